@@ -1,0 +1,196 @@
+"""The commands and their help."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import App, Parameter
+
+from coldpost.settings import METHODS, SEEDS
+from coldpost_app.cli.flags import DataDir, ImageFlags, MachineFlags, SearchFlags, SettingsFlags, flag, given
+
+if TYPE_CHECKING:
+    from coldpost.jobs.service import Service
+
+app = App(
+    name="coldpost",
+    help="Denoise an X-ray with no training data, with an error bar for every pixel. A research tool, not a medical device.",
+    version=lambda: version("coldpost"),
+    default_parameter=Parameter(negative=()),
+    help_format="plaintext",
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+runs = app.command(App(name="runs", help="List, export and delete stored runs."))
+
+_OUTPUT = Parameter(name=["--output", "-o"])
+_IMAGE, _MACHINE = ImageFlags(), MachineFlags()
+
+
+def _service(machine: MachineFlags) -> "Service":
+    from coldpost_app.process import shared_service, silence_decoders
+
+    silence_decoders()
+    return shared_service(machine.data_dir, machine.device, machine.scheduler)
+
+
+@app.command
+def serve(
+    *,
+    port: int = 5006,
+    address: str = "127.0.0.1",
+    users: Path | None = None,
+    no_login: bool = False,
+    origin: tuple[str, ...] = (),
+    prefix: str = "",
+    machine: MachineFlags = _MACHINE,
+) -> None:
+    """Start the dashboard and print its URL.
+
+    Args:
+        port: The port to listen on; 0 takes a free one.
+        address: The address to listen on. Any but loopback needs a login.
+        users: A JSON file of user names and passwords. Each user sees their own runs alone.
+        no_login: Let anyone who can reach the address in, with one shared set of runs.
+        origin: HOST[:PORT] under which browsers reach the server, such as a proxy's. Can be repeated.
+        prefix: A path to serve under, such as /coldpost.
+    """
+    from coldpost_app import server
+
+    server.check_access(address, origin, users, no_login)
+    _service(machine)
+    server.serve(
+        address, port, origin, prefix, users, no_login, lambda url: print(f"coldpost is running at {url}", flush=True)
+    )
+
+
+@app.command
+def denoise(
+    files: list[Path],
+    /,
+    *,
+    output: Annotated[Path, _OUTPUT],
+    reference: Path | None = None,
+    settings: str | None = None,
+    overwrite: bool = False,
+    json: bool = False,
+    image: ImageFlags = _IMAGE,
+    flags: SettingsFlags = None,
+    machine: MachineFlags = _MACHINE,
+) -> int:
+    """Denoise files or folders. Writes NAME.denoised.EXT, NAME.std.tif and NAME.json for each image.
+
+    Args:
+        files: DICOM, PNG, TIFF, JPEG or .npy files, folders of them, or sample:chest.
+        output: The folder to write to. Images that are finished there are skipped.
+        reference: A clean version of the one image, to score against.
+        settings: The name of saved settings, or an earlier NAME.json. Other flags override them.
+        overwrite: Replace earlier results.
+        json: Print one line of JSON for each image.
+    """
+    from coldpost_app.cli.batch import Batch
+    from coldpost_app.cli.inputs import settings_from
+
+    service = _service(machine)
+    return Batch(service, settings_from(given(flags), settings, service), image, output, overwrite, json).run(
+        files, reference
+    )
+
+
+@app.command
+def tune(
+    files: list[Path],
+    /,
+    *,
+    reference: tuple[Path, ...] = (),
+    save: str | None = None,
+    output: Annotated[Path | None, _OUTPUT] = None,
+    overwrite: bool = False,
+    json: bool = False,
+    image: ImageFlags = _IMAGE,
+    search: SearchFlags = None,
+    flags: SettingsFlags = None,
+    machine: MachineFlags = _MACHINE,
+) -> None:
+    """Find the best T and σ, or another method's two hyperparameters, for one image or several.
+
+    Args:
+        files: The images, or sample:chest. Without a clean image, held-out noise scores the trials.
+        reference: A clean image, once for each file.
+        save: Keep the best settings under this name, for denoise --settings and the dashboard.
+        output: A folder for a report of every step's surfaces, and a CSV of the trials.
+        overwrite: Replace another run's report.
+        json: Print the outcome as JSON.
+    """
+    from coldpost.settings import SearchSettings, Settings
+    from coldpost.tuning.search import Search
+    from coldpost_app.cli import studies
+    from coldpost_app.cli.inputs import read_problems
+
+    service = _service(machine)
+    work = Search(read_problems(files, reference, image), Settings.of(given(flags)), SearchSettings.of(given(search)))
+    studies.tune(service, work, save, output, overwrite, json)
+
+
+@app.command
+def compare(
+    file: Path | None = None,
+    /,
+    *,
+    output: Annotated[Path, _OUTPUT],
+    reference: Path | None = None,
+    methods: str = ",".join(METHODS),
+    pair: tuple[str, ...] = (),
+    seeds: Annotated[int, flag(SEEDS)] = 3,
+    overwrite: bool = False,
+    image: ImageFlags = _IMAGE,
+    flags: SettingsFlags = None,
+    machine: MachineFlags = _MACHINE,
+) -> None:
+    """Compare methods, or pairs of T and σ, over several seeds. Writes an HTML report and a CSV.
+
+    Args:
+        file: The image, with --add-noise or --reference. Without one, the cold-posterior example runs.
+        output: The folder to write to.
+        reference: A clean version of the image.
+        methods: The methods, separated by commas.
+        pair: T,σ for one variant of mfvi, in place of the methods. Can be repeated.
+        overwrite: Replace another run's report.
+    """
+    from coldpost_app.cli import studies
+
+    service = _service(machine)
+    work = studies.comparison(file, reference, image, given(flags), methods, pair, seeds)
+    studies.compare(service, work, output, overwrite)
+
+
+@runs.default
+def list_runs(*, data_dir: DataDir = None) -> None:
+    """List the stored runs."""
+    from coldpost.jobs.store import Store
+    from coldpost_app.cli.terminal import print_rows, say
+    from coldpost_app.text import run_rows
+
+    records, damaged = Store(data_dir).scan()
+    print_rows(run_rows(records))
+    for problem in damaged.values():
+        say(problem)
+
+
+@runs.command
+def export(run: str, /, *, output: Annotated[Path, _OUTPUT], overwrite: bool = False, data_dir: DataDir = None) -> None:
+    """Write a run's images, or its report and CSV, into a folder."""
+    from coldpost.jobs.store import Store
+    from coldpost_app.cli.studies import write_files
+    from coldpost_app.process import silence_decoders
+
+    silence_decoders()
+    write_files(Store(data_dir).open(run), output, overwrite)
+
+
+@runs.command
+def delete(run: str, /, *, data_dir: DataDir = None) -> None:
+    """Delete a run, damaged or not, with its copy of the image."""
+    from coldpost.jobs.store import Store
+
+    Store(data_dir).delete(run)

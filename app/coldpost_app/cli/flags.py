@@ -1,0 +1,57 @@
+"""The groups of flags that commands share. Those of the settings derive from their declaration."""
+
+from dataclasses import dataclass, field, fields, make_dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from coldpost.settings import ADDED_NOISE, CORRELATION, NOISE_LEVEL, SIZE, Checked, SearchSettings, Settings, Spec
+
+
+def flag(spec: Spec, default: object = None) -> Parameter:
+    choices = f" One of {', '.join(spec.choices)}." if spec.choices else ""
+    return Parameter(help=spec.help + choices + ("" if default is None else f" Default: {default}."))
+
+
+def _flags_of(declared: type[Checked], group: str) -> Any:
+    """A dataclass with a field for each setting, which is None where the flag was not given."""
+    specs = declared.specs()
+    annotated = [
+        (each.name, Annotated[specs[each.name].kind | None, flag(specs[each.name], each.default)], field(default=None))
+        for each in fields(declared)
+    ]
+    return Parameter(name="*", group=group)(make_dataclass(f"{declared.__name__}Flags", annotated))
+
+
+def given(flags: object) -> dict[str, Any]:
+    return {name: value for name, value in vars(flags).items() if value is not None} if flags else {}
+
+
+SettingsFlags: Any = _flags_of(Settings, "Settings")
+SearchFlags: Any = _flags_of(SearchSettings, "Search")
+DataDir = Annotated[
+    Path | None,
+    Parameter(help="Where runs and saved settings are kept. Default: COLDPOST_DATA_DIR, or your user data folder."),
+]
+
+
+@Parameter(name="*", group="Image")
+@dataclass(frozen=True)
+class ImageFlags:
+    add_noise: Annotated[float | None, flag(ADDED_NOISE)] = None
+    noise_level: Annotated[float | None, flag(NOISE_LEVEL)] = None
+    noise_correlation: Annotated[float | None, flag(CORRELATION)] = None
+    size: Annotated[int | None, flag(SIZE)] = None
+    region: Annotated[str | None, Parameter(help="Work on this part alone: TOP,LEFT,HEIGHT,WIDTH in pixels.")] = None
+    frame: Annotated[int, Parameter(help="The frame of a multi-frame file, from 0.")] = 0
+
+
+@Parameter(name="*", group="Machine")
+@dataclass(frozen=True)
+class MachineFlags:
+    device: Annotated[str | None, Parameter(help="cpu, cuda or cuda:N. Default: the GPUs if there are any.")] = None
+    scheduler: Annotated[str | None, Parameter(help="The address of a Dask scheduler whose workers run the fits.")] = (
+        None
+    )
+    data_dir: DataDir = None

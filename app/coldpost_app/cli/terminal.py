@@ -1,0 +1,83 @@
+"""Progress bars and messages on stderr, tables on stdout. File names are never read as markup."""
+
+import time
+from collections.abc import Iterable
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
+from rich.table import Table
+
+from coldpost.jobs.job import Job
+from coldpost.jobs.service import Service
+from coldpost.jobs.work import Work
+from coldpost_app.text import Rows, duration
+
+_STDERR = Console(stderr=True, markup=False, highlight=False, emoji=False)
+_LOG_INTERVAL = 15  # seconds between lines, where there is no terminal to draw bars on
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def say(text: str) -> None:
+    _STDERR.print(printable(text), soft_wrap=True)
+
+
+def print_rows(rows: Rows) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for title in rows.header:
+        table.add_column(title, overflow="fold")
+    for cells in rows.body:
+        table.add_row(*map(printable, cells))
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.width = console.width if console.is_terminal else 200
+    console.print(table)
+
+
+def announce_wait(service: Service, work: Work) -> None:
+    if seconds := service.forecast(work):
+        say(
+            f"This will take about {duration(seconds)} on {service.local.devices[0]}. Ctrl-C stops it; the same command continues it."
+        )
+
+
+class Bars:
+    """One bar for each job in progress."""
+
+    def __init__(self) -> None:
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TextColumn("{task.fields[left]}"),
+        )
+        self.display = Progress(
+            *columns, console=_STDERR, transient=True, redirect_stdout=False, disable=not _STDERR.is_terminal
+        )
+        self._tasks: dict[Job, TaskID] = {}
+        self._logged = time.monotonic()
+
+    def wait_for_any(self, jobs: Iterable[Job]) -> Job:
+        with self.display:
+            while (ended := next((job for job in jobs if job.done.is_set()), None)) is None:
+                self._draw(jobs)
+                time.sleep(0.1)
+            if ended in self._tasks:
+                self.display.remove_task(self._tasks.pop(ended))
+        return ended
+
+    def _draw(self, jobs: Iterable[Job]) -> None:
+        log = self.display.disable and time.monotonic() > self._logged + _LOG_INTERVAL
+        for job in jobs:
+            name, left = (
+                printable(job.run.record.name),
+                f"{duration(job.seconds_left)} left" if job.seconds_left else "",
+            )
+            if job not in self._tasks:
+                self._tasks[job] = self.display.add_task(name, total=1, left=left)
+            self.display.update(self._tasks[job], completed=job.fraction, left=left)
+            if log:
+                self._logged = time.monotonic()
+                say(f"{name}: {job.fraction:.0%} {left}")

@@ -1,0 +1,33 @@
+export function render({model, el, view}) {
+  el.innerHTML = `<div class="status"><span class="state" role="status"></span>
+    <progress max="1" aria-label="Progress"></progress><span class="device"></span></div>`
+  const [state, bar, device] = el.firstChild.children
+  const draw = () => {
+    state.textContent = state.title = model.state
+    bar.value = model.fraction
+    device.textContent = model.device
+  }
+  for (const name of ["state", "fraction", "device"]) model.on(name, draw)
+  draw()
+
+  let timer
+  const ask = () => {
+    clearTimeout(timer)
+    timer = setTimeout(() => model.send_msg("poll"), model.delay)
+  }
+  model.on("wanted", ask)
+  model.on("remove", () => clearTimeout(timer))
+  ask()
+
+  // The address names the run, so a reload picks the live view up again.
+  let lost = false
+  view.model.document.on_event("connection_lost", async () => {
+    if (lost) return
+    lost = true
+    state.textContent = "Connection lost. Runs carry on; reconnecting…"
+    const health = new URL("static/extensions/panel/images/favicon.ico", location.href)
+    do await new Promise((resume) => setTimeout(resume, 1500))
+    while (!(await fetch(health, {cache: "no-store"}).then((reply) => reply.ok, () => false)))
+    location.reload()
+  })
+}

@@ -1,0 +1,106 @@
+"""The whole page, the same for a server and a notebook."""
+
+from dataclasses import replace
+from typing import Any
+
+import panel as pn
+from numpy.typing import ArrayLike
+
+from coldpost.fitting.result import Result
+from coldpost.images.image import Image, as_image
+from coldpost.tuning.study import Study
+from coldpost_app import text
+from coldpost_app.process import shared_service
+from coldpost_app.session import Session
+from coldpost_app.source import REFERENCE, Source, sample_source
+from coldpost_app.views.base import STYLESHEET, Text, View
+from coldpost_app.views.header import Header
+from coldpost_app.views.image_controls import ImageControls
+from coldpost_app.views.pages import PAGES
+from coldpost_app.views.run_controls import RunControls
+
+_BUSY_INTERVAL, _CHORE_INTERVAL = 300, 40  # milliseconds between updates
+
+
+class Dashboard(pn.viewable.Viewer):
+    """Denoise, tune and compare interactively. As the last line of a notebook cell, it shows itself.
+
+    Args:
+        image: What `coldpost.read_image` returned, or a 2-D array. By default, a sample.
+        reference: A clean version of `image`, to score against.
+    """
+
+    def __init__(self, image: Image | ArrayLike | None = None, *, reference: Image | ArrayLike | None = None) -> None:
+        super().__init__()
+        source = sample_source("chest") if image is None else Source(as_image(image))
+        if reference is not None:
+            source = replace(source, mode=REFERENCE, reference=as_image(reference, "reference"))
+        self._served = bool(pn.state.curdoc and pn.state.curdoc.session_context)
+        owner = (self._served and pn.state.user) or ""
+        self._session = session = Session(shared_service(), owner, source.prepared())
+        self._location = pn.state.location if self._served else None
+        if self._served and (run_ids := pn.state.session_args.get("run")):
+            session.open(run_ids[0].decode(errors="replace"))
+        self._layout: pn.Column | None = None
+
+    @property
+    def result(self) -> Result | None:
+        """The result on show in the Denoise view; during a run, its latest snapshot."""
+        job = self._session.denoised
+        return job.run.outcome if job else None
+
+    @property
+    def study(self) -> Study | None:
+        """The latest search, as far as it has come."""
+        job = self._session.jobs.get("tune")
+        return job.run.outcome if job else None
+
+    def __panel__(self) -> pn.viewable.Viewable:
+        if self._layout is None:
+            self._layout = self._build()
+            self._session.param.watch(self._refresh, "changed")
+            self._session.poll()
+        return self._layout
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        pn.extension(inline=True)  # by default a notebook loads Panel from the internet
+        return super()._repr_mimebundle_(include, exclude)
+
+    def _build(self) -> pn.Column:
+        self._header = Header(self._session, self._poll_soon)
+        self._sidebar = [view(self._session, self._poll_soon) for view in (ImageControls, RunControls)]
+        self._pages: dict[str, View] = {}
+        shared: dict[str, Any] = {"sizing_mode": "stretch_both", "stylesheets": [STYLESHEET]}
+        self._main = pn.Column(css_classes=["shrinks"], margin=(4, 6), **shared)
+        sidebar = pn.Column(
+            *(view.layout for view in self._sidebar),
+            Text(text.DISCLAIMER, stylesheets=[STYLESHEET], margin=(8, 5), styles={"margin-top": "auto"}),
+            width=300,
+            sizing_mode="stretch_height",
+            css_classes=["sidebar", "scrolls"],
+            stylesheets=[STYLESHEET],
+            styles={"padding": "0 9px"},
+        )
+        body = pn.Row(sidebar, self._main, css_classes=["shrinks"], **shared)
+        size = {"min-height": "600px"} if self._served else {"height": "760px", "flex": "none"}
+        return pn.Column(self._header.layout, body, css_classes=["app"], styles=size, **shared)
+
+    def _poll_soon(self) -> None:
+        self._header.status.poll_soon(_CHORE_INTERVAL if self._session.chore else _BUSY_INTERVAL)
+
+    def _refresh(self, _: Any) -> None:
+        session = self._session
+        if session.running or session.chore:  # asked first, so that a job's last change is never missed
+            self._poll_soon()
+        if session.view not in self._pages:  # built on first use, so that the page opens quickly
+            page = self._pages[session.view] = PAGES[session.view](session, self._poll_soon)
+            page.refresh()
+            self._main.append(page.layout)
+        for name, page in self._pages.items():
+            page.layout.visible = name == session.view
+        for view in (self._header, *self._sidebar, self._pages[session.view]):
+            view.refresh()
+        if self._location is not None and session.latest is not None:
+            self._location.search = f"?run={session.latest.run.record.id}"
+        if not self._served and self._layout is not None:
+            pn.io.push_notebook(self._layout)

@@ -1,0 +1,71 @@
+"""Scores over iterations. Only the data changes, so the user's zoom survives."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from bokeh.models import ColumnDataSource, HoverTool, Legend, LegendItem, NumeralTickFormatter
+from bokeh.plotting import figure
+
+from coldpost.fitting.result import Progress
+from coldpost.tuning.comparison import Table
+from coldpost_app.plots.theme import MUTED, SERIES, style
+
+
+class Curve(NamedTuple):
+    """The mean of `runs`, in a band from the lowest to the highest."""
+
+    label: str
+    runs: Sequence[Progress]
+    colour: int
+
+
+def comparison_curves(table: Table) -> list[Curve]:
+    return [
+        Curve(label, [entry.progress for entry in entries if entry.progress], colour)
+        for colour, (label, entries) in enumerate(table.by_variant().items())
+    ]
+
+
+class CurvePlot:
+    def __init__(self, **layout: Any) -> None:
+        self.figure = plot = figure(x_axis_label="Iteration", tools="pan,box_zoom,reset", title=" ", **layout)
+        self._lines = ColumnDataSource({"steps": [], "scores": [], "label": [], "colour": [], "dash": []})
+        self._bands = ColumnDataSource({"steps": [], "scores": [], "colour": []})
+        plot.patches("steps", "scores", color="colour", fill_alpha=0.2, line_alpha=0, source=self._bands)
+        lines = plot.multi_line("steps", "scores", color="colour", line_dash="dash", line_width=2, source=self._lines)
+        tooltips = [("", "@label"), ("iteration", "$snap_x{0,0}"), ("score", "$snap_y{0.000}")]
+        plot.add_tools(HoverTool(renderers=[lines], tooltips=tooltips, line_policy="nearest", visible=False))
+        plot.add_layout(Legend(items=[LegendItem(label={"field": "label"}, renderers=[lines])]), "right")
+        plot.xaxis.formatter = NumeralTickFormatter(format="0,0")
+        style(plot)
+        self._shown: object = None
+
+    def show(
+        self, title: str, score_name: str, curves: Sequence[Curve], level: tuple[str, float] | None = None
+    ) -> None:
+        """`level` is a labelled horizontal line."""
+        if self._shown == (title, score_name, curves, level):
+            return
+        self._shown = title, score_name, curves, level
+        lines, bands = [], []
+        for label, runs, colour_index in curves:
+            if not runs:
+                continue
+            steps, colour = (
+                np.array(max((run.steps for run in runs), key=len), float),
+                SERIES[colour_index % len(SERIES)],
+            )
+            scores = np.array([np.interp(steps, run.steps, run.scores, right=np.nan) for run in runs])
+            lines.append((steps, np.nanmean(scores, 0), label, colour, "solid"))
+            if len(runs) > 1:
+                bands.append(
+                    (np.r_[steps, steps[::-1]], np.r_[np.nanmin(scores, 0), np.nanmax(scores, 0)[::-1]], colour)
+                )
+        if level and lines:
+            last = max(run.iterations for curve in curves for run in curve.runs)
+            lines.append((np.array([0.0, last]), np.full(2, level[1]), f"{level[0]}: {level[1]:.2f}", MUTED, "dashed"))
+        for source, rows in (self._lines, lines), (self._bands, bands):
+            source.data = {name: [row[column] for row in rows] for column, name in enumerate(source.data)}
+        self.figure.title.update(text=title)  # type: ignore[union-attr]
+        self.figure.yaxis.axis_label = score_name

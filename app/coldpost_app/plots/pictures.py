@@ -1,0 +1,184 @@
+"""Images with linked pan and zoom. Each sends only what is in view, at the screen's resolution."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from bokeh import palettes
+from bokeh.models import (
+    BasicTicker,
+    ColorBar,
+    ColumnDataSource,
+    CustomJS,
+    HoverTool,
+    Label,
+    LinearColorMapper,
+    Range1d,
+    WheelZoomTool,
+)
+from bokeh.plotting import figure
+
+from coldpost.fitting.problem import Problem
+from coldpost.fitting.result import Result
+from coldpost.images.image import Array, Image, Region
+from coldpost_app.plots.theme import COLOUR_BAR, style, text_style
+
+_SENT_WHOLE = 512  # an image with no longer side needs no resampling on zoom
+
+# Keeps pixels square: Bokeh's own match_aspect does not work with fixed, linked ranges.
+_FIT = """
+const [top, left, height, width] = x.tags;
+const {inner_width: across, inner_height: down} = plot;
+if (!(across > 20 && down > 20 && width > 0)) return;
+const scale = Math.max(width / across, height / down) / 2;
+x.setv({start: left + width / 2 - scale * across, end: left + width / 2 + scale * across});
+y.setv({start: top + height / 2 + scale * down, end: top + height / 2 - scale * down});
+"""
+
+
+class Map(NamedTuple):
+    title: str
+    values: Callable[[Result, Problem], Array]
+    signed: bool = False
+
+
+def _true_error(result: Result, problem: Problem) -> Array:
+    assert problem.reference is not None
+    return np.subtract(result.mean, problem.reference.pixels)
+
+
+MAPS = {
+    "Expected error": Map("Expected error against the clean image", lambda result, _: result.std),
+    "Epistemic": Map("Epistemic: the posterior's spread", lambda result, _: result.epistemic),
+    "Aleatoric": Map("Aleatoric: the noise", lambda result, _: result.aleatoric),
+    "Total": Map("Total: distance from a noisy image", lambda result, _: result.total),
+    "Residual": Map("Residual: input − denoised", lambda result, problem: problem.image.pixels - result.mean, True),
+    "True error": Map("True error: denoised − clean", _true_error, True),
+}
+
+
+def grey_scale(image: Image) -> tuple[list[str], float, float]:
+    """The palette, and the first window in the image's units."""
+    ends = image.slope * np.quantile(
+        _thinned(image.pixels if image.padding is None else image.pixels[~image.padding]), [0.001, 0.999]
+    )
+    low, high = image.window or sorted(ends + image.intercept)
+    return list(palettes.Greys256[:: -1 if image.inverted else 1]), low, high
+
+
+def map_scale(maps: list[Array], image: Image, signed: bool = False) -> tuple[list[str], float, float]:
+    """One scale for all of `maps`, which a few extreme pixels do not set."""
+    high = abs(image.slope) * max(float(np.quantile(abs(_thinned(values)), 0.995)) for values in maps) or 1.0
+    return (list(palettes.Greys256), -high, high) if signed else (list(palettes.Inferno256), 0, high)
+
+
+def _thinned(values: Array) -> Array:
+    return np.asarray(values.flat[:: values.size // 20_000 * 2 + 1], np.float64)
+
+
+class Viewport:
+    """The ranges that a group of pictures shares, in image pixels with row 0 at the top."""
+
+    def __init__(self, live: bool = True) -> None:
+        """Without a `live` server behind them, pictures hold all their pixels."""
+        self.live = live
+        self.x, self.y = Range1d(0, 1), Range1d(1, 0)
+        self.has_leader = False
+
+    def frame(self, region: Region) -> None:
+        """Zoom to `region`, if it is not the one that was framed last."""
+        if self.x.tags != list(region):
+            self.x.update(start=region.left, end=region.left + region.width)
+            self.y.update(start=region.top + region.height, end=region.top)
+            self.x.tags = list(region)
+
+    def reset(self) -> None:
+        """Make the next `frame` zoom again."""
+        self.x.tags = []
+
+    def on_move(self, callback: Callable[[], None]) -> None:
+        for axis in (self.x, self.y):
+            axis.on_change("end", lambda attr, old, new: callback())
+
+    def visible(self, placed: Region) -> Region:
+        """What shows of an image that lies at `placed`, with a margin to pan into, in its own pixels."""
+
+        def overlap(axis: Any, offset: int, size: int) -> tuple[int, int]:
+            low, high = sorted((axis.start - offset, axis.end - offset))
+            first = min(max(math.floor(low - (high - low) / 8), 0), size - 1)
+            return first, max(min(math.ceil(high + (high - low) / 8), size) - first, 1)
+
+        (top, height), (left, width) = (
+            overlap(self.y, placed.top, placed.height),
+            overlap(self.x, placed.left, placed.width),
+        )
+        return Region(top, left, height, width)
+
+
+class Picture:
+    def __init__(self, viewport: Viewport, title: str, **layout: Any) -> None:
+        self._viewport = viewport
+        self.figure = plot = figure(
+            title=title,
+            x_range=viewport.x,
+            y_range=viewport.y,
+            tools="pan",
+            toolbar_location=None,
+            x_axis_type=None,
+            y_axis_type=None,
+            min_border=5,
+            **layout,
+        )
+        self.colours = LinearColorMapper(palette=palettes.Greys256, low=0, high=1)
+        self.source = ColumnDataSource({name: [] for name in ("image", "x", "y", "dw", "dh")})
+        renderer = plot.image("image", "x", "y", "dw", "dh", source=self.source, color_mapper=self.colours)
+        zoom = WheelZoomTool(zoom_on_axis=False)
+        tooltips = [("row, column", "$y{0}, $x{0}"), ("value", "@image")]
+        plot.add_tools(zoom, HoverTool(renderers=[renderer], tooltips=tooltips))
+        plot.toolbar.active_scroll = zoom
+        self._bar = ColorBar(color_mapper=self.colours, height=8, ticker=BasicTicker(desired_num_ticks=4), **COLOUR_BAR)
+        self._hint = Label(x=14, y=14, x_units="screen", y_units="screen", text="", **text_style("text", size=13))
+        plot.add_layout(self._bar, "below")
+        plot.add_layout(self._hint)
+        style(plot)
+        fit = CustomJS(args={"plot": plot, "x": viewport.x, "y": viewport.y}, code=_FIT)
+        if not viewport.has_leader:
+            viewport.has_leader = True
+            viewport.x.js_on_change("tags", fit)
+            plot.js_on_change("inner_width", fit)
+            plot.js_on_change("inner_height", fit)
+        self._values: Array | None = None
+        self._sampling: object = None
+
+    def set_scale(self, scale: tuple[list[str], float, float], units: str) -> None:
+        palette, low, high = scale
+        self.colours.update(palette=palette, low=low, high=high)
+        self._bar.title = units or "pixel value"
+
+    def clear(self, hint: str) -> None:
+        if self._values is not None:
+            self._values, self.source.data = None, {name: [] for name in self.source.data}
+        self._hint.text = hint
+
+    def show(self, values: Array, placed: Region, slope: float = 1, intercept: float = 0) -> None:
+        """Draw `slope · values + intercept` over `placed`. Nothing is sent if nothing has changed."""
+        part, stride = Region(0, 0, *values.shape), 1
+        if self._viewport.live and max(values.shape) > _SENT_WHOLE:
+            part = self._viewport.visible(placed)
+            stride = math.ceil(max(part.height, part.width) / (1.5 * self._screen_side()))
+        if values is self._values and self._sampling == (placed, part, stride):
+            return
+        self._values, self._sampling, self._hint.text = values, (placed, part, stride), ""
+        sent = (slope * values[part.slices][::stride, ::stride].astype(np.float64) + intercept).astype(np.float32)
+        (height, width), top, left = (
+            np.multiply(sent.shape, stride).tolist(),
+            placed.top + part.top,
+            placed.left + part.left,
+        )
+        self.source.data = {"image": [sent], "x": [left], "y": [top], "dw": [width], "dh": [height]}
+
+    def _screen_side(self) -> int:
+        reported = self.figure.properties_with_values(include_defaults=False, include_undefined=True)
+        sides = [reported.get(name) for name in ("inner_width", "inner_height")]
+        return min(max([side for side in sides if isinstance(side, int)] + [_SENT_WHOLE]), 1200)

@@ -1,0 +1,89 @@
+"""The search's surfaces. They are drawn in log10, as HoloViews misplaces images on log axes."""
+
+import math
+from typing import Any
+
+import holoviews as hv
+import holoviews.plotting.bokeh
+import numpy as np
+from bokeh.models import BasicTicker, CustomJSTickFormatter
+
+from coldpost.settings import Settings
+from coldpost.tuning.candidates import GRID
+from coldpost.tuning.study import Study, Trial
+from coldpost_app.plots.theme import COLOUR_BAR, style_hook
+
+LAYERS = ("mean", "deviation", "acquisition")
+LEGEND = "● observed   ✕ next candidates   ★ best so far   ▲ diverged"
+_ACQUISITIONS = {"ei": "expected improvement", "ucb": "upper confidence bound"}
+
+
+def surface_plot(study: Study, step: int, layer: str, **layout: Any) -> hv.Overlay:
+    """One of `LAYERS` after `step`. Before there is a GP, step −1 shows the starting points."""
+    title, palette, factor = {
+        "mean": ("GP mean", "viridis", 1),
+        "deviation": ("GP variance, as two standard deviations", "magma", 2),
+        "acquisition": (f"Acquisition: {_ACQUISITIONS[study.acquisition]}", "cividis", 1),
+    }[layer]
+    values = factor * getattr(study.surfaces[step], layer) if step >= 0 else np.full((GRID, GRID), np.nan)
+    dimensions = [hv.Dimension(axis.name, label=Settings.specs()[axis.name].label) for axis in study.axes]
+    x, y = (np.linspace(math.log10(axis.low), math.log10(axis.high), GRID) for axis in study.axes)
+    image = hv.Image((x, y, values), dimensions, layer).opts(
+        backend="bokeh",
+        cmap=palette,
+        clim=(values.min(), values.max()) if step >= 0 else (0, 1),
+        clipping_colors={"NaN": "transparent"},
+        colorbar=True,
+        colorbar_position="bottom",
+        colorbar_opts={
+            "height": 8,
+            "title": study.score_name,
+            "ticker": BasicTicker(desired_num_ticks=3),
+            **COLOUR_BAR,
+        },
+        framewise=True,
+        default_tools=[],
+    )
+
+    def marks(trials: list[Trial], marker: str, size: int, fill: str = "white", line: str = "black") -> hv.Points:
+        points = [[math.log10(trial.values[axis.name]) for axis in study.axes] for trial in trials]
+        return hv.Points(np.reshape(points, (-1, 2)), dimensions).opts(
+            backend="bokeh",
+            marker=marker,
+            size=size,
+            fill_color=fill,
+            line_color=line,
+            line_width=3 if marker == "x" else 1,
+            default_tools=[],
+        )
+
+    observed = [trial for trial in study.finished if trial.step <= step or step == len(study.surfaces) - 1]
+    following = [trial for trial in study.trials if trial.step == step + 1 and trial not in observed]
+    overlay = (
+        image
+        * marks(observed, "circle", 8)
+        * marks([trial for trial in study.trials if trial.state == "diverged" and trial.step <= step], "triangle", 10)
+        * marks(following, "x", 12, line="#ff6b6b")
+        * marks(sorted(observed, key=lambda trial: trial.score or 0)[-1:], "star", 19, fill="#ff6b6b")
+    )
+    ticks = {
+        f"{name}ticks": [float(power) for power in range(math.ceil(grid[0] - 1e-9), math.floor(grid[-1] + 1e-9) + 1)]
+        for name, grid in (("x", x), ("y", y))
+    }
+    powers = {name: CustomJSTickFormatter(code="return '1e' + tick") for name in ("xformatter", "yformatter")}
+    limits = {
+        f"{name}lim": (grid[0] - 0.03 * np.ptp(grid), grid[-1] + 0.03 * np.ptp(grid))
+        for name, grid in (("x", x), ("y", y))
+    }
+    return overlay.opts(
+        backend="bokeh",
+        title=title,
+        toolbar=None,
+        active_tools=[],
+        shared_axes=False,
+        hooks=[style_hook],
+        **ticks,
+        **powers,
+        **limits,
+        **layout,
+    )

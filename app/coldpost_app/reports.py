@@ -1,0 +1,136 @@
+"""A run as files: self-contained HTML reports, CSV tables, and a denoised image's three files."""
+
+import csv
+import io
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from html import escape
+from importlib.resources import files
+from typing import Any
+
+import holoviews as hv
+from bokeh.embed import components
+from bokeh.layouts import row
+from bokeh.resources import Resources
+
+from coldpost import export
+from coldpost.fitting.problem import PSNR
+from coldpost.fitting.result import Result
+from coldpost.images.files import split_name
+from coldpost.jobs.store import Run
+from coldpost.model.presets import resolve
+from coldpost.settings import Settings
+from coldpost.tuning.comparison import Table
+from coldpost.tuning.study import Study
+from coldpost_app import text
+from coldpost_app.plots.calibration import calibration_plot
+from coldpost_app.plots.curves import CurvePlot, comparison_curves
+from coldpost_app.plots.gallery import Gallery
+from coldpost_app.plots.surfaces import LAYERS, LEGEND, surface_plot
+
+
+def files_of(run: Run) -> dict[str, Callable[[], bytes]]:
+    """By file name, a function that makes the content."""
+    image = run.work.problems[0].cropped.image
+    stem, _ = split_name(image)
+    match run.outcome:
+        case Result():
+            return {
+                name: partial(export.encode_part, part, run.outcome, image)
+                for part, name in export.file_names(image).items()
+            }
+        case Study():
+            return {
+                f"{stem}.tune.html": partial(_search_report, run),
+                f"{stem}.tune.csv": partial(_search_csv, run.outcome),
+            }
+        case Table():
+            return {
+                f"{stem}.compare.html": partial(_comparison_report, run),
+                f"{stem}.compare.csv": partial(_comparison_csv, run.outcome),
+            }
+    return {}
+
+
+def _search_report(run: Run) -> bytes:
+    study: Study = run.outcome
+    sections: list[Any] = [_table(text.trial_rows(study)), f"<p>{LEGEND}</p>"]
+    for step in range(len(study.surfaces)):
+        plots = [hv.render(surface_plot(study, step, layer, responsive=True, height=360), "bokeh") for layer in LAYERS]
+        sections += [f"<h2>After step {step}</h2>", row(*plots, sizing_mode="stretch_width")]
+    return _page("Search", run, sections)
+
+
+def _comparison_report(run: Run) -> bytes:
+    table: Table = run.outcome
+    curves = CurvePlot(sizing_mode="stretch_width", height=380)
+    curves.show(
+        "PSNR: mean and range over seeds",
+        PSNR,
+        comparison_curves(table),
+        ("Best blur", table.peers["Gaussian blur"].psnr),
+    )
+    diagram = hv.render(calibration_plot(table, width=420, height=380), "bokeh")
+    gallery = Gallery(run.work.problems[0].cropped, list(table.by_variant()), map_rows=2, live=False)
+    gallery.show(table, ["Expected error", "Total"])
+    plots = row(curves.figure, diagram, sizing_mode="stretch_width")
+    return _page(
+        "Comparison",
+        run,
+        [_table(text.comparison_rows(table)), f"<p>{text.COMPARISON_HELP}</p>", plots, gallery.layout],
+    )
+
+
+def _search_csv(study: Study) -> bytes:
+    return _csv(
+        [
+            {"trial": each.number, "step": each.step, **each.values, "state": each.state, study.score_name: each.score}
+            for each in study.trials
+        ]
+    )
+
+
+def _comparison_csv(table: Table) -> bytes:
+    entries = [
+        {"variant": each.label, **asdict(each.settings), "diverged": each.diverged, **text.measures(each)}
+        for each in table.entries
+    ]
+    return _csv(
+        entries
+        + [{"variant": label, "final_psnr": each.psnr, "ssim": each.ssim} for label, each in table.peers.items()]
+    )
+
+
+def _csv(rows: list[dict[str, Any]]) -> bytes:
+    file = io.StringIO()
+    writer = csv.DictWriter(file, list(dict.fromkeys(name for each in rows for name in each)))
+    writer.writeheader()
+    writer.writerows(rows)
+    return file.getvalue().encode()
+
+
+def _table(rows: text.Rows) -> str:
+    def line(cells: list[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    return f"<table>{line(rows.header, 'th')}{''.join(line(cells, 'td') for cells in rows.body)}</table>"
+
+
+def _page(kind: str, run: Run, sections: list[Any]) -> bytes:
+    """`sections` are HTML strings and Bokeh layouts."""
+    figures = {str(index): section for index, section in enumerate(sections) if not isinstance(section, str)}
+    script, placeholders = components(figures) if figures else ("", {})
+    settings: Settings = resolve(run.work.settings)
+    title = escape(f"{kind}: {', '.join(problem.image.name for problem in run.work.problems)}")
+    facts = (
+        f"Preset {settings.preset}, {settings.iterations} iterations. Noise: {text.describe_noise(run.work.problems[0])}. "
+        f"coldpost {run.record.versions['coldpost']}, run {run.record.id}, {run.record.state}. {text.DISCLAIMER}"
+    )
+    return (
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title><link rel="icon" href="data:,">'
+        f"<style>{(files(__package__) / 'components' / 'style.css').read_text('utf-8')}</style>"
+        f"{Resources('inline', components=['bokeh']).render_js()}"
+        f'<body class="app report"><h1>{title}</h1><p>{escape(facts)}</p>'
+        f"{''.join(placeholders.get(str(index), section) for index, section in enumerate(sections))}{script}</body></html>"
+    ).encode(errors="replace")

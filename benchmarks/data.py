@@ -1,0 +1,51 @@
+"""The benchmark's radiographs and noise conditions. COLDPOST_DATA names the folder that holds them."""
+
+import csv
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+from scipy import ndimage
+
+from coldpost.images.image import Array
+
+NAMES = ("commons_chest", "hannover_chest", "hannover_pacemaker", "kermany_bacteria", "kermany_virus", "nih_chest")
+
+
+def _correlated(clean: Array, rng: np.random.Generator) -> Array:
+    field = ndimage.gaussian_filter(rng.standard_normal(clean.shape), 0.6, mode="wrap")
+    return clean + 0.05 * field / field.std()
+
+
+CONDITIONS: dict[str, Callable[[Array, np.random.Generator], Array]] = {
+    "paper": lambda clean, rng: (clean + rng.normal(0, 0.1, clean.shape)).clip(0, 1),
+    "mild": lambda clean, rng: clean + rng.normal(0, 0.03, clean.shape),
+    "poisson": lambda clean, rng: rng.poisson(200 * clean) / 200,
+    "correlated": _correlated,
+}
+
+
+def folder() -> Path:
+    if "COLDPOST_DATA" not in os.environ:
+        raise SystemExit("Set COLDPOST_DATA to the folder of benchmark files; docs/benchmarks.md lists them.")
+    return Path(os.environ["COLDPOST_DATA"])
+
+
+def clean_image(name: str, size: int = 256) -> Array:
+    picture = PIL.Image.open(folder() / "xrays" / f"{name}.png").convert("L")
+    return np.asarray(picture.resize((size, size), PIL.Image.Resampling.LANCZOS)) / 255
+
+
+def noisy_image(clean: Array, condition: str) -> Array:
+    return CONDITIONS[condition](clean, np.random.default_rng(1))
+
+
+def peers() -> dict[tuple[str, str], dict[str, float]]:
+    """By image and condition: the PSNR of the noisy image, the best blur, the best TV and BM3D."""
+    with (folder() / "xrays" / "peers.csv").open() as file:
+        return {
+            (row.pop("image"), row.pop("condition")): {name: float(value) for name, value in row.items()}
+            for row in csv.DictReader(file)
+        }

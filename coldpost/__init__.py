@@ -1,0 +1,51 @@
+"""Denoise one X-ray with no training data, and learn for each pixel how far to trust the result."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from coldpost.errors import ColdpostError
+from coldpost.settings import Settings
+
+if TYPE_CHECKING:
+    from coldpost.api import denoise, list_runs, open_run, tune
+    from coldpost.export import save_result
+    from coldpost.fitting.result import Result
+    from coldpost.images.files import read_image, read_sample
+    from coldpost.images.image import Image
+    from coldpost.tuning.study import Study
+
+__all__ = [
+    "ColdpostError",
+    "Image",
+    "Result",
+    "Settings",
+    "Study",
+    "denoise",
+    "list_runs",
+    "open_run",
+    "read_image",
+    "read_sample",
+    "save_result",
+    "tune",
+]
+
+# Imported on first use, so that `coldpost --help` does not wait for torch.
+_HOMES = {
+    "api": ("denoise", "list_runs", "open_run", "tune"),
+    "export": ("save_result",),
+    "fitting.result": ("Result",),
+    "images.files": ("read_image", "read_sample"),
+    "images.image": ("Image",),
+    "tuning.study": ("Study",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"coldpost.{module}"), name)
+    raise AttributeError(f"module 'coldpost' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

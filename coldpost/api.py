@@ -1,0 +1,138 @@
+"""The functions that `coldpost` exports."""
+
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from coldpost.errors import SettingsError
+from coldpost.fitting.loop import fit
+from coldpost.fitting.problem import Problem
+from coldpost.fitting.result import Result
+from coldpost.images.image import Image, Region, as_image
+from coldpost.jobs.scheduler import Scheduler
+from coldpost.jobs.store import Record, Run, Store
+from coldpost.model.devices import find_devices
+from coldpost.settings import SearchSettings, Settings
+from coldpost.tuning.search import Search
+from coldpost.tuning.study import Study
+
+Picture = Image | ArrayLike
+
+
+def denoise(
+    image: Picture,
+    *,
+    reference: Picture | None = None,
+    noise_level: float | None = None,
+    noise_correlation: float | None = None,
+    device: str | None = None,
+    progress: Callable[[Result], object] | None = None,
+    **settings: Any,
+) -> Result:
+    """Denoise one image: what `read_image` returned, or a 2-D array.
+
+    Args:
+        reference: A clean image. It is only used to score the result.
+        noise_level: The noise's standard deviation in the image's units, in place of the estimate.
+        noise_correlation: Its correlation between neighbouring pixels, in place of the estimate.
+        device: "cpu", "cuda" or "cuda:N". By default a GPU if there is one.
+        progress: Called with every snapshot.
+        settings: The fields of `Settings`: temperature, prior_scale, seed, method, preset, iterations, ...
+    """
+    checked, report = Settings.of(settings), _callback(progress)
+    problem = _problem(image, reference).with_noise(noise_level, noise_correlation)
+    for result in fit(problem, checked, find_devices(device)[0]):
+        report(result)
+    return result
+
+
+def tune(
+    image: Picture | Sequence[Picture],
+    *,
+    reference: Picture | Sequence[Picture] | None = None,
+    acquisition: str = SearchSettings.acquisition,
+    steps: int = SearchSettings.steps,
+    region: tuple[int, int, int, int] | None = None,
+    noise_level: float | None = None,
+    noise_correlation: float | None = None,
+    device: str | None = None,
+    client: Any = None,
+    progress: Callable[[Study], object] | None = None,
+    **settings: Any,
+) -> Study:
+    """Search a method's two hyperparameters, T and σ by default, on one image or a list of them.
+
+    Args:
+        reference: A clean image for each image, to score by PSNR. Without, held-out noise scores.
+        acquisition: "ei" or "ucb".
+        steps: Steps of up to four trials, after the four starting trials.
+        region: (top, left, height, width), to tune on that part alone.
+        client: A `distributed.Client`, to run the trials on Dask workers.
+        progress: Called with the study whenever it changes.
+
+    The other arguments are those of `denoise`.
+    """
+    images = _several(image)
+    references = [None] * len(images) if reference is None else _several(reference)
+    if len(references) != len(images):
+        raise SettingsError(f"There are {len(images)} images but {len(references)} references.")
+    problems = tuple(
+        replace(
+            _problem(*pair).with_noise(noise_level, noise_correlation),
+            region=None if region is None else Region.of(region),
+        )
+        for pair in zip(images, references, strict=True)
+    )
+    search, report = Search(problems, Settings.of(settings), SearchSettings(acquisition, steps)), _callback(progress)
+    pool: Any
+    if client is None:
+        pool = Scheduler(find_devices(device))
+    else:
+        from coldpost.jobs.cluster import Cluster  # noqa: PLC0415  (Dask is optional)
+
+        pool = Cluster(client)
+    with closing(pool):
+        runner = pool.runner()
+        try:
+            for study in search.run(runner):
+                report(study)
+        finally:
+            runner.stop.set()
+    return study
+
+
+def list_runs(data_dir: str | os.PathLike[str] | None = None) -> list[Record]:
+    """The stored runs, newest first. Each damaged one gives a warning."""
+    records, damaged = Store(data_dir).scan()
+    for problem in damaged.values():
+        warnings.warn(problem, stacklevel=2)
+    return records
+
+
+def open_run(run_id: str, data_dir: str | os.PathLike[str] | None = None) -> Run:
+    """A run that the dashboard or the command line stored. Its `outcome` is the result or the study."""
+    return Store(data_dir).open(run_id)
+
+
+def _problem(image: Picture, reference: Picture | None) -> Problem:
+    return Problem.of(as_image(image), None if reference is None else as_image(reference, "reference"))
+
+
+def _several(pictures: Any) -> list[Any]:
+    """A list of images, as against one image written as a list of rows."""
+    is_list = isinstance(pictures, list | tuple) and all(
+        isinstance(each, Image) or np.ndim(each) == 2 for each in pictures
+    )
+    return list(pictures) if is_list else [pictures]
+
+
+def _callback(progress: Callable[[Any], object] | None) -> Callable[[Any], object]:
+    if progress and not callable(progress):
+        raise SettingsError("progress must be a function, such as print; it is called with each snapshot.")
+    return progress or (lambda _: None)

@@ -1,0 +1,1 @@
+"""The one training loop, what goes into it, and what comes out."""

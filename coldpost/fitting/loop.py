@@ -1,0 +1,120 @@
+"""The training loop of every method and preset."""
+
+import time
+from collections.abc import Generator
+from threading import Event
+
+import numpy as np
+import torch
+
+from coldpost.errors import DivergedError, SettingsError, StoppedError
+from coldpost.fitting.checkpoint import Checkpoint
+from coldpost.fitting.problem import Problem
+from coldpost.fitting.result import Progress, Result
+from coldpost.fitting.step import Step
+from coldpost.model.devices import Lane
+from coldpost.model.methods import method_named
+from coldpost.model.observation import Observation
+from coldpost.model.presets import PRESETS, resolve
+from coldpost.model.recipe import Estimate
+from coldpost.settings import Settings
+
+
+def fit(
+    problem: Problem,
+    settings: Settings,
+    device: torch.device,
+    stop: Event | None = None,
+    checkpoint: Checkpoint | None = None,
+) -> Generator[Result, None, None]:
+    """Train, and yield immutable snapshots. The last is the result.
+
+    Setting `stop` ends the generator between two steps or tiles. Between snapshots it holds nothing
+    that belongs to a thread, so any thread may advance it.
+    """
+    lane, stop = Lane(device), stop or Event()
+    try:
+        with lane.active():
+            run = Training(problem.cropped, resolve(settings), device, stop)
+            resumed = checkpoint is not None and run.restore(checkpoint)
+            snapshot = run.snapshot() if resumed else None
+        if snapshot is not None:
+            yield snapshot
+        for step in run.remaining_snapshot_steps():
+            with lane.active():
+                snapshot = run.advance(step)
+                if checkpoint is not None:
+                    checkpoint.save_if_due(run.state(), run.progress)
+            yield snapshot
+    except StoppedError:
+        return
+
+
+def check_fits(problem: Problem, settings: Settings) -> None:
+    pixels, most = problem.cropped.image.pixels.size, PRESETS[settings.preset].most_pixels
+    if pixels > most:
+        raise SettingsError(
+            f"The {settings.preset} preset takes at most {most:,} pixels, not {pixels:,}; "
+            "choose a region, a smaller working size or the fast preset."
+        )
+
+
+class Training:
+    """The state of one run. `settings` are resolved."""
+
+    def __init__(self, problem: Problem, settings: Settings, device: torch.device, stop: Event) -> None:
+        check_fits(problem, settings)
+        started = time.perf_counter()
+        self._problem, self._settings, self._stop = problem, settings, stop
+        self._generator = torch.Generator(device).manual_seed(settings.seed)
+        self._observation = Observation(problem.image, problem.noise, device, stop)
+        method = method_named(settings.method)
+        self._recipe = PRESETS[settings.preset].recipe(self._observation, method.learns_noise, self._generator)
+        self._method = method(self._recipe.start, settings, self._generator)
+        self.step = Step(self._recipe, self._method)
+        self.progress = Progress(settings.iterations or 0, seconds=time.perf_counter() - started)
+
+    def remaining_snapshot_steps(self) -> list[int]:
+        return self._recipe.snapshot_steps(self.progress.iterations)[len(self.progress.steps) :]
+
+    def advance(self, step: int) -> Result:
+        started, before = time.perf_counter(), self.progress
+        for _ in range(before.step, step):
+            if self._stop.is_set():
+                raise StoppedError
+            self.step()
+        with torch.no_grad():
+            self._recipe.survey(self._method.ensemble, self._stop)
+        estimate = self._recipe.estimate()
+        if not all(np.isfinite(array).all() for array in estimate):
+            raise DivergedError(f"Training diverged by step {step}; try settings nearer the defaults.")
+        scores = (*before.scores, self._problem.score(estimate.mean))
+        self.progress = Progress(
+            before.iterations, (*before.steps, step), scores, before.seconds + time.perf_counter() - started
+        )
+        return self.snapshot(estimate)
+
+    def snapshot(self, estimate: Estimate | None = None) -> Result:
+        mean, epistemic, aleatoric = estimate or self._recipe.estimate()
+        return Result(
+            mean=mean,
+            std=self._observation.expected_error(mean),
+            epistemic=epistemic,
+            aleatoric=aleatoric,
+            settings=self._settings,
+            noise=self._problem.noise,
+            score_name=self._problem.score_name,
+            progress=self.progress,
+            device=str(self._generator.device),
+        )
+
+    def state(self) -> dict[str, torch.Tensor]:
+        return {"generator": self._generator.get_state(), **self._recipe.state, **self.step.state()}
+
+    def restore(self, checkpoint: Checkpoint) -> bool:
+        state = self.state()
+        if (progress := checkpoint.restore(state, self.progress.iterations)) is None:
+            return False
+        self._generator.set_state(state["generator"])
+        self.progress = progress
+        return True

@@ -1,0 +1,33 @@
+"""How searches, comparisons and jobs hand their fits to whatever runs them."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from threading import Event
+from typing import Protocol
+
+from coldpost.fitting.checkpoint import Checkpoint
+from coldpost.fitting.problem import Problem
+from coldpost.fitting.result import Progress, Result
+from coldpost.settings import Settings
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One fit to run. The callbacks come from other threads."""
+
+    problem: Problem
+    settings: Settings
+    on_progress: Callable[[Progress], None] = field(default=lambda progress: None)
+    on_snapshot: Callable[[Result], None] = field(default=lambda result: None)
+    """Whole snapshots, and checkpoints, are for runners in this process alone."""
+    checkpoint: Checkpoint | None = None
+
+
+class Runner(Protocol):
+    """Runs the fits of one job."""
+
+    stop: Event
+
+    def submit(self, fit: Fit) -> Future[Result]:
+        """The future holds the finished result, or `StoppedError` soon after `stop` is set."""

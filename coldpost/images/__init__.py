@@ -1,0 +1,1 @@
+"""Files in and out, units, samples, and simulated and estimated noise."""

@@ -1,0 +1,174 @@
+"""One grey image, with what is needed to show it and to write it back as it came."""
+
+import operator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import PIL.Image
+from numpy.typing import ArrayLike, NDArray
+
+from coldpost.errors import ImageError
+from coldpost.settings import SIZE
+
+Array = NDArray[Any]
+
+MAX_BYTES = 512 * 2**20
+MAX_PIXELS = 64_000_000
+MIN_SIDE = 16
+
+
+class Region(NamedTuple):
+    """A rectangle of pixels."""
+
+    top: int
+    left: int
+    height: int
+    width: int
+
+    @classmethod
+    def of(cls, numbers: Any) -> "Region":
+        try:
+            return cls(*map(operator.index, numbers))
+        except TypeError as error:
+            raise ImageError("A region is four whole numbers: top, left, height and width.") from error
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """`pixels` are the stored values, (rows, columns); `slope · pixels + intercept` is in `units`."""
+
+    pixels: Array = field(repr=False)
+    limits: tuple[float, float]
+    """The values of black and white: the range of PSNR and of simulated noise."""
+    depth: str
+    """The dtype of the file's pixels."""
+    name: str = "image"
+    format: str = "npy"
+    inverted: bool = False
+    """Whether low values are shown white, as in MONOCHROME1."""
+    slope: float = 1.0
+    intercept: float = 0.0
+    units: str = ""
+    window: tuple[float, float] | None = None
+    """The display range that the file suggests, in `units`."""
+    padding: Array | None = field(default=None, repr=False)
+    """True where a pixel is not part of the picture."""
+    frame: int = 0
+    frames: int = 1
+    notices: tuple[str, ...] = ()
+    extent: tuple[float, float, float, float] | None = None
+    """After cropping or shrinking: the top, left, height and width covered, in the file's pixels."""
+    header: bytes | None = field(default=None, repr=False)
+    """A DICOM file without its pixels. It holds patient tags, so it is never printed."""
+
+    @property
+    def span(self) -> float:
+        return self.limits[1] - self.limits[0]
+
+    def cropped(self, region: Region) -> "Image":
+        rows, columns = self.pixels.shape
+        if min(region) < 0 or region.top + region.height > rows or region.left + region.width > columns:
+            raise ImageError(f"The region does not lie inside the image of {rows}x{columns} pixels.")
+        check_size((region.height, region.width), "The region")
+        top, left, height, width = self.extent or (0, 0, rows, columns)
+        down, across = height / rows, width / columns
+        return replace(
+            self,
+            pixels=self.pixels[region.slices],
+            padding=None if self.padding is None else self.padding[region.slices],
+            extent=(top + region.top * down, left + region.left * across, region.height * down, region.width * across),
+        )
+
+    def shrunk(self, size: int) -> "Image":
+        """Lanczos-resized so that the longer side is at most `size`."""
+        rows, columns = self.pixels.shape
+        factor = SIZE.check("size", size) / max(rows, columns)
+        if factor >= 1:
+            return self
+        shape = round(rows * factor), round(columns * factor)
+        check_size(shape, f"{self.name} at a working size of {size}")
+
+        def resized(values: Array, method: PIL.Image.Resampling) -> Array:
+            return np.asarray(PIL.Image.fromarray(values.astype(np.float32)).resize(shape[::-1], method))
+
+        pixels = resized(self.pixels, PIL.Image.Resampling.LANCZOS).clip(*self.limits)
+        padding = None
+        if self.padding is not None:
+            padding = resized(self.padding, PIL.Image.Resampling.NEAREST) > 0
+            pixels[padding] = self.pixels[self.padding][0]
+        return replace(self, pixels=pixels, padding=padding, extent=self.extent or (0, 0, rows, columns))
+
+
+def check_size(shape: tuple[int, ...], name: str) -> None:
+    """Refuse an image by its (rows, columns), which readers take from the header."""
+    rows, columns = shape
+    if rows * columns > MAX_PIXELS:
+        raise ImageError(f"{name} has {rows}x{columns} pixels, over the limit of {MAX_PIXELS // 10**6} megapixels.")
+    if min(shape) < MIN_SIDE:
+        raise ImageError(f"{name} is too small: it has {rows}x{columns} pixels, and each side needs {MIN_SIDE}.")
+
+
+def check_frame(frame: int, frames: int, name: str) -> None:
+    if not isinstance(frame, int | np.integer) or not 0 <= frame < frames:
+        raise ImageError(f"{name} has no frame {frame}: its frames are numbered 0 to {frames - 1}.")
+
+
+def from_samples(samples: Array, name: str, format: str, **details: Any) -> Image:
+    """A checked image from decoded samples, (rows, columns) or (rows, columns, channels)."""
+    if samples.dtype.kind not in "buif":
+        raise ImageError(f"{name} holds values of type {samples.dtype}, not real numbers.")
+    check_size(samples.shape[:2], name)
+    pixels = samples.astype(np.uint8 if samples.dtype == bool else samples.dtype.newbyteorder("="), order="C")
+    if bad := pixels.size - np.count_nonzero(np.isfinite(pixels)):
+        raise ImageError(f"{name} has {bad} NaN or infinite values; fill them in first.")
+    notices = []
+    if pixels.ndim == 3:
+        colours = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1]
+        if (colours == colours[..., :1]).all():
+            pixels = colours[..., 0].copy()
+        else:
+            luma = colours @ np.array([0.299, 0.587, 0.114])
+            pixels = (luma if pixels.dtype.kind == "f" else luma.round()).astype(pixels.dtype)
+            notices.append("It is in colour, and was converted to grey.")
+    if (frames := details.get("frames", 1)) > 1:
+        notices.append(f"It has {frames} frames, numbered from 0; this is frame {details['frame']}.")
+    padding = details.get("padding")
+    picture = pixels if padding is None else pixels[~padding]
+    if picture.size == 0 or picture.min() == picture.max():
+        raise ImageError(f"{name} is constant, so there is nothing to denoise.")
+    limits = _limits(picture)
+    if not 1e-15 < limits[1] - limits[0] < 1e15:
+        raise ImageError(
+            f"The values of {name} span {limits[1] - limits[0]:.3g}; rescale them to between 1e-15 and 1e15."
+        )
+    pixels.flags.writeable = False
+    return Image(pixels, limits, pixels.dtype.name, name, format, notices=tuple(notices), **details)
+
+
+def _limits(values: Array) -> tuple[float, float]:
+    """The conventional range of 8-bit and unit-scaled images; else the range that is used."""
+    low, high = float(values.min()), float(values.max())
+    if values.dtype == np.uint8:
+        return 0.0, 255.0
+    if values.dtype.kind == "f" and low >= 0 and high <= 1 and high - low > 0.1:
+        return 0.0, 1.0
+    return low, high
+
+
+def as_image(source: Image | ArrayLike, name: str = "image") -> Image:
+    """`source` itself, or a 2-D array as an image."""
+    if isinstance(source, Image):
+        return source
+    try:
+        array = np.asarray(source)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise ImageError(f"The {name} is not an array of numbers.") from error
+    if array.ndim != 2:
+        found = f"an array of shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
+        raise ImageError(f"The {name} must be a 2-D array or come from read_image, but it is {found}.")
+    return from_samples(array, name, "npy")

@@ -1,0 +1,1 @@
+"""Work that outlives its caller: the queue, the run store and Dask."""

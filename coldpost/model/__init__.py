@@ -1,0 +1,1 @@
+"""Networks, likelihoods, the tempered objective and the inference methods."""

@@ -1,0 +1,67 @@
+"""What the training loop asks of an inference method."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from coldpost.model.layout import Layout
+
+Box = dict[str, tuple[float, float]]
+"""The bounds of two settings, for the search."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where training begins. The tensors are (weights,), on the run's device."""
+
+    layout: Layout
+    prior_mean: Tensor
+    offset: Tensor
+    """The first weights, less the prior's mean."""
+    pixels: int
+    learning_rate: float
+    curvature: Tensor | None = None
+    """The diagonal of the mean NLL's Hessian at the prior's mean, where that is known."""
+
+
+class Method:
+    """A point estimate of the weights; subclasses add their randomness and regularisation.
+
+    `draw` alone may use random numbers, and writes them into fixed buffers. `weights`, `loss` and
+    `finish_step` neither read values on the host nor rebind tensors, so a CUDA graph can replay them.
+    """
+
+    label: ClassVar[str]
+    defaults: ClassVar[dict[str, Any]] = {}
+    """The settings that it reads, at the paper's values. A preset may override them."""
+    box: ClassVar[Box] = {}
+    learns_noise: ClassVar[bool] = True
+    """Whether a network that can predict the noise's variance does so; else, squared error."""
+
+    def __init__(self, start: Start, settings: Any, generator: torch.Generator) -> None:
+        """`settings` is a `Settings` in which those of `defaults` have values."""
+        self.start, self.generator = start, generator
+        self.offset = start.offset.clone().requires_grad_()
+        self.groups: list[dict[str, Any]] = [
+            {"params": [self.offset], "lr": start.learning_rate, "weight_decay": settings.weight_decay or 0.0}
+        ]
+
+    def draw(self) -> None:
+        """Renew the random numbers that the next step uses."""
+
+    def weights(self) -> Tensor:
+        """The current draw, differentiable in the parameters."""
+        return self.start.prior_mean + self.offset
+
+    def loss(self, mean_nll: Tensor) -> Tensor:
+        return mean_nll
+
+    def finish_step(self) -> None:
+        """Runs after the optimiser, without gradients."""
+
+    def ensemble(self) -> list[Tensor]:
+        """Fresh draws of the weights, to predict with."""
+        self.draw()
+        return [self.weights()]

@@ -1,0 +1,56 @@
+"""Mean-field variational inference with a tempered posterior (Laves et al. 2021).
+
+Kernels and biases are w = prior mean + μ + s·ε, with s = softplus(ρ) and ε ~ N(0, 1). Batch norm
+stays a point estimate.
+"""
+
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from coldpost.model.methods.base import Box, Method, Start
+from coldpost.model.objectives import OBJECTIVES
+
+_SPREAD_RATE = 0.02  # for ρ, where the weights' own rate is that of a fine-tuning
+
+
+class Mfvi(Method):
+    label = "MFVI"
+    defaults: ClassVar[dict[str, Any]] = {"objective": "published", "temperature": 6e-7, "prior_scale": 1.5e-2}
+    box: ClassVar[Box] = {"temperature": (1e-8, 1e-4), "prior_scale": (1e-4, 1)}
+
+    def __init__(self, start: Start, settings: Any, generator: torch.Generator) -> None:
+        super().__init__(start, settings, generator)
+        self._objective, self._temperature = OBJECTIVES[settings.objective], settings.temperature
+        self._prior_variance = self._objective.prior_variance(settings.temperature, settings.prior_scale, start.pixels)
+        self._variational = start.layout.mask("kernel", "bias").to(start.offset)
+        self._noise = torch.empty_like(start.offset)
+        if start.curvature is None:
+            self.rho, rate = torch.empty_like(start.offset).normal_(-3, 0.1, generator=generator), start.learning_rate
+        else:  # the optimum for a quadratic loss, so that T acts from the first step
+            precision = start.curvature / settings.temperature + 1 / self._prior_variance
+            self.rho, rate = precision.rsqrt().expm1().log(), _SPREAD_RATE
+        self.groups.append({"params": [self.rho.requires_grad_()], "lr": rate, "weight_decay": 0.0})
+
+    def draw(self) -> None:
+        self._noise.normal_(generator=self.generator).mul_(self._variational)
+
+    def weights(self) -> Tensor:
+        return torch.addcmul(super().weights(), functional.softplus(self.rho), self._noise)
+
+    def loss(self, mean_nll: Tensor) -> Tensor:
+        divergences = self._objective.divergence(self.offset, functional.softplus(self.rho), self._prior_variance)
+        loss: Tensor = self._objective.likelihood_weight * mean_nll + self._temperature * (
+            divergences @ self._variational
+        )
+        return loss
+
+    def ensemble(self) -> list[Tensor]:
+        """An antithetic pair: their first-order errors cancel in the mean."""
+        (draw,) = super().ensemble()
+        return [draw, 2 * super().weights() - draw]
+
+
+METHOD = Mfvi

@@ -1,0 +1,143 @@
+"""The settings of a run, declared once. Widgets, flags, validation and run.json derive from them."""
+
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+from coldpost.errors import SettingsError
+
+METHODS = ("mfvi", "dip", "sgld", "mc-dropout")
+"""Each is the module of that name in `coldpost.model.methods`."""
+
+Declared = TypeVar("Declared", bound="Checked")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What one setting means and which values it takes."""
+
+    label: str
+    help: str
+    kind: type = float
+    bounds: tuple[float, float] = (0, 0)
+    choices: tuple[str, ...] = ()
+
+    def check(self, name: str, value: Any) -> Any:
+        """`value` as a plain Python value, or a `SettingsError`."""
+        if self.choices:
+            if not isinstance(value, str) or value not in self.choices:
+                raise SettingsError(f"{name} must be one of {', '.join(self.choices)}, not {value!r}.")
+            return value
+        low, high = self.bounds
+        number, noun = (Integral, "whole number") if self.kind is int else (Real, "number")
+        if isinstance(value, bool) or not isinstance(value, number) or not low <= float(value) <= high:
+            raise SettingsError(f"{name} must be a {noun} from {low:.10g} to {high:.10g}, not {value!r}.")
+        return self.kind(value)
+
+
+def _number(default: float | None, label: str, help: str, low: float, high: float) -> Any:
+    return field(default=default, metadata={"spec": Spec(label, help, type(high), (low, high))})
+
+
+def _choice(default: str | None, label: str, help: str, *choices: str) -> Any:
+    return field(default=default, metadata={"spec": Spec(label, help, str, choices=choices)})
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A group of settings that checks itself against its specs."""
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            value = getattr(self, declared.name)
+            if value is not None or declared.default is not None:
+                object.__setattr__(self, declared.name, declared.metadata["spec"].check(declared.name, value))
+
+    @classmethod
+    def specs(cls) -> dict[str, Spec]:
+        return {declared.name: declared.metadata["spec"] for declared in fields(cls)}
+
+    @classmethod
+    def of(cls: type[Declared], values: dict[str, Any]) -> Declared:
+        """Like `cls(**values)`, but an unknown name is a `SettingsError`."""
+        if unknown := sorted(values.keys() - cls.specs().keys()):
+            raise SettingsError(f"{unknown[0]!r} is not a setting; the settings are {', '.join(cls.specs())}.")
+        return cls(**values)
+
+
+@dataclass(frozen=True)
+class Settings(Checked):
+    """How one image is fitted. `None` takes the preset's value for the method."""
+
+    preset: str = _choice(
+        "fast",
+        "Preset",
+        "fast and best adapt a network that was trained on synthetic pictures. paper is the published "
+        "recipe, which starts from random weights and takes hours; mini is a small copy of it.",
+        *("fast", "best", "paper", "mini"),
+    )
+    method: str = _choice(
+        "mfvi",
+        "Method",
+        "mfvi is the tempered variational posterior. The others are the paper's baselines: the plain "
+        "deep image prior, Langevin dynamics and Monte Carlo dropout.",
+        *METHODS,
+    )
+    objective: str | None = _choice(
+        None,
+        "Objective",
+        "For mfvi: full tempers the likelihood and the prior, partial only weights the KL term, and "
+        "published is what the paper's code runs.",
+        *("full", "partial", "published"),
+    )
+    temperature: float | None = _number(
+        None,
+        "Temperature T",
+        "For mfvi: the posterior's temperature. 1/N, for N pixels, is ordinary Bayes. Colder "
+        "narrows the posterior and follows the data more closely; warmer widens and smooths.",
+        *(1e-12, 1e-2),
+    )
+    prior_scale: float | None = _number(
+        None,
+        "Prior scale σ",
+        "For mfvi: how far the weights may move from the prior's mean. Small holds them there; "
+        "large lets them fit the image, and in the end its noise.",
+        *(1e-5, 100.0),
+    )
+    dropout: float | None = _number(
+        None, "Dropout rate", "For mc-dropout: the share of channels dropped in each draw.", 1e-5, 0.9
+    )
+    step_noise: float | None = _number(
+        None, "Step noise", "For sgld: the noise added to the kernels each step, in learning rates.", 1e-3, 100.0
+    )
+    weight_decay: float | None = _number(
+        None, "Weight decay", "For sgld and mc-dropout: AdamW's pull towards the prior's mean.", 1e-10, 1e3
+    )
+    iterations: int | None = _number(None, "Iterations", "The number of training steps.", 1, 200_000)
+    seed: int = _number(0, "Seed", "The same seed repeats a CPU run exactly.", 0, 2**31 - 1)
+
+
+@dataclass(frozen=True)
+class SearchSettings(Checked):
+    """How Bayesian optimisation looks for a method's two hyperparameters."""
+
+    acquisition: str = _choice(
+        "ei", "Acquisition", "What picks the next trials: expected improvement or upper confidence bound.", "ei", "ucb"
+    )
+    steps: int = _number(5, "Search steps", "Steps after the four starting trials, of up to four trials each.", 0, 50)
+
+
+SEEDS = Spec("Seeds", "How many times each variant is run, with different seeds.", int, (1, 10))
+ADDED_NOISE = Spec(
+    "Simulated noise",
+    "Treat the image as clean and add Gaussian noise with this standard deviation, as a share of the "
+    "image's range, then clip. The paper uses 0.1.",
+    bounds=(0.001, 1),
+)
+NOISE_LEVEL = Spec(
+    "Noise level",
+    "The noise's standard deviation in stored pixel values, in place of the estimate.",
+    bounds=(1e-30, 1e30),
+)
+CORRELATION = Spec("Correlation", "The correlation between the noise of neighbouring pixels.", bounds=(0, 0.8))
+SIZE = Spec("Working size", "Shrink the image until its longer side has this many pixels.", int, (16, 16_384))

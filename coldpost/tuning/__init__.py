@@ -1,0 +1,1 @@
+"""Bayesian optimisation, and the comparison of methods."""

@@ -1,0 +1,36 @@
+"""Several fits at once, as one stream of events for the thread that coordinates them."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from concurrent.futures import Future
+from functools import partial
+from queue import SimpleQueue
+from typing import TypeVar
+
+from coldpost.errors import DivergedError
+from coldpost.fitting.problem import Problem
+from coldpost.fitting.result import Progress, Result
+from coldpost.fitting.runner import Fit, Runner
+from coldpost.settings import Settings
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+def run_all(
+    runner: Runner, fits: Mapping[Key, tuple[Problem, Settings]]
+) -> Iterator[tuple[Key, Progress | Result | None]]:
+    """Each fit's progress as it comes, and then its result, or None if it diverged."""
+    events: SimpleQueue[tuple[Key, Progress | Future[Result]]] = SimpleQueue()
+
+    def post(key: Key, event: Progress | Future[Result]) -> None:
+        events.put((key, event))
+
+    for key, (problem, settings) in fits.items():
+        runner.submit(Fit(problem.cropped, settings, partial(post, key))).add_done_callback(partial(post, key))
+    running = set(fits)
+    while running:
+        key, event = events.get()
+        if isinstance(event, Future):
+            running.remove(key)
+            yield key, None if isinstance(event.exception(), DivergedError) else event.result()
+        elif key in running:
+            yield key, event
