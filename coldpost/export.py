@@ -54,7 +54,10 @@ def encode_part(part: str, result: Result, image: Image) -> bytes:
     if part == "settings":
         return json.dumps(describe(result, image), indent=2).encode()
     settings = ", ".join(f"{name} {value}" for name, value in asdict(result.settings).items() if value is not None)
-    description = f"Denoised by coldpost {version('coldpost')} after {result.progress.step} steps ({settings}). Research use only."
+    description = (
+        f"Denoised by coldpost {version('coldpost')} after {result.progress.step} steps ({settings}). "
+        "Research use only."
+    )
     return encode_like(result.mean, image, description)
 
 

@@ -13,7 +13,7 @@ Array = NDArray[Any]
 def psnr(estimate: Array, clean: Array, data_range: float) -> float:
     """10 log₁₀(range² / mean squared error), in dB, and at most 200."""
     error = np.mean(np.square(np.subtract(estimate, clean, dtype=np.float64) / data_range))
-    return float(-10 * np.log10(max(error, 1e-20)))
+    return float(-10 * np.log10(max(float(error), 1e-20)))
 
 
 def ssim(estimate: Array, clean: Array, data_range: float) -> float:

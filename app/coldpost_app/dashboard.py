@@ -10,7 +10,7 @@ from coldpost.fitting.result import Result
 from coldpost.images.image import Image, as_image
 from coldpost.tuning.study import Study
 from coldpost_app import text
-from coldpost_app.process import shared_service
+from coldpost_app.process import shared_service, warm_up
 from coldpost_app.session import Session
 from coldpost_app.source import REFERENCE, Source, sample_source
 from coldpost_app.views.base import STYLESHEET, Text, View
@@ -35,6 +35,7 @@ class Dashboard(pn.viewable.Viewer):
         source = sample_source("chest") if image is None else Source(as_image(image))
         if reference is not None:
             source = replace(source, mode=REFERENCE, reference=as_image(reference, "reference"))
+        warm_up()
         self._served = bool(pn.state.curdoc and pn.state.curdoc.session_context)
         owner = (self._served and pn.state.user) or ""
         self._session = session = Session(shared_service(), owner, source.prepared())

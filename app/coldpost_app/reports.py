@@ -19,8 +19,6 @@ from coldpost.fitting.problem import PSNR
 from coldpost.fitting.result import Result
 from coldpost.images.files import split_name
 from coldpost.jobs.store import Run
-from coldpost.model.presets import resolve
-from coldpost.settings import Settings
 from coldpost.tuning.comparison import Table
 from coldpost.tuning.study import Study
 from coldpost_app import text
@@ -121,10 +119,12 @@ def _page(kind: str, run: Run, sections: list[Any]) -> bytes:
     """`sections` are HTML strings and Bokeh layouts."""
     figures = {str(index): section for index, section in enumerate(sections) if not isinstance(section, str)}
     script, placeholders = components(figures) if figures else ("", {})
-    settings: Settings = resolve(run.work.settings)
+    body = "".join(placeholders.get(str(index), section) for index, section in enumerate(sections))
+    settings = run.work.settings
     title = escape(f"{kind}: {', '.join(problem.image.name for problem in run.work.problems)}")
     facts = (
-        f"Preset {settings.preset}, {settings.iterations} iterations. Noise: {text.describe_noise(run.work.problems[0])}. "
+        f"Preset {settings.preset}, {settings.iterations} iterations. Noise: "
+        f"{text.describe_noise(run.work.problems[0])}. "
         f"coldpost {run.record.versions['coldpost']}, run {run.record.id}, {run.record.state}. {text.DISCLAIMER}"
     )
     return (
@@ -132,5 +132,5 @@ def _page(kind: str, run: Run, sections: list[Any]) -> bytes:
         f"<style>{(files(__package__) / 'components' / 'style.css').read_text('utf-8')}</style>"
         f"{Resources('inline', components=['bokeh']).render_js()}"
         f'<body class="app report"><h1>{title}</h1><p>{escape(facts)}</p>'
-        f"{''.join(placeholders.get(str(index), section) for index, section in enumerate(sections))}{script}</body></html>"
+        f"{body}{script}</body></html>"
     ).encode(errors="replace")

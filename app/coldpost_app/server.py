@@ -16,7 +16,6 @@ from coldpost.atomic import replacing
 from coldpost.errors import SettingsError
 from coldpost_app.dashboard import Dashboard
 from coldpost_app.process import shared_service, silence_decoders
-from coldpost_app.source import sample_source
 from coldpost_app.views.base import Text
 
 NO_LOGIN = "COLDPOST_NO_LOGIN"
@@ -60,7 +59,8 @@ def check_access(address: str, origins: Sequence[str], users: Path | None, no_lo
     exposed = [host for host in hosts if not is_loopback(host)]
     if exposed and not (users or pn.config.oauth_provider or no_login):
         raise SettingsError(
-            f"Serving at {exposed[0] or 'every address'} needs a login: give --users FILE, set up OAuth, or waive it with --no-login."
+            f"Serving at {exposed[0] or 'every address'} needs a login: give --users FILE, set up OAuth, or "
+            "waive it with --no-login."
         )
 
 
@@ -93,7 +93,7 @@ def serve(
             websocket_origin=[*(f"{host}:{port}" for host in hosts if host and ":" not in host), *origins],
             title="coldpost",
             prefix=prefix,
-            basic_auth=users and str(users),
+            basic_auth=str(users) if users else None,
             oauth_provider=pn.config.oauth_provider,
             cookie_secret=pn.config.cookie_secret or (_cookie_secret(service.store.root) if has_login else None),
             login_template=_LOGIN_PAGE if users else None,
@@ -104,7 +104,7 @@ def serve(
         raise SettingsError(
             f"Cannot listen on {address}, port {port}: {getattr(error, 'strerror', error)}. Try another --port."
         ) from error
-    sample_source("chest")
+    Dashboard()  # loads what all pages share, before the first visitor waits for it
     service.resume_interrupted()
     signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGINT))  # Panel's handler ends the loop
     server.start()

@@ -1,5 +1,6 @@
 """The words and tables that the dashboard, the reports and the command line have in common."""
 
+from dataclasses import replace
 from statistics import fmean, stdev
 from typing import NamedTuple
 
@@ -17,8 +18,10 @@ SCORE_HELP = {
     RESIDUAL: "near 1 is right; far below, noise was kept; far above, detail was lost",
 }
 COMPARISON_HELP = (
-    "Means ± standard deviations over seeds. UCE is the paper's calibration error of the total variance against the noisy "
-    "image. Coverage is the share of clean pixels inside the 90% intervals of the expected error, and ranking is that map's "
+    "Means ± standard deviations over seeds. UCE is the paper's calibration error of the total variance "
+    "against the noisy "
+    "image. Coverage is the share of clean pixels inside the 90% intervals of the expected error, and ranking "
+    "is that map's "
     "rank correlation with the true error. Blur and total variation are tuned against the clean image."
 )
 
@@ -49,12 +52,13 @@ def describe_noise(problem: Problem) -> str:
     return ", ".join(parts)
 
 
-def parse_pair(text: str) -> dict[str, float]:
+def variant_at(settings: Settings, text: str) -> Settings:
+    """MFVI at the pair "T,σ"."""
     try:
         temperature, prior_scale = map(float, text.split(","))
     except ValueError:
         raise SettingsError(f"{text.strip()!r} is not a pair T,σ such as 1e-6,0.1.") from None
-    return {"temperature": temperature, "prior_scale": prior_scale}
+    return replace(settings, method="mfvi", temperature=temperature, prior_scale=prior_scale)
 
 
 def trial_rows(study: Study) -> Rows:

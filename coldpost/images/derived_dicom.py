@@ -32,7 +32,7 @@ _WORD_SIZES = {"OW": 2, "OF": 4, "OL": 4, "OD": 8, "OV": 8}
 def encode_derived(pixels: Array, source: Image, description: str) -> bytes:
     """`pixels`, already of the source's dtype, under a copy of the source's header."""
     assert source.header is not None
-    dataset = pydicom.dcmread(io.BytesIO(source.header))
+    dataset: Dataset = pydicom.dcmread(io.BytesIO(source.header))
     syntax = dataset.file_meta.TransferSyntaxUID
     dataset.walk(_to_little_endian if syntax == uid.ExplicitVRBigEndian else lambda *_: None)
     dataset = Dataset(dataset)  # forgets the encoding that it was read in
@@ -72,7 +72,9 @@ def _mark_derived(dataset: Dataset, source: Image, description: str) -> None:
     dataset.SOPInstanceUID, dataset.SeriesInstanceUID = uid.generate_uid(None), uid.generate_uid(None)
     kinds = dataset.get("ImageType")
     kinds = list(kinds) if isinstance(kinds, MultiValue) else []
-    enhanced = "SharedFunctionalGroupsSequence" in dataset  # these may only be PRIMARY
+    enhanced = (
+        "SharedFunctionalGroupsSequence" in dataset or "Enhanced" in dataset.SOPClassUID.name
+    )  # these may only be PRIMARY
     dataset.ImageType = ["DERIVED", "PRIMARY" if enhanced else "SECONDARY", *kinds[2:]]
     for element in dataset.iterall():
         if element.keyword == "FrameType":

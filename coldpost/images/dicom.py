@@ -27,7 +27,8 @@ def read_dicom(data: bytes, name: str, frame: int) -> Image:
     check_frame(frame, frames, name)
     samples = _decode(dataset, frame, frames, name)
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
-        samples = apply_color_lut(samples, dataset)
+        colours = apply_color_lut(samples, dataset)
+        samples = (colours >> 8).astype(np.uint8) if colours.itemsize > samples.itemsize else colours
 
     def lookup(keyword: str, sequence: str) -> Any:
         return _lookup(dataset, frame, keyword, sequence)

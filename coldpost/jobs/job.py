@@ -107,7 +107,10 @@ def _summary(run: Run) -> str:
         case Result() as result, _:
             return f"{label_of(result.settings)}, {result.score_name} {result.score:.2f}"
         case Study() as study, Search() as search if study.finished:
-            return f"best of {len(study.finished)}: {label_of(search.settings_at(study.best.values))}, {study.score_name} {study.best.score:.2f}"
+            return (
+                f"best of {len(study.finished)}: {label_of(search.settings_at(study.best.values))}, "
+                f"{study.score_name} {study.best.score:.2f}"
+            )
         case Table() as table, _:
             return f"{_milestones(table)} of {len(table.entries)} fits, {len(table.by_variant())} variants"
     return ""

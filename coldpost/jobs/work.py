@@ -9,6 +9,7 @@ from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit, Runner
+from coldpost.model.presets import resolve
 from coldpost.settings import Settings
 from coldpost.tuning.comparison import Comparison, Table
 from coldpost.tuning.search import Search
@@ -38,6 +39,9 @@ class Denoising:
     settings: Settings
 
     most_fits = 1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "settings", resolve(self.settings))  # a stored run must outlast today's defaults
 
     @property
     def problems(self) -> tuple[Problem, ...]:

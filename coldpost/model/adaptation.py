@@ -23,7 +23,7 @@ from coldpost.model.observation import Observation, synthetic_prior
 from coldpost.model.recipe import Estimate
 from coldpost.model.tiles import orient, predict
 
-_JITTER = 0.3  # α
+_JITTER = 0.5  # α
 _SURVEYED_PIXELS = 4_000_000  # over a whole run; large images get the fewest surveys
 _FEWEST_SURVEYS = 8
 
@@ -46,7 +46,9 @@ class AdaptationRun:
         image, device = observation.stable, observation.device
         mean, curvature = (tensor.to(device) for tensor in synthetic_prior())
         pixels = int(observation.measured.sum())
-        self.start = Start(pyramid.LAYOUT, mean, torch.zeros_like(mean), pixels, design.learning_rate, curvature)
+        self.start = Start(
+            pyramid.LAYOUT, mean, torch.zeros_like(mean), pixels, design.learning_rate, curvature=curvature
+        )
         self.state = {
             "mean": image.clone(),
             "variance": torch.zeros_like(image),

@@ -23,6 +23,7 @@ class DeepImagePrior:
     widths: tuple[int, ...]
     learning_rate: float
     jitter: float
+    rho: float
 
     def __call__(self, observation: Observation, learns_noise: bool, generator: torch.Generator) -> "DeepImagePriorRun":
         return DeepImagePriorRun(self, observation, learns_noise, generator)
@@ -47,7 +48,7 @@ class DeepImagePriorRun:
         random = torch.randn(layout.size, generator=generator, device=device)
         offset = 0.1 * random * layout.mask("kernel", "bias").to(device) + layout.mask("gain").to(device)
         self.start = Start(
-            layout, torch.zeros_like(offset), offset, int(observation.measured.sum()), design.learning_rate
+            layout, torch.zeros_like(offset), offset, int(observation.measured.sum()), design.learning_rate, design.rho
         )
         self.state = {
             "average": torch.zeros_like(self._target),

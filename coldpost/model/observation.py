@@ -15,7 +15,7 @@ from coldpost.images.noise import Noise, measured
 from coldpost.model.stabiliser import Stabiliser
 from coldpost.model.tiles import predict
 
-_LEAST_CURVATURE = 0.02  # keeps the spread of weights that seldom matter within the quadratic regime
+_LEAST_CURVATURE = 1e-3  # keeps the spread of weights that seldom matter within the quadratic regime
 
 
 class Prior(NamedTuple):
@@ -32,7 +32,10 @@ def synthetic_prior() -> Prior:
 
 
 class Observation:
-    """`stable`, (rows, columns), is the image with unit noise and with clipped pixels filled in."""
+    """`stable`, (rows, columns), is the image with unit noise and with clipped pixels filled in.
+
+    `pilot` is the estimate of the synthetic prior's network, before any training, in stored values.
+    """
 
     def __init__(self, image: Image, noise: Noise, device: torch.device, stop: Event) -> None:
         self.image, self.noise, self.device = image, noise, device
@@ -52,8 +55,8 @@ class Observation:
                     mask = torch.from_numpy(where).to(device)
                     self.stable[mask] = _beyond(float(self.stabiliser.apply(end)), side, pilot[mask])
                 pilot, log_variance = predict(weights, self.stable, self.correlation, orientation, stop)
-        self._pilot = self.finish(self.stabiliser.invert(pilot.cpu().numpy()))
-        self._pilot_error = (torch.exp(log_variance / 2).cpu().numpy() * self.deviation(self._pilot)).astype(np.float32)
+        self.pilot = self.finish(self.stabiliser.invert(pilot.cpu().numpy()))
+        self._pilot_error = (torch.exp(log_variance / 2).cpu().numpy() * self.deviation(self.pilot)).astype(np.float32)
 
     def tensor(self, values: Array) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.device)
@@ -72,7 +75,7 @@ class Observation:
 
         It holds for any estimate, so one that has fitted the noise gets wide error bars.
         """
-        return np.hypot(self._pilot_error, estimate - self._pilot).astype(np.float32)
+        return np.hypot(self._pilot_error, estimate - self.pilot).astype(np.float32)
 
 
 def _beyond(end: float, side: int, mean: Tensor) -> Tensor:

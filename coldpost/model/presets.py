@@ -27,19 +27,19 @@ class Preset:
 
 
 _ADAPTATION_DEFAULTS: dict[str, dict[str, Any]] = {
-    "mfvi": {"objective": "full", "temperature": 1e-8, "prior_scale": 0.1},
+    "mfvi": {"objective": "full", "temperature": 1e-8, "prior_scale": 1.0},
     "sgld": {"step_noise": 0.3, "weight_decay": 10.0},
     "mc-dropout": {"dropout": 0.002, "weight_decay": 10.0},
 }
 _ADAPTATION_BOXES: dict[str, Box] = {
-    "mfvi": {"temperature": (1e-10, 1e-4), "prior_scale": (1e-3, 1)},
+    "mfvi": {"temperature": (1e-10, 1e-4), "prior_scale": (1e-3, 10)},
     "sgld": {"step_noise": (0.03, 30), "weight_decay": (0.1, 1000)},
     "mc-dropout": {"dropout": (1e-4, 0.3), "weight_decay": (0.1, 1000)},
 }
 
 PRESETS = {
     "fast": Preset(
-        Adaptation(crop=96, learning_rate=1e-4, surveys=20), 150, defaults=_ADAPTATION_DEFAULTS, boxes=_ADAPTATION_BOXES
+        Adaptation(crop=96, learning_rate=3e-4, surveys=20), 150, defaults=_ADAPTATION_DEFAULTS, boxes=_ADAPTATION_BOXES
     ),
     "best": Preset(
         Adaptation(crop=128, learning_rate=1e-4, surveys=48),
@@ -47,12 +47,14 @@ PRESETS = {
         defaults=_ADAPTATION_DEFAULTS,
         boxes=_ADAPTATION_BOXES,
     ),
-    "paper": Preset(DeepImagePrior(16, (16, 32, 64, 128, 128), learning_rate=2e-3, jitter=0.1), 50_000, 1024**2),
+    "paper": Preset(
+        DeepImagePrior(16, (16, 32, 64, 128, 128), learning_rate=2e-3, jitter=0.1, rho=-3), 50_000, 1024**2
+    ),
     "mini": Preset(
-        DeepImagePrior(8, (16, 32, 32), learning_rate=1e-2, jitter=0.01),
+        DeepImagePrior(8, (16, 32, 32), learning_rate=1e-2, jitter=0.03, rho=-4.5),
         2_000,
         1024**2,
-        defaults={"mfvi": {"objective": "full", "temperature": 1e-5, "prior_scale": 0.1}},
+        defaults={"mfvi": {"objective": "full", "temperature": 2.5e-5, "prior_scale": 1.0}},
         boxes={"mfvi": {"temperature": (1e-8, 1e-3), "prior_scale": (0.01, 10)}},
     ),
 }
@@ -63,7 +65,9 @@ def resolve(settings: Settings) -> Settings:
     preset = PRESETS[settings.preset]
     defaults = method_named(settings.method).defaults | preset.defaults.get(settings.method, {})
     given = asdict(settings)
-    values = {name: given[name] or default for name, default in (defaults | {"iterations": preset.iterations}).items()}
+    values: dict[str, Any] = {
+        name: given[name] or default for name, default in (defaults | {"iterations": preset.iterations}).items()
+    }
     return Settings(settings.preset, settings.method, seed=settings.seed, **values)
 
 

@@ -67,6 +67,7 @@ class Comparison:
     seeds: int
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "variants", tuple(map(resolve, self.variants)))
         SEEDS.check("seeds", self.seeds)
         if self.problem.reference is None:
             raise SettingsError("A comparison needs a clean image: simulate the noise, or give a reference.")
@@ -93,7 +94,7 @@ class Comparison:
         problem = self.problem.cropped
         table = table or Table(
             tuple(
-                Entry(label_of(variant), resolve(replace(variant, seed=variant.seed + repeat)))
+                Entry(label_of(variant), replace(variant, seed=variant.seed + repeat))
                 for repeat in range(self.seeds)
                 for variant in self.variants
             ),
@@ -119,13 +120,13 @@ class Comparison:
 
 
 def method_variants(settings: Settings, methods: Iterable[str]) -> list[Settings]:
-    """`settings` for each method. What they say about another method's hyperparameters is dropped."""
-    return [resolve(replace(settings, method=method)) for method in methods]
+    """`settings` for each method. Each reads its own hyperparameters from them."""
+    return [replace(settings, method=method) for method in methods]
 
 
 def example() -> Comparison:
-    """The paper's claim in small: no posterior, one too warm, one well tempered and one too cold."""
-    tempered = (Settings("mini", temperature=temperature) for temperature in (1e-3, 1e-5, 1e-8))
+    """The paper's claim in small: no posterior, one too warm (1/N), one well tempered and one too cold."""
+    tempered = (Settings("mini", temperature=temperature) for temperature in (2.6e-4, 2.5e-5, 1e-8))
     return Comparison(
         Problem.simulated(read_sample("chest").shrunk(64), 0.1), (Settings("mini", "dip"), *tempered), seeds=3
     )

@@ -20,7 +20,7 @@ def best_blur(problem: Problem) -> Array:
 def best_total_variation(problem: Problem) -> Array:
     """Chambolle's total-variation denoising, with the weight that has the best PSNR."""
     pixels, noise = problem.image.pixels.astype(np.float64), problem.noise.typical(problem.image)
-    return _tuned(problem, lambda weight: denoise_tv_chambolle(pixels / noise, weight) * noise, 0.1, 10)  # type: ignore[no-untyped-call]
+    return _tuned(problem, lambda weight: denoise_tv_chambolle(pixels / noise, weight) * noise, 0.1, 10)
 
 
 def _tuned(problem: Problem, denoiser: Callable[[float], Array], low: float, high: float) -> Array:

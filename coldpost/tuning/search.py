@@ -28,6 +28,7 @@ class Search:
     search: SearchSettings
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "settings", resolve(self.settings))
         if not search_box(self.settings):
             raise SettingsError(f"The method {self.settings.method} has no hyperparameters to search.")
         if len({problem.reference is None for problem in self.problems}) != 1:
@@ -38,7 +39,7 @@ class Search:
         return MOST_CANDIDATES * (self.search.steps + 1) * len(self.problems)
 
     def settings_at(self, values: dict[str, float]) -> Settings:
-        return Settings.of(asdict(resolve(self.settings)) | values)
+        return Settings.of(asdict(self.settings) | values)
 
     def fraction(self, study: Study) -> float:
         trials = [trial for trial in study.trials if trial.step == len(study.surfaces)]

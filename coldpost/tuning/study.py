@@ -82,7 +82,9 @@ class Study:
 
     def ask(self, more: bool = True) -> "Study":
         """Fit the GP to all that was told and keep its surfaces. With `more`, add its candidates."""
-        points = np.array([[axis.to_unit(trial.values[axis.name]) for axis in self.axes] for trial in self.trials])
+        points = np.array(
+            [[axis.to_unit(trial.values[axis.name]) for axis in self.axes] for trial in self.trials], float
+        )
         surface, candidates = propose(points, self._targets(), self.acquisition, self.published)
         first, second = self.axes
         study = replace(self, surfaces=(*self.surfaces, surface))
@@ -107,4 +109,4 @@ class Study:
         floor = scores.min()
         if not self.published and np.median(scores) < scores.max():
             floor = max(floor, scores.max() - 4 * (scores.max() - np.median(scores)))
-        return np.array([floor if trial.score is None else max(trial.score, floor) for trial in self.trials])
+        return np.array([floor if trial.score is None else max(trial.score, floor) for trial in self.trials], float)

@@ -12,7 +12,6 @@ from coldpost.errors import ColdpostError, ImageError, RunError, SettingsError
 from coldpost.jobs.job import Job
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Denoising
-from coldpost.model.presets import resolve
 from coldpost.settings import Settings
 from coldpost_app import text
 from coldpost_app.cli.flags import ImageFlags
@@ -58,7 +57,7 @@ class Batch:
         return 1 if self._tally["failed"] else 0
 
     def _start(self, item: Item, reference: Path | None) -> None:
-        work = Denoising(read_problem(item.path, reference, self.flags, item.name), resolve(self.settings))
+        work = Denoising(read_problem(item.path, reference, self.flags, item.name), self.settings)
         paths = {part: item.folder / name for part, name in export.file_names(work.problem.cropped.image).items()}
         if clash := next((path for path in paths.values() if path.resolve() in self._inputs), None):
             raise ImageError(f"The result of {item.path.name} would replace the input {clash}; choose another folder.")

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 app = App(
     name="coldpost",
-    help="Denoise an X-ray with no training data, with an error bar for every pixel. A research tool, not a medical device.",
+    help="Denoise an X-ray with no training data, with an error bar for every pixel. A research tool, not a "
+    "medical device.",
     version=lambda: version("coldpost"),
     default_parameter=Parameter(negative=()),
     help_format="plaintext",

@@ -21,7 +21,9 @@ def _flags_of(declared: type[Checked], group: str) -> Any:
         (each.name, Annotated[specs[each.name].kind | None, flag(specs[each.name], each.default)], field(default=None))
         for each in fields(declared)
     ]
-    return Parameter(name="*", group=group)(make_dataclass(f"{declared.__name__}Flags", annotated))
+    flags = make_dataclass(f"{declared.__name__}Flags", annotated)
+    flags.__module__ = __name__  # Python 3.11 leaves it at "types", whose classes Cyclopts does not look into
+    return Parameter(name="*", group=group)(flags)
 
 
 def given(flags: object) -> dict[str, Any]:

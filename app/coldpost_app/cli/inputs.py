@@ -35,7 +35,7 @@ def read_problem(path: Path, reference: Path | None, flags: ImageFlags, name: st
     for notice in image.notices:
         say(f"{image.name}: {notice}")
     if flags.add_noise is None:
-        problem = Problem.of(image, reference and _read(reference, flags))
+        problem = Problem.of(image, None if reference is None else _read(reference, flags))
     else:
         problem = Problem.simulated(image, flags.add_noise)
     return replace(problem.with_noise(flags.noise_level, flags.noise_correlation), region=_region(flags.region))

@@ -55,7 +55,7 @@ def comparison(
             raise SettingsError("Those flags need an image; without one, the example runs as it is.")
         return replace(example(), seeds=seeds)
     settings = Settings.of(values)
-    variants = [replace(settings, method="mfvi", **text.parse_pair(pair)) for pair in pairs]  # type: ignore[arg-type]
+    variants = [text.variant_at(settings, pair) for pair in pairs]
     variants = variants or method_variants(settings, [method.strip() for method in methods.split(",")])
     return Comparison(read_problem(file, reference, image), tuple(variants), seeds)
 

@@ -39,7 +39,8 @@ def print_rows(rows: Rows) -> None:
 def announce_wait(service: Service, work: Work) -> None:
     if seconds := service.forecast(work):
         say(
-            f"This will take about {duration(seconds)} on {service.local.devices[0]}. Ctrl-C stops it; the same command continues it."
+            f"This will take about {duration(seconds)} on {service.local.devices[0]}. Ctrl-C stops it; the same "
+            "command continues it."
         )
 
 

@@ -13,5 +13,5 @@ class TextTable(JSComponent):
 
     _esm = "table.js"
 
-    def show(self, rows: Rows) -> None:
+    def set_rows(self, rows: Rows) -> None:
         self.rows = rows._asdict()

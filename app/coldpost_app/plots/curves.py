@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from bokeh.models import ColumnDataSource, HoverTool, Legend, LegendItem, NumeralTickFormatter
+from bokeh.models import ColumnDataSource, DataRange1d, HoverTool, Legend, LegendItem, NumeralTickFormatter
 from bokeh.plotting import figure
 
 from coldpost.fitting.result import Progress
@@ -38,6 +38,8 @@ class CurvePlot:
         plot.add_tools(HoverTool(renderers=[lines], tooltips=tooltips, line_policy="nearest", visible=False))
         plot.add_layout(Legend(items=[LegendItem(label={"field": "label"}, renderers=[lines])]), "right")
         plot.xaxis.formatter = NumeralTickFormatter(format="0,0")
+        self._placeholder = plot.scatter([0, 100], [0, 1], alpha=0)  # gives the axes a range while they are empty
+        plot.x_range, plot.y_range = DataRange1d(only_visible=True, range_padding=0.02), DataRange1d(only_visible=True)
         style(plot)
         self._shown: object = None
 
@@ -67,5 +69,6 @@ class CurvePlot:
             lines.append((np.array([0.0, last]), np.full(2, level[1]), f"{level[0]}: {level[1]:.2f}", MUTED, "dashed"))
         for source, rows in (self._lines, lines), (self._bands, bands):
             source.data = {name: [row[column] for row in rows] for column, name in enumerate(source.data)}
-        self.figure.title.update(text=title)  # type: ignore[union-attr]
+        self._placeholder.visible = not lines
+        self.figure.title.update(text=title)
         self.figure.yaxis.axis_label = score_name

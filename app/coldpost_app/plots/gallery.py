@@ -22,10 +22,10 @@ class Gallery:
             [Picture(self.viewport, title, sizing_mode="stretch_width", height=270) for title in row] for row in titles
         ]
         for picture in (picture for row in self._rows for picture in row):
-            picture.figure.title.update(text_font_size="11px")  # type: ignore[union-attr]
+            picture.figure.title.update(text_font_size="11px")
         self.layout = gridplot(
             [[each.figure for each in row] for row in self._rows], toolbar_location=None, sizing_mode="stretch_width"
-        )  # type: ignore[misc]
+        )
         self._maps: dict[tuple[int, str], Array] = {}
 
     def show(self, table: Table, map_names: list[str]) -> None:

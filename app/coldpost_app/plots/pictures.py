@@ -130,14 +130,16 @@ class Picture:
             min_border=5,
             **layout,
         )
-        self.colours = LinearColorMapper(palette=palettes.Greys256, low=0, high=1)
+        self.colours = LinearColorMapper(palette=palettes.Inferno256, low=0, high=1)
         self.source = ColumnDataSource({name: [] for name in ("image", "x", "y", "dw", "dh")})
         renderer = plot.image("image", "x", "y", "dw", "dh", source=self.source, color_mapper=self.colours)
         zoom = WheelZoomTool(zoom_on_axis=False)
         tooltips = [("row, column", "$y{0}, $x{0}"), ("value", "@image")]
         plot.add_tools(zoom, HoverTool(renderers=[renderer], tooltips=tooltips))
         plot.toolbar.active_scroll = zoom
-        self._bar = ColorBar(color_mapper=self.colours, height=8, ticker=BasicTicker(desired_num_ticks=4), **COLOUR_BAR)
+        self._bar = ColorBar(
+            color_mapper=self.colours, title=" ", height=8, ticker=BasicTicker(desired_num_ticks=4), **COLOUR_BAR
+        )
         self._hint = Label(x=14, y=14, x_units="screen", y_units="screen", text="", **text_style("text", size=13))
         plot.add_layout(self._bar, "below")
         plot.add_layout(self._hint)

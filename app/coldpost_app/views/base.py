@@ -24,7 +24,7 @@ class Text(pn.pane.HTML):
         layout = {"margin": (2, 10), "sizing_mode": "stretch_width"} | layout
         super().__init__(escape(text), css_classes=[style], disable_math=True, **layout)
 
-    def show(self, text: str) -> None:
+    def set_text(self, text: str) -> None:
         self.param.update(object=escape(text), visible=bool(text))
 
 

@@ -1,7 +1,5 @@
 """Methods or settings against each other: a table, curves, calibration and pictures."""
 
-from dataclasses import replace
-
 import panel as pn
 
 from coldpost.fitting.problem import PSNR
@@ -18,7 +16,8 @@ from coldpost_app.plots.pictures import MAPS
 from coldpost_app.views.base import Downloads, Text, View, control_for
 
 _EMPTY = (
-    "Choose methods, or type pairs of T and σ, and press Compare. The sidebar's image needs simulated noise or a reference.\n"
+    "Choose methods, or type pairs of T and σ, and press Compare. The sidebar's image needs simulated noise or "
+    "a reference.\n"
     "Or press “Cold-posterior example”: in a few minutes it shows the plain deep image prior fitting the noise, "
     "beside a posterior that is too warm, one that is well tempered and one that is too cold."
 )
@@ -35,11 +34,12 @@ class CompareView(View):
         self._pairs = pn.widgets.TextInput(
             label="Or MFVI at pairs T,σ",
             placeholder="1e-8,0.1; 1e-5,0.1",
-            description="Pairs of temperature and prior scale, separated by semicolons. They replace the chosen methods.",
+            description="Pairs of temperature and prior scale, separated by semicolons. They replace the "
+            "chosen methods.",
             sizing_mode="stretch_width",
             margin=4,
         )
-        self._seeds = control_for(SEEDS, value=3, sizing_mode="fixed", width=70, margin=4)
+        self._seeds = control_for(SEEDS, value=3, sizing_mode=None, width=70, margin=4)
         self._starters = [
             self.button("Compare", self._compare, color="primary", align="end"),
             self.button("Cold-posterior example", lambda: self.session.begin(example, ask=False), align="end"),
@@ -56,7 +56,7 @@ class CompareView(View):
             Text(text.COMPARISON_HELP),
             pn.Row(pn.pane.Bokeh(self._curves.figure), self._diagram, sizing_mode="stretch_width"),
             pn.Row(
-                Text("Each variant's first seed, and under it the map:", sizing_mode="fixed", align="center"),
+                Text("Each variant's first seed, and under it the map:", sizing_mode=None, align="center"),
                 self._kind,
                 pn.HSpacer(),
                 *self._downloads.buttons,
@@ -83,7 +83,7 @@ class CompareView(View):
             self._gallery = Gallery(job.run.work.problems[0].cropped, list(table.by_variant()))
             self._gallery.viewport.on_move(self.poll_soon)
             self._pictures.objects = [pn.pane.Bokeh(self._gallery.layout)]
-        self._table.show(text.comparison_rows(table))
+        self._table.set_rows(text.comparison_rows(table))
         self._curves.show(
             "PSNR: mean and range over seeds",
             PSNR,
@@ -98,8 +98,6 @@ class CompareView(View):
 
     def _compare(self) -> None:
         settings = self.session.settings
-        pairs = [
-            text.parse_pair(pair) for pair in (self._pairs.value_input or self._pairs.value).split(";") if pair.strip()
-        ]
-        variants = [replace(settings, method="mfvi", **pair) for pair in pairs]
+        pairs = (self._pairs.value_input or "").split(";")
+        variants = [text.variant_at(settings, pair) for pair in pairs if pair.strip()]
         self.session.compare(variants or method_variants(settings, self._methods.value), self._seeds.value)

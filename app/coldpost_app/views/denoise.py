@@ -86,7 +86,7 @@ class DenoiseView(View):
         self._show_region()
         self._downloads.offer(run)
         self._kind.options = [name for name in MAPS if name != "True error" or problem.reference]
-        self._map.figure.title.update(text=MAPS[self._kind.value].title)  # type: ignore[union-attr]
+        self._map.figure.title.update(text=MAPS[self._kind.value].title)
         if run is None:
             self._output.clear("Press Denoise to fill this in.")
             self._map.clear("How far to trust each pixel appears here.")

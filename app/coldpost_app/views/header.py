@@ -28,7 +28,7 @@ class Header(View):
         self._dismiss = self.button("Dismiss", lambda: setattr(session, "proposal", None))
         self._banner = pn.Row(self._text, self._start, self._dismiss, sizing_mode="stretch_width", visible=False)
         self._reported: Job | None = None
-        brand = Text("coldpost", "brand", sizing_mode="fixed", width=272, align="center", margin=(0, 14))
+        brand = Text("coldpost", "brand", sizing_mode=None, width=272, align="center", margin=(0, 14))
         bar = pn.Row(brand, tabs, self.status, sizing_mode="stretch_width", css_classes=["bar"])
         return pn.Column(bar, self._banner, sizing_mode="stretch_width")
 
@@ -46,9 +46,10 @@ class Header(View):
         message = session.message
         if proposal := session.proposal:
             message = Message(
-                f"This will take about {text.duration(proposal.seconds)} on {devices}. You can close the page meanwhile."
+                f"This will take about {text.duration(proposal.seconds)} on {devices}. You can close the page "
+                "meanwhile."
             )
-        self._text.show(message.text if message else "")
+        self._text.set_text(message.text if message else "")
         self._start.visible = proposal is not None
         self._dismiss.label = "Cancel" if proposal else "Dismiss"
         self._banner.param.update(

@@ -57,11 +57,11 @@ class ImageControls(View):
         )
         self._described: Source | None = None
         return pn.Column(
-            Text("Image", "heading", margin=(8, 5, 2)),
+            Text("Image", "heading", margin=(8, 5, 2, 5)),
             Upload(load_upload, session.action, label="Upload DICOM, PNG, TIFF, JPEG or .npy", **_FIELD),
             pn.Row(self._sample, size, self._frame, sizing_mode="stretch_width"),
             self._about,
-            Text("Noise", "heading", margin=(8, 5, 2)),
+            Text("Noise", "heading", margin=(8, 5, 2, 5)),
             bound(pn.widgets.RadioButtonGroup(options=list(NOISE_MODES), **_FIELD), "mode"),
             self._added,
             self._reference,
@@ -83,6 +83,6 @@ class ImageControls(View):
         self._frame.visible = source.data is not None
         self._added.visible, self._reference.visible = source.mode == SIMULATED, source.mode == REFERENCE
         rows, columns = image.pixels.shape
-        self._about.show(" ".join([f"{image.name}, {rows} × {columns} pixels.", *image.notices]))
+        self._about.set_text(" ".join([f"{image.name}, {rows} × {columns} pixels.", *image.notices]))
         reference = f"Reference: {source.reference.name}\n" if source.mode == REFERENCE and source.reference else ""
-        self._estimate.show(f"{reference}Estimated: {text.describe_noise(source.estimated)}")
+        self._estimate.set_text(f"{reference}Estimated: {text.describe_noise(source.estimated)}")

@@ -41,10 +41,10 @@ class RunControls(View):
             sizing_mode="stretch_width",
         )
         for control in others:
-            control.param.update(sizing_mode="fixed", width=122)
+            control.param.update(sizing_mode=None, width=122)
         self._fold = self.button("▸ More settings", self._toggle, css_classes=["fold"], **_WIDE)
         return pn.Column(
-            Text("Posterior", "heading", margin=(8, 5, 2)),
+            Text("Posterior", "heading", margin=(8, 5, 2, 5)),
             *sliders,
             self._denoise,
             pn.Row(self._search, self._stop, sizing_mode="stretch_width"),
@@ -96,7 +96,7 @@ class RunControls(View):
         self._list_saved()
 
     def _save(self) -> None:
-        self.session.saved.save(self._name.value_input or self._name.value, self.session.settings)
+        self.session.saved.save(self._name.value_input or "", self.session.settings)
         self.session.adopt(self.session.settings, "Saved")
         self._list_saved()
 

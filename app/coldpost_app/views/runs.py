@@ -4,6 +4,7 @@ import asyncio
 import io
 import time
 import zipfile
+from functools import partial
 
 import panel as pn
 
@@ -64,13 +65,13 @@ class RunsView(View):
         if time.monotonic() > self._scanned[0] + _RESCAN or self._scanned[1] != (active, session.chore):
             self._records, damaged = session.service.records(session.owner)
             self._scanned = time.monotonic(), (active, session.chore)
-            self._damaged.show("\n".join(damaged.values()))
-            self._table.show(text.run_rows(self._records))
+            self._damaged.set_text("\n".join(damaged.values()))
+            self._table.set_rows(text.run_rows(self._records))
         if active:
             self.poll_soon()
         picked = self._picked
         self._empty.visible, self._table.visible = not self._records, bool(self._records)
-        self._hint.show("Tick one or more runs." if self._records and not picked else "")
+        self._hint.set_text("Tick one or more runs." if self._records and not picked else "")
         self._open.disabled = len(picked) != 1
         self._overlay.disabled = len(picked) < 2
         self._download.disabled = self._delete.disabled = not picked
@@ -116,7 +117,8 @@ class RunsView(View):
         session, asked = self.session, self._to_delete
         self._to_delete = [record.id for record in self._picked]
         if asked == self._to_delete:
-            session.later("Deleting", lambda: [session.service.delete(run_id, session.owner) for run_id in asked])
+            for run_id in asked:
+                session.later("Deleting", partial(session.service.delete, run_id, session.owner))
 
     async def _archive(self) -> io.BytesIO:
         return await asyncio.to_thread(self._zip, self._picked)

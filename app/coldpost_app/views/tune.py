@@ -72,7 +72,7 @@ class TuneView(View):
         step = last if self._replayed is None else self._replayed
         self._step.param.update(end=max(last, 1), value=max(step, 0), disabled=last < 1)
         self._show_surfaces(study, step)
-        self._trials.show(text.trial_rows(study))
+        self._trials.set_rows(text.trial_rows(study))
         self._apply.disabled = not study.finished
         self._downloads.offer(job.run)
         shown = min(step + 1, study.trials[-1].step) if self._replayed is None else step

@@ -22,6 +22,8 @@ class Start:
     """The first weights, less the prior's mean."""
     pixels: int
     learning_rate: float
+    rho: float = -3.0
+    """Where the curvature is not known, MFVI's spreads start near softplus(rho)."""
     curvature: Tensor | None = None
     """The diagonal of the mean NLL's Hessian at the prior's mean, where that is known."""
 

@@ -28,7 +28,10 @@ class Mfvi(Method):
         self._variational = start.layout.mask("kernel", "bias").to(start.offset)
         self._noise = torch.empty_like(start.offset)
         if start.curvature is None:
-            self.rho, rate = torch.empty_like(start.offset).normal_(-3, 0.1, generator=generator), start.learning_rate
+            self.rho, rate = (
+                torch.empty_like(start.offset).normal_(start.rho, 0.1, generator=generator),
+                start.learning_rate,
+            )
         else:  # the optimum for a quadratic loss, so that T acts from the first step
             precision = start.curvature / settings.temperature + 1 / self._prior_variance
             self.rho, rate = precision.rsqrt().expm1().log(), _SPREAD_RATE

@@ -1,0 +1,27 @@
+"""BM3D, told the true noise."""
+
+import time
+
+import bm3d
+import numpy as np
+from scipy import ndimage
+
+from coldpost.images.image import Array
+
+np.trapz = np.trapezoid  # bm3d 4.0.3 still calls it
+
+
+def run_bm3d(noisy: Array, condition: str) -> tuple[Array, float]:
+    """The estimate, and the seconds it took on all cores."""
+    started = time.perf_counter()
+    if condition == "poisson":
+        stable = bm3d.bm3d(2 * np.sqrt(200 * noisy + 3 / 8), 1.0)
+        estimate = ((stable / 2) ** 2 - 1 / 8) / 200
+    elif condition == "correlated":
+        impulse = np.zeros(noisy.shape)
+        impulse[0, 0] = 1
+        power = abs(np.fft.fft2(ndimage.gaussian_filter(impulse, 0.6, mode="wrap"))) ** 2
+        estimate = bm3d.bm3d(noisy, 0.05**2 * noisy.size * power / power.mean())
+    else:
+        estimate = bm3d.bm3d(noisy, {"paper": 0.1, "mild": 0.03}[condition])
+    return estimate, time.perf_counter() - started

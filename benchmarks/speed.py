@@ -1,0 +1,77 @@
+"""The speed of a step and of a run, on the GPU if there is one. It takes a few minutes at most."""
+
+import time
+from collections.abc import Callable
+from statistics import median
+from threading import Event
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+import coldpost
+from benchmarks import eager_paper
+from benchmarks.data import clean_image, noisy_image
+from benchmarks.rival import run_bm3d
+from coldpost.fitting.loop import Training
+from coldpost.fitting.problem import Problem
+from coldpost.images.image import as_image
+from coldpost.model.devices import Lane, find_devices
+from coldpost.model.presets import resolve
+
+DEVICE = find_devices()[0]
+
+
+def timed(steps: dict[str, Callable[[], object]]) -> dict[str, float]:
+    """Median seconds a call, over rounds that take turns, so that a noisy machine treats all alike."""
+    rounds: dict[str, list[float]] = {name: [] for name in steps}
+    for _ in range(9):
+        for name, step in steps.items():
+            started = time.perf_counter()
+            for _ in range(8):
+                step()
+            if DEVICE.type == "cuda":
+                torch.cuda.synchronize()
+            rounds[name].append((time.perf_counter() - started) / 8)
+    return {name: median(seconds) for name, seconds in rounds.items()}
+
+
+def steps(problem: Problem) -> None:
+    with Lane(DEVICE).active():
+        matrix = torch.rand(1024, 1024, device=DEVICE)
+        candidates = {
+            "matrix product": lambda: matrix @ matrix,
+            "eager paper step": eager_paper.stepper(
+                torch.tensor(problem.image.pixels, dtype=torch.float32, device=DEVICE)
+            ),
+            **{
+                f"{name} step": Training(problem, resolve(coldpost.Settings(name)), DEVICE, Event()).step
+                for name in ("paper", "fast")
+            },
+        }
+        operations = {}
+        for name, step in candidates.items():
+            with FlopCounterMode(display=False) as counter:
+                step()
+            operations[name] = counter.get_total_flops()
+        seconds = timed(candidates)
+    for name in candidates:
+        print(
+            f"{name}: {1000 * seconds[name]:.1f} ms, {operations[name] / 1e9:.2f} GFLOP, "
+            f"{operations[name] / seconds[name] / 1e9:.0f} GFLOP/s"
+        )
+    print(f"paper step over eager: {seconds['paper step'] / seconds['eager paper step']:.2f}")
+
+
+if __name__ == "__main__":
+    clean = clean_image("kermany_virus")
+    noisy = noisy_image(clean, "paper")
+    steps(Problem.of(as_image(noisy)))
+    reached, started = [], time.perf_counter()
+    coldpost.denoise(
+        noisy, reference=clean, progress=lambda now: now.score >= 31 and reached.append(time.perf_counter() - started)
+    )
+    print(f"fast on {DEVICE}: 31.0 dB after {reached[0]:.2f} s, done after {time.perf_counter() - started:.1f} s")
+    print(f"BM3D on the CPU: {run_bm3d(noisy, 'paper')[1]:.1f} s")
+    if DEVICE.type == "cuda":
+        paper = coldpost.denoise(noisy, reference=clean, preset="paper")
+        print(f"50,000 paper steps: {paper.progress.seconds:.0f} s, {paper.score:.1f} dB")

@@ -1,0 +1,140 @@
+import csv
+import io
+import json
+import shutil
+
+import numpy as np
+import PIL.Image
+import pydicom
+import pytest
+import tifffile
+from playwright.sync_api import expect
+
+from coldpost.images.image import MAX_BYTES
+from tests.browser.page import Page
+from tests.support import dicom_path, rms, with_noise
+
+
+def test_upload_slide_run_zoom_stop_and_download(dashboard, chest, tmp_path):
+    name = "<img src=x onerror=alert(1)>.png"
+    PIL.Image.fromarray((255 * with_noise(chest).clip(0, 1)).astype(np.uint8)).save(tmp_path / name)
+    dashboard.upload(tmp_path / name)
+    dashboard.shows(f"{name}, 256 × 241 pixels")
+    dashboard.tab.get_by_label("Temperature T slider").fill("-9")
+    dashboard.set(Iterations=600)
+    dashboard.click("Denoise")
+    first = dashboard.until(lambda: dashboard.picture("denoised"))
+    dashboard.tab.mouse.move(480, 280)
+    whole = dashboard.figure("map", "plot.x_range.end - plot.x_range.start")
+    dashboard.tab.mouse.wheel(0, -400)
+    dashboard.until(lambda: dashboard.figure("map", "plot.x_range.end - plot.x_range.start") < 0.9 * whole)
+    zoomed, (points,) = dashboard.figure("map", "plot.x_range.end"), dashboard.curve_lengths()
+    dashboard.until(lambda: dashboard.curve_lengths()[0] > points and dashboard.picture("denoised") != first)
+    dashboard.click("Stop")
+    dashboard.state("Denoising stopped")
+    assert dashboard.figure("map", "plot.x_range.end") == zoomed
+    assert "PSNR" not in dashboard.figure("curves", "plot.title.text")
+
+    described = json.loads(dashboard.download("Settings").path().read_text())
+    assert (described["settings"]["temperature"], described["finished"]) == (1e-9, False)
+    assert rms(np.asarray(PIL.Image.open(dashboard.download("Denoised image").path())) / 255 - chest) < 0.02
+    assert tifffile.imread(dashboard.download("Expected error").path()).shape == chest.shape
+
+    kept = dashboard.picture("denoised")
+    (tmp_path / "notes.txt").write_text("words")
+    with (tmp_path / "huge.dcm").open("wb") as file:
+        file.truncate(MAX_BYTES + 1)
+    for bad, cause in ("notes.txt", "notes.txt is not a DICOM"), ("huge.dcm", "larger than the limit of 512 MB"):
+        dashboard.upload(tmp_path / bad)
+        dashboard.shows(cause)
+    dashboard.set(Iterations=10**7)
+    assert dashboard.picture("denoised") == kept
+    dashboard.view("Runs")
+    expect(dashboard.tab.get_by_role("cell", name=name)).to_be_visible()
+    assert dashboard.tab.locator("img[src=x]").count() == 0
+
+
+def test_a_search_streams_its_surfaces_and_its_best_can_be_applied(dashboard):
+    dashboard.field("Working size").select_option(label="64 px")
+    dashboard.set(Iterations=30, Search_steps=2)
+    dashboard.click("Find best T, σ")
+    first = dashboard.until(lambda: len(found := dashboard.surfaces()) == 3 and all(found) and found)
+    dashboard.state("Search finished")
+    dashboard.until(lambda: all(now != then for now, then in zip(dashboard.surfaces(), first, strict=True)))
+    dashboard.click("Apply the best")
+    best = dashboard.tab.locator("tr.marked td").all_inner_texts()
+    temperature = dashboard.tab.get_by_label("Temperature T", exact=True)
+    dashboard.until(lambda: float(temperature.input_value()) == float(best[2]))
+    dashboard.tab.mouse.click(600, 250)
+    dashboard.shows("The point you clicked")
+    dashboard.until(lambda: float(temperature.input_value()) != float(best[2]))
+
+
+def test_a_comparison_and_its_self_contained_report(dashboard, browser, tmp_path):
+    dashboard.field("Working size").select_option(label="64 px")
+    dashboard.set(Iterations=4)
+    dashboard.view("Compare")
+    dashboard.click("Compare")
+    dashboard.state("Comparison finished")
+    dashboard.shows("Total variation")
+    assert dashboard.curve_lengths("comparison curves") == [5, 5, 5, 5, 2]
+    rows = list(csv.DictReader(io.StringIO(dashboard.download("CSV").path().read_text())))
+    assert len(rows) == 4 * 3 + 2
+    report = Page(browser)
+    report.tab.goto(shutil.copy(dashboard.download("Report").path(), tmp_path / "report.html").as_uri())
+    expect(report.tab.locator(".bk-Figure")).to_have_count(2 + 3 * 5)
+    assert report.problems == []
+
+
+def test_a_long_run_says_how_long_before_it_starts(dashboard):
+    dashboard.set(Preset="paper")
+    dashboard.click("Denoise")
+    dashboard.shows("This will take about")
+    dashboard.click("Cancel")
+    dashboard.state("Ready")
+
+
+def test_a_large_dicom_is_tried_on_a_region_and_shows_full_detail_on_zoom(dashboard, tmp_path):
+    dataset = pydicom.dcmread(dicom_path("RG1_UNCR.dcm"))
+    pixels = np.tile(dataset.pixel_array, (2, 2))
+    dataset.PixelData, (dataset.Rows, dataset.Columns) = pixels.tobytes(), pixels.shape
+    dataset.save_as(tmp_path / "IM0001")
+    assert (tmp_path / "IM0001").stat().st_size > 20e6
+    dashboard.upload(tmp_path / "IM0001")
+    dashboard.shows("IM0001, 3910 × 3682 pixels")
+    assert dashboard.picture("input")[0] < 1000
+    dashboard.set(Iterations=4)
+    dashboard.click("Draw a region")
+    dashboard.shows("Now drag on the input")
+    dashboard.drag((400, 200), (425, 220))
+    dashboard.click("Denoise the region")
+    dashboard.state("Denoising finished")
+    dashboard.until(
+        lambda: dashboard.picture("input")[0] == dashboard.figure("input", "plot.renderers[0].data_source.data.dw[0]")
+    )
+    output = pydicom.dcmread(dashboard.download("Denoised image").path())
+    assert output.ImageType[0] == "DERIVED"
+    assert output.Columns / output.Rows == pytest.approx(25 / 20, rel=0.1)
+
+
+def test_stored_runs_reopen_compare_and_delete(dashboard):
+    dashboard.field("Sample").select_option("leg")
+    for iterations in (2, 3):
+        dashboard.set(Iterations=iterations)
+        dashboard.click("Denoise")
+        dashboard.until(lambda iterations=iterations: iterations + 1 in dashboard.curve_lengths())
+        dashboard.state("Denoising finished")
+    assert dashboard.curve_lengths() == [3, 4, 2]  # both runs, and the blur's level
+    result = dashboard.picture("denoised")
+    dashboard.open(dashboard.tab.url.split("?")[0]).view("Runs")
+    rows = dashboard.tab.get_by_role("row").filter(has_text="leg.dcm")
+    rows.first.click()
+    dashboard.click("Open")
+    dashboard.until(lambda: dashboard.picture("denoised") == result)
+    dashboard.view("Runs")
+    rows.last.click()
+    dashboard.click("Compare curves")
+    dashboard.until(lambda: dashboard.curve_lengths("run curves") == [4, 3])
+    dashboard.click("Delete")
+    dashboard.click("Really delete 2?")
+    expect(rows).to_have_count(0)

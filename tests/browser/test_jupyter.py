@@ -1,0 +1,84 @@
+import json
+import os
+import sys
+
+from playwright.sync_api import expect
+
+from tests.browser.page import Page
+from tests.support import ROOT, Server, free_port
+
+
+def test_the_notebook_streams_while_its_kernel_stays_free(browser, tmp_path):
+    notebook = json.loads((ROOT / "app" / "dashboard.ipynb").read_text())
+    _, show, _, use = notebook["cells"]
+    array = (
+        "import coldpost\nfrom coldpost_app import Dashboard\narray = "
+        "coldpost.read_sample('chest').pixels[600:696, 400:480]\n"
+    )
+    show["source"] = (
+        "".join(show["source"])
+        .replace("Dashboard()", "Dashboard(array)")
+        .replace("from coldpost_app import Dashboard\n", array)
+    )
+    live = use | {
+        "id": "live",
+        "source": "print('shape', dashboard.result.mean.shape, dashboard.result.progress.fraction < 1)",
+    }
+    notebook["cells"] = [show, live, use | {"source": "print('trials', len(dashboard.study.finished))"}]
+    (tmp_path / "dashboard.ipynb").write_text(json.dumps(notebook))
+
+    port = free_port()
+    offline = [
+        "--LabApp.news_url=",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+    ]
+    flags = [
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        f"--port={port}",
+        "--IdentityProvider.token=secret",
+        *offline,
+    ]
+    homes = {
+        name: str(tmp_path / "home")
+        for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
+    }
+    with Server(
+        [sys.executable, "-m", "jupyterlab", *flags],
+        tmp_path / "log",
+        r"is running (at)",
+        cwd=tmp_path,
+        env=os.environ | homes,
+    ):
+        page = Page(browser, 1600, 1300)
+        page.tab.goto(f"http://127.0.0.1:{port}/doc/tree/dashboard.ipynb?token=secret")
+
+        def run_cell(index):
+            page.tab.locator(".jp-CodeCell .cm-content").nth(index).click()
+            page.tab.keyboard.press("Control+Enter")
+
+        expect(page.tab.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "idle")
+        run_cell(0)
+        page.state("Ready")
+        page.set(Iterations=2000)
+        page.click("Denoise")
+        first = page.until(lambda: page.picture("denoised"))
+        page.until(lambda: page.picture("denoised") != first and page.curve_lengths()[0] > 1)
+        run_cell(1)
+        page.shows("shape (96, 80) True")
+        page.click("Stop")
+        page.state("Denoising stopped")
+        assert json.loads(page.download("Settings").path().read_text())["input"]["shape"] == [96, 80]
+
+        page.set(Iterations=4, Search_steps=0)
+        page.click("Find best T, σ")
+        page.until(lambda: len(page.surfaces()) == 3 and all(page.surfaces()))
+        run_cell(2)
+        page.shows("trials 4")
+        (tmp_path / "scan.npy").write_bytes(b"\x93NUMPY" + bytes(12 * 2**20))  # over Jupyter's limit for one message
+        page.upload(tmp_path / "scan.npy")
+        page.shows("scan.npy is damaged")
+        assert page.problems == []
+        page.tab.context.close()

@@ -1,0 +1,162 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from threading import Event
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from coldpost import ColdpostError, Settings
+from coldpost.fitting import checkpoint, step
+from coldpost.fitting.forecast import forecast
+from coldpost.fitting.loop import Training, fit
+from coldpost.model.presets import PRESETS, resolve
+from coldpost.settings import METHODS
+from tests.support import CPU, final
+
+RECIPES = pytest.mark.parametrize("preset", ["fast", "mini"])
+EVERY_METHOD = pytest.mark.parametrize("method", METHODS)
+
+
+def assert_same(one, other):
+    for name in ("mean", "std", "epistemic", "aleatoric"):
+        np.testing.assert_array_equal(getattr(one, name), getattr(other, name))
+
+
+@EVERY_METHOD
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_method_trains_in_every_preset(small, preset, method):
+    first, *_, last = fit(small, Settings(preset, method, iterations=6), CPU)
+    assert last.progress.step == 6
+    assert last.mean.shape == small.image.pixels.shape
+    assert not np.array_equal(first.mean, last.mean)
+    assert np.isfinite(last.total).all()
+    assert (last.std > 0).all()
+
+
+def test_the_presets_that_can_be_chosen_are_those_that_exist():
+    assert Settings.specs()["preset"].choices == tuple(PRESETS)
+
+
+@RECIPES
+def test_a_seed_repeats_a_run_while_another_thread_trains(small, preset):
+    settings = Settings(preset, iterations=12, seed=3)
+    before = torch.get_rng_state(), torch.get_num_threads()
+    alone = final(small, settings)
+    assert torch.equal(torch.get_rng_state(), before[0])
+    assert torch.get_num_threads() == before[1]
+    with ThreadPoolExecutor(2) as pool:
+        same, other = pool.map(lambda seed: final(small, replace(settings, seed=seed)), [3, 4])
+    assert_same(same, alone)
+    assert not np.array_equal(other.mean, alone.mean)
+
+
+@RECIPES
+def test_the_reference_never_influences_the_estimate(small, preset):
+    settings = Settings(preset, iterations=8)
+    with_reference, without = final(small, settings), final(replace(small, reference=None), settings)
+    assert_same(with_reference, without)
+    assert "PSNR" in with_reference.score_name
+    assert "PSNR" not in without.score_name
+
+
+def test_stop_ends_the_run_and_snapshots_never_change(small):
+    stop = Event()
+    snapshots = fit(small, Settings(iterations=60), CPU, stop)
+    first = next(snapshots)
+    copy = first.mean.copy()
+    next(snapshots)
+    stop.set()
+    assert list(snapshots) == []
+    np.testing.assert_array_equal(first.mean, copy)
+    with pytest.raises(ValueError, match="read-only"):
+        first.mean[0, 0] = 0
+
+
+@RECIPES
+@EVERY_METHOD
+def test_a_resumed_run_equals_an_uninterrupted_one(small, preset, method, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "_LEAST_INTERVAL", 0)
+    settings, path = Settings(preset, method, iterations=30), tmp_path / "checkpoint.npz"
+    for _ in range(2):  # each new checkpoint object saves its first snapshot
+        snapshots = fit(small, settings, CPU, checkpoint=checkpoint.Checkpoint(path))
+        last_seen = [next(snapshots) for _ in range(1 + path.exists())][-1]
+    resumed, whole = list(fit(small, settings, CPU, checkpoint=checkpoint.Checkpoint(path))), final(small, settings)
+    assert resumed[0].progress.step == last_seen.progress.step > 1
+    assert_same(resumed[-1], whole)
+    assert resumed[-1].progress.scores == whole.progress.scores
+
+
+def test_a_damaged_checkpoint_starts_the_run_again(small, tmp_path):
+    (tmp_path / "checkpoint.npz").write_bytes(b"PK\x03\x04 not really")
+    settings = Settings(iterations=3)
+    assert_same(
+        final(small, settings, checkpoint=checkpoint.Checkpoint(tmp_path / "checkpoint.npz")), final(small, settings)
+    )
+
+
+def test_divergence_and_lack_of_memory_are_plain_errors(small, monkeypatch):
+    monkeypatch.setattr(step.Step, "update", lambda self: self.state()["parameter0"].fill_(np.nan))
+    with pytest.raises(ColdpostError, match="diverged"):
+        final(small, Settings(iterations=2))
+
+    def exhaust(_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(step.Step, "update", exhaust)
+    with pytest.raises(ColdpostError, match="ran out of memory"):
+        final(small, Settings(iterations=2))
+
+
+def test_only_long_runs_are_forecast(small):
+    assert forecast(small, Settings(), CPU) is None
+    assert forecast(small, Settings("paper"), CPU) > 50_000 * 1e-4
+
+
+class Recorder(TorchDispatchMode):
+    """Notes each operation, its scalar arguments, and the buffers that it reads but did not make."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self._made = [], []
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        made = {tensor.untyped_storage().data_ptr() for tensor in self._made}
+        leaves = torch.utils._pytree.tree_leaves((arguments, options))
+        buffers = [
+            leaf.data_ptr()
+            for leaf in leaves
+            if torch.is_tensor(leaf) and leaf.untyped_storage().data_ptr() not in made
+        ]
+        self.calls.append((operation, buffers, [leaf for leaf in leaves if isinstance(leaf, int | float)]))
+        output = operation(*arguments, **options or {})
+        inputs = {leaf.untyped_storage().data_ptr() for leaf in leaves if torch.is_tensor(leaf)}
+        outputs = filter(torch.is_tensor, torch.utils._pytree.tree_leaves(output))
+        self._made += [tensor for tensor in outputs if tensor.untyped_storage().data_ptr() not in inputs]
+        return output
+
+
+@RECIPES
+@EVERY_METHOD
+def test_a_step_meets_the_conditions_for_graph_capture(small, preset, method):
+    training = Training(small, resolve(Settings(preset, method)), CPU, Event())
+    recordings = []
+    for _ in range(2):
+        training.step()
+        with Recorder() as recorder:
+            training.step.update()
+        recordings.append(recorder.calls)
+    assert recordings[0] == recordings[1]
+    assert len(recordings[0]) > 100
+    unsafe = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape, torch.Tag.nondeterministic_seeded}
+    assert [operation for operation, *_ in recordings[0] if unsafe & set(operation.tags)] == []
+
+
+def test_a_failed_capture_falls_back_with_a_warning(monkeypatch):
+    def refuse():
+        raise RuntimeError("not now")
+
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", refuse)
+    with pytest.warns(UserWarning, match="capture failed"):
+        assert step.capture(print) is print

@@ -1,0 +1,78 @@
+"""A real Dask scheduler and two worker processes, on loopback."""
+
+import contextlib
+import subprocess
+import sys
+
+import distributed
+import numpy as np
+import pytest
+
+import coldpost
+from coldpost import Settings
+from coldpost.errors import StoppedError
+from coldpost.fitting.runner import Fit
+from coldpost.jobs.cluster import Cluster
+from tests.support import COLDPOST, Server, final, wait_until
+
+DASK = [sys.executable, "-m", "dask"]
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dask")
+    with contextlib.ExitStack() as stack:
+        scheduler = stack.enter_context(
+            Server([*DASK, "scheduler", "--port", 0, *LOOPBACK], folder / "log", r"Scheduler at: +(\S+)")
+        )
+        command = [*DASK, "worker", scheduler.url, "--nthreads", 1, "--no-nanny", *LOOPBACK]
+        workers = [stack.enter_context(Server(command, folder / name, r"Registered to: +(\S+)")) for name in "ab"]
+        yield stack.enter_context(distributed.Client(scheduler.url, set_as_default=False)), workers
+
+
+def executing(client):
+    return sum(client.run(lambda dask_worker: len(dask_worker.active_threads)).values())
+
+
+def test_stop_frees_the_worker(cluster, small):
+    client, reports = cluster[0], []
+    runner = Cluster(client).runner()
+    future = runner.submit(Fit(small, Settings("mini", iterations=100_000), reports.append))
+    wait_until(lambda: len(reports) > 1)
+    runner.stop.set()
+    assert isinstance(future.exception(60), StoppedError)
+    wait_until(lambda: executing(client) == 0, 30)
+
+
+def test_a_batch_file_comes_back_as_it_would_locally(cluster, small, tmp_path):
+    np.save(tmp_path / "scan.npy", small.image.pixels)
+    arguments = [
+        tmp_path / "scan.npy",
+        "-o",
+        tmp_path,
+        "--iterations",
+        "3",
+        "--scheduler",
+        cluster[0].scheduler.address,
+    ]
+    subprocess.run([COLDPOST, "denoise", *arguments], check=True)
+    np.testing.assert_array_equal(
+        np.load(tmp_path / "scan.denoised.npy"), coldpost.denoise(small.image.pixels, iterations=3).mean
+    )
+
+
+def test_a_search_survives_a_worker_that_is_killed_mid_trial(cluster, small):
+    client, workers = cluster
+    victim = workers[0].process
+
+    def kill_once_both_train(study):
+        if victim.poll() is None and sum(trial.progress is not None for trial in study.pending) >= 2:
+            victim.kill()
+
+    study = coldpost.tune(
+        small.image, reference=small.reference, steps=0, iterations=80, client=client, progress=kill_once_both_train
+    )
+    assert victim.poll() == -9
+    assert len(study.finished) == 4
+    assert study.best.score == final(small, Settings(iterations=80, **study.best.values)).score

@@ -1,0 +1,100 @@
+"""Files, processes and waits that several tests need."""
+
+import io
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import pytest
+import torch
+
+from coldpost.fitting.loop import fit
+
+CPU = torch.device("cpu")
+ROOT = Path(__file__).parents[1]
+COLDPOST = str(Path(sys.executable).with_name("coldpost"))
+
+
+def dicom_path(name):
+    """One of pydicom's or pydicom-data's own files, with no download."""
+    bundled = Path(pydicom.__file__).parent / "data" / "test_files" / name
+    return bundled if bundled.exists() else Path(str(files("data_store") / "data" / name))
+
+
+def dicom_bytes(dataset):
+    file = io.BytesIO()
+    dataset.save_as(file)
+    return file.getvalue()
+
+
+def with_noise(clean, deviation=0.05, seed=0):
+    return clean + np.random.default_rng(seed).normal(0, deviation, clean.shape)
+
+
+def rms(values):
+    return float(np.sqrt(np.mean(np.square(values, dtype=float))))
+
+
+def final(problem, settings, device=CPU, **options):
+    *_, result = fit(problem, settings, device, **options)
+    return result
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.03)
+    return value
+
+
+def program(name):
+    """Its path. Without it the test is skipped, except in CI, which installs it."""
+    path = shutil.which(name) or shutil.which(name, path="/usr/sbin")
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on PATH")
+    return path
+
+
+class Server:
+    """A real process that prints a loopback URL."""
+
+    def __init__(self, command, log, pattern=r"running at:? (http\S+)", **options):
+        self.log = Path(log)
+        with self.log.open("w") as file:
+            self.process = subprocess.Popen(
+                [str(part) for part in command], stdout=file, stderr=subprocess.STDOUT, **options
+            )
+
+        def announced():
+            assert self.process.poll() is None, self.log.read_text()
+            return re.search(pattern, self.log.read_text())
+
+        try:
+            self.url = wait_until(announced)[1]
+        except AssertionError:
+            self.process.kill()
+            raise
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        try:
+            self.process.wait(30)
+        finally:
+            self.process.kill()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
