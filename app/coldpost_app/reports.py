@@ -118,6 +118,7 @@ def _table(rows: text.Rows) -> str:
 def _page(kind: str, run: Run, sections: list[Any]) -> bytes:
     """`sections` are HTML strings and Bokeh layouts."""
     figures = {str(index): section for index, section in enumerate(sections) if not isinstance(section, str)}
+    placeholders: dict[str, str]
     script, placeholders = components(figures) if figures else ("", {})
     body = "".join(placeholders.get(str(index), section) for index, section in enumerate(sections))
     settings = run.work.settings

@@ -27,7 +27,7 @@ class Preset:
 
 
 _ADAPTATION_DEFAULTS: dict[str, dict[str, Any]] = {
-    "mfvi": {"objective": "full", "temperature": 1e-8, "prior_scale": 1.0},
+    "mfvi": {"objective": "full", "temperature": 1e-8, "prior_scale": 0.3},
     "sgld": {"step_noise": 0.3, "weight_decay": 10.0},
     "mc-dropout": {"dropout": 0.002, "weight_decay": 10.0},
 }
@@ -42,7 +42,7 @@ PRESETS = {
         Adaptation(crop=96, learning_rate=3e-4, surveys=20), 150, defaults=_ADAPTATION_DEFAULTS, boxes=_ADAPTATION_BOXES
     ),
     "best": Preset(
-        Adaptation(crop=128, learning_rate=1e-4, surveys=48),
+        Adaptation(crop=128, learning_rate=2.5e-4, surveys=48),
         600,
         defaults=_ADAPTATION_DEFAULTS,
         boxes=_ADAPTATION_BOXES,

@@ -1,0 +1,41 @@
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import coldpost
+from tests.support import COLDPOST, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_usage_examples_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(COLDPOST).parent}{os.pathsep}{os.environ['PATH']}")
+    names = {}
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", (ROOT / "docs" / "usage.md").read_text(), re.DOTALL):
+        exec(code, names) if language == "python" else subprocess.run(["sh", "-ec", code], check=True)
+    written = {str(path.relative_to(tmp_path)) for path in tmp_path.glob("*/*")}
+    assert {"from-python/chest.denoised.dcm", "search/chest.tune.html", "denoised/leg.std.tif", "comparison/chest.compare.csv"} <= written
+    assert "tune chest.dcm finished Study" in capsys.readouterr().out
+
+
+def test_the_readme_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    image = coldpost.read_sample("chest").shrunk(64)
+    coldpost.save_result(coldpost.denoise(image, iterations=1), image, ".")[0].rename("chest.dcm")
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", PAGES[0].read_text(), re.DOTALL)[1], names)
+    assert names["result"].std.shape == image.pixels.shape
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
