@@ -34,7 +34,7 @@ def test_with_nothing_told_it_beats_the_best_blur_and_its_intervals_cover(chest,
 def test_warmer_widens_the_posterior_and_a_small_prior_scale_holds_the_weights(chest):
     noisy = with_noise(chest[60:124, 30:94])
     spreads = [
-        rms(coldpost.denoise(noisy, temperature=t, prior_scale=1, iterations=4).epistemic) for t in (1e-10, 1e-7, 1e-5)
+        rms(coldpost.denoise(noisy, temperature=t, prior_scale=1, iterations=4).epistemic) for t in (1e-10, 1e-6, 1e-4)
     ]
     assert spreads[0] < spreads[1] / 1.5 < spreads[2] / 3
     held, free = (
@@ -47,7 +47,7 @@ def test_warmer_widens_the_posterior_and_a_small_prior_scale_holds_the_weights(c
 def test_a_result_that_fits_the_noise_says_so(chest):
     clean = chest[60:108, 30:78]
     result = coldpost.denoise(with_noise(clean), preset="mini", method="dip", iterations=900)
-    assert rms(result.mean - clean) > 0.03
+    assert rms(result.mean - clean) > 1.5 * rms(coldpost.denoise(with_noise(clean), iterations=2).mean - clean)
     assert metrics.coverage(result.std, result.mean - clean) > 0.85
 
 

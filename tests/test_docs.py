@@ -18,7 +18,12 @@ def test_the_usage_examples_run(tmp_path, monkeypatch, capsys):
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", (ROOT / "docs" / "usage.md").read_text(), re.DOTALL):
         exec(code, names) if language == "python" else subprocess.run(["sh", "-ec", code], check=True)
     written = {str(path.relative_to(tmp_path)) for path in tmp_path.glob("*/*")}
-    assert {"from-python/chest.denoised.dcm", "search/chest.tune.html", "denoised/leg.std.tif", "comparison/chest.compare.csv"} <= written
+    assert {
+        "from-python/chest.denoised.dcm",
+        "search/chest.tune.html",
+        "denoised/leg.std.tif",
+        "comparison/chest.compare.csv",
+    } <= written
     assert "tune chest.dcm finished Study" in capsys.readouterr().out
 
 

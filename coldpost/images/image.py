@@ -101,7 +101,9 @@ class Image:
         if self.padding is not None:
             padding = resized(self.padding, PIL.Image.Resampling.NEAREST) > 0
             pixels[padding] = self.pixels[self.padding][0]
-        return replace(self, pixels=pixels, padding=padding, extent=self.extent or (0, 0, rows, columns))
+        return replace(
+            self, pixels=pixels, padding=padding, extent=self.extent or (0.0, 0.0, float(rows), float(columns))
+        )
 
 
 def check_size(shape: tuple[int, ...], name: str) -> None:

@@ -92,6 +92,7 @@ class Job:
                 checkpoint.unlink(missing_ok=True)
         except RunError as error:
             run = replace(run, record=replace(run.record, state="failed", summary=problem or str(error)))
+            store.discard_if_unsaved(run.record.id)
         self.run = run
 
 

@@ -92,6 +92,11 @@ class Store:
             if path.name not in arrays and (path.parent != folder or run.record.state != "running"):
                 path.unlink(missing_ok=True)
 
+    def discard_if_unsaved(self, run_id: str) -> None:
+        """Give back the space of a run whose first save failed."""
+        if not (self.folder(run_id) / "run.json").exists():
+            shutil.rmtree(self.folder(run_id), ignore_errors=True)
+
     def record(self, run_id: str) -> Record:
         with self._reading(run_id) as (record, _):
             return record

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support import wait_until
 
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=60_000)
 
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-quic"]
 _MODELS = "Bokeh.documents.flatMap((each) => [...each.all_models])"
@@ -15,7 +15,7 @@ _MODELS = "Bokeh.documents.flatMap((each) => [...each.all_models])"
 class Page:
     def __init__(self, browser, width=1366, height=768):
         self.tab = browser.new_context(viewport={"width": width, "height": height}).new_page()
-        self.tab.set_default_timeout(120_000)
+        self.tab.set_default_timeout(60_000)
         self.problems = []
         self.tab.on("console", lambda message: message.type == "error" and self.problems.append(message.text))
         self.tab.on("pageerror", lambda error: self.problems.append(str(error)))

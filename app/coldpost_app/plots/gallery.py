@@ -1,6 +1,6 @@
 """A comparison's images and maps side by side, with linked zoom and one colour scale."""
 
-from bokeh.layouts import gridplot
+from bokeh import layouts
 
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import Array, Region
@@ -23,9 +23,8 @@ class Gallery:
         ]
         for picture in (picture for row in self._rows for picture in row):
             picture.figure.title.update(text_font_size="11px")
-        self.layout = gridplot(
-            [[each.figure for each in row] for row in self._rows], toolbar_location=None, sizing_mode="stretch_width"
-        )
+        strips = (layouts.row(*(each.figure for each in strip), sizing_mode="stretch_width") for strip in self._rows)
+        self.layout = layouts.column(*strips, sizing_mode="stretch_width")
         self._maps: dict[tuple[int, str], Array] = {}
 
     def show(self, table: Table, map_names: list[str]) -> None:

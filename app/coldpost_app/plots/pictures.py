@@ -31,6 +31,8 @@ _FIT = """
 const [top, left, height, width] = x.tags;
 const {inner_width: across, inner_height: down} = plot;
 if (!(across > 20 && down > 20 && width > 0)) return;
+if (cb_obj === plot && plot.fitted === `${across} ${down}`) return;  // shown again, not resized
+plot.fitted = `${across} ${down}`;
 const scale = Math.max(width / across, height / down) / 2;
 x.setv({start: left + width / 2 - scale * across, end: left + width / 2 + scale * across});
 y.setv({start: top + height / 2 + scale * down, end: top + height / 2 - scale * down});
@@ -128,6 +130,7 @@ class Picture:
             x_axis_type=None,
             y_axis_type=None,
             min_border=5,
+            min_border_right=12,
             **layout,
         )
         self.colours = LinearColorMapper(palette=palettes.Inferno256, low=0, high=1)

@@ -22,23 +22,21 @@ def surface_plot(study: Study, step: int, layer: str, **layout: Any) -> hv.Overl
     """One of `LAYERS` after `step`. Before there is a GP, step −1 shows the starting points."""
     title, palette, factor = {
         "mean": ("GP mean", "viridis", 1),
-        "deviation": ("GP variance, as two standard deviations", "magma", 2),
+        "deviation": ("GP variance, as 2 standard deviations", "magma", 2),
         "acquisition": (f"Acquisition: {_ACQUISITIONS[study.acquisition]}", "cividis", 1),
     }[layer]
-    values = factor * getattr(study.surfaces[step], layer) if step >= 0 else np.full((GRID, GRID), np.nan)
+    values = factor * getattr(study.surfaces[step], layer) if step >= 0 else np.zeros((GRID, GRID))
     dimensions = [hv.Dimension(axis.name, label=Settings.specs()[axis.name].label) for axis in study.axes]
     x, y = (np.linspace(math.log10(axis.low), math.log10(axis.high), GRID) for axis in study.axes)
-    image = hv.Image((x, y, values), dimensions, layer).opts(
+    image = hv.Image((x, y, values), dimensions, hv.Dimension(layer, label=study.score_name)).opts(
         backend="bokeh",
         cmap=palette,
-        clim=(values.min(), values.max()) if step >= 0 else (0, 1),
-        clipping_colors={"NaN": "transparent"},
+        clim=(values.min(), values.max()) if np.ptp(values) else (values.min(), values.min() + 1),
         colorbar=True,
         colorbar_position="bottom",
         colorbar_opts={
             "height": 8,
-            "title": study.score_name,
-            "ticker": BasicTicker(desired_num_ticks=3),
+            "ticker": BasicTicker(desired_num_ticks=4),
             **COLOUR_BAR,
         },
         framewise=True,

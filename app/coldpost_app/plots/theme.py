@@ -30,7 +30,7 @@ def style(figure: Any) -> None:
     figure.update(background_fill_color=SURFACE, border_fill_color=BACKGROUND, outline_line_color=LINE)
     figure.toolbar.logo = None
     if figure.title:
-        figure.title.update(**text_style("text", TEXT, 13))
+        figure.title.update(**text_style("text", TEXT, 14))
     for grid in figure.grid:
         grid.update(grid_line_color=LINE, grid_line_alpha=0.6)
     for axis in figure.axis:
@@ -38,7 +38,7 @@ def style(figure: Any) -> None:
         axis.update(**text_style("major_label_text"), **text_style("axis_label_text", size=12))
     for legend in figure.legend:
         legend.update(
-            background_fill_alpha=0, border_line_color=None, spacing=0, padding=2, **text_style("label_text", TEXT)
+            background_fill_alpha=0, border_line_color=None, spacing=0, padding=6, **text_style("label_text", TEXT)
         )
 
 

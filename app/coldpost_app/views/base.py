@@ -80,7 +80,7 @@ class View(pn.viewable.Viewer):
             with self.session.action():
                 act()
 
-        return pn.widgets.Button(label=label, on_click=clicked, **{"margin": 4} | options)
+        return pn.widgets.Button(label=label, on_click=clicked, **{"margin": 4, "height": 30} | options)
 
 
 def control_for(spec: Spec, **options: Any) -> Any:
@@ -113,4 +113,6 @@ class Downloads:
             assert self._run is not None
             return io.BytesIO(await asyncio.to_thread(list(files_of(self._run).values())[index]))
 
-        return pn.widgets.FileDownload(callback=content, label=f"↓ {label}", filename="none", margin=4, align="end")
+        return pn.widgets.FileDownload(
+            callback=content, label=f"↓ {label}", filename="none", margin=4, height=30, align="center"
+        )

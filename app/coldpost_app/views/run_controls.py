@@ -41,7 +41,7 @@ class RunControls(View):
             sizing_mode="stretch_width",
         )
         for control in others:
-            control.param.update(sizing_mode=None, width=122)
+            control.param.update(sizing_mode=None, width=124)
         self._fold = self.button("▸ More settings", self._toggle, css_classes=["fold"], **_WIDE)
         return pn.Column(
             Text("Posterior", "heading", margin=(8, 5, 2, 5)),

@@ -40,7 +40,7 @@ class RunsView(View):
         )
         self._delete = self.button("Delete", self._delete_picked)
         self._download = pn.widgets.FileDownload(
-            callback=self._archive, label="↓ Download", filename="coldpost-runs.zip", margin=4
+            callback=self._archive, label="↓ Download", filename="coldpost-runs.zip", margin=4, height=30
         )
         self._hint, self._damaged, self._empty = Text(align="center"), Text(), Text(_EMPTY, "empty", margin=40)
         self._curves = CurvePlot(name="run curves", sizing_mode="stretch_width", height=260)

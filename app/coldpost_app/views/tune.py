@@ -1,12 +1,13 @@
 """The search: its three surfaces step by step, its trials, and their curves."""
 
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import holoviews as hv
 import panel as pn
 
 from coldpost.jobs.job import Job
+from coldpost.tuning.comparison import label_of
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 from coldpost_app import text
@@ -45,9 +46,9 @@ class TuneView(View):
         self._curves = CurvePlot(name="trial curves", sizing_mode="stretch_both")
         self._downloads = Downloads("Report", "CSV")
         self._empty = Text(_EMPTY, "empty", margin=40, styles={"white-space": "pre-wrap"})
-        legend = Text(f"{LEGEND}\nClick a surface to set the sliders.", align="center")
+        self._legend = Text(align="center")
         self._content = pn.Column(
-            pn.Row(self._step, legend, self._apply, *self._downloads.buttons, sizing_mode="stretch_width"),
+            pn.Row(self._step, self._legend, self._apply, *self._downloads.buttons, sizing_mode="stretch_width"),
             pn.Row(*self._surfaces, sizing_mode="stretch_both", styles={"flex": "3 1 0"}, css_classes=["shrinks"]),
             pn.Row(
                 self._trials,
@@ -73,6 +74,8 @@ class TuneView(View):
         self._step.param.update(end=max(last, 1), value=max(step, 0), disabled=last < 1)
         self._show_surfaces(study, step)
         self._trials.set_rows(text.trial_rows(study))
+        best = f"Best: {label_of(self._search.settings_at(study.best.values))}. " if study.finished else ""
+        self._legend.set_text(f"{LEGEND}\n{best}Click a surface to set the sliders.")
         self._apply.disabled = not study.finished
         self._downloads.offer(job.run)
         shown = min(step + 1, study.trials[-1].step) if self._replayed is None else step
@@ -100,8 +103,7 @@ class TuneView(View):
         self._replayed = None if step >= len(self._frame.study.surfaces) - 1 and step == self._step.end else step
 
     def _apply_best(self) -> None:
-        assert self._job is not None
-        self._adopt(self._job.run.outcome.best.values, "The best trial's settings")
+        self._adopt(self.session.jobs["tune"].run.outcome.best.values, "The best trial's settings")
 
     def _tapped(self, x: float, y: float) -> None:
         with self.session.action():
@@ -112,7 +114,8 @@ class TuneView(View):
             )
 
     def _adopt(self, values: dict[str, float], description: str) -> None:
-        assert self._job is not None
-        search = self._job.run.work
-        assert isinstance(search, Search)
-        self.session.adopt(search.settings_at(values), description)
+        self.session.adopt(self._search.settings_at(values), description)
+
+    @property
+    def _search(self) -> Search:
+        return cast(Search, self.session.jobs["tune"].run.work)
