@@ -41,7 +41,7 @@ class Step:
     def update(self) -> None:
         """All of a step but its random numbers: the same operations on the same buffers each time."""
         self._optimiser.zero_grad()
-        torch.autograd.backward(self._method.loss(self._recipe.mean_nll(self._method.weights())))
+        torch.autograd.backward(self._method.loss(self._recipe.mean_nll))
         self._optimiser.step()
         with torch.no_grad():
             self._method.finish_step()

@@ -62,17 +62,22 @@ class Hourglass:
         def layer(maps: Tensor, stride: int = 1) -> Tensor:
             return activate(_convolve(maps, next_kernel(), stride))
 
-        maps, skips = code.contiguous(memory_format=torch.channels_last), []
+        maps, skips = _channels_last(code), []
         for _ in self.widths:
-            skips.append(layer(maps))
+            # Batch norm is several times quicker on so few channels when they do not come last.
+            skips.append(activate(_convolve(maps, next_kernel()).contiguous()))
             maps = layer(layer(maps, stride=2))
         for skip in reversed(skips):
             parts = [_SKIP_WIDTH, maps.shape[1]]
             (skip_gain, gain), _shift = next(tensors).split(parts), next(tensors)
             skip_kernel, kernel = next_kernel().split(parts, 1)
-            joined = _convolve(_normalise(skip, skip_gain, None), skip_kernel)
+            joined = _convolve(_channels_last(_normalise(skip, skip_gain, None)), skip_kernel)
             maps = layer(activate(joined.add_(enlarge_and_convolve(maps, gain, kernel))))
         return _convolve(maps, next(tensors)).contiguous() + next(tensors)[:, None, None]
+
+
+def _channels_last(maps: Tensor) -> Tensor:
+    return maps.contiguous(memory_format=torch.channels_last)
 
 
 def _normalise(maps: Tensor, gain: Tensor, shift: Tensor | None) -> Tensor:

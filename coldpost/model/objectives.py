@@ -26,12 +26,15 @@ class Objective:
 
 def kl_to_prior(mean: Tensor, deviation: Tensor, variance: float) -> Tensor:
     """KL[N(μ, s²) ‖ N(0, v)] = (μ² + s²) / 2v − log s + (log v − 1) / 2."""
-    return (mean.square() + deviation.square()) / (2 * variance) - torch.log(deviation) + (math.log(variance) - 1) / 2
+    second_moment = (mean * mean).addcmul_(deviation, deviation)
+    return second_moment.div_(2 * variance).sub_(deviation.log()).add_((math.log(variance) - 1) / 2)
 
 
 def kl_from_prior(mean: Tensor, deviation: Tensor, variance: float) -> Tensor:
     """KL[N(0, v) ‖ N(μ, s²)] = (μ² + v) / 2s² + log s − (log v + 1) / 2."""
-    return (mean.square() + variance) / (2 * deviation.square()) + torch.log(deviation) - (math.log(variance) + 1) / 2
+    log_deviation = deviation.log()
+    half_precision = (-2 * log_deviation).sub_(math.log(2)).exp_()
+    return log_deviation.addcmul((mean * mean).add_(variance), half_precision).sub_((math.log(variance) + 1) / 2)
 
 
 OBJECTIVES = {

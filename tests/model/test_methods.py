@@ -40,7 +40,7 @@ def test_full_converges_to_the_exact_mean_with_n_t_times_the_exact_variance(line
     for step in range(steps):
         optimiser.zero_grad()
         nll = sum((design @ weights - observed).square().mean() / 4 for weights in method.ensemble())
-        method.loss(nll).backward()
+        method.loss(lambda _, nll=nll: nll).backward()
         optimiser.step()
         if step > steps // 3:
             means.append(method.offset.detach().clone())
@@ -64,7 +64,7 @@ def test_full_has_the_gradients_of_the_posteriors_library(linear, monkeypatch):
 
     method = method_for(objective="full", temperature=temperature, prior_scale=scale)
     method.draw()
-    ours = torch.autograd.grad(method.loss(mean_nll(method.weights())), [method.offset, method.rho])
+    ours = torch.autograd.grad(method.loss(mean_nll), [method.offset, method.rho])
 
     mean, rho = (parameter.detach().requires_grad_() for parameter in (method.offset, method.rho))
     noise = ((method.weights() - mean) / functional.softplus(rho)).detach()
@@ -95,7 +95,7 @@ def test_each_objective_against_torch_distributions(objective):
         "partial": nll + temperature * kl_divergence(posterior, Normal(0, scale)).sum(),
         "published": 2 * nll + temperature * kl_divergence(Normal(0, math.sqrt(scale)), posterior).sum(),
     }
-    torch.testing.assert_close(method.loss(nll), expected[objective])
+    torch.testing.assert_close(method.loss(lambda _: nll), expected[objective])
 
 
 @pytest.fixture

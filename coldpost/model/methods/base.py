@@ -1,5 +1,6 @@
 """What the training loop asks of an inference method."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -57,8 +58,9 @@ class Method:
         """The current draw, differentiable in the parameters."""
         return self.start.prior_mean + self.offset
 
-    def loss(self, mean_nll: Tensor) -> Tensor:
-        return mean_nll
+    def loss(self, mean_nll: Callable[[Tensor], Tensor]) -> Tensor:
+        """What to minimise at the current draw. `mean_nll` is the data term, from the weights."""
+        return mean_nll(self.weights())
 
     def finish_step(self) -> None:
         """Runs after the optimiser, without gradients."""

@@ -4,6 +4,7 @@ Kernels and biases are w = prior mean + μ + s·ε, with s = softplus(ρ) and ε
 stays a point estimate.
 """
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
@@ -41,19 +42,20 @@ class Mfvi(Method):
         self._noise.normal_(generator=self.generator).mul_(self._variational)
 
     def weights(self) -> Tensor:
-        return torch.addcmul(super().weights(), functional.softplus(self.rho), self._noise)
+        return self._drawn(functional.softplus(self.rho))
 
-    def loss(self, mean_nll: Tensor) -> Tensor:
-        divergences = self._objective.divergence(self.offset, functional.softplus(self.rho), self._prior_variance)
-        loss: Tensor = self._objective.likelihood_weight * mean_nll + self._temperature * (
-            divergences @ self._variational
-        )
-        return loss
+    def loss(self, mean_nll: Callable[[Tensor], Tensor]) -> Tensor:
+        objective, spread = self._objective, functional.softplus(self.rho)
+        divergence = objective.divergence(self.offset, spread, self._prior_variance) @ self._variational
+        return objective.likelihood_weight * mean_nll(self._drawn(spread)) + self._temperature * divergence
 
     def ensemble(self) -> list[Tensor]:
         """An antithetic pair: their first-order errors cancel in the mean."""
         (draw,) = super().ensemble()
         return [draw, 2 * super().weights() - draw]
+
+    def _drawn(self, spread: Tensor) -> Tensor:
+        return super().weights().addcmul_(spread, self._noise)
 
 
 METHOD = Mfvi

@@ -1,0 +1,32 @@
+"""Redraw the screenshots from the real dashboard, on the chest sample: `python -m assets.make`."""
+
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+from tests.browser.page import CHROMIUM_FLAGS, Page
+from tests.support import COLDPOST, Server, program
+
+
+def shoot(page: Page, name: str, state: str) -> None:
+    page.tab.get_by_text(state).wait_for(timeout=900_000)
+    page.tab.mouse.move(0, 0)
+    page.tab.wait_for_timeout(2000)
+    page.tab.screenshot(path=Path(__file__).with_name(f"{name}.png"))
+
+
+if __name__ == "__main__":
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Server([COLDPOST, "serve", "--port", 0, "--data-dir", scratch], Path(scratch) / "log") as server,
+        sync_playwright() as playwright,
+    ):
+        page = Page(playwright.chromium.launch(executable_path=program("chromium"), args=CHROMIUM_FLAGS))
+        page.open(server.url).click("Denoise")
+        shoot(page, "denoise", "Denoising finished")
+        page.click("Find best T, σ")
+        shoot(page, "tune", "Search finished")
+        page.view("Compare")
+        page.click("Cold-posterior example")
+        shoot(page, "compare", "Comparison finished")
