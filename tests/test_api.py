@@ -46,8 +46,9 @@ def test_warmer_widens_the_posterior_and_a_small_prior_scale_holds_the_weights(c
 
 def test_a_result_that_fits_the_noise_says_so(chest):
     clean = chest[60:108, 30:78]
-    result = coldpost.denoise(with_noise(clean), preset="mini", method="dip", iterations=900)
-    assert rms(result.mean - clean) > 1.5 * rms(coldpost.denoise(with_noise(clean), iterations=2).mean - clean)
+    noisy = with_noise(clean, 0.1)
+    result = coldpost.denoise(noisy, preset="mini", method="dip", iterations=900)
+    assert rms(result.mean - clean) > 1.5 * rms(coldpost.denoise(noisy, iterations=2).mean - clean)
     assert metrics.coverage(result.std, result.mean - clean) > 0.85
 
 

@@ -36,7 +36,8 @@ class Dashboard(pn.viewable.Viewer):
         if reference is not None:
             source = replace(source, mode=REFERENCE, reference=as_image(reference, "reference"))
         warm_up()
-        self._served = bool(pn.state.curdoc and pn.state.curdoc.session_context)
+        self._document = pn.state.curdoc
+        self._served = bool(self._document and self._document.session_context)
         owner = (self._served and pn.state.user) or ""
         self._session = session = Session(shared_service(), owner, source.prepared())
         self._location = pn.state.location if self._served else None
@@ -59,8 +60,8 @@ class Dashboard(pn.viewable.Viewer):
     def __panel__(self) -> pn.viewable.Viewable:
         if self._layout is None:
             self._layout = self._build()
-            self._session.param.watch(self._refresh, "changed")
-            self._session.poll()
+            self._session.param.watch(lambda _: self._request_refresh(), "touched")
+            self._refresh()
         return self._layout
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
@@ -89,8 +90,16 @@ class Dashboard(pn.viewable.Viewer):
     def _poll_soon(self) -> None:
         self._header.status.poll_soon(_CHORE_INTERVAL if self._session.chore else _BUSY_INTERVAL)
 
-    def _refresh(self, _: Any) -> None:
+    def _request_refresh(self) -> None:
+        """Panel runs some handlers without the document's lock, which Bokeh's figures need."""
+        if self._served and self._document is not None:
+            self._document.add_next_tick_callback(self._refresh)
+        else:
+            self._refresh()
+
+    def _refresh(self) -> None:
         session = self._session
+        session.do_chores()
         if session.running or session.chore:  # asked first, so that a job's last change is never missed
             self._poll_soon()
         if session.view not in self._pages:  # built on first use, so that the page opens quickly

@@ -121,6 +121,8 @@ def _page(kind: str, run: Run, sections: list[Any]) -> bytes:
     placeholders: dict[str, str]
     script, placeholders = components(figures) if figures else ("", {})
     body = "".join(placeholders.get(str(index), section) for index, section in enumerate(sections))
+    # render_js would also link the scripts of every Panel model that this process has imported.
+    library = "".join(f"<script>{code}</script>" for code in Resources("inline", components=["bokeh"]).js_raw)
     settings = run.work.settings
     title = escape(f"{kind}: {', '.join(problem.image.name for problem in run.work.problems)}")
     facts = (
@@ -131,7 +133,7 @@ def _page(kind: str, run: Run, sections: list[Any]) -> bytes:
     return (
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title><link rel="icon" href="data:,">'
         f"<style>{(files(__package__) / 'components' / 'style.css').read_text('utf-8')}</style>"
-        f"{Resources('inline', components=['bokeh']).render_js()}"
+        f"{library}"
         f'<body class="app report"><h1>{title}</h1><p>{escape(facts)}</p>'
         f"{body}{script}</body></html>"
     ).encode(errors="replace")

@@ -54,7 +54,7 @@ class _Chore:
 class Session(param.Parameterized):
     """Lives on the page's event loop. Slow steps are chores: they run in a thread, one after another."""
 
-    changed = param.Event(doc="Fires after every action and every poll.")
+    touched = param.Event(doc="Fires when the page may be out of date.")
 
     def __init__(self, service: Service, owner: str, source: Source) -> None:
         super().__init__()
@@ -92,13 +92,17 @@ class Session(param.Parameterized):
 
     @contextmanager
     def action(self) -> Iterator[None]:
-        """Around all that a user does: a failure becomes a message, and the page is brought up to date."""
+        """Around all that a user does: a failure becomes a message."""
         self.message = None
         with self._reporting():
             yield
-        self.poll()
+        self.touch()
 
-    def poll(self) -> None:
+    def touch(self) -> None:
+        self.param.trigger("touched")
+
+    def do_chores(self) -> None:
+        """Take in the chores that are done, and start the next."""
         while self._chores:
             chore = self._chores[0]
             chore.future = chore.future or _BACKGROUND.submit(chore.compute)
@@ -107,7 +111,6 @@ class Session(param.Parameterized):
             self._chores.popleft()
             with self._reporting():
                 chore.apply(chore.future.result())
-        self.param.trigger("changed")
 
     def later(self, label: str, compute: Callable[[], Any], apply: Callable[[Any], object] = lambda _: None) -> None:
         self._chores.append(_Chore(label, compute, apply))

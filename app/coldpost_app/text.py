@@ -18,11 +18,9 @@ SCORE_HELP = {
     RESIDUAL: "near 1 is right; far below, noise was kept; far above, detail was lost",
 }
 COMPARISON_HELP = (
-    "Means ± standard deviations over seeds. UCE is the paper's calibration error of the total variance "
-    "against the noisy "
-    "image. Coverage is the share of clean pixels inside the 90% intervals of the expected error, and ranking "
-    "is that map's "
-    "rank correlation with the true error. Blur and total variation are tuned against the clean image."
+    "Means ± standard deviations over seeds. UCE is the paper's calibration error of the total variance against the "
+    "noisy image. Coverage is the share of clean pixels inside the 90% intervals of the expected error, and ranking is "
+    "that map's rank correlation with the true error. Blur and total variation are tuned against the clean image."
 )
 
 

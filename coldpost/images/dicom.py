@@ -27,8 +27,7 @@ def read_dicom(data: bytes, name: str, frame: int) -> Image:
     check_frame(frame, frames, name)
     samples = _decode(dataset, frame, frames, name)
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
-        colours = apply_color_lut(samples, dataset)
-        samples = (colours >> 8).astype(np.uint8) if colours.itemsize > samples.itemsize else colours
+        samples = _palette_colours(dataset, samples)
 
     def lookup(keyword: str, sequence: str) -> Any:
         return _lookup(dataset, frame, keyword, sequence)
@@ -110,6 +109,13 @@ def _decode(dataset: Dataset, frame: int, frames: int, name: str) -> Array:
     unused = dataset.BitsAllocated - dataset.BitsStored
     stored = samples.astype(f"{'i' if dataset.PixelRepresentation else 'u'}{dataset.BitsAllocated // 8}")
     return stored << unused >> unused
+
+
+def _palette_colours(dataset: Dataset, indices: Array) -> Array:
+    colours: Array = apply_color_lut(indices, dataset)
+    if "RedPaletteColorLookupTableData" in dataset and not dataset.file_meta.TransferSyntaxUID.is_little_endian:
+        colours = colours.byteswap()  # pydicom reads a plain table in the machine's byte order
+    return (colours >> 8).astype(np.uint8) if colours.itemsize > indices.itemsize else colours
 
 
 def _lookup(dataset: Dataset, frame: int, keyword: str, sequence: str) -> Any:

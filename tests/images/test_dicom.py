@@ -34,6 +34,11 @@ OTHERS = [
 ]
 
 
+def test_a_palette_reads_the_same_in_either_byte_order():
+    little, big = (read_image(dicom_path(name)).pixels for name in ("OBXXXX1A.dcm", "OBXXXX1A_expb.dcm"))
+    np.testing.assert_array_equal(big, little, strict=True)
+
+
 def derived(image, values=None):
     return pydicom.dcmread(
         io.BytesIO(encode_like(image.pixels if values is None else values, image, "How it was made."))

@@ -87,17 +87,18 @@ class Viewport:
         self.live = live
         self.x, self.y = Range1d(0, 1), Range1d(1, 0)
         self.has_leader = False
+        self._resets = 0
 
     def frame(self, region: Region) -> None:
         """Zoom to `region`, if it is not the one that was framed last."""
-        if self.x.tags != list(region):
+        if self.x.tags != (tags := [*region, self._resets]):
             self.x.update(start=region.left, end=region.left + region.width)
             self.y.update(start=region.top + region.height, end=region.top)
-            self.x.tags = list(region)
+            self.x.tags = tags
 
     def reset(self) -> None:
         """Make the next `frame` zoom again."""
-        self.x.tags = []
+        self._resets += 1
 
     def on_move(self, callback: Callable[[], None]) -> None:
         for axis in (self.x, self.y):

@@ -1,6 +1,7 @@
 """The search's surfaces. They are drawn in log10, as HoloViews misplaces images on log axes."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import holoviews as hv
@@ -18,7 +19,7 @@ LEGEND = "● observed   ✕ next candidates   ★ best so far   ▲ diverged"
 _ACQUISITIONS = {"ei": "expected improvement", "ucb": "upper confidence bound"}
 
 
-def surface_plot(study: Study, step: int, layer: str, **layout: Any) -> hv.Overlay:
+def surface_plot(study: Study, step: int, layer: str, hooks: Sequence[Any] = (), **layout: Any) -> hv.Overlay:
     """One of `LAYERS` after `step`. Before there is a GP, step −1 shows the starting points."""
     title, palette, factor = {
         "mean": ("GP mean", "viridis", 1),
@@ -79,7 +80,7 @@ def surface_plot(study: Study, step: int, layer: str, **layout: Any) -> hv.Overl
         toolbar=None,
         active_tools=[],
         shared_axes=False,
-        hooks=[style_hook],
+        hooks=[style_hook, *hooks],
         **ticks,
         **powers,
         **limits,

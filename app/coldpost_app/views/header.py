@@ -17,7 +17,7 @@ class Header(View):
     def build(self) -> pn.viewable.Viewable:
         session = self.session
         self.status = Status(
-            session.poll, sizing_mode="stretch_width", height=42, margin=(0, 14), css_classes=["shrinks"]
+            session.touch, sizing_mode="stretch_width", height=42, margin=(0, 14), css_classes=["shrinks"]
         )
         tabs = pn.widgets.RadioButtonGroup(
             options={page.label: name for name, page in PAGES.items()}, css_classes=["tabs"], margin=0

@@ -31,7 +31,7 @@ class RunsView(View):
         self._scanned: tuple[float, object] = 0.0, None
         self._to_delete: list[str] = []
         self._table = TextTable(pickable=True, sizing_mode="stretch_both", margin=(6, 10), css_classes=["shrinks"])
-        self._table.param.watch(lambda _: self.session.poll(), "picked")
+        self._table.param.watch(lambda _: self.session.touch(), "picked")
         self._open = self.button("Open", lambda: self.session.open(self._picked[0].id), color="primary")
         self._overlay = self.button("Compare curves", self._compare)
         self._stop, self._continue = (

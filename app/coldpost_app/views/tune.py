@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import holoviews as hv
 import panel as pn
+from bokeh.events import Tap
 
 from coldpost.jobs.job import Job
 from coldpost.tuning.comparison import label_of
@@ -92,9 +93,8 @@ class TuneView(View):
         if self._frame is None:
             self._frame = _Frame(study=study, step=step)
             for pane, layer in zip(self._surfaces, LAYERS, strict=True):
-                plot = hv.DynamicMap(partial(surface_plot, layer=layer, responsive=True), streams=[self._frame])
-                hv.streams.Tap(source=plot).add_subscriber(self._tapped)
-                pane.object = plot
+                draw = partial(surface_plot, layer=layer, hooks=[self._listen], responsive=True)
+                pane.object = hv.DynamicMap(draw, streams=[self._frame])
         elif drawn != self._drawn:
             self._frame.event(study=study, step=step)
 
@@ -105,9 +105,13 @@ class TuneView(View):
     def _apply_best(self) -> None:
         self._adopt(self.session.jobs["tune"].run.outcome.best.values, "The best trial's settings")
 
-    def _tapped(self, x: float, y: float) -> None:
+    def _listen(self, plot: Any, element: Any) -> None:
+        if Tap.event_name not in plot.state.subscribed_events:
+            plot.state.on_event(Tap, self._tapped)
+
+    def _tapped(self, event: Any) -> None:
         with self.session.action():
-            axes = zip(self._frame.study.axes, (x, y), strict=True)
+            axes = zip(self._frame.study.axes, (event.x, event.y), strict=True)
             self._adopt(
                 {axis.name: axis.from_unit(min(max(axis.to_unit(10**power), 0), 1)) for axis, power in axes},
                 "The point you clicked",
