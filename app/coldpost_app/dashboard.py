@@ -1,9 +1,11 @@
 """The whole page, the same for a server and a notebook."""
 
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import panel as pn
+from bokeh.document import Document
 from numpy.typing import ArrayLike
 
 from coldpost.fitting.result import Result
@@ -36,14 +38,13 @@ class Dashboard(pn.viewable.Viewer):
         if reference is not None:
             source = replace(source, mode=REFERENCE, reference=as_image(reference, "reference"))
         warm_up()
-        self._document = pn.state.curdoc
-        self._served = bool(self._document and self._document.session_context)
-        owner = (self._served and pn.state.user) or ""
+        served = bool(pn.state.curdoc and pn.state.curdoc.session_context)
+        self._document = pn.state.curdoc if served else None
+        owner = (served and pn.state.user) or ""
         self._session = session = Session(shared_service(), owner, source.prepared())
-        self._location = pn.state.location if self._served else None
-        if self._served and (run_ids := pn.state.session_args.get("run")):
+        self._location = pn.state.location if served else None
+        if served and (run_ids := pn.state.session_args.get("run")):
             session.open(run_ids[0].decode(errors="replace"))
-        self._layout: pn.Column | None = None
 
     @property
     def result(self) -> Result | None:
@@ -58,17 +59,14 @@ class Dashboard(pn.viewable.Viewer):
         return job.run.outcome if job else None
 
     def __panel__(self) -> pn.viewable.Viewable:
-        if self._layout is None:
-            self._layout = self._build()
-            self._session.param.watch(lambda _: self._request_refresh(), "touched")
-            self._refresh()
         return self._layout
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         pn.extension(inline=True)  # by default a notebook loads Panel from the internet
         return super()._repr_mimebundle_(include, exclude)
 
-    def _build(self) -> pn.Column:
+    @cached_property
+    def _layout(self) -> pn.Column:
         self._header = Header(self._session, self._poll_soon)
         self._sidebar = [view(self._session, self._poll_soon) for view in (ImageControls, RunControls)]
         self._pages: dict[str, View] = {}
@@ -84,18 +82,28 @@ class Dashboard(pn.viewable.Viewer):
             styles={"padding": "0 9px"},
         )
         body = pn.Row(sidebar, self._main, css_classes=["shrinks"], **shared)
-        size = {"min-height": "600px"} if self._served else {"height": "760px", "flex": "none"}
+        size = {"min-height": "600px"} if self._document else {"height": "760px", "flex": "none"}
+        self._session.param.watch(lambda _: self._request_refresh(), "touched")
+        self._refresh()
         return pn.Column(self._header.layout, body, css_classes=["app"], styles=size, **shared)
 
     def _poll_soon(self) -> None:
         self._header.status.poll_soon(_CHORE_INTERVAL if self._session.chore else _BUSY_INTERVAL)
 
     def _request_refresh(self) -> None:
-        """Panel runs some handlers without the document's lock, which Bokeh's figures need."""
-        if self._served and self._document is not None:
-            self._document.add_next_tick_callback(self._refresh)
-        else:
+        if self._document is None:
             self._refresh()
+            pn.io.push_notebook(self._layout)
+        else:  # Panel runs some handlers without the document's lock, which Bokeh's figures need
+            self._document.add_next_tick_callback(partial(self._refresh_in_order, self._document))
+
+    def _refresh_in_order(self, document: Document) -> None:
+        """Unheld, Panel and Bokeh each send their own changes, and a figure's could overtake the figure."""
+        document.hold()
+        try:
+            self._refresh()
+        finally:
+            document.unhold()
 
     def _refresh(self) -> None:
         session = self._session
@@ -112,5 +120,3 @@ class Dashboard(pn.viewable.Viewer):
             view.refresh()
         if self._location is not None and session.latest is not None:
             self._location.search = f"?run={session.latest.run.record.id}"
-        if not self._served and self._layout is not None:
-            pn.io.push_notebook(self._layout)

@@ -186,7 +186,9 @@ class Session(param.Parameterized):
         def show(fetched: tuple[Job, Source]) -> None:
             job, source = fetched
             self._set_source(source)
-            self.region, self.settings = job.run.work.problems[0].region, job.run.work.settings
+            self.region = job.run.work.problems[0].region
+            if not isinstance(job.run.work, Comparison):  # which has no one setting
+                self.settings = job.run.work.settings
             self._follow(job)
 
         self.later("Opening the run", fetch, show)

@@ -18,7 +18,7 @@ class Page:
         self.tab.set_default_timeout(60_000)
         self.problems = []
         self.tab.on("console", lambda message: message.type == "error" and self.problems.append(message.text))
-        self.tab.on("pageerror", lambda error: self.problems.append(error.stack or str(error)))
+        self.tab.on("pageerror", lambda error: self.problems.append(str(error)))
         self.tab.route(lambda url: urlsplit(url).hostname not in (None, "127.0.0.1"), self._refuse)
 
     def _refuse(self, route):

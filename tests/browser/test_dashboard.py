@@ -65,7 +65,7 @@ def test_a_search_streams_its_surfaces_and_its_best_can_be_applied(dashboard):
     best = dashboard.tab.locator("tr.marked td").all_inner_texts()
     temperature = dashboard.tab.get_by_label("Temperature T", exact=True)
     dashboard.until(lambda: float(temperature.input_value()) == float(best[2]))
-    dashboard.tab.mouse.click(600, 250)
+    dashboard.tab.mouse.click(500, 250)
     dashboard.shows("The point you clicked")
     dashboard.until(lambda: float(temperature.input_value()) != float(best[2]))
 
@@ -78,6 +78,7 @@ def test_a_comparison_and_its_self_contained_report(dashboard, browser, tmp_path
     dashboard.state("Comparison finished")
     dashboard.shows("Total variation")
     assert dashboard.curve_lengths("comparison curves") == [5, 5, 5, 5, 2]
+    assert dashboard.picture("Noisy input")[0] == 60
     rows = list(csv.DictReader(io.StringIO(dashboard.download("CSV").path().read_text())))
     assert len(rows) == 4 * 3 + 2
     report = Page(browser)

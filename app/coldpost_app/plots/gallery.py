@@ -19,7 +19,7 @@ class Gallery:
             ["Clean image" if row == 0 else "Noisy input", *labels] for row in range(map_rows)
         ]
         self._rows = [
-            [Picture(self.viewport, title, sizing_mode="stretch_width", height=270) for title in row] for row in titles
+            [Picture(self.viewport, title, name=title, sizing_mode="stretch_width", height=270) for title in row] for row in titles
         ]
         for picture in (picture for row in self._rows for picture in row):
             picture.figure.title.update(text_font_size="11px")

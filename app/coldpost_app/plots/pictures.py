@@ -165,7 +165,7 @@ class Picture:
     def clear(self, hint: str) -> None:
         if self._values is not None:
             self._values, self.source.data = None, {name: [] for name in self.source.data}
-        self._hint.text = hint
+        self._set_hint(hint)
 
     def show(self, values: Array, placed: Region, slope: float = 1, intercept: float = 0) -> None:
         """Draw `slope · values + intercept` over `placed`. Nothing is sent if nothing has changed."""
@@ -175,7 +175,8 @@ class Picture:
             stride = math.ceil(max(part.height, part.width) / (1.5 * self._screen_side()))
         if values is self._values and self._sampling == (placed, part, stride):
             return
-        self._values, self._sampling, self._hint.text = values, (placed, part, stride), ""
+        self._values, self._sampling = values, (placed, part, stride)
+        self._set_hint("")
         sent = (slope * values[part.slices][::stride, ::stride].astype(np.float64) + intercept).astype(np.float32)
         (height, width), top, left = (
             np.multiply(sent.shape, stride).tolist(),
@@ -183,6 +184,11 @@ class Picture:
             placed.left + part.left,
         )
         self.source.data = {"image": [sent], "x": [left], "y": [top], "dw": [width], "dh": [height]}
+
+    def _set_hint(self, hint: str) -> None:
+        """An empty picture's colour bar keeps its place, so that the pictures stay one size."""
+        self._hint.text, alpha = hint, 0 if hint else 1
+        self._bar.update(scale_alpha=alpha, major_label_text_alpha=alpha, title_text_alpha=alpha)
 
     def _screen_side(self) -> int:
         reported = self.figure.properties_with_values(include_defaults=False, include_undefined=True)
