@@ -1,11 +1,10 @@
 """The whole page, the same for a server and a notebook."""
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import panel as pn
-from bokeh.document import Document
 from numpy.typing import ArrayLike
 
 from coldpost.fitting.result import Result
@@ -13,6 +12,7 @@ from coldpost.images.image import Image, as_image
 from coldpost.tuning.study import Study
 from coldpost_app import text
 from coldpost_app.process import shared_service, warm_up
+from coldpost_app.redraw import redraw_soon
 from coldpost_app.session import Session
 from coldpost_app.source import REFERENCE, Source, sample_source
 from coldpost_app.views.base import STYLESHEET, Text, View
@@ -38,8 +38,7 @@ class Dashboard(pn.viewable.Viewer):
         if reference is not None:
             source = replace(source, mode=REFERENCE, reference=as_image(reference, "reference"))
         warm_up()
-        served = bool(pn.state.curdoc and pn.state.curdoc.session_context)
-        self._document = pn.state.curdoc if served else None
+        self._served = served = bool(pn.state.curdoc and pn.state.curdoc.session_context)
         owner = (served and pn.state.user) or ""
         self._session = session = Session(shared_service(), owner, source.prepared())
         self._location = pn.state.location if served else None
@@ -82,28 +81,13 @@ class Dashboard(pn.viewable.Viewer):
             styles={"padding": "0 9px"},
         )
         body = pn.Row(sidebar, self._main, css_classes=["shrinks"], **shared)
-        size = {"min-height": "600px"} if self._document else {"height": "760px", "flex": "none"}
-        self._session.param.watch(lambda _: self._request_refresh(), "touched")
+        size = {"min-height": "600px"} if self._served else {"height": "760px", "flex": "none"}
+        self._session.param.watch(lambda _: redraw_soon(self._layout, self._refresh), "touched")
         self._refresh()
         return pn.Column(self._header.layout, body, css_classes=["app"], styles=size, **shared)
 
     def _poll_soon(self) -> None:
         self._header.status.poll_soon(_CHORE_INTERVAL if self._session.chore else _BUSY_INTERVAL)
-
-    def _request_refresh(self) -> None:
-        if self._document is None:
-            self._refresh()
-            pn.io.push_notebook(self._layout)
-        else:  # Panel runs some handlers without the document's lock, which Bokeh's figures need
-            self._document.add_next_tick_callback(partial(self._refresh_in_order, self._document))
-
-    def _refresh_in_order(self, document: Document) -> None:
-        """Unheld, Panel and Bokeh each send their own changes, and a figure's could overtake the figure."""
-        document.hold()
-        try:
-            self._refresh()
-        finally:
-            document.unhold()
 
     def _refresh(self) -> None:
         session = self._session

@@ -24,7 +24,7 @@ from coldpost.tuning.study import Study
 from coldpost_app import text
 from coldpost_app.plots.calibration import calibration_plot
 from coldpost_app.plots.curves import CurvePlot, comparison_curves
-from coldpost_app.plots.gallery import Gallery
+from coldpost_app.plots.gallery import GALLERY_HELP, Gallery
 from coldpost_app.plots.surfaces import LAYERS, LEGEND, surface_plot
 
 
@@ -76,7 +76,13 @@ def _comparison_report(run: Run) -> bytes:
     return _page(
         "Comparison",
         run,
-        [_table(text.comparison_rows(table)), f"<p>{text.COMPARISON_HELP}</p>", plots, gallery.layout],
+        [
+            _table(text.comparison_rows(table)),
+            f"<p>{text.COMPARISON_HELP}</p>",
+            plots,
+            f"<p>{GALLERY_HELP}</p>",
+            gallery.layout,
+        ],
     )
 
 

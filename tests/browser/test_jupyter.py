@@ -2,8 +2,6 @@ import json
 import os
 import sys
 
-from playwright.sync_api import expect
-
 from tests.browser.page import Page
 from tests.support import ROOT, Server, free_port
 
@@ -53,13 +51,13 @@ def test_the_notebook_streams_while_its_kernel_stays_free(browser, tmp_path):
         env=os.environ | homes,
     ):
         page = Page(browser, 1600, 1300)
-        page.tab.goto(f"http://127.0.0.1:{port}/doc/tree/dashboard.ipynb?token=secret")
+        page.tab.goto(f"http://127.0.0.1:{port}/lab/tree/dashboard.ipynb?token=secret")
 
         def run_cell(index):
             page.tab.locator(".jp-CodeCell .cm-content").nth(index).click()
             page.tab.keyboard.press("Control+Enter")
 
-        expect(page.tab.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "idle")
+        page.shows("| Idle")
         run_cell(0)
         page.state("Ready")
         page.set(Iterations=2000)

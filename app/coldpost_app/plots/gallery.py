@@ -7,6 +7,8 @@ from coldpost.images.image import Array, Region
 from coldpost.tuning.comparison import Table
 from coldpost_app.plots.pictures import MAPS, Picture, Viewport, grey_scale, map_scale
 
+GALLERY_HELP = "Each variant's first seed. Ctrl and the wheel zoom; a double click resets."
+
 
 class Gallery:
     """The noisy and the clean image in the first column, then each variant's first seed."""
@@ -19,7 +21,11 @@ class Gallery:
             ["Clean image" if row == 0 else "Noisy input", *labels] for row in range(map_rows)
         ]
         self._rows = [
-            [Picture(self.viewport, title, name=title, sizing_mode="stretch_width", height=270) for title in row] for row in titles
+            [
+                Picture(self.viewport, title, "ctrl", name=title, sizing_mode="stretch_width", height=270)
+                for title in row
+            ]
+            for row in titles
         ]
         for picture in (picture for row in self._rows for picture in row):
             picture.figure.title.update(text_font_size="11px")

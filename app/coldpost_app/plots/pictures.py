@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from bokeh import palettes
+from bokeh.events import DoubleTap
 from bokeh.models import (
     BasicTicker,
     ColorBar,
@@ -120,7 +121,8 @@ class Viewport:
 
 
 class Picture:
-    def __init__(self, viewport: Viewport, title: str, **layout: Any) -> None:
+    def __init__(self, viewport: Viewport, title: str, zoom_key: str | None = None, **layout: Any) -> None:
+        """On a page that scrolls, the wheel should zoom only with a `zoom_key`."""
         self._viewport = viewport
         self.figure = plot = figure(
             title=title,
@@ -137,7 +139,7 @@ class Picture:
         self.colours = LinearColorMapper(palette=palettes.Inferno256, low=0, high=1)
         self.source = ColumnDataSource({name: [] for name in ("image", "x", "y", "dw", "dh")})
         renderer = plot.image("image", "x", "y", "dw", "dh", source=self.source, color_mapper=self.colours)
-        zoom = WheelZoomTool(zoom_on_axis=False)
+        zoom = WheelZoomTool(zoom_on_axis=False, modifiers=zoom_key or {})
         tooltips = [("row, column", "$y{0}, $x{0}"), ("value", "@image")]
         plot.add_tools(zoom, HoverTool(renderers=[renderer], tooltips=tooltips))
         plot.toolbar.active_scroll = zoom
@@ -149,6 +151,7 @@ class Picture:
         plot.add_layout(self._hint)
         style(plot)
         fit = CustomJS(args={"plot": plot, "x": viewport.x, "y": viewport.y}, code=_FIT)
+        plot.js_on_event(DoubleTap, fit)
         if not viewport.has_leader:
             viewport.has_leader = True
             viewport.x.js_on_change("tags", fit)

@@ -16,15 +16,14 @@ from coldpost_app.plots.theme import COLOUR_BAR, style_hook
 
 LAYERS = ("mean", "deviation", "acquisition")
 LEGEND = "● observed   ✕ next candidates   ★ best so far   ▲ diverged"
-_ACQUISITIONS = {"ei": "expected improvement", "ucb": "upper confidence bound"}
 
 
 def surface_plot(study: Study, step: int, layer: str, hooks: Sequence[Any] = (), **layout: Any) -> hv.Overlay:
     """One of `LAYERS` after `step`. Before there is a GP, step −1 shows the starting points."""
     title, palette, factor = {
         "mean": ("GP mean", "viridis", 1),
-        "deviation": ("GP variance, as 2 standard deviations", "magma", 2),
-        "acquisition": (f"Acquisition: {_ACQUISITIONS[study.acquisition]}", "cividis", 1),
+        "deviation": ("GP variance, as 2 sd", "magma", 2),
+        "acquisition": (f"Acquisition: {study.acquisition.upper()}", "cividis", 1),
     }[layer]
     values = factor * getattr(study.surfaces[step], layer) if step >= 0 else np.zeros((GRID, GRID))
     dimensions = [hv.Dimension(axis.name, label=Settings.specs()[axis.name].label) for axis in study.axes]

@@ -11,7 +11,7 @@ from coldpost_app import text
 from coldpost_app.components.table import TextTable
 from coldpost_app.plots.calibration import calibration_plot
 from coldpost_app.plots.curves import CurvePlot, comparison_curves
-from coldpost_app.plots.gallery import Gallery
+from coldpost_app.plots.gallery import GALLERY_HELP, Gallery
 from coldpost_app.plots.pictures import MAPS
 from coldpost_app.views.base import Downloads, Text, View, control_for
 
@@ -56,9 +56,8 @@ class CompareView(View):
             Text(text.COMPARISON_HELP),
             pn.Row(pn.pane.Bokeh(self._curves.figure), self._diagram, sizing_mode="stretch_width"),
             pn.Row(
-                Text("Each variant's first seed, and under it the map:", sizing_mode=None, align="center"),
+                Text(GALLERY_HELP, align="center"),
                 self._kind,
-                pn.HSpacer(),
                 *self._downloads.buttons,
                 sizing_mode="stretch_width",
             ),

@@ -17,6 +17,8 @@ _NONE = "Choose…"
 class RunControls(View):
     def build(self) -> pn.viewable.Viewable:
         session = self.session
+        self._unfolded = False
+        self._saved_names: list[str] = []
         self._controls = {name: self._setting(name) for name in Settings.specs()}
         sliders = [control for control in self._controls.values() if isinstance(control, LogSlider)]
         others = [control for control in self._controls.values() if control not in sliders]
@@ -68,6 +70,9 @@ class RunControls(View):
             label="Find best T, σ" if settings.method == "mfvi" else "Find best settings",
         )
         self._stop.disabled = not busy
+        self._more.visible = self._unfolded
+        self._fold.label = "▾ Fewer settings" if self._unfolded else "▸ More settings"
+        self._saved.options = [_NONE, *self._saved_names]
 
     def _setting(self, name: str) -> Any:
         spec, session = Settings.specs()[name], self.session
@@ -91,8 +96,7 @@ class RunControls(View):
         )
 
     def _toggle(self) -> None:
-        self._more.visible = not self._more.visible
-        self._fold.label = "▾ Fewer settings" if self._more.visible else "▸ More settings"
+        self._unfolded = not self._unfolded
         self._list_saved()
 
     def _save(self) -> None:
@@ -101,4 +105,4 @@ class RunControls(View):
         self._list_saved()
 
     def _list_saved(self) -> None:
-        self._saved.options = [_NONE, *self.session.saved.names()]
+        self._saved_names = self.session.saved.names()

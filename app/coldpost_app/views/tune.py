@@ -47,10 +47,11 @@ class TuneView(View):
         self._curves = CurvePlot(name="trial curves", sizing_mode="stretch_both")
         self._downloads = Downloads("Report", "CSV")
         self._empty = Text(_EMPTY, "empty", margin=40, styles={"white-space": "pre-wrap"})
-        self._legend = Text(align="center")
+        self._best = Text(style="plain", align="center")
         self._content = pn.Column(
-            pn.Row(self._step, self._legend, self._apply, *self._downloads.buttons, sizing_mode="stretch_width"),
+            pn.Row(self._step, self._best, self._apply, *self._downloads.buttons, sizing_mode="stretch_width"),
             pn.Row(*self._surfaces, sizing_mode="stretch_both", styles={"flex": "3 1 0"}, css_classes=["shrinks"]),
+            Text(f"{LEGEND}      Click a surface to set the sliders."),
             pn.Row(
                 self._trials,
                 pn.pane.Bokeh(self._curves.figure),
@@ -75,8 +76,8 @@ class TuneView(View):
         self._step.param.update(end=max(last, 1), value=max(step, 0), disabled=last < 1)
         self._show_surfaces(study, step)
         self._trials.set_rows(text.trial_rows(study))
-        best = f"Best: {label_of(self._search.settings_at(study.best.values))}. " if study.finished else ""
-        self._legend.set_text(f"{LEGEND}\n{best}Click a surface to set the sliders.")
+        best = label_of(self._search.settings_at(study.best.values)) if study.finished else "none yet"
+        self._best.set_text(f"Best: {best}")
         self._apply.disabled = not study.finished
         self._downloads.offer(job.run)
         shown = min(step + 1, study.trials[-1].step) if self._replayed is None else step

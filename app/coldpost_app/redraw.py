@@ -1,0 +1,41 @@
+"""When and how a page's changes reach the browser. Panel alone does not order them with Bokeh's own."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+import panel as pn
+from bokeh.document import Document
+from bokeh.models import UIElement
+from panel.io.notebook import block_comm, patch_inline_stylesheets
+
+
+def redraw_soon(layout: pn.viewable.Viewable, draw: Callable[[], None]) -> None:
+    """Call `draw` after the browser's current message has been handled.
+
+    Not during it: a server runs some handlers without the document's lock, and in a notebook an
+    answer would discard the rest of the message.
+    """
+    document = pn.state.curdoc
+    assert document is not None
+    if document.session_context:
+        document.add_next_tick_callback(partial(_on_server, document, draw))
+    else:
+        asyncio.get_running_loop().call_soon(_in_notebook, document, layout, draw)
+
+
+def _on_server(document: Document, draw: Callable[[], None]) -> None:
+    document.hold()  # or a figure's data could overtake the figure
+    try:
+        draw()
+    finally:
+        document.unhold()
+
+
+def _in_notebook(document: Document, layout: pn.viewable.Viewable, draw: Callable[[], None]) -> None:
+    with block_comm():
+        draw()
+        for model in list(document.models):
+            if isinstance(model, UIElement):  # Panel links the styles of a new part from the internet
+                patch_inline_stylesheets(model)
+    pn.io.push_notebook(layout)
