@@ -44,6 +44,14 @@ def test_warmer_widens_the_posterior_and_a_small_prior_scale_holds_the_weights(c
     assert rms(held - prior) < rms(free - prior) / 3
 
 
+def test_settings_act_alike_on_a_region_and_on_the_whole(chest):
+    """Here the prior alone bounds the posterior's spread, so a prior that followed the size would show most."""
+    noisy, part = with_noise(chest), np.s_[64:128, 32:96]
+    settings = {"temperature": 1e-4, "prior_scale": 5e-3, "noise_level": 0.05, "iterations": 8}
+    region, whole = (coldpost.denoise(image, **settings).epistemic for image in (noisy[part], noisy))
+    assert rms(region) == pytest.approx(rms(whole[part]), rel=0.25)
+
+
 def test_a_result_that_fits_the_noise_says_so(chest):
     clean = chest[60:108, 30:78]
     noisy = with_noise(clean, 0.1)

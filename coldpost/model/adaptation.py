@@ -26,6 +26,7 @@ from coldpost.model.tiles import orient, predict
 _JITTER = 0.5  # α
 _SURVEYED_PIXELS = 4_000_000  # over a whole run; large images get the fewest surveys
 _FEWEST_SURVEYS = 8
+_PRIOR_PIXELS = 256**2  # the N in the prior's variance; fixed, so that T and σ act alike on a region and the whole
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,8 @@ class AdaptationRun:
         self._design, self._observation, self._generator = design, observation, generator
         image, device = observation.stable, observation.device
         mean, curvature = (tensor.to(device) for tensor in synthetic_prior())
-        pixels = int(observation.measured.sum())
         self.start = Start(
-            pyramid.LAYOUT, mean, torch.zeros_like(mean), pixels, design.learning_rate, curvature=curvature
+            pyramid.LAYOUT, mean, torch.zeros_like(mean), _PRIOR_PIXELS, design.learning_rate, curvature=curvature
         )
         self.state = {
             "mean": image.clone(),
