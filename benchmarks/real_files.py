@@ -21,10 +21,8 @@ def phantom() -> None:
         np.sqrt(np.mean((values + image.intercept - clean)[mask] ** 2)) for values in (image.pixels, result.mean)
     )
     estimate = np.sqrt(np.mean(result.aleatoric[mask] ** 2))
-    print(
-        f"CT phantom: noise {estimate:.1f} HU, correlation {result.noise.correlation}; error {before:.1f} -> "
-        f"{after:.1f} HU"
-    )
+    print(f"CT phantom: noise {estimate:.1f} HU, correlation {result.noise.correlation}")
+    print(f"CT phantom: error {before:.1f} HU before, {after:.1f} HU after")
 
 
 def full_size(name: str, pictures: Path) -> tuple[coldpost.Image, coldpost.Result]:

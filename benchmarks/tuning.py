@@ -1,4 +1,4 @@
-"""The PSNR of the settings that a search finds without the clean image, and with it."""
+"""The PSNR of the settings that a search finds without the clean image and with it, and on a region alone."""
 
 import time
 
@@ -7,20 +7,29 @@ from benchmarks.data import clean_image, noisy_image
 
 CASES = {"paper": "kermany_virus", "mild": "nih_chest", "poisson": "hannover_chest", "correlated": "commons_chest"}
 
+
+def without_and_with_reference(condition: str, name: str) -> None:
+    clean = clean_image(name)
+    noisy = noisy_image(clean, condition)
+    started = time.perf_counter()
+    blind = coldpost.tune(noisy)
+    print(f"{condition}, {name}: {len(blind.trials)} trials in {time.perf_counter() - started:.0f} s")
+    informed = coldpost.tune(noisy, reference=clean)
+    for label, values in ("without", blind.best.values), ("with", informed.best.values), ("default", {}):
+        print(f"  {label}: {coldpost.denoise(noisy, reference=clean, **values).score:.2f} dB {values}", flush=True)
+
+
+def from_a_region() -> None:
+    """Every starting trial is carried over, not the best alone."""
+    clean = clean_image("nih_chest", 768)
+    noisy = noisy_image(clean, "poisson")
+    print("poisson, nih_chest at 768 px, tuned without a reference on 192 px:")
+    for trial in coldpost.tune(noisy, region=(250, 150, 192, 192), steps=0).trials:
+        whole = coldpost.denoise(noisy, reference=clean, **trial.values).score
+        print(f"  {trial.values}: {trial.score:.2f}% on the region, {whole:.2f} dB on the whole", flush=True)
+
+
 if __name__ == "__main__":
-    for condition, name in CASES.items():
-        clean = clean_image(name)
-        noisy = noisy_image(clean, condition)
-        started = time.perf_counter()
-        blind = coldpost.tune(noisy)
-        seconds = time.perf_counter() - started
-        informed = coldpost.tune(noisy, reference=clean).best
-        found, default = (
-            coldpost.denoise(noisy, reference=clean, **values).score for values in (blind.best.values, {})
-        )
-        print(
-            f"{condition} {name}: without {found:.2f} dB at {blind.best.values} ({len(blind.trials)} trials, "
-            f"{seconds:.0f} s), "
-            f"with {informed.score:.2f} dB at {informed.values}, default {default:.2f} dB",
-            flush=True,
-        )
+    from_a_region()
+    for case in CASES.items():
+        without_and_with_reference(*case)

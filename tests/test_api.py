@@ -136,6 +136,6 @@ def test_the_error_in_a_real_ct_phantom_is_halved(external):
     mask, clean = (np.load(external / "ct-phantom" / f"atcm_phantom_{name}.npy") for name in ("mask", "ref_HU"))
     before, after = (
         rms((values + image.intercept - clean)[mask])
-        for values in (image.pixels, coldpost.denoise(image, iterations=3).mean)
+        for values in (image.pixels, coldpost.denoise(image).mean)
     )
     assert after < before / 2

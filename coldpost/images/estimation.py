@@ -22,6 +22,7 @@ _ORDER = np.add.outer(np.arange(_SIDE), np.arange(_SIDE))
 _LOW, _HIGH = (_ORDER > 0) & (_ORDER < 4), _ORDER >= 4
 _MOST_BLOCKS, _BLOCKS_PER_GROUP, _MOST_GROUPS = 60_000, 450, 24
 _FLAT_SHARE = 0.35
+_FLAT_MARGIN = 2.5  # takes in nearly all of a uniform area, and not just its quietest part
 _CORRELATIONS = [step / 100 for step in range(75)]
 _ANATOMY = np.hypot(*np.mgrid[:_SIDE, :_SIDE])[_HIGH] ** -3.5  # a power law
 _LEAST_DEVIATION = 1e-4  # as a share of the range
@@ -90,7 +91,8 @@ def _groups(blocks: Array, floor: float | None, ceiling: float | None) -> list[_
         members = np.flatnonzero(membership == index)
         if len(members) < min(len(blocks), _BLOCKS_PER_GROUP // 4):
             continue
-        flattest = members[energies[members][:, _LOW].sum(1).argsort()[: int(np.ceil(_FLAT_SHARE * len(members)))]]
+        low_energies = energies[members][:, _LOW].sum(1)
+        flattest = members[low_energies <= _FLAT_MARGIN * np.quantile(low_energies, _FLAT_SHARE)]
         clipped = [np.mean(blocks[flattest] == end) for end in (floor, ceiling) if end is not None]
         spectrum = energies[flattest].mean(0) / np.prod([_surviving_variance(share) for share in clipped])
         if max(clipped, default=0) < 0.4 and spectrum[_HIGH].mean() > 0:
