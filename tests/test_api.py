@@ -33,10 +33,10 @@ def test_with_nothing_told_it_beats_the_best_blur_and_its_intervals_cover(chest,
 
 def test_warmer_widens_the_posterior_and_a_small_prior_scale_holds_the_weights(chest):
     noisy = with_noise(chest[60:124, 30:94])
-    spreads = [
-        rms(coldpost.denoise(noisy, temperature=t, prior_scale=1, iterations=4).epistemic) for t in (1e-10, 1e-6, 1e-4)
-    ]
-    assert spreads[0] < spreads[1] / 1.5 < spreads[2] / 3
+    cold, cool, warm = (
+        rms(coldpost.denoise(noisy, temperature=t, prior_scale=1, iterations=60).epistemic) for t in (1e-10, 3e-7, 1e-4)
+    )
+    assert cold < cool / 1.1 < warm / 1.5
     held, free = (
         coldpost.denoise(noisy, temperature=1e-12, prior_scale=scale, iterations=40).mean for scale in (1e-5, 10)
     )
@@ -44,12 +44,18 @@ def test_warmer_widens_the_posterior_and_a_small_prior_scale_holds_the_weights(c
     assert rms(held - prior) < rms(free - prior) / 3
 
 
+def test_ordinary_bayes_still_denoises(chest):
+    clean = chest[:64, :64]
+    result = coldpost.denoise(with_noise(clean, 0.1), temperature=1 / clean.size, iterations=20)
+    assert rms(result.mean - clean) < 0.05
+
+
 def test_settings_act_alike_on_a_region_and_on_the_whole(chest):
     """Here the prior alone bounds the posterior's spread, so a prior that followed the size would show most."""
     noisy, part = with_noise(chest), np.s_[64:128, 32:96]
     settings = {"temperature": 1e-4, "prior_scale": 5e-3, "noise_level": 0.05, "iterations": 8}
     region, whole = (coldpost.denoise(image, **settings).epistemic for image in (noisy[part], noisy))
-    assert rms(region) == pytest.approx(rms(whole[part]), rel=0.25)
+    assert rms(region) == pytest.approx(rms(whole[part]), rel=0.15)
 
 
 def test_a_result_that_fits_the_noise_says_so(chest):
@@ -135,7 +141,6 @@ def test_the_error_in_a_real_ct_phantom_is_halved(external):
     image = coldpost.read_image(external / "ct-phantom" / "atcm_phantom_noisy.dcm")
     mask, clean = (np.load(external / "ct-phantom" / f"atcm_phantom_{name}.npy") for name in ("mask", "ref_HU"))
     before, after = (
-        rms((values + image.intercept - clean)[mask])
-        for values in (image.pixels, coldpost.denoise(image).mean)
+        rms((values + image.intercept - clean)[mask]) for values in (image.pixels, coldpost.denoise(image).mean)
     )
     assert after < before / 2

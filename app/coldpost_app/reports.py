@@ -55,8 +55,8 @@ def _search_report(run: Run) -> bytes:
     study: Study = run.outcome
     sections: list[Any] = [_table(text.trial_rows(study)), f"<p>{LEGEND}</p>"]
     for step in range(len(study.surfaces)):
-        plots = [hv.render(surface_plot(study, step, layer, responsive=True, height=360), "bokeh") for layer in LAYERS]
-        sections += [f"<h2>After step {step}</h2>", row(*plots, sizing_mode="stretch_width")]
+        plots = [hv.render(surface_plot(study, step, layer, width=430, height=400), "bokeh") for layer in LAYERS]
+        sections += [f"<h2>After step {step}</h2>", row(*plots)]
     return _page("Search", run, sections)
 
 

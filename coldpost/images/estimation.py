@@ -22,7 +22,8 @@ _ORDER = np.add.outer(np.arange(_SIDE), np.arange(_SIDE))
 _LOW, _HIGH = (_ORDER > 0) & (_ORDER < 4), _ORDER >= 4
 _MOST_BLOCKS, _BLOCKS_PER_GROUP, _MOST_GROUPS = 60_000, 450, 24
 _FLAT_SHARE = 0.35
-_FLAT_MARGIN = 2.5  # takes in nearly all of a uniform area, and not just its quietest part
+# Blocks that differ little more than noise would are a uniform area, whose quietest part is not typical.
+_UNIFORM_SHARE, _UNIFORM_RATIO = 0.9, 4
 _CORRELATIONS = [step / 100 for step in range(75)]
 _ANATOMY = np.hypot(*np.mgrid[:_SIDE, :_SIDE])[_HIGH] ** -3.5  # a power law
 _LEAST_DEVIATION = 1e-4  # as a share of the range
@@ -92,7 +93,8 @@ def _groups(blocks: Array, floor: float | None, ceiling: float | None) -> list[_
         if len(members) < min(len(blocks), _BLOCKS_PER_GROUP // 4):
             continue
         low_energies = energies[members][:, _LOW].sum(1)
-        flattest = members[low_energies <= _FLAT_MARGIN * np.quantile(low_energies, _FLAT_SHARE)]
+        quiet, busy = np.quantile(low_energies, [_FLAT_SHARE, _UNIFORM_SHARE])
+        flattest = members[low_energies <= (busy if busy < _UNIFORM_RATIO * quiet else quiet)]
         clipped = [np.mean(blocks[flattest] == end) for end in (floor, ceiling) if end is not None]
         spectrum = energies[flattest].mean(0) / np.prod([_surviving_variance(share) for share in clipped])
         if max(clipped, default=0) < 0.4 and spectrum[_HIGH].mean() > 0:

@@ -13,15 +13,16 @@ _AXES = "Predicted total variance × 1000", "Squared error to the noisy image ×
 
 
 def calibration_plot(table: Table, **layout: Any) -> hv.Overlay:
-    """Each variant's first seed, in the colour of its curve. Larger dots hold more pixels."""
+    """Each variant's first seed, in the colour of its curve. Larger dots hold more pixels; lines join those over 1%."""
     parts, largest = [], 0.0
     for colour, entries in zip(SERIES, table.by_variant().values(), strict=False):
         if (scores := entries[0].scores) and (bins := scores.calibration):
             points = 1000 * np.array([bins.variance, bins.squared_error]).T
-            largest = max(largest, points[np.array(bins.share) > 0.01].max())
+            filled = points[np.array(bins.share) > 0.01]
+            largest = max(largest, filled.max())
             dots = hv.Scatter((*points.T, 3 + 14 * np.sqrt(bins.share)), _AXES[0], [_AXES[1], "size"])
             parts += [
-                hv.Curve(points, *_AXES).opts(backend="bokeh", color=colour, line_width=1.5),
+                hv.Curve(filled, *_AXES).opts(backend="bokeh", color=colour, line_width=1.5),
                 dots.opts(backend="bokeh", color=colour, size="size"),
             ]
     end = 1.15 * largest or 1.0

@@ -16,6 +16,7 @@ from coldpost_app.plots.theme import COLOUR_BAR, style_hook
 
 LAYERS = ("mean", "deviation", "acquisition")
 LEGEND = "● observed   ✕ next candidates   ★ best so far   ▲ diverged"
+_POWER_OF_TEN = "return Math.abs(tick) < 3 ? String(Number('1e' + tick)) : '1e' + tick"
 
 
 def surface_plot(study: Study, step: int, layer: str, hooks: Sequence[Any] = (), **layout: Any) -> hv.Overlay:
@@ -43,15 +44,15 @@ def surface_plot(study: Study, step: int, layer: str, hooks: Sequence[Any] = (),
         default_tools=[],
     )
 
-    def marks(trials: list[Trial], marker: str, size: int, fill: str = "white", line: str = "black") -> hv.Points:
+    def marks(trials: list[Trial], marker: str, size: int, fill: str = "white") -> hv.Points:
         points = [[math.log10(trial.values[axis.name]) for axis in study.axes] for trial in trials]
         return hv.Points(np.reshape(points, (-1, 2)), dimensions).opts(
             backend="bokeh",
             marker=marker,
             size=size,
             fill_color=fill,
-            line_color=line,
-            line_width=3 if marker == "x" else 1,
+            line_color="black",
+            angle=45 if marker == "plus" else 0,  # unlike Bokeh's own cross, it has an outline
             default_tools=[],
         )
 
@@ -61,14 +62,14 @@ def surface_plot(study: Study, step: int, layer: str, hooks: Sequence[Any] = (),
         image
         * marks(observed, "circle", 8)
         * marks([trial for trial in study.trials if trial.state == "diverged" and trial.step <= step], "triangle", 10)
-        * marks(following, "x", 12, line="#ff6b6b")
+        * marks(following, "plus", 14, fill="#ff6b6b")
         * marks(sorted(observed, key=lambda trial: trial.score or 0)[-1:], "star", 19, fill="#ff6b6b")
     )
     ticks = {
         f"{name}ticks": [float(power) for power in range(math.ceil(grid[0] - 1e-9), math.floor(grid[-1] + 1e-9) + 1)]
         for name, grid in (("x", x), ("y", y))
     }
-    powers = {name: CustomJSTickFormatter(code="return '1e' + tick") for name in ("xformatter", "yformatter")}
+    powers = {name: CustomJSTickFormatter(code=_POWER_OF_TEN) for name in ("xformatter", "yformatter")}
     limits = {
         f"{name}lim": (grid[0] - 0.03 * np.ptp(grid), grid[-1] + 0.03 * np.ptp(grid))
         for name, grid in (("x", x), ("y", y))

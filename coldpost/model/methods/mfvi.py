@@ -15,6 +15,7 @@ from coldpost.model.methods.base import Box, Method, Start
 from coldpost.model.objectives import OBJECTIVES
 
 _SPREAD_RATE = 0.02  # for ρ, where the weights' own rate is that of a fine-tuning
+_WARMEST_START = 3e-7  # warmer than this the loss is far from quadratic, and the spreads must find their own way
 
 
 class Mfvi(Method):
@@ -34,7 +35,7 @@ class Mfvi(Method):
                 start.learning_rate,
             )
         else:  # the optimum for a quadratic loss, so that T acts from the first step
-            precision = start.curvature / settings.temperature + 1 / self._prior_variance
+            precision = start.curvature / min(settings.temperature, _WARMEST_START) + 1 / self._prior_variance
             self.rho, rate = precision.rsqrt().expm1().log(), _SPREAD_RATE
         self.groups.append({"params": [self.rho.requires_grad_()], "lr": rate, "weight_decay": 0.0})
 
