@@ -1,4 +1,4 @@
-"""The server under use, in Chromium on loopback: `dashboard [latency] [memory] [waiting]`."""
+"""The server under use, in Chromium on loopback: `dashboard [waiting] [cost] [latency] [memory]`."""
 
 import json
 import sys
@@ -10,8 +10,6 @@ import numpy as np
 import psutil
 from playwright.sync_api import Browser, sync_playwright
 
-import coldpost
-from coldpost.fitting.problem import Problem
 from tests.browser.page import CHROMIUM_FLAGS, Page
 from tests.support import COLDPOST, Server, program
 
@@ -24,27 +22,40 @@ ROUND_TRIP = """async (button) => {
 }"""
 
 
-def waiting(browser: Browser, server: Server) -> None:
-    """How long a user waits, and what the open page costs a run."""
-    page, image = (
-        Page(browser).open(server.url),
-        Problem.simulated(coldpost.read_sample("chest").shrunk(256), 0.1).image,
-    )
-    coldpost.denoise(image, iterations=1)
-    firsts, watched, alone = [], [], []
-    for _ in range(3):
+def cost(browser: Browser, server: Server) -> None:
+    """What the open page costs a run. Watched and unwatched runs take turns, as the machine's speed drifts."""
+    page, process = Page(browser), psutil.Process(server.process.pid)
+
+    def page_thread_seconds() -> float:
+        return next(each.user_time + each.system_time for each in process.threads() if each.id == process.pid)
+
+    def run(watched: bool) -> tuple[float, float]:
         page.open(server.url).tab.wait_for_timeout(1500)
-        started = time.perf_counter()
+        before = page_thread_seconds()
         page.click("Denoise")
-        page.until(lambda: page.picture("denoised"))
-        firsts.append(time.perf_counter() - started)
-        page.state("Denoising finished")
-        watched.append(json.loads(page.download("Settings").path().read_text())["seconds"])
-        alone.append(coldpost.denoise(image).progress.seconds)
-    print(
-        f"first picture after {np.round(firsts, 2)} s; a run takes {watched} s on the page, "
-        f"{np.round(alone, 2)} s alone"
-    )
+        url = page.until(lambda: "run=" in page.tab.url and page.tab.url)
+        if not watched:
+            page.tab.goto("about:blank")
+        while process.cpu_percent(1) > 30:  # asking the page would cost more than the page does
+            pass
+        serving = page_thread_seconds() - before
+        page.open(url).state("Denoising finished")
+        return json.loads(page.download("Settings").path().read_text())["seconds"], serving
+
+    runs = np.array([[run(watched) for watched in (True, False)] for _ in range(7)])
+    (watched, serving), (unwatched, _) = np.median(runs, 0)
+    print(f"watched {runs[:, 0, 0]} s, unwatched {runs[:, 1, 0]} s: medians {watched:.1f} and {unwatched:.1f} s")
+    print(f"the server spends {serving:.2f} s of CPU time on the page, {serving / watched:.0%} of the run")
+
+
+def waiting(browser: Browser, server: Server) -> None:
+    page = Page(browser).open(server.url)
+    page.tab.wait_for_timeout(1500)
+    started = time.perf_counter()
+    page.click("Denoise")
+    page.until(lambda: page.picture("denoised"))
+    print(f"first picture after {time.perf_counter() - started:.1f} s")
+    page.state("Denoising finished")
     started = time.perf_counter()
     page.click("Find best T, σ")
     page.until(lambda: page.tab.wait_for_timeout(500) or (len(page.surfaces()) == 3 and all(page.surfaces())))
@@ -80,10 +91,8 @@ def latency(browser: Browser, server: Server) -> None:
     for page in pages[:2]:
         page.state("Denoising:")
         page.click("Stop")
-    print(
-        f"controls answer in {np.median(delays):.0f} ms at the median, {np.quantile(delays, 0.95):.0f} ms at "
-        "the 95th percentile"
-    )
+    median, slow = np.quantile(delays, [0.5, 0.95])
+    print(f"controls answer in {median:.0f} ms at the median, {slow:.0f} ms at the 95th percentile")
 
 
 def memory(browser: Browser, server: Server) -> None:
@@ -116,11 +125,12 @@ def memory(browser: Browser, server: Server) -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("waiting", "latency", "memory"):
+    parts = {part.__name__: part for part in (waiting, cost, latency, memory)}
+    for name in sys.argv[1:] or parts:
         with (
             tempfile.TemporaryDirectory() as scratch,
             Server([COLDPOST, "serve", "--port", 0, "--data-dir", scratch], Path(scratch) / "log") as server,
             sync_playwright() as playwright,
         ):
             chromium = playwright.chromium.launch(executable_path=program("chromium"), args=CHROMIUM_FLAGS)
-            {"waiting": waiting, "latency": latency, "memory": memory}[name](chromium, server)
+            parts[name](chromium, server)

@@ -1,5 +1,6 @@
 """The dashboard on a web server, and who may reach it."""
 
+import gc
 import ipaddress
 import json
 import os
@@ -105,6 +106,7 @@ def serve(
             f"Cannot listen on {address}, port {port}: {getattr(error, 'strerror', error)}. Try another --port."
         ) from error
     Dashboard()  # loads what all pages share, before the first visitor waits for it
+    gc.freeze()  # Panel collects garbage after every page, which would walk all of torch each time
     service.resume_interrupted()
     signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGINT))  # Panel's handler ends the loop
     server.start()

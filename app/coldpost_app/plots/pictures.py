@@ -162,7 +162,9 @@ class Picture:
 
     def set_scale(self, scale: tuple[list[str], float, float], units: str) -> None:
         palette, low, high = scale
-        self.colours.update(palette=palette, low=low, high=high)
+        if palette != self.colours.palette:  # Bokeh parses all 256 colours on every assignment
+            self.colours.palette = palette
+        self.colours.update(low=low, high=high)
         self._bar.title = units or "pixel value"
 
     def clear(self, hint: str) -> None:
