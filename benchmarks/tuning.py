@@ -1,20 +1,18 @@
 """The PSNR of the settings that a search finds without the clean image and with it, and on a region alone."""
 
-import time
-
 import coldpost
 from benchmarks.data import clean_image, noisy_image
 
 CASES = {"paper": "kermany_virus", "mild": "nih_chest", "poisson": "hannover_chest", "correlated": "commons_chest"}
+STEPS = 2
 
 
 def without_and_with_reference(condition: str, name: str) -> None:
     clean = clean_image(name)
     noisy = noisy_image(clean, condition)
-    started = time.perf_counter()
-    blind = coldpost.tune(noisy)
-    print(f"{condition}, {name}: {len(blind.trials)} trials in {time.perf_counter() - started:.0f} s")
-    informed = coldpost.tune(noisy, reference=clean)
+    blind = coldpost.tune(noisy, steps=STEPS)
+    print(f"{condition}, {name}: {len(blind.trials)} trials")
+    informed = coldpost.tune(noisy, reference=clean, steps=STEPS)
     for label, values in ("without", blind.best.values), ("with", informed.best.values), ("default", {}):
         print(f"  {label}: {coldpost.denoise(noisy, reference=clean, **values).score:.2f} dB {values}", flush=True)
 

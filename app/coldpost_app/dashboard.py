@@ -21,7 +21,8 @@ from coldpost_app.views.image_controls import ImageControls
 from coldpost_app.views.pages import PAGES
 from coldpost_app.views.run_controls import RunControls
 
-_BUSY_INTERVAL, _CHORE_INTERVAL = 300, 40  # milliseconds between updates
+# Milliseconds between updates: while the user waits for an answer, for a view's own needs, and during training.
+_AT_ONCE, _SOON, _STEADY = 60, 300, 900
 
 
 class Dashboard(pn.viewable.Viewer):
@@ -87,13 +88,13 @@ class Dashboard(pn.viewable.Viewer):
         return pn.Column(self._header.layout, body, css_classes=["app"], styles=size, **shared)
 
     def _poll_soon(self) -> None:
-        self._header.status.poll_soon(_CHORE_INTERVAL if self._session.chore else _BUSY_INTERVAL)
+        self._header.status.poll_in(_SOON)
 
     def _refresh(self) -> None:
         session = self._session
         session.do_chores()
         if session.running or session.chore:  # asked first, so that a job's last change is never missed
-            self._poll_soon()
+            self._header.status.poll_in(_AT_ONCE if session.awaits_answer else _STEADY)
         if session.view not in self._pages:  # built on first use, so that the page opens quickly
             page = self._pages[session.view] = PAGES[session.view](session, self._poll_soon)
             page.refresh()

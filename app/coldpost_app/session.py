@@ -86,6 +86,15 @@ class Session(param.Parameterized):
         return self._chores[0].label if self._chores else None
 
     @property
+    def awaits_answer(self) -> bool:
+        """Whether a chore, a Stop or a run's first picture is about to come through."""
+        local = self.service.local
+        return bool(self._chores) or any(
+            job.runner and (job.runner.stop.is_set() or not (job.run.outcome or local.place(job.runner)))
+            for job in self.running
+        )
+
+    @property
     def denoised(self) -> Job | None:
         """The latest denoising of the current image that has a result."""
         return next((job for job in (self.jobs.get("denoise"), self.earlier_result) if job and self._shows(job)), None)

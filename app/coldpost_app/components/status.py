@@ -26,8 +26,8 @@ class Status(JSComponent):
         super().__init__(**params)
         self._on_poll, self._asking = on_poll, False
 
-    def poll_soon(self, delay: int = 100) -> None:
-        if not self._asking:
+    def poll_in(self, delay: int) -> None:
+        if not self._asking or delay < self.delay:
             self._asking = True
             self.param.update(delay=delay, wanted=self.wanted + 1)
 
