@@ -124,8 +124,7 @@ def _table(rows: text.Rows) -> str:
 def _page(kind: str, run: Run, sections: list[Any]) -> bytes:
     """`sections` are HTML strings and Bokeh layouts."""
     figures = {str(index): section for index, section in enumerate(sections) if not isinstance(section, str)}
-    placeholders: dict[str, str]
-    script, placeholders = components(figures) if figures else ("", {})
+    script, placeholders = components(figures) if figures else ("", dict[str, str]())
     body = "".join(placeholders.get(str(index), section) for index, section in enumerate(sections))
     # render_js would also link the scripts of every Panel model that this process has imported.
     library = "".join(f"<script>{code}</script>" for code in Resources("inline", components=["bokeh"]).js_raw)
