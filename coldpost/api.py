@@ -39,7 +39,7 @@ def denoise(
 
     Args:
         reference: A clean image. It is only used to score the result.
-        noise_level: The noise's standard deviation in the image's units, in place of the estimate.
+        noise_level: The noise's standard deviation in stored values, in place of the estimate.
         noise_correlation: Its correlation between neighbouring pixels, in place of the estimate.
         device: "cpu", "cuda" or "cuda:N". By default a GPU if there is one.
         progress: Called with every snapshot.

@@ -15,7 +15,7 @@ DISCLAIMER = "A research tool, not a medical device."
 SCORE_HELP = {
     PSNR: "against the clean image; higher is better",
     HELD_OUT: "measured on noise that training never saw; higher is better",
-    RESIDUAL: "near 1 is right; far below, noise was kept; far above, detail was lost",
+    RESIDUAL: "usually 0.7 to 1; far below, noise was kept; above, detail was lost",
 }
 COMPARISON_HELP = (
     "Means ± standard deviations over seeds. UCE is the paper's calibration error of the total variance against the "

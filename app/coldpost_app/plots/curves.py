@@ -37,6 +37,7 @@ class CurvePlot:
         tooltips = [("", "@label"), ("iteration", "$snap_x{0,0}"), ("score", "$snap_y{0.000}")]
         plot.add_tools(HoverTool(renderers=[lines], tooltips=tooltips, line_policy="nearest", visible=False))
         plot.add_layout(Legend(items=[LegendItem(label={"field": "label"}, renderers=[lines])]), "right")
+        plot.xaxis.ticker.min_interval = 1
         plot.xaxis.formatter = NumeralTickFormatter(format="0,0")
         self._placeholder = plot.scatter([0, 100], [0, 1], alpha=0)  # gives the axes a range while they are empty
         plot.x_range, plot.y_range = DataRange1d(only_visible=True, range_padding=0.02), DataRange1d(only_visible=True)
