@@ -6,6 +6,7 @@ from functools import partial
 
 import panel as pn
 from bokeh.document import Document
+from bokeh.io import curdoc
 from bokeh.models import UIElement
 from panel.io.notebook import block_comm, patch_inline_stylesheets
 
@@ -16,8 +17,7 @@ def redraw_soon(layout: pn.viewable.Viewable, draw: Callable[[], None]) -> None:
     Not during it: a server runs some handlers without the document's lock, and in a notebook an
     answer would discard the rest of the message.
     """
-    document = pn.state.curdoc
-    assert document is not None
+    document = pn.state.curdoc or curdoc()  # in a notebook, Panel knows of none during a figure's event
     if document.session_context:
         document.add_next_tick_callback(partial(_on_server, document, draw))
     else:

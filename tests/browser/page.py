@@ -91,6 +91,9 @@ class Page:
         images = f"{_MODELS}.filter((model) => model.data?.image?.[0]?.shape[0] === 41)"
         return self.tab.evaluate(f"{images}.map((source) => source.data.image[0].reduce((a, b) => a + (b || 0), 0))")
 
+    def click_surface(self):
+        self.tab.locator(".bk-Figure").filter(visible=True).first.click()
+
     def until(self, condition):
         return wait_until(lambda: self.tab.wait_for_timeout(50) or condition())
 

@@ -65,7 +65,7 @@ def test_a_search_streams_its_surfaces_and_its_best_can_be_applied(dashboard):
     best = dashboard.tab.locator("tr.marked td").all_inner_texts()
     temperature = dashboard.tab.get_by_label("Temperature T", exact=True)
     dashboard.until(lambda: float(temperature.input_value()) == float(best[2]))
-    dashboard.tab.mouse.click(500, 250)
+    dashboard.click_surface()
     dashboard.shows("The point you clicked")
     dashboard.until(lambda: float(temperature.input_value()) != float(best[2]))
 

@@ -73,6 +73,8 @@ def test_the_notebook_streams_while_its_kernel_stays_free(browser, tmp_path):
         page.set(Iterations=4, Search_steps=0)
         page.click("Find best T, σ")
         page.until(lambda: len(page.surfaces()) == 3 and all(page.surfaces()))
+        page.click_surface()
+        page.shows("The point you clicked")
         run_cell(2)
         page.shows("trials 4")
         (tmp_path / "scan.npy").write_bytes(b"\x93NUMPY" + bytes(12 * 2**20))  # over Jupyter's limit for one message
