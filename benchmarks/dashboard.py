@@ -1,4 +1,4 @@
-"""The server under use, in Chromium on loopback: `dashboard [waiting] [cost] [latency] [memory]`."""
+"""The server under use, in Chromium on loopback: `dashboard [waiting] [search] [cost] [latency] [memory]`."""
 
 import json
 import sys
@@ -20,6 +20,15 @@ ROUND_TRIP = """async (button) => {
   while (host.querySelector("button")?.textContent === before) await new Promise((next) => setTimeout(next, 2))
   return performance.now() - started
 }"""
+UNTIL_AFTER_CLICK = """async (button) => {
+  const models = [...Bokeh.documents[0].all_models], started = performance.now()
+  button.click()
+  while (!(CONDITION)) await new Promise((next) => setTimeout(next, 10))
+  await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))
+  return performance.now() - started
+}"""
+HAS_PICTURE = "models.find((each) => each.name === 'denoised').renderers[0].data_source.data.image.length"
+HAS_STOPPED = "models.some((each) => each.attributes.state === 'Denoising stopped')"
 
 
 def cost(browser: Browser, server: Server) -> None:
@@ -49,27 +58,31 @@ def cost(browser: Browser, server: Server) -> None:
 
 
 def waiting(browser: Browser, server: Server) -> None:
+    """The first picture and Stop. The first round meets a server that has never trained."""
+    page = Page(browser)
+
+    def seconds_from_click(label: str, condition: str) -> float:
+        return page.button(label).evaluate(UNTIL_AFTER_CLICK.replace("CONDITION", condition)) / 1000
+
+    for preset in ("fast", "best", "mini"):
+        pictures, stops = [], []
+        for _ in range(5):
+            page.open(server.url).set(Preset=preset)
+            page.tab.wait_for_timeout(1500)
+            pictures.append(seconds_from_click("Denoise", HAS_PICTURE))
+            page.state("left")
+            stops.append(seconds_from_click("Stop", HAS_STOPPED))
+        print(f"{preset}: first picture after {np.round(pictures, 2)} s, Stop shows after {np.round(stops, 2)} s")
+
+
+def search(browser: Browser, server: Server) -> None:
     page = Page(browser).open(server.url)
-    page.tab.wait_for_timeout(1500)
-    started = time.perf_counter()
-    page.click("Denoise")
-    page.until(lambda: page.picture("denoised"))
-    print(f"first picture after {time.perf_counter() - started:.1f} s")
-    page.state("Denoising finished")
     started = time.perf_counter()
     page.click("Find best T, σ")
     page.until(lambda: page.tab.wait_for_timeout(500) or (len(page.surfaces()) == 3 and all(page.surfaces())))
     first = time.perf_counter() - started
     page.tab.get_by_text("Search finished").wait_for(timeout=900_000)
     print(f"default search: first surfaces after {first:.0f} s, done after {time.perf_counter() - started:.0f} s")
-    for preset in ("best", "mini"):
-        page.set(Preset=preset)
-        page.click("Denoise")
-        page.state("left")
-        started = time.perf_counter()
-        page.click("Stop")
-        page.until(lambda: "stopped" in page.tab.locator(".state").inner_text())
-        print(f"Stop under {preset} shows after {time.perf_counter() - started:.2f} s")
 
 
 def latency(browser: Browser, server: Server) -> None:
@@ -125,7 +138,7 @@ def memory(browser: Browser, server: Server) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (waiting, cost, latency, memory)}
+    parts = {part.__name__: part for part in (waiting, search, cost, latency, memory)}
     for name in sys.argv[1:] or parts:
         with (
             tempfile.TemporaryDirectory() as scratch,

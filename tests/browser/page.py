@@ -36,8 +36,11 @@ class Page:
         self.tab.get_by_label("Password").fill(password)
         self.tab.get_by_role("button", name="Log in").click()
 
+    def button(self, label):
+        return self.tab.locator(".solid:not(.tabs)").get_by_role("button", name=label, exact=True).filter(visible=True)
+
     def click(self, label):
-        self.tab.locator(".solid:not(.tabs)").get_by_role("button", name=label, exact=True).filter(visible=True).click()
+        self.button(label).click()
 
     def view(self, label):
         self.tab.locator(".tabs").get_by_role("button", name=label).click()
