@@ -54,6 +54,20 @@ def test_upload_slide_run_zoom_stop_and_download(dashboard, chest, tmp_path):
     assert dashboard.tab.locator("img[src=x]").count() == 0
 
 
+def test_stop_shows_without_waiting_for_the_next_slow_update(dashboard):
+    dashboard.set(Preset="best", Iterations=2400)
+    dashboard.click("Denoise")
+    dashboard.state("left")
+    dashboard.tab.evaluate("""() => {
+      const schedule = setTimeout
+      const isSlowPoll = (act, delay) => delay > 500 && String(act).includes("poll")
+      window.setTimeout = (act, delay) => isSlowPoll(act, delay) ? window.held = -1 : schedule(act, delay)
+    }""")
+    dashboard.until(lambda: dashboard.tab.evaluate("window.held"))
+    dashboard.click("Stop")
+    dashboard.state("Denoising stopped")
+
+
 def test_a_search_streams_its_surfaces_and_its_best_can_be_applied(dashboard):
     dashboard.field("Working size").select_option(label="64 px")
     dashboard.set(Iterations=30, Search_steps=2)

@@ -19,6 +19,6 @@ export function render({model, el}) {
   range.oninput = () => { exact.value = shown(slid()) }
   range.onchange = () => { model.value = slid() }
   exact.onchange = () => { Number(exact.value) > 0 ? model.value = Number(exact.value) : draw() }
-  for (const name of ["value", "mark"]) model.on(name, draw)
+  for (const name of ["value", "mark", "mark_label"]) model.on(name, draw)
   draw()
 }

@@ -13,9 +13,9 @@ export function render({model, el, view}) {
   let timer
   const ask = () => {
     clearTimeout(timer)
-    timer = setTimeout(() => model.send_msg("poll"), model.delay)
+    timer = setTimeout(() => model.send_msg("poll"), model.request.delay)
   }
-  model.on("wanted", ask)
+  model.on("request", ask)
   model.on("remove", () => clearTimeout(timer))
   ask()
 

@@ -17,8 +17,8 @@ class Status(JSComponent):
     state = param.String()
     fraction = param.Number()
     device = param.String()
-    wanted = param.Integer(doc="Each change makes the browser ask once.")
-    delay = param.Integer(default=50, doc="Milliseconds before it does.")
+    # One parameter, as the browser takes in the changes of two in any order.
+    request = param.Dict({"number": 0, "delay": 50}, doc="Each change makes the browser ask once, `delay` ms later.")
 
     _esm = "status.js"
 
@@ -27,9 +27,9 @@ class Status(JSComponent):
         self._on_poll, self._asking = on_poll, False
 
     def poll_in(self, delay: int) -> None:
-        if not self._asking or delay < self.delay:
+        if not self._asking or delay < self.request["delay"]:
             self._asking = True
-            self.param.update(delay=delay, wanted=self.wanted + 1)
+            self.request = {"number": self.request["number"] + 1, "delay": delay}
 
     def _handle_msg(self, data: Any) -> None:
         self._asking = False
