@@ -8,27 +8,26 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Browser, Locator, sync_playwright
 
 from tests.browser.page import CHROMIUM_FLAGS, Page
 from tests.support import COLDPOST, Server, program
 
-# In the page, so that the driver's own delays do not count: from a click until the server's answer shows.
-ROUND_TRIP = """async (button) => {
-  const before = button.textContent, host = button.getRootNode(), started = performance.now()
-  button.click()
-  while (host.querySelector("button")?.textContent === before) await new Promise((next) => setTimeout(next, 2))
-  return performance.now() - started
-}"""
-UNTIL_AFTER_CLICK = """async (button) => {
-  const models = [...Bokeh.documents[0].all_models], started = performance.now()
-  button.click()
-  while (!(CONDITION)) await new Promise((next) => setTimeout(next, 10))
-  await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))
-  return performance.now() - started
-}"""
 HAS_PICTURE = "models.find((each) => each.name === 'denoised').renderers[0].data_source.data.image.length"
 HAS_STOPPED = "models.some((each) => each.attributes.state === 'Denoising stopped')"
+HAS_NEW_LABEL = "host.querySelector('button')?.textContent !== label"
+
+
+def seconds_from_click(button: Locator, condition: str) -> float:
+    """Until `condition` holds and is painted. Timed in the page, so that the driver's own delays do not count."""
+    return button.evaluate(f"""async (button) => {{
+      const models = [...Bokeh.documents[0].all_models], label = button.textContent, host = button.getRootNode()
+      const started = performance.now()
+      button.click()
+      while (!({condition})) await new Promise((next) => setTimeout(next, 10))
+      await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))
+      return (performance.now() - started) / 1000
+    }}""")
 
 
 def cost(browser: Browser, server: Server) -> None:
@@ -60,18 +59,14 @@ def cost(browser: Browser, server: Server) -> None:
 def waiting(browser: Browser, server: Server) -> None:
     """The first picture and Stop. The first round meets a server that has never trained."""
     page = Page(browser)
-
-    def seconds_from_click(label: str, condition: str) -> float:
-        return page.button(label).evaluate(UNTIL_AFTER_CLICK.replace("CONDITION", condition)) / 1000
-
     for preset in ("fast", "best", "mini"):
         pictures, stops = [], []
         for _ in range(5):
             page.open(server.url).set(Preset=preset)
             page.tab.wait_for_timeout(1500)
-            pictures.append(seconds_from_click("Denoise", HAS_PICTURE))
+            pictures.append(seconds_from_click(page.button("Denoise"), HAS_PICTURE))
             page.state("left")
-            stops.append(seconds_from_click("Stop", HAS_STOPPED))
+            stops.append(seconds_from_click(page.button("Stop"), HAS_STOPPED))
         print(f"{preset}: first picture after {np.round(pictures, 2)} s, Stop shows after {np.round(stops, 2)} s")
 
 
@@ -95,11 +90,8 @@ def latency(browser: Browser, server: Server) -> None:
     delays = []
     for _ in range(10):
         for page in pages:
-            delays.append(
-                page.tab.get_by_role("button", name="a region")
-                .or_(page.tab.get_by_role("button", name="Now drag"))
-                .evaluate(ROUND_TRIP)
-            )
+            toggle = page.button("Draw a region").or_(page.button("Now drag on the input"))
+            delays.append(1000 * seconds_from_click(toggle, HAS_NEW_LABEL))
             time.sleep(0.2)
     for page in pages[:2]:
         page.state("Denoising:")
