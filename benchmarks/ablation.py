@@ -8,11 +8,10 @@ import torch
 
 import coldpost
 from benchmarks.data import NAMES, clean_image, noisy_image
-from coldpost import metrics
-from coldpost.fitting.problem import Problem
+from coldpost.cores import cpu_count
+from coldpost.fitting.problem import Problem, psnr
+from coldpost.fitting.recipes.observation import Observation
 from coldpost.images.image import Array, as_image
-from coldpost.model.devices import cpu_count
-from coldpost.model.observation import Observation
 
 CONDITIONS = ("paper", "mild")
 VARIANTS = {
@@ -34,7 +33,7 @@ def prior_alone(noisy: Array) -> Array:
 def mean_psnr(denoiser, condition: str) -> float:
     def score(name: str) -> float:
         clean = clean_image(name)
-        return metrics.psnr(denoiser(noisy_image(clean, condition)).clip(0, 1), clean, 1)
+        return psnr(denoiser(noisy_image(clean, condition)).clip(0, 1), clean, 1)
 
     with ThreadPoolExecutor(cpu_count()) as pool:
         return fmean(pool.map(score, NAMES))

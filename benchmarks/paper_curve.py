@@ -1,10 +1,10 @@
 """The paper preset on kermany_virus, beside the curve measured from the paper's released code."""
 
 from benchmarks.data import clean_image, noisy_image
+from coldpost.fitting.devices import find_devices
 from coldpost.fitting.loop import fit
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import as_image
-from coldpost.model.devices import find_devices
 from coldpost.settings import Settings
 
 RELEASED = {500: 13.7, 1000: 16.9, 2000: 21.7, 3000: 24.2, 4000: 25.4, 6000: 27.9}

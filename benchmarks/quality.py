@@ -10,7 +10,8 @@ import pandas as pd
 import coldpost
 from benchmarks.data import CONDITIONS, NAMES, clean_image, noisy_image, peers
 from benchmarks.rival import run_bm3d
-from coldpost import metrics
+from coldpost.evaluation import metrics
+from coldpost.fitting.problem import psnr
 
 
 def measure(presets: list[str]) -> pd.DataFrame:
@@ -26,8 +27,8 @@ def measure(presets: list[str]) -> pd.DataFrame:
                 result = coldpost.denoise(noisy, preset=preset)
                 seconds, estimate = time.perf_counter() - started, result.mean.clip(0, 1)
                 row = {
-                    "psnr": metrics.psnr(estimate, clean, 1),
-                    "bm3d": metrics.psnr(rival.clip(0, 1), clean, 1),
+                    "psnr": psnr(estimate, clean, 1),
+                    "bm3d": psnr(rival.clip(0, 1), clean, 1),
                     "blur": recorded[name, condition]["best_blur"],
                     "coverage": metrics.coverage(result.std, estimate - clean),
                     "ranking": metrics.error_ranking(result.std, estimate - clean),

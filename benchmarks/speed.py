@@ -12,11 +12,11 @@ import coldpost
 from benchmarks import eager_paper
 from benchmarks.data import clean_image, noisy_image
 from benchmarks.rival import run_bm3d
+from coldpost.fitting.devices import Lane, find_devices
 from coldpost.fitting.loop import Training
+from coldpost.fitting.presets import resolve
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import as_image
-from coldpost.model.devices import Lane, find_devices
-from coldpost.model.presets import resolve
 
 DEVICE = find_devices()[0]
 

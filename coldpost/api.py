@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from coldpost.errors import SettingsError
+from coldpost.fitting.devices import find_devices
 from coldpost.fitting.loop import fit
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.images.image import Image, Region, as_image
 from coldpost.jobs.scheduler import Scheduler
 from coldpost.jobs.store import Record, Run, Store
-from coldpost.model.devices import find_devices
 from coldpost.settings import SearchSettings, Settings
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study

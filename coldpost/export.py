@@ -15,8 +15,8 @@ from coldpost.fitting.result import Result
 from coldpost.images import raster
 from coldpost.images.files import encode_like, split_name
 from coldpost.images.image import Image, as_image
-from coldpost.images.noise import Noise
 from coldpost.jobs.codec import digest
+from coldpost.physics.noise import Noise
 
 
 def file_names(image: Image) -> dict[str, str]:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from coldpost.errors import SettingsError
 
 METHODS = ("mfvi", "dip", "sgld", "mc-dropout")
-"""Each is the module of that name in `coldpost.model.methods`."""
+"""Each is the module of that name in `coldpost.inference`."""
 
 Declared = TypeVar("Declared", bound="Checked")
 
@@ -115,6 +115,13 @@ class Settings(Checked):
     )
     iterations: int | None = _number(None, "Iterations", "The number of training steps.", 1, 200_000)
     seed: int = _number(0, "Seed", "The same seed repeats a CPU run exactly.", 0, 2**31 - 1)
+    defects: str = _choice(
+        "keep",
+        "Defects",
+        "Zingers, dead pixels and dead lines are always left out of the fit. keep returns them as they came, as a "
+        "microcalcification can look like one; fill replaces them from their surroundings.",
+        *("keep", "fill"),
+    )
 
 
 @dataclass(frozen=True)
@@ -139,5 +146,6 @@ NOISE_LEVEL = Spec(
     "The noise's standard deviation in stored pixel values, in place of the estimate.",
     bounds=(1e-30, 1e30),
 )
-CORRELATION = Spec("Correlation", "The correlation between the noise of neighbouring pixels.", bounds=(0, 0.8))
+CORRELATION = Spec("Correlation", "The correlation between the noise of neighbouring pixels.", bounds=(0, 0.95))
 SIZE = Spec("Working size", "Shrink the image until its longer side has this many pixels.", int, (16, 16_384))
+STRENGTH = Spec("Strength", "How much of the denoising to apply: 0 is the input, 1 the full estimate.", bounds=(0, 1))

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from scipy import ndimage
 from torch import Tensor
 
-from coldpost.model import pyramid
+from coldpost.networks import pyramid
 from prior.phantoms import SIDE, Field, log_uniform, phantom
 
 PHANTOMS, BATCH, CROP = 2500, 5, 80

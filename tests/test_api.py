@@ -7,7 +7,7 @@ import tifffile
 from scipy import ndimage
 
 import coldpost
-from coldpost import metrics
+from coldpost.evaluation import metrics
 from tests.support import dicom_bytes, dicom_path, rms, with_noise
 
 

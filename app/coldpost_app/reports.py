@@ -15,11 +15,11 @@ from bokeh.layouts import row
 from bokeh.resources import Resources
 
 from coldpost import export
+from coldpost.evaluation.comparison import Table
 from coldpost.fitting.problem import PSNR
 from coldpost.fitting.result import Result
 from coldpost.images.files import split_name
 from coldpost.jobs.store import Run
-from coldpost.tuning.comparison import Table
 from coldpost.tuning.study import Study
 from coldpost_app import text
 from coldpost_app.plots.calibration import calibration_plot

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import param
 
 from coldpost.errors import ColdpostError, explain
+from coldpost.evaluation.comparison import Comparison
+from coldpost.fitting.presets import label_of, resolve
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress
 from coldpost.images.files import decode_image
@@ -19,9 +21,7 @@ from coldpost.jobs.job import Job
 from coldpost.jobs.saved_settings import SavedSettings
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Denoising, Work
-from coldpost.model.presets import resolve
 from coldpost.settings import SearchSettings, Settings
-from coldpost.tuning.comparison import Comparison, label_of
 from coldpost.tuning.search import Search
 from coldpost_app.source import REFERENCE, Source
 

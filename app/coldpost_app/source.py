@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
+from coldpost.evaluation.peers import best_blur
 from coldpost.fitting.problem import Problem
 from coldpost.images.files import decode_image, read_sample
 from coldpost.images.image import Image
-from coldpost.tuning.peers import best_blur
 
 OWN, SIMULATED, REFERENCE = NOISE_MODES = ("Its own", "Simulated", "With reference")
 SAMPLE_SIZE = 256

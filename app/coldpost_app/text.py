@@ -5,10 +5,10 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from coldpost.errors import SettingsError
+from coldpost.evaluation.comparison import Entry, Table
 from coldpost.fitting.problem import HELD_OUT, PSNR, RESIDUAL, Problem
 from coldpost.jobs.store import Record
 from coldpost.settings import Settings
-from coldpost.tuning.comparison import Entry, Table
 from coldpost.tuning.study import Study
 
 DISCLAIMER = "A research tool, not a medical device."

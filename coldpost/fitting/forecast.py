@@ -5,10 +5,10 @@ from threading import Event
 
 import torch
 
+from coldpost.fitting.devices import Lane
 from coldpost.fitting.loop import Training
+from coldpost.fitting.presets import resolve
 from coldpost.fitting.problem import Problem
-from coldpost.model.devices import Lane
-from coldpost.model.presets import resolve
 from coldpost.settings import Settings
 
 _LONG_RUN = 2_500  # iterations

@@ -9,14 +9,14 @@ import torch
 
 from coldpost.errors import DivergedError, SettingsError, StoppedError
 from coldpost.fitting.checkpoint import Checkpoint
+from coldpost.fitting.devices import Lane
+from coldpost.fitting.presets import PRESETS, resolve
 from coldpost.fitting.problem import Problem
+from coldpost.fitting.recipes.base import Estimate
+from coldpost.fitting.recipes.observation import Observation
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.step import Step
-from coldpost.model.devices import Lane
-from coldpost.model.methods import method_named
-from coldpost.model.observation import Observation
-from coldpost.model.presets import PRESETS, resolve
-from coldpost.model.recipe import Estimate
+from coldpost.inference import method_named
 from coldpost.settings import Settings
 
 
@@ -106,6 +106,8 @@ class Training:
             score_name=self._problem.score_name,
             progress=self.progress,
             device=str(self._generator.device),
+            prior=PRESETS[self._settings.preset].prior.id,
+            noisy=self._problem.image.pixels,
         )
 
     def state(self) -> dict[str, torch.Tensor]:

@@ -1,15 +1,15 @@
 """An image to denoise, its noise, and how an estimate of it is scored."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from coldpost import metrics
 from coldpost.errors import ImageError
-from coldpost.images.estimation import estimate_noise
 from coldpost.images.image import Array, Image, Region
-from coldpost.images.noise import Noise, add_noise, measured
+from coldpost.physics.estimation import estimate_noise
+from coldpost.physics.hints import Hints
+from coldpost.physics.noise import Noise, add_noise, measured
 
 PSNR = "PSNR (dB)"
 HELD_OUT = "Held-out noise removed (%)"
@@ -28,19 +28,26 @@ class Problem:
     region: Region | None = None
     """The part to work on. The noise is that of the whole."""
     held_out: Array | None = None
+    hints: Hints = field(default_factory=Hints)
+    """What the user said of the noise. `noise` follows from it and `image`."""
 
     @classmethod
-    def of(cls, image: Image, reference: Image | None = None) -> "Problem":
+    def of(cls, image: Image, reference: Image | None = None, hints: Hints | None = None) -> "Problem":
         if reference is not None:
             _check_reference(image, reference)
-        return cls(image, estimate_noise(image), reference)
+        hints = hints or Hints()
+        return cls(image, estimate_noise(image).overridden(hints.level, hints.correlation), reference, hints=hints)
 
     @classmethod
-    def simulated(cls, clean: Image, deviation: float) -> "Problem":
-        return cls.of(add_noise(clean, deviation), clean)
+    def simulated(cls, clean: Image, deviation: float, hints: Hints | None = None) -> "Problem":
+        return cls.of(add_noise(clean, deviation), clean, hints)
 
     def with_noise(self, level: float | None, correlation: float | None) -> "Problem":
-        return replace(self, noise=self.noise.overridden(level, correlation))
+        """With a level or a correlation in place of the estimated one."""
+        if level is None and correlation is None:
+            return self
+        hints = replace(self.hints, level=level, correlation=correlation)
+        return replace(self, noise=self.noise.overridden(level, correlation), hints=hints)
 
     @cached_property
     def cropped(self) -> "Problem":
@@ -76,7 +83,7 @@ class Problem:
         """What `score_name` says. `RESIDUAL` is a check, near 1 when all is well, not a goal."""
         if (reference := self.reference) is not None:
             where = ... if reference.padding is None else ~reference.padding
-            return metrics.psnr(estimate[where].clip(*reference.limits), reference.pixels[where], reference.span)
+            return psnr(estimate[where].clip(*reference.limits), reference.pixels[where], reference.span)
         where, pixels, variance = self._scored
         if self.held_out is None:
             return float(np.sqrt(np.mean(np.square(estimate[where] - pixels)) / variance))
@@ -89,6 +96,12 @@ class Problem:
         if self.held_out is not None:
             where &= self.held_out != self.image.pixels
         return where, self.image.pixels[where].astype(np.float64), self.noise.typical(self.image) ** 2
+
+
+def psnr(estimate: Array, clean: Array, data_range: float) -> float:
+    """10 log₁₀(range² / mean squared error), in dB, and at most 200."""
+    error = np.mean(np.square(np.subtract(estimate, clean, dtype=np.float64) / data_range))
+    return float(-10 * np.log10(max(float(error), 1e-20)))
 
 
 def _check_reference(image: Image, reference: Image) -> None:

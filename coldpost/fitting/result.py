@@ -1,12 +1,13 @@
 """What the training loop publishes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from coldpost.images.image import Array
-from coldpost.images.noise import Noise
-from coldpost.settings import Settings
+from coldpost.networks.priors import PriorId
+from coldpost.physics.noise import Noise
+from coldpost.settings import STRENGTH, Settings
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,13 @@ class Result:
     score_name: str
     progress: Progress = field(repr=False)
     device: str
+    warnings: tuple[str, ...] = ()
+    """Reasons to distrust the result, as plain sentences. Empty when all is well."""
+    prior: PriorId | None = None
+    noisy: Array | None = field(default=None, repr=False)
+    """The image that was denoised."""
+    strength: float = 1.0
+    """How much of the full estimate `mean` holds: see `blended`."""
 
     def __post_init__(self) -> None:
         for array in (self.mean, self.std, self.epistemic, self.aleatoric):
@@ -59,3 +67,21 @@ class Result:
     def score(self) -> float:
         """The quantity that `score_name` names."""
         return self.progress.scores[-1]
+
+    def blended(self, strength: float) -> "Result":
+        """This result weakened, with no new fit: 0 is the input, and 1 this estimate.
+
+        What was removed is uncorrelated with the estimate's error, so with w = (1 − strength)² the
+        expected squared error is (1 − w) · std² + w · noise². The curve and the score stay the fit's.
+        """
+        if (strength := STRENGTH.check("strength", strength)) == 1:
+            return self
+        assert self.noisy is not None
+        kept = (1 - strength) ** 2
+        return replace(
+            self,
+            mean=(strength * self.mean + (1 - strength) * self.noisy).astype(self.mean.dtype),
+            std=np.sqrt((1 - kept) * self.std**2 + kept * self.noise.deviation(self.mean) ** 2, dtype=np.float32),
+            epistemic=strength * self.epistemic,
+            strength=strength * self.strength,
+        )

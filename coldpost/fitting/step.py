@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from coldpost.errors import explain
-from coldpost.model.methods.base import Method
-from coldpost.model.recipe import Recipe
+from coldpost.fitting.recipes.base import Recipe
+from coldpost.inference.base import Method
 
 _WARM_UP_STEPS = 3  # the libraries choose algorithms and allocate workspaces in these
 _CAPTURING = Lock()  # torch allows one capture at a time in a process

@@ -8,11 +8,11 @@ from dataclasses import astuple, dataclass, field
 from typing import Any
 
 from coldpost.errors import DeviceError, StoppedError, explain
+from coldpost.fitting.devices import find_devices
 from coldpost.fitting.loop import fit
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Fit
-from coldpost.model.devices import find_devices
 from coldpost.settings import Settings
 
 try:

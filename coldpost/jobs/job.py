@@ -7,11 +7,12 @@ from threading import Event, Thread
 from typing import Any
 
 from coldpost.errors import ColdpostError, RunError, StoppedError, explain
+from coldpost.evaluation.comparison import Table
 from coldpost.fitting.checkpoint import Checkpoint
+from coldpost.fitting.presets import label_of
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Runner
 from coldpost.jobs.store import Run, State, Store
-from coldpost.tuning.comparison import Table, label_of
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 

@@ -14,11 +14,11 @@ from threading import Condition, Event, Thread
 
 import torch
 
+from coldpost.cores import cpu_count
 from coldpost.errors import StoppedError
 from coldpost.fitting.loop import fit
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit
-from coldpost.model.devices import cpu_count
 
 _WORKERS_PER_GPU = 4  # the candidates of a search step, each on its own stream
 _MOST_CPU_WORKERS = 8

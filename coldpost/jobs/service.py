@@ -8,6 +8,7 @@ from typing import Any, Literal
 from weakref import WeakValueDictionary
 
 from coldpost.errors import RunError
+from coldpost.fitting.devices import find_devices
 from coldpost.fitting.forecast import forecast
 from coldpost.fitting.loop import check_fits
 from coldpost.jobs.codec import digest
@@ -15,7 +16,6 @@ from coldpost.jobs.job import Job
 from coldpost.jobs.scheduler import Scheduler
 from coldpost.jobs.store import Record, Run, Store, fingerprint
 from coldpost.jobs.work import Work, kind_of
-from coldpost.model.devices import find_devices
 
 MOST_JOBS_PER_OWNER = 6
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, NamedTuple, Protocol
 
+from coldpost.evaluation.comparison import Comparison, Table
 from coldpost.fitting.checkpoint import Checkpoint
+from coldpost.fitting.presets import resolve
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit, Runner
-from coldpost.model.presets import resolve
 from coldpost.settings import Settings
-from coldpost.tuning.comparison import Comparison, Table
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 

@@ -1,1 +1,1 @@
-"""Bayesian optimisation, and the comparison of methods."""
+"""Bayesian optimisation of a method's two hyperparameters."""

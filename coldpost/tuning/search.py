@@ -7,12 +7,12 @@ from dataclasses import asdict, dataclass, replace
 from statistics import fmean
 
 from coldpost.errors import SettingsError
+from coldpost.fitting.batch import run_all
+from coldpost.fitting.presets import resolve, search_box
 from coldpost.fitting.problem import HELD_OUT, PSNR, Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Runner
-from coldpost.model.presets import resolve, search_box
 from coldpost.settings import SearchSettings, Settings
-from coldpost.tuning.batch import run_all
 from coldpost.tuning.candidates import MOST_CANDIDATES
 from coldpost.tuning.study import Axis, Study
 

@@ -11,7 +11,7 @@ from coldpost import ColdpostError, Settings
 from coldpost.fitting import checkpoint, step
 from coldpost.fitting.forecast import forecast
 from coldpost.fitting.loop import Training, fit
-from coldpost.model.presets import PRESETS, resolve
+from coldpost.fitting.presets import PRESETS, resolve
 from coldpost.settings import METHODS
 from tests.support import CPU, final
 

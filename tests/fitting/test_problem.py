@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import as_image
-from coldpost.images.noise import Noise
+from coldpost.physics.noise import Noise
 
 
 @pytest.mark.parametrize("correlation", [0, 0.5])

@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 
 import coldpost
 from coldpost import ColdpostError, Settings
+from coldpost.evaluation.comparison import Comparison
 from coldpost.images.image import Region
 from coldpost.jobs.saved_settings import SavedSettings
 from coldpost.jobs.service import MOST_JOBS_PER_OWNER, Service
 from coldpost.jobs.store import Store, fingerprint
 from coldpost.jobs.work import Denoising
 from coldpost.settings import SearchSettings
-from coldpost.tuning.comparison import Comparison
 from coldpost.tuning.search import Search
 from tests.support import wait_until
 

@@ -6,9 +6,9 @@ import pytest
 import coldpost
 from coldpost import Settings
 from coldpost.errors import DivergedError
+from coldpost.evaluation.comparison import Comparison, method_variants
 from coldpost.fitting.loop import Training
 from coldpost.settings import SearchSettings
-from coldpost.tuning.comparison import Comparison, method_variants
 from coldpost.tuning.search import Search
 from tests.support import final, with_noise
 

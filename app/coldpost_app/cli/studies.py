@@ -8,13 +8,13 @@ from typing import Any
 
 from coldpost.atomic import replacing
 from coldpost.errors import RunError, SettingsError
+from coldpost.evaluation.comparison import Comparison, example, method_variants
 from coldpost.images.files import split_name
 from coldpost.jobs.saved_settings import SavedSettings, checked_name
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Run, fingerprint
 from coldpost.jobs.work import Work, kind_of
 from coldpost.settings import Settings
-from coldpost.tuning.comparison import Comparison, example, method_variants
 from coldpost.tuning.search import Search
 from coldpost_app import text
 from coldpost_app.cli.flags import ImageFlags

@@ -6,7 +6,7 @@ import holoviews as hv
 import holoviews.plotting.bokeh
 import numpy as np
 
-from coldpost.tuning.comparison import Table
+from coldpost.evaluation.comparison import Table
 from coldpost_app.plots.theme import MUTED, SERIES, style_hook
 
 _AXES = "Predicted total variance × 1000", "Squared error to the noisy image × 1000"

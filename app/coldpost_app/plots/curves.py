@@ -7,8 +7,8 @@ import numpy as np
 from bokeh.models import ColumnDataSource, DataRange1d, HoverTool, Legend, LegendItem, NumeralTickFormatter
 from bokeh.plotting import figure
 
+from coldpost.evaluation.comparison import Table
 from coldpost.fitting.result import Progress
-from coldpost.tuning.comparison import Table
 from coldpost_app.plots.theme import MUTED, SERIES, style
 
 

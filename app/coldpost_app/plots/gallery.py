@@ -2,9 +2,9 @@
 
 from bokeh import layouts
 
+from coldpost.evaluation.comparison import Table
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import Array, Region
-from coldpost.tuning.comparison import Table
 from coldpost_app.plots.pictures import MAPS, Picture, Viewport, grey_scale, map_scale
 
 GALLERY_HELP = "Each variant's first seed. Ctrl and the wheel zoom; a double click resets."

@@ -2,11 +2,11 @@
 
 import panel as pn
 
+from coldpost.evaluation.comparison import Table, example, method_variants
 from coldpost.fitting.problem import PSNR
+from coldpost.inference import method_named
 from coldpost.jobs.job import Job
-from coldpost.model.methods import method_named
 from coldpost.settings import METHODS, SEEDS
-from coldpost.tuning.comparison import Table, example, method_variants
 from coldpost_app import text
 from coldpost_app.components.table import TextTable
 from coldpost_app.plots.calibration import calibration_plot

@@ -7,10 +7,10 @@ import panel as pn
 from bokeh.events import SelectionGeometry
 from bokeh.models import BoxAnnotation, BoxSelectTool, PanTool
 
+from coldpost.fitting.presets import label_of
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.images.image import Array, Image, Region
-from coldpost.tuning.comparison import label_of
 from coldpost_app import text
 from coldpost_app.plots.curves import Curve, CurvePlot
 from coldpost_app.plots.pictures import MAPS, Picture, Viewport, grey_scale, map_scale

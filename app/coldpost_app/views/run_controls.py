@@ -5,7 +5,7 @@ from typing import Any
 
 import panel as pn
 
-from coldpost.model.presets import search_box
+from coldpost.fitting.presets import search_box
 from coldpost.settings import SearchSettings, Settings
 from coldpost_app.components.log_slider import LogSlider
 from coldpost_app.views.base import Text, View, control_for

@@ -9,10 +9,10 @@ from functools import partial
 import panel as pn
 
 from coldpost.errors import RunError
+from coldpost.fitting.presets import label_of
 from coldpost.fitting.result import Result
 from coldpost.jobs.job import Job
 from coldpost.jobs.store import Record, Run
-from coldpost.tuning.comparison import label_of
 from coldpost_app import text
 from coldpost_app.components.table import TextTable
 from coldpost_app.plots.curves import Curve, CurvePlot

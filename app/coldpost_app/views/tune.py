@@ -7,8 +7,8 @@ import holoviews as hv
 import panel as pn
 from bokeh.events import Tap
 
+from coldpost.fitting.presets import label_of
 from coldpost.jobs.job import Job
-from coldpost.tuning.comparison import label_of
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 from coldpost_app import text

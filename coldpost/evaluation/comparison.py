@@ -1,0 +1,156 @@
+"""Several methods or settings on one image with a clean reference, over several seeds."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+
+import numpy as np
+
+from coldpost.errors import SettingsError
+from coldpost.evaluation import metrics
+from coldpost.evaluation.peers import best_blur, best_total_variation
+from coldpost.fitting.batch import run_all
+from coldpost.fitting.presets import label_of, resolve
+from coldpost.fitting.problem import Problem
+from coldpost.fitting.result import Progress, Result
+from coldpost.fitting.runner import Runner
+from coldpost.images.files import read_sample
+from coldpost.images.image import Array
+from coldpost.settings import SEEDS, Settings
+
+MOST_VARIANTS = 8
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A plain denoiser has no uncertainty, and so only the first two."""
+
+    psnr: float
+    ssim: float
+    calibration: metrics.Calibration | None = None
+    """Of the total variance against the noisy image, both scaled to a range of 1, as in the paper."""
+    coverage: float | None = None
+    """Of the 90% intervals of `std`, against the clean image."""
+    ranking: float | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One variant with one seed."""
+
+    label: str
+    settings: Settings
+    progress: Progress | None = None
+    scores: Scores | None = None
+    diverged: bool = False
+    result: Result | None = field(default=None, repr=False)
+    """Kept for each variant's first seed."""
+
+    @property
+    def done(self) -> bool:
+        return self.diverged or self.scores is not None
+
+
+@dataclass(frozen=True)
+class Table:
+    entries: tuple[Entry, ...]
+    peers: dict[str, Scores]
+
+    def by_variant(self) -> dict[str, list[Entry]]:
+        labels = dict.fromkeys(entry.label for entry in self.entries)
+        return {label: [entry for entry in self.entries if entry.label == label] for label in labels}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    problem: Problem
+    variants: tuple[Settings, ...]
+    seeds: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "variants", tuple(map(resolve, self.variants)))
+        SEEDS.check("seeds", self.seeds)
+        if self.problem.reference is None:
+            raise SettingsError("A comparison needs a clean image: simulate the noise, or give a reference.")
+        if not 1 <= len(self.variants) == len(set(map(label_of, self.variants))) <= MOST_VARIANTS:
+            raise SettingsError(f"Choose from 1 to {MOST_VARIANTS} different variants to compare.")
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return (self.problem,)
+
+    @property
+    def settings(self) -> Settings:
+        return self.variants[0]
+
+    @property
+    def most_fits(self) -> int:
+        return len(self.variants) * self.seeds
+
+    def fraction(self, table: Table) -> float:
+        return fmean(1 if entry.done else entry.progress.fraction if entry.progress else 0 for entry in table.entries)
+
+    def run(self, runner: Runner, table: Table | None = None) -> Iterator[Table]:
+        """Yield the table whenever it changes. Given an earlier `table`, run only what it lacks."""
+        problem = self.problem.cropped
+        table = table or Table(
+            tuple(
+                Entry(label_of(variant), replace(variant, seed=variant.seed + repeat))
+                for repeat in range(self.seeds)
+                for variant in self.variants
+            ),
+            {
+                "Gaussian blur": assess(problem, best_blur(problem)),
+                "Total variation": assess(problem, best_total_variation(problem)),
+            },
+        )
+        yield table
+        entries = list(table.entries)
+        fits = {index: (problem, entry.settings) for index, entry in enumerate(entries) if not entry.done}
+        for index, event in run_all(runner, fits):
+            if isinstance(event, Result):
+                kept = event if index < len(self.variants) else None
+                entries[index] = replace(
+                    entries[index], progress=event.progress, scores=assess(problem, event), result=kept
+                )
+            else:
+                entries[index] = replace(
+                    entries[index], progress=event or entries[index].progress, diverged=event is None
+                )
+            yield replace(table, entries=tuple(entries))
+
+
+def method_variants(settings: Settings, methods: Iterable[str]) -> list[Settings]:
+    """`settings` for each method. Each reads its own hyperparameters from them."""
+    return [replace(settings, method=method) for method in methods]
+
+
+def example() -> Comparison:
+    """The paper's claim in small: no posterior, one too warm (1/N), one well tempered and one too cold."""
+    tempered = (Settings("mini", temperature=temperature) for temperature in (2.6e-4, 2.5e-5, 1e-8))
+    return Comparison(
+        Problem.simulated(read_sample("chest").shrunk(64), 0.1), (Settings("mini", "dip"), *tempered), seeds=3
+    )
+
+
+def assess(problem: Problem, outcome: Result | Array) -> Scores:
+    """Score a result, or a bare estimate, against the problem's reference."""
+    clean = problem.reference
+    assert clean is not None
+    estimate = (outcome.mean if isinstance(outcome, Result) else outcome).clip(*clean.limits).astype(float)
+    black = clean.limits[0]
+    where = np.ones(estimate.shape, bool) if clean.padding is None else ~clean.padding
+    scores = Scores(
+        problem.score(estimate), metrics.ssim(estimate - black, clean.pixels.astype(float) - black, clean.span, where)
+    )
+    if not isinstance(outcome, Result):
+        return scores
+    std, error = outcome.std[where], (estimate - clean.pixels)[where]
+    return replace(
+        scores,
+        calibration=metrics.calibration(
+            (outcome.total[where] / clean.span) ** 2, (estimate - problem.image.pixels)[where] / clean.span
+        ),
+        coverage=metrics.coverage(std, error),
+        ranking=metrics.error_ranking(std, error),
+    )

@@ -1,0 +1,90 @@
+"""The presets: a recipe, and the settings and search boxes that suit it."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import torch
+
+from coldpost.fitting.recipes.adaptation import Adaptation
+from coldpost.fitting.recipes.base import Recipe
+from coldpost.fitting.recipes.deep_image_prior import DeepImagePrior
+from coldpost.fitting.recipes.observation import Observation
+from coldpost.images.image import MAX_PIXELS
+from coldpost.inference import method_named
+from coldpost.inference.base import Box
+from coldpost.networks.priors import HOURGLASS, PHANTOMS, SMALL_HOURGLASS, Network, Prior
+from coldpost.settings import Settings
+
+
+@dataclass(frozen=True)
+class Preset:
+    prior: Prior[Network]
+    recipe: Callable[[Observation, bool, torch.Generator], Recipe]
+    iterations: int
+    most_pixels: int = MAX_PIXELS
+    defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By method, in place of the method's own, which are the paper's."""
+    boxes: dict[str, Box] = field(default_factory=dict)
+
+
+_ADAPTATION_DEFAULTS: dict[str, dict[str, Any]] = {
+    "mfvi": {"objective": "full", "temperature": 1e-8, "prior_scale": 0.3},
+    "sgld": {"step_noise": 0.3, "weight_decay": 10.0},
+    "mc-dropout": {"dropout": 0.002, "weight_decay": 10.0},
+}
+_ADAPTATION_BOXES: dict[str, Box] = {
+    "mfvi": {"temperature": (1e-10, 1e-4), "prior_scale": (1e-3, 10)},
+    "sgld": {"step_noise": (0.03, 30), "weight_decay": (0.1, 1000)},
+    "mc-dropout": {"dropout": (1e-4, 0.3), "weight_decay": (0.1, 1000)},
+}
+
+PRESETS = {
+    "fast": Preset(
+        PHANTOMS,
+        Adaptation(crop=96, learning_rate=3e-4, surveys=20),
+        150,
+        defaults=_ADAPTATION_DEFAULTS,
+        boxes=_ADAPTATION_BOXES,
+    ),
+    "best": Preset(
+        PHANTOMS,
+        Adaptation(crop=128, learning_rate=2.5e-4, surveys=48),
+        600,
+        defaults=_ADAPTATION_DEFAULTS,
+        boxes=_ADAPTATION_BOXES,
+    ),
+    "paper": Preset(
+        HOURGLASS, DeepImagePrior(16, (16, 32, 64, 128, 128), learning_rate=2e-3, jitter=0.1, rho=-3), 50_000, 1024**2
+    ),
+    "mini": Preset(
+        SMALL_HOURGLASS,
+        DeepImagePrior(8, (16, 32, 32), learning_rate=1e-2, jitter=0.03, rho=-4.5),
+        2_000,
+        1024**2,
+        defaults={"mfvi": {"objective": "full", "temperature": 2.5e-5, "prior_scale": 1.0}},
+        boxes={"mfvi": {"temperature": (1e-8, 1e-3), "prior_scale": (0.01, 10)}},
+    ),
+}
+
+
+def resolve(settings: Settings) -> Settings:
+    """With the preset's values where none was given, and None for all that the method does not read."""
+    preset = PRESETS[settings.preset]
+    defaults = method_named(settings.method).defaults | preset.defaults.get(settings.method, {})
+    given = asdict(settings)
+    values: dict[str, Any] = {
+        name: given[name] or default for name, default in (defaults | {"iterations": preset.iterations}).items()
+    }
+    return Settings(settings.preset, settings.method, seed=settings.seed, defects=settings.defects, **values)
+
+
+def search_box(settings: Settings) -> Box:
+    return PRESETS[settings.preset].boxes.get(settings.method, method_named(settings.method).box)
+
+
+def label_of(settings: Settings) -> str:
+    """The method and its hyperparameters, such as "MFVI T=1e-08 σ=0.1"."""
+    symbols = {"temperature": "T", "prior_scale": "σ", "dropout": "p", "step_noise": "noise", "weight_decay": "decay"}
+    values = (f"{symbols.get(name, name)}={getattr(resolve(settings), name):.3g}" for name in search_box(settings))
+    return " ".join([method_named(settings.method).label, *values])

@@ -1,0 +1,74 @@
+"""What the training loop asks of an inference method."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from coldpost.settings import Settings
+
+if TYPE_CHECKING:
+    from coldpost.networks.layout import Layout
+
+Box = dict[str, tuple[float, float]]
+"""The bounds of two settings, for the search."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where training begins. The tensors are (weights,), on the run's device."""
+
+    layout: "Layout"
+    prior_mean: Tensor
+    offset: Tensor
+    """The first weights, less the prior's mean."""
+    pixels: int
+    learning_rate: float
+    rho: float = -3.0
+    """Where the curvature is not known, MFVI's spreads start near softplus(rho)."""
+    curvature: Tensor | None = None
+    """The diagonal of the mean NLL's Hessian at the prior's mean, where that is known."""
+
+
+class Method:
+    """A point estimate of the weights; subclasses add their randomness and regularisation.
+
+    `draw` alone may use random numbers, and writes them into fixed buffers. `weights`, `loss` and
+    `finish_step` neither read values on the host nor rebind tensors, so a CUDA graph can replay them.
+    """
+
+    label: ClassVar[str]
+    defaults: ClassVar[dict[str, Any]] = {}
+    """The settings that it reads, at the paper's values. A preset may override them."""
+    box: ClassVar[Box] = {}
+    learns_noise: ClassVar[bool] = True
+    """Whether a network that can predict the noise's variance does so; else, squared error."""
+
+    def __init__(self, start: Start, settings: Settings, generator: torch.Generator) -> None:
+        """Of `settings`, those in `defaults` have values."""
+        self.start, self.generator = start, generator
+        self.offset = start.offset.clone().requires_grad_()
+        self.groups: list[dict[str, Any]] = [
+            {"params": [self.offset], "lr": start.learning_rate, "weight_decay": settings.weight_decay or 0.0}
+        ]
+
+    def draw(self) -> None:
+        """Renew the random numbers that the next step uses."""
+
+    def weights(self) -> Tensor:
+        """The current draw, differentiable in the parameters."""
+        return self.start.prior_mean + self.offset
+
+    def loss(self, mean_nll: Callable[[Tensor], Tensor]) -> Tensor:
+        """What to minimise at the current draw. `mean_nll` is the data term, from the weights."""
+        return mean_nll(self.weights())
+
+    def finish_step(self) -> None:
+        """Runs after the optimiser, without gradients."""
+
+    def ensemble(self) -> list[Tensor]:
+        """Fresh draws of the weights, to predict with."""
+        self.draw()
+        return [self.weights()]

@@ -1,0 +1,66 @@
+"""Mean-field variational inference with a tempered posterior (Laves et al. 2021).
+
+Kernels and biases are w = prior mean + μ + s·ε, with s = softplus(ρ) and ε ~ N(0, 1). Batch norm
+stays a point estimate.
+"""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from coldpost.inference.base import Box, Method, Start
+from coldpost.inference.objectives import OBJECTIVES
+from coldpost.settings import Settings
+
+_SPREAD_RATE = 0.02  # for ρ, where the weights' own rate is that of a fine-tuning
+_WARMEST_START = 3e-7  # warmer than this the loss is far from quadratic, and the spreads must find their own way
+
+
+class Mfvi(Method):
+    label = "MFVI"
+    defaults: ClassVar[dict[str, Any]] = {"objective": "published", "temperature": 6e-7, "prior_scale": 1.5e-2}
+    box: ClassVar[Box] = {"temperature": (1e-8, 1e-4), "prior_scale": (1e-4, 1)}
+
+    def __init__(self, start: Start, settings: Settings, generator: torch.Generator) -> None:
+        super().__init__(start, settings, generator)
+        assert settings.objective
+        assert settings.temperature
+        assert settings.prior_scale
+        self._objective, self._temperature = OBJECTIVES[settings.objective], settings.temperature
+        self._prior_variance = self._objective.prior_variance(settings.temperature, settings.prior_scale, start.pixels)
+        self._variational = start.layout.mask("kernel", "bias").to(start.offset)
+        self._noise = torch.empty_like(start.offset)
+        if start.curvature is None:
+            self.rho, rate = (
+                torch.empty_like(start.offset).normal_(start.rho, 0.1, generator=generator),
+                start.learning_rate,
+            )
+        else:  # the optimum for a quadratic loss, so that T acts from the first step
+            precision = start.curvature / min(settings.temperature, _WARMEST_START) + 1 / self._prior_variance
+            self.rho, rate = precision.rsqrt().expm1().log(), _SPREAD_RATE
+        self.groups.append({"params": [self.rho.requires_grad_()], "lr": rate, "weight_decay": 0.0})
+
+    def draw(self) -> None:
+        self._noise.normal_(generator=self.generator).mul_(self._variational)
+
+    def weights(self) -> Tensor:
+        return self._drawn(functional.softplus(self.rho))
+
+    def loss(self, mean_nll: Callable[[Tensor], Tensor]) -> Tensor:
+        objective, spread = self._objective, functional.softplus(self.rho)
+        divergence = objective.divergence(self.offset, spread, self._prior_variance) @ self._variational
+        return objective.likelihood_weight * mean_nll(self._drawn(spread)) + self._temperature * divergence
+
+    def ensemble(self) -> list[Tensor]:
+        """An antithetic pair: their first-order errors cancel in the mean."""
+        (draw,) = super().ensemble()
+        return [draw, 2 * super().weights() - draw]
+
+    def _drawn(self, spread: Tensor) -> Tensor:
+        return super().weights().addcmul_(spread, self._noise)
+
+
+METHOD = Mfvi

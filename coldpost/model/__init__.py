@@ -1,1 +1,0 @@
-"""Networks, likelihoods, the tempered objective and the inference methods."""

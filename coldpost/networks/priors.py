@@ -1,0 +1,66 @@
+"""The named priors: a network, and what is believed about its weights before an image is seen."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.resources import files
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from coldpost.networks.hourglass import Hourglass
+from coldpost.networks.layout import Layout
+from coldpost.networks.pyramid import Pyramid
+
+_LEAST_CURVATURE = 1e-3  # keeps the spread of weights that seldom matter within the quadratic regime
+
+
+class Network(Protocol):
+    @property
+    def layout(self) -> Layout: ...
+
+
+Network_co = TypeVar("Network_co", bound=Network, covariant=True)
+
+
+@dataclass(frozen=True)
+class PriorId:
+    """How runs, checkpoints and exported files name a prior."""
+
+    name: str
+    digest: str
+
+
+@dataclass(frozen=True)
+class Prior(Generic[Network_co]):
+    name: str
+    network: Network_co
+    learnt: bool = False
+    """Whether `prior/train.py` wrote its weights to NAME.npz. If not, its mean is zero."""
+
+    @cached_property
+    def mean(self) -> Tensor:
+        """(weights,)."""
+        return self._stored("mean") if self.learnt else torch.zeros(self.network.layout.size)
+
+    @cached_property
+    def curvature(self) -> Tensor | None:
+        """(weights,): the diagonal of the mean NLL's Hessian at `mean`, where that is known."""
+        return self._stored("log_curvature").exp() + _LEAST_CURVATURE if self.learnt else None
+
+    @cached_property
+    def id(self) -> PriorId:
+        """The digest covers the tensors' shapes and the mean, which a checkpoint's offsets are measured from."""
+        shapes = repr([block.shape for block in self.network.layout.blocks]).encode()
+        return PriorId(self.name, hashlib.sha256(shapes + self.mean.numpy().astype("<f4").tobytes()).hexdigest()[:16])
+
+    def _stored(self, array: str) -> Tensor:
+        with (files(__package__) / f"{self.name}.npz").open("rb") as file, np.load(file) as arrays:
+            return torch.from_numpy(arrays[array]).float()
+
+
+PHANTOMS = Prior("phantoms", Pyramid(), learnt=True)
+HOURGLASS = Prior("hourglass", Hourglass(16, (16, 32, 64, 128, 128), outputs=2))
+SMALL_HOURGLASS = Prior("small-hourglass", Hourglass(8, (16, 32, 32), outputs=2))
