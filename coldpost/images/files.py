@@ -100,7 +100,9 @@ def split_name(image: Image) -> tuple[str, str]:
 def encode_like(values: Array, source: Image, description: str) -> bytes:
     """A file with `values` in the format, depth, units and polarity of `source`."""
     dtype = np.dtype(source.depth)
-    if dtype.kind != "f":
+    if dtype.kind == "f":
+        values = np.where(np.isfinite(source.pixels), values, source.pixels)
+    else:
         values = np.rint(values, dtype=np.float64).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
     if source.format == "dicom":
         return encode_derived(values.astype(dtype), source, description)

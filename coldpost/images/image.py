@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import PIL.Image
 from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
 
 from coldpost.errors import ImageError
 from coldpost.settings import SIZE
@@ -57,7 +58,7 @@ class Image:
     window: tuple[float, float] | None = None
     """The display range that the file suggests, in `units`."""
     padding: Array | None = field(default=None, repr=False)
-    """True where a pixel is not part of the picture."""
+    """True where a pixel is not part of the picture: DICOM's padding, and every NaN or infinite value."""
     frame: int = 0
     frames: int = 1
     notices: tuple[str, ...] = ()
@@ -96,7 +97,7 @@ class Image:
         def resized(values: Array, method: PIL.Image.Resampling) -> Array:
             return np.asarray(PIL.Image.fromarray(values.astype(np.float32)).resize(shape[::-1], method))
 
-        pixels = resized(self.pixels, PIL.Image.Resampling.LANCZOS).clip(*self.limits)
+        pixels = resized(_filled(self.pixels), PIL.Image.Resampling.LANCZOS).clip(*self.limits)
         padding = None
         if self.padding is not None:
             padding = resized(self.padding, PIL.Image.Resampling.NEAREST) > 0
@@ -104,6 +105,14 @@ class Image:
         return replace(
             self, pixels=pixels, padding=padding, extent=self.extent or (0.0, 0.0, float(rows), float(columns))
         )
+
+
+def _filled(pixels: Array) -> Array:
+    """With each value that is not finite replaced by the nearest one that is, so that a filter cannot spread it."""
+    missing = ~np.isfinite(pixels)
+    if not missing.any():
+        return pixels
+    return pixels[tuple(ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True))]
 
 
 def check_size(shape: tuple[int, ...], name: str) -> None:
@@ -126,12 +135,10 @@ def from_samples(samples: Array, name: str, format: str, **details: Any) -> Imag
         raise ImageError(f"{name} holds values of type {samples.dtype}, not real numbers.")
     check_size(samples.shape[:2], name)
     pixels = samples.astype(np.uint8 if samples.dtype == bool else samples.dtype.newbyteorder("="), order="C")
-    if bad := pixels.size - np.count_nonzero(np.isfinite(pixels)):
-        raise ImageError(f"{name} has {bad} NaN or infinite values; fill them in first.")
     notices = []
     if pixels.ndim == 3:
         colours = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1]
-        if (colours == colours[..., :1]).all():
+        if np.array_equal(colours.min(axis=2), colours.max(axis=2), equal_nan=True):
             pixels = colours[..., 0].copy()
         else:
             luma = colours @ np.array([0.299, 0.587, 0.114])
@@ -139,9 +146,14 @@ def from_samples(samples: Array, name: str, format: str, **details: Any) -> Imag
             notices.append("It is in colour, and was converted to grey.")
     if (frames := details.get("frames", 1)) > 1:
         notices.append(f"It has {frames} frames, numbered from 0; this is frame {details['frame']}.")
-    padding = details.get("padding")
+    padding = details.pop("padding", None)
+    if (missing := ~np.isfinite(pixels)).any():
+        padding = missing if padding is None else padding | missing
+        notices.append(f"{np.count_nonzero(missing):,} of its pixels are NaN or infinite, and are left out.")
     picture = pixels if padding is None else pixels[~padding]
-    if picture.size == 0 or picture.min() == picture.max():
+    if picture.size == 0:
+        raise ImageError(f"{name} has nothing to denoise: every pixel is NaN, infinite, masked or padding.")
+    if picture.min() == picture.max():
         raise ImageError(f"{name} is constant, so there is nothing to denoise.")
     limits = _limits(picture)
     if not 1e-15 < limits[1] - limits[0] < 1e15:
@@ -149,7 +161,7 @@ def from_samples(samples: Array, name: str, format: str, **details: Any) -> Imag
             f"The values of {name} span {limits[1] - limits[0]:.3g}; rescale them to between 1e-15 and 1e15."
         )
     pixels.flags.writeable = False
-    return Image(pixels, limits, pixels.dtype.name, name, format, notices=tuple(notices), **details)
+    return Image(pixels, limits, pixels.dtype.name, name, format, padding=padding, notices=tuple(notices), **details)
 
 
 def _limits(values: Array) -> tuple[float, float]:
@@ -163,9 +175,11 @@ def _limits(values: Array) -> tuple[float, float]:
 
 
 def as_image(source: Image | ArrayLike, name: str = "image") -> Image:
-    """`source` itself, or a 2-D array as an image."""
+    """`source` itself, or a 2-D array or tensor as an image. A masked array's masked pixels become NaN."""
     if isinstance(source, Image):
         return source
+    if hasattr(source, "detach"):  # a torch tensor, which NumPy refuses if it requires grad or is on a GPU
+        source = source.detach().cpu()
     try:
         array = np.asarray(source)
     except (ValueError, TypeError, RuntimeError) as error:
@@ -173,4 +187,10 @@ def as_image(source: Image | ArrayLike, name: str = "image") -> Image:
     if array.ndim != 2:
         found = f"an array of shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
         raise ImageError(f"The {name} must be a 2-D array or come from read_image, but it is {found}.")
-    return from_samples(array, name, "npy")
+    if not np.ma.is_masked(source):
+        return from_samples(array, name, "npy")
+    mask = np.ma.getmaskarray(source)
+    image = from_samples(array, name, "npy", padding=mask)
+    pixels = np.where(mask, np.nan, image.pixels.astype(np.result_type(array, np.float32)))
+    pixels.flags.writeable = False
+    return replace(image, pixels=pixels, depth=pixels.dtype.name)

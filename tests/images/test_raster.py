@@ -114,7 +114,7 @@ def png_claiming(side):
         (FILES["float TIFF"][0][:-50], "truncated"),
         (written(np.save, np.ones((20, 20))), "constant"),
         (written(np.save, DEEP[:5]), "too small"),
-        (written(np.save, np.where(DEEP > 999, DEEP, np.nan)), "NaN"),
+        (written(np.save, DEEP * np.nan), "every pixel is NaN"),
         (written(np.save, DEEP * 1j), "not real numbers"),
         (written(np.save, DEEP.astype(object)), "not an image"),
         (png_claiming(9000), "limit of 64 megapixels"),

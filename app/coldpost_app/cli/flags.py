@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, fields, make_dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -47,6 +47,10 @@ class ImageFlags:
     size: Annotated[int | None, flag(SIZE)] = None
     region: Annotated[str | None, Parameter(help="Work on this part alone: TOP,LEFT,HEIGHT,WIDTH in pixels.")] = None
     frame: Annotated[int, Parameter(help="The frame of a multi-frame file, from 0.")] = 0
+    reference_units: Annotated[
+        Literal["stored", "rescaled"] | None,
+        Parameter(help="What a reference without units holds: the image's stored values, or rescaled ones such as HU."),
+    ] = None
 
 
 @Parameter(name="*", group="Machine")

@@ -9,6 +9,7 @@ from coldpost.errors import ImageError, SettingsError
 from coldpost.fitting.problem import Problem
 from coldpost.images.files import SAMPLES, read_image, read_sample
 from coldpost.images.image import Image, Region
+from coldpost.images.reference import converted
 from coldpost.jobs.saved_settings import SavedSettings, read_settings
 from coldpost.jobs.service import Service
 from coldpost.settings import Settings
@@ -30,12 +31,11 @@ def read_problem(path: Path, reference: Path | None, flags: ImageFlags, name: st
     """`name` stands in for the file's own."""
     if reference is not None and flags.add_noise is not None:
         raise SettingsError("Give --reference or --add-noise, not both.")
-    image = _read(path, flags)
+    image = _read(path, flags.frame, flags.size)
     image = replace(image, name=name or image.name)
-    for notice in image.notices:
-        say(f"{image.name}: {notice}")
+    _say_notices(image)
     if flags.add_noise is None:
-        problem = Problem.of(image, None if reference is None else _read(reference, flags))
+        problem = Problem.of(image, None if reference is None else _companion(reference, image, flags, "reference"))
     else:
         problem = Problem.simulated(image, flags.add_noise)
     return replace(problem.with_noise(flags.noise_level, flags.noise_correlation), region=_region(flags.region))
@@ -48,9 +48,24 @@ def settings_from(values: dict[str, Any], saved: str | None, service: Service) -
     return replace(base, **values)
 
 
-def _read(path: Path, flags: ImageFlags) -> Image:
-    image = read_sample(_SAMPLES[str(path)]) if str(path) in _SAMPLES else read_image(path, flags.frame)
-    return image if flags.size is None else image.shrunk(flags.size)
+def _read(path: Path, frame: int, size: int | None) -> Image:
+    image = read_sample(_SAMPLES[str(path)]) if str(path) in _SAMPLES else read_image(path, frame)
+    return image if size is None else image.shrunk(size)
+
+
+def _companion(path: Path, image: Image, flags: ImageFlags, role: str) -> Image:
+    """A second picture of `image`, in its stored values. One with a single frame serves every frame."""
+    other = _read(path, 0, flags.size)
+    if flags.frame and other.frames > 1:
+        other = _read(path, flags.frame, flags.size)
+    other = converted(other, image, flags.reference_units, role=role)
+    _say_notices(other)
+    return other
+
+
+def _say_notices(image: Image) -> None:
+    for notice in image.notices:
+        say(f"{image.name}: {notice}")
 
 
 def _region(text: str | None) -> Region | None:
