@@ -1,76 +1,115 @@
 """A result as files: the denoised image, its error map, and a JSON description without patient tags."""
 
+import hashlib
 import json
+import math
 import os
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from coldpost.atomic import replacing
+from coldpost.atomic import holding
 from coldpost.errors import ImageError
+from coldpost.fitting.presets import resolve
 from coldpost.fitting.result import Result
-from coldpost.images import raster
-from coldpost.images.files import encode_like, split_name
-from coldpost.images.image import Image, as_image
-from coldpost.jobs.codec import digest
+from coldpost.images.files import encode_like, encode_map, split_name
+from coldpost.images.image import Image, as_image, digest
+from coldpost.physics.hints import Hints
 from coldpost.physics.noise import Noise
+from coldpost.settings import Settings
+
+_LONGEST_NAME = 255  # bytes, on the common file systems
 
 
 def file_names(image: Image) -> dict[str, str]:
+    """By part. The JSON comes last, so it marks a whole set."""
     stem, suffix = split_name(image)
+    if image.region is not None:
+        stem += ".region-{}-{}-{}x{}".format(*image.region)
+    stem = _shortened(stem, _LONGEST_NAME - len(f".denoised{suffix}"))
     return {"denoised": f"{stem}.denoised{suffix}", "std": f"{stem}.std.tif", "settings": f"{stem}.json"}
 
 
+def _shortened(stem: str, room: int) -> str:
+    encoded = os.fsencode(stem)
+    if len(encoded) <= room:
+        return stem
+    return f"{encoded[: room - 9].decode(errors='ignore')}~{hashlib.sha256(encoded).hexdigest()[:8]}"
+
+
 def describe_input(image: Image) -> dict[str, Any]:
-    facts = {name: getattr(image, name) for name in ("name", "frame", "slope", "intercept", "units", "notices")}
-    return facts | {"shape": image.pixels.shape, "sha256": digest(image.pixels)}
+    names = ("name", "frame", "slope", "intercept", "units", "notices", "region", "size", "added_noise")
+    return {name: getattr(image, name) for name in names} | {
+        "shape": image.pixels.shape,
+        "sha256": digest(image.pixels),
+    }
 
 
 def describe_noise(noise: Noise, image: Image) -> dict[str, Any]:
     return {"typical": noise.typical(image), **asdict(noise)}
 
 
-def describe(result: Result, image: Image) -> dict[str, Any]:
+def describe_hints(hints: Hints) -> dict[str, Any]:
+    repeat = hints.repeat and digest(hints.repeat.pixels)
+    return {"level": hints.level, "correlation": hints.correlation, "flat": hints.flat, "repeat": repeat}
+
+
+def describe(result: Result, image: Image, hints: Hints | None = None) -> dict[str, Any]:
+    """`defaults` and `hints` tell a later version what was asked for, as against chosen or estimated."""
+    settings = result.settings
     return {
         "coldpost": version("coldpost"),
         "input": describe_input(image),
-        "settings": asdict(result.settings),
+        "settings": asdict(settings),
+        "strength": result.strength,
+        "prior": result.prior and asdict(result.prior),
         "noise": describe_noise(result.noise, image),
+        "warnings": result.warnings,
         "steps_done": result.progress.step,
         "finished": result.progress.fraction == 1,
         "seconds": round(result.progress.seconds, 2),
         "device": result.device,
-        "score": {"name": result.score_name, "value": result.score},
+        "score": {"name": result.score_name, "value": result.score if math.isfinite(result.score) else None},
+        "defaults": asdict(resolve(Settings(settings.preset, settings.method))),
+        "hints": hints and describe_hints(hints),
     }
 
 
-def encode_part(part: str, result: Result, image: Image) -> bytes:
-    """The content of one of the files of `file_names`."""
-    if part == "std":
-        return raster.encode(result.std.astype(np.float32), "tiff")
-    if part == "settings":
-        return json.dumps(describe(result, image), indent=2).encode()
-    settings = ", ".join(f"{name} {value}" for name, value in asdict(result.settings).items() if value is not None)
-    description = (
-        f"Denoised by coldpost {version('coldpost')} after {result.progress.step} steps ({settings}). "
+def _derivation(result: Result, image: Image) -> str:
+    facts = asdict(result.settings) | {
+        "strength": result.strength,
+        "prior": result.prior and f"{result.prior.name} {result.prior.digest}",
+        "working size": image.size,
+        "region": image.region and "top {} left {} height {} width {}".format(*image.region),
+        "simulated noise": image.added_noise,
+    }
+    listed = ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None)
+    caution = " It came with warnings: see its JSON file." if result.warnings else ""
+    return (
+        f"Denoised by coldpost {version('coldpost')} after {result.progress.step} steps ({listed}).{caution} "
         "Research use only."
     )
-    return encode_like(result.mean, image, description)
+
+
+def encode_part(part: str, result: Result, image: Image, hints: Hints | None = None) -> bytes:
+    """The content of one of the files of `file_names`."""
+    if part == "std":
+        return encode_map(result.std, image)
+    if part == "settings":
+        return json.dumps(describe(result, image, hints), indent=2).encode()
+    return encode_like(result.mean, image, _derivation(result, image))
 
 
 def save_result(result: Result, image: Image, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
-    """Write NAME.denoised.EXT in the format of `image`, NAME.std.tif and NAME.json into `folder`."""
+    """Write NAME.denoised.EXT in the format of `image`, NAME.std.tif and NAME.json into `folder`: all, or none."""
     image = as_image(image)
     if image.pixels.shape != result.mean.shape:
         raise ImageError("The result is not of this image: their sizes differ.")
-    paths = {part: Path(folder) / name for part, name in file_names(image).items()}
-    if not overwrite and (existing := next((path for path in paths.values() if os.path.lexists(path)), None)):
-        raise ImageError(f"{existing} already exists; choose another folder, or ask to overwrite it.")
-    for part, path in paths.items():  # the JSON comes last, so it marks a complete set
-        content = encode_part(part, result, image)
-        with replacing(path) as file:
-            file.write(content)
-    return list(paths.values())
+    files = {name: encode_part(part, result, image) for part, name in file_names(image).items()}
+    paths = [Path(folder) / name for name in files]
+    with holding(Path(folder)) as held:
+        if not overwrite and (existing := next(filter(os.path.lexists, paths), None)):
+            raise ImageError(f"{existing} already exists; choose another folder, or ask to overwrite it.")
+        held.write(files)
+    return paths

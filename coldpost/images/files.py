@@ -12,6 +12,7 @@ from coldpost.images import raster
 from coldpost.images.derived_dicom import encode_derived
 from coldpost.images.dicom import read_dicom
 from coldpost.images.image import MAX_BYTES, Array, Image
+from coldpost.images.tiff import encode_tiff, read_tiff
 
 SAMPLES = {"chest": "RG1_UNCR.dcm", "leg": "RG3_UNCR.dcm"}
 SUFFIXES = {
@@ -22,8 +23,9 @@ SUFFIXES = {
     "npy": (".npy",),
 }
 _SIGNATURES = {
-    (b"\x89PNG", b"\xff\xd8\xff"): raster.read_picture,
-    (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): raster.read_tiff,
+    (b"\x89PNG",): raster.read_png,
+    (b"\xff\xd8\xff",): raster.read_jpeg,
+    (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): read_tiff,
     (b"\x93NUMPY",): raster.read_npy,
     (b"\x02\0", b"\x08\0", b"\0\x08"): read_dicom,  # without a preamble
 }
@@ -59,7 +61,7 @@ def decode_image(data: bytes, name: str, frame: int = 0) -> Image:
     if reader is None:
         raise ImageError(f"{name} is not a DICOM, PNG, TIFF, JPEG or .npy file.")
     try:
-        return reader(data, name, frame)
+        return reader(data, name, int(frame) if isinstance(frame, np.integer) else frame)
     except ImageError:
         raise
     except Exception as error:  # the decoders raise anything, and their texts can quote patient tags
@@ -87,9 +89,14 @@ def stem_of(name: str) -> str:
     return name.removesuffix(suffix) if any(suffix.lower() in each for each in SUFFIXES.values()) else name
 
 
+def base_name(name: str) -> str:
+    """Without the folders of either kind of path, which an upload or an archive may have left in it."""
+    return PurePath(name.replace("\\", "/")).name
+
+
 def split_name(image: Image) -> tuple[str, str]:
     """The stem and suffix for files made from `image`."""
-    name = PurePath(image.name.replace("\\", "/")).name
+    name = base_name(image.name)
     stem = stem_of(name)
     suffix = name.removeprefix(stem)
     own = SUFFIXES[image.format]
@@ -104,6 +111,17 @@ def encode_like(values: Array, source: Image, description: str) -> bytes:
         values = np.where(np.isfinite(source.pixels), values, source.pixels)
     else:
         values = np.rint(values, dtype=np.float64).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
-    if source.format == "dicom":
-        return encode_derived(values.astype(dtype), source, description)
-    return raster.encode(values.astype(dtype), source.format, source.inverted)
+    pixels = values.astype(dtype)
+    try:
+        if source.format == "dicom":
+            return encode_derived(pixels, source, description)
+        return encode_tiff(pixels, source, as_source=True) if source.format == "tiff" else raster.encode(pixels, source)
+    except Exception as error:  # as in `decode_image`
+        raise ImageError(
+            f"The result of {source.name} cannot be written under its damaged header ({type(error).__name__})."
+        ) from error
+
+
+def encode_map(values: Array, source: Image) -> bytes:
+    """A float32 TIFF file with a value for each pixel of `source`."""
+    return encode_tiff(values.astype(np.float32), source, as_source=False)

@@ -1,6 +1,8 @@
 """One grey image, with what is needed to show it and to write it back as it came."""
 
+import hashlib
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -39,6 +41,22 @@ class Region(NamedTuple):
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
 
+@dataclass(frozen=True)
+class Resolution:
+    """Pixels per `unit`, which is "inch", "centimeter" or "none"."""
+
+    down: float
+    across: float
+    unit: str
+
+    @classmethod
+    def of(cls, down: float, across: float, unit: str, orientation: int) -> "Resolution | None":
+        """From a file's values before its EXIF `orientation` is applied. None if they say nothing."""
+        if not (down > 0 and across > 0) or (down, across, unit) == (1, 1, "none"):
+            return None
+        return cls(across, down, unit) if orientation in (5, 6, 7, 8) else cls(down, across, unit)
+
+
 @dataclass(frozen=True, eq=False)
 class Image:
     """`pixels` are the stored values, (rows, columns); `slope · pixels + intercept` is in `units`."""
@@ -66,10 +84,30 @@ class Image:
     """After cropping or shrinking: the top, left, height and width covered, in the file's pixels."""
     header: bytes | None = field(default=None, repr=False)
     """A DICOM file without its pixels. It holds patient tags, so it is never printed."""
+    tone: tuple[float, ...] | None = field(default=None, repr=False)
+    """A DICOM file's VOI LUT: its output from 0 to 1, at even steps across `window`."""
+    resolution: Resolution | None = None
+    """Of a PNG, JPEG or TIFF file's own pixels."""
+    imagej: dict[str, str] | None = None
+    """The calibration in an ImageJ description, to be written back."""
+    size: int | None = None
+    """The working size that it was shrunk to."""
+    region: Region | None = None
+    """The part that it was cropped to."""
+    added_noise: float | None = None
+    """The standard deviation of simulated noise, as a share of the range."""
 
     @property
     def span(self) -> float:
         return self.limits[1] - self.limits[0]
+
+    @property
+    def scaled_resolution(self) -> Resolution | None:
+        """Of its present pixels."""
+        if self.resolution is None or self.extent is None:
+            return self.resolution
+        down, across = np.divide(self.pixels.shape, self.extent[2:]).tolist()
+        return Resolution(self.resolution.down * down, self.resolution.across * across, self.resolution.unit)
 
     def cropped(self, region: Region) -> "Image":
         rows, columns = self.pixels.shape
@@ -83,6 +121,7 @@ class Image:
             pixels=self.pixels[region.slices],
             padding=None if self.padding is None else self.padding[region.slices],
             extent=(top + region.top * down, left + region.left * across, region.height * down, region.width * across),
+            region=Region.of(np.add(region, (*self.region[:2], 0, 0))) if self.region else Region.of(region),
         )
 
     def shrunk(self, size: int) -> "Image":
@@ -102,9 +141,8 @@ class Image:
         if self.padding is not None:
             padding = resized(self.padding, PIL.Image.Resampling.NEAREST) > 0
             pixels[padding] = self.pixels[self.padding][0]
-        return replace(
-            self, pixels=pixels, padding=padding, extent=self.extent or (0.0, 0.0, float(rows), float(columns))
-        )
+        extent = self.extent or (0.0, 0.0, float(rows), float(columns))
+        return replace(self, pixels=pixels, padding=padding, extent=extent, size=max(shape))
 
 
 def _filled(pixels: Array) -> Array:
@@ -113,6 +151,13 @@ def _filled(pixels: Array) -> Array:
     if not missing.any():
         return pixels
     return pixels[tuple(ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True))]
+
+
+def digest(array: Array) -> str:
+    """SHA-256 of an array's type, shape and values."""
+    hasher = hashlib.sha256(f"{array.dtype.str}{array.shape}".encode())
+    hasher.update(np.ascontiguousarray(array).data)
+    return hasher.hexdigest()
 
 
 def check_size(shape: tuple[int, ...], name: str) -> None:
@@ -125,17 +170,17 @@ def check_size(shape: tuple[int, ...], name: str) -> None:
 
 
 def check_frame(frame: int, frames: int, name: str) -> None:
-    if not isinstance(frame, int | np.integer) or not 0 <= frame < frames:
+    if not isinstance(frame, int) or not 0 <= frame < frames:
         raise ImageError(f"{name} has no frame {frame}: its frames are numbered 0 to {frames - 1}.")
 
 
-def from_samples(samples: Array, name: str, format: str, **details: Any) -> Image:
+def from_samples(samples: Array, name: str, format: str, notices: Sequence[str] = (), **details: Any) -> Image:
     """A checked image from decoded samples, (rows, columns) or (rows, columns, channels)."""
     if samples.dtype.kind not in "buif":
         raise ImageError(f"{name} holds values of type {samples.dtype}, not real numbers.")
     check_size(samples.shape[:2], name)
     pixels = samples.astype(np.uint8 if samples.dtype == bool else samples.dtype.newbyteorder("="), order="C")
-    notices = []
+    notices = list(notices)
     if pixels.ndim == 3:
         colours = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1]
         if np.array_equal(colours.min(axis=2), colours.max(axis=2), equal_nan=True):

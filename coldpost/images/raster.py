@@ -1,4 +1,4 @@
-"""PNG, JPEG, TIFF and NumPy files, at their full depth."""
+"""PNG, JPEG and NumPy files, at their full depth."""
 
 import io
 import math
@@ -7,25 +7,48 @@ import imagecodecs
 import numpy as np
 import PIL.ExifTags
 import PIL.Image
-import tifffile
 
 from coldpost.errors import ImageError
-from coldpost.images.image import MAX_PIXELS, Array, Image, check_frame, check_size, from_samples
+from coldpost.images import jpeg
+from coldpost.images.image import MAX_PIXELS, Array, Image, Resolution, check_frame, check_size, from_samples
+from coldpost.images.samples import through_palette, upright
 
 _ORIENTATION = PIL.ExifTags.Base.Orientation
 
 
-def _upright(samples: Array, orientation: int) -> Array:
-    """Apply an EXIF or TIFF orientation, 1 to 8."""
-    if orientation in (5, 6, 7, 8):
-        samples = samples.swapaxes(0, 1)
-    if orientation in (2, 3, 6, 7):
-        samples = samples[:, ::-1]
-    return samples[::-1] if orientation in (3, 4, 7, 8) else samples
+def read_png(data: bytes, name: str, frame: int) -> Image:
+    picture = _open(data, name, frame)
+    notices: list[str] = []
+    if picture.mode == "P":
+        palette = np.array(picture.getpalette(), np.uint8).reshape(-1, 3)
+        samples, _ = through_palette(np.asarray(picture), palette, notices)
+    else:
+        samples = imagecodecs.png_decode(data)  # Pillow reads 16-bit colour as 8
+    orientation = picture.getexif().get(_ORIENTATION, 1)
+    resolution = _resolution(picture, orientation)
+    return from_samples(upright(samples, orientation), name, "png", notices, resolution=resolution)
 
 
-def read_picture(data: bytes, name: str, frame: int) -> Image:
-    """A PNG or JPEG file."""
+def read_jpeg(data: bytes, name: str, frame: int) -> Image:
+    header = jpeg.read_header(data)
+    check_frame(frame, 1, name)
+    check_size(header.shape, name)
+    if not header.complete:
+        raise ImageError(f"{name} is truncated: its compressed pixels have no end marker.")
+    exif = PIL.Image.Exif()
+    exif.load(header.exif)
+    orientation = exif.get(_ORIENTATION, 1)
+    if header.bits != 8:  # which Pillow cannot open
+        return from_samples(upright(imagecodecs.jpeg8_decode(data), orientation), name, "jpeg")
+    picture = _open(data, name, frame)
+    samples = np.asarray(picture if picture.mode == "L" else picture.convert("RGB"))
+    # Where JFIF gives no unit, Pillow makes up 72 dpi unless EXIF has a resolution.
+    stated = picture.info.get("jfif_unit") or PIL.ExifTags.Base.XResolution in exif
+    resolution = _resolution(picture, orientation) if stated else None
+    return from_samples(upright(samples, orientation), name, "jpeg", resolution=resolution)
+
+
+def _open(data: bytes, name: str, frame: int) -> PIL.Image.Image:
     check_frame(frame, 1, name)
     try:
         picture = PIL.Image.open(io.BytesIO(data), formats=["PNG", "JPEG"])
@@ -35,39 +58,12 @@ def read_picture(data: bytes, name: str, frame: int) -> Image:
         raise ImageError(f"{name} is damaged: its header cannot be read.") from error
     check_size((picture.height, picture.width), name)
     picture.load()
-    if picture.format == "PNG":  # Pillow reads 16-bit colour as 8
-        samples, format = imagecodecs.png_decode(data), "png"
-    else:
-        samples, format = np.asarray(picture if picture.mode == "L" else picture.convert("RGB")), "jpeg"
-    return from_samples(_upright(samples, picture.getexif().get(_ORIENTATION, 1)), name, format)
+    return picture
 
 
-def read_tiff(data: bytes, name: str, frame: int) -> Image:
-    with tifffile.TiffFile(io.BytesIO(data)) as tiff:
-        pages = [page for page in (page.aspage() for page in tiff.pages) if not page.is_reduced]
-        if not pages:
-            raise ImageError(f"{name} is a TIFF file without pixels, or a truncated one.")
-        check_frame(frame, len(pages), name)
-        page = pages[frame]
-        check_size((page.imagelength, page.imagewidth), name)
-        if page.samplesperpixel > 4 or page.imagedepth > 1:
-            raise ImageError(f"{name} holds a volume or more than four channels in one page; save one plane of it.")
-        if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > len(data):
-            raise ImageError(f"{name} is truncated: its pixels run past the end of the file.")
-        samples = page.asarray()
-        if page.axes.startswith("S"):
-            samples = np.moveaxis(samples, 0, -1)
-        if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
-            colours = page.colormap.T
-            samples = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)[samples.astype(np.uint16)]
-        return from_samples(
-            _upright(samples, page.tags.valueof(_ORIENTATION, 1)),
-            name,
-            "tiff",
-            inverted=page.photometric == tifffile.PHOTOMETRIC.MINISWHITE,
-            frame=frame,
-            frames=len(pages),
-        )
+def _resolution(picture: PIL.Image.Image, orientation: int) -> Resolution | None:
+    across, down = picture.info.get("dpi", (0, 0))
+    return Resolution.of(float(down), float(across), "inch", orientation)
 
 
 def read_npy(data: bytes, name: str, frame: int) -> Image:
@@ -84,12 +80,16 @@ def read_npy(data: bytes, name: str, frame: int) -> Image:
     return from_samples(frames[frame], name, "npy", frame=frame, frames=stack[0])
 
 
-def encode(pixels: Array, format: str, inverted: bool = False) -> bytes:
+def encode(pixels: Array, source: Image) -> bytes:
+    """In the format of `source`, with its pixel size."""
+    if source.format == "jpeg" and pixels.itemsize > 1:
+        bits = 12 if source.limits[1] < 2**12 else 16
+        return bytes(imagecodecs.jpeg8_encode(pixels.clip(0, 2**bits - 1), lossless=True, bitspersample=bits))
     file = io.BytesIO()
-    if format == "npy":
+    if source.format == "npy":
         np.save(file, pixels)
-    elif format == "tiff":
-        tifffile.imwrite(file, pixels, photometric="miniswhite" if inverted else "minisblack")
     else:
-        PIL.Image.fromarray(pixels).save(file, format, quality=100)
+        resolution = source.scaled_resolution
+        options = {"dpi": (resolution.across, resolution.down)} if resolution else {}
+        PIL.Image.fromarray(pixels).save(file, source.format, quality=100, **options)
     return file.getvalue()
