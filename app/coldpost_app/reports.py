@@ -15,11 +15,13 @@ from bokeh.layouts import row
 from bokeh.resources import Resources
 
 from coldpost import export
-from coldpost.evaluation.comparison import Table
+from coldpost.evaluation.comparison import Comparison, Table
 from coldpost.fitting.problem import PSNR
 from coldpost.fitting.result import Result
 from coldpost.images.files import split_name
-from coldpost.jobs.store import Run
+from coldpost.jobs.run import Run
+from coldpost.jobs.work import Denoising
+from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 from coldpost_app import text
 from coldpost_app.plots.calibration import calibration_plot
@@ -27,32 +29,45 @@ from coldpost_app.plots.curves import CurvePlot, comparison_curves
 from coldpost_app.plots.gallery import GALLERY_HELP, Gallery
 from coldpost_app.plots.surfaces import LAYERS, LEGEND, surface_plot
 
-
-def files_of(run: Run) -> dict[str, Callable[[], bytes]]:
-    """By file name, a function that makes the content."""
-    image = run.work.problems[0].cropped.image
-    stem, _ = split_name(image)
-    match run.outcome:
-        case Result():
-            return {
-                name: partial(export.encode_part, part, run.outcome, image)
-                for part, name in export.file_names(image).items()
-            }
-        case Study():
-            return {
-                f"{stem}.tune.html": partial(_search_report, run),
-                f"{stem}.tune.csv": partial(_search_csv, run.outcome),
-            }
-        case Table():
-            return {
-                f"{stem}.compare.html": partial(_comparison_report, run),
-                f"{stem}.compare.csv": partial(_comparison_csv, run.outcome),
-            }
-    return {}
+Files = dict[str, Callable[[], bytes]]
+"""By file name, a function that makes the content."""
 
 
-def _search_report(run: Run) -> bytes:
-    study: Study = run.outcome
+def files_of(run: Run[Any]) -> Files:
+    """Empty while the run has no outcome."""
+    return {} if run.outcome is None else _FILES[run.work.kind](run, run.outcome)
+
+
+def _result_files(run: Run[Result], result: Result) -> Files:
+    (problem,) = run.work.problems
+    image = problem.cropped.image
+    return {
+        name: partial(export.encode_part, part, result, image, problem.hints)
+        for part, name in export.file_names(image).items()
+    }
+
+
+def _search_files(run: Run[Study], study: Study) -> Files:
+    return _report_and_table(run, partial(_search_report, run, study), partial(_search_csv, study))
+
+
+def _comparison_files(run: Run[Table], table: Table) -> Files:
+    return _report_and_table(run, partial(_comparison_report, run, table), partial(_comparison_csv, table))
+
+
+_FILES: dict[str, Callable[[Run[Any], Any], Files]] = {
+    Denoising.kind: _result_files,
+    Search.kind: _search_files,
+    Comparison.kind: _comparison_files,
+}
+
+
+def _report_and_table(run: Run[Any], report: Callable[[], bytes], table: Callable[[], bytes]) -> Files:
+    stem = f"{split_name(run.work.problems[0].cropped.image)[0]}.{run.work.kind}"
+    return {f"{stem}.html": report, f"{stem}.csv": table}
+
+
+def _search_report(run: Run[Study], study: Study) -> bytes:
     sections: list[Any] = [_table(text.trial_rows(study)), f"<p>{LEGEND}</p>"]
     for step in range(len(study.surfaces)):
         plots = [hv.render(surface_plot(study, step, layer, width=430, height=400), "bokeh") for layer in LAYERS]
@@ -60,8 +75,7 @@ def _search_report(run: Run) -> bytes:
     return _page("Search", run, sections)
 
 
-def _comparison_report(run: Run) -> bytes:
-    table: Table = run.outcome
+def _comparison_report(run: Run[Table], table: Table) -> bytes:
     curves = CurvePlot(sizing_mode="stretch_width", height=380)
     curves.show(
         "PSNR: mean and range over seeds",

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from statistics import fmean
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from coldpost.errors import SettingsError
 from coldpost.evaluation import metrics
 from coldpost.evaluation.peers import best_blur, best_total_variation
 from coldpost.fitting.batch import run_all
+from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.presets import label_of, resolve
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
@@ -66,8 +68,14 @@ class Comparison:
     problem: Problem
     variants: tuple[Settings, ...]
     seeds: int
+    request: tuple[object, ...] = field(init=False, repr=False, compare=False)
+
+    kind: ClassVar[str] = "compare"
+    outcome_type: ClassVar[type[Any]] = Table
+    streams: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "request", (self.seeds, *self.variants))
         object.__setattr__(self, "variants", tuple(map(resolve, self.variants)))
         SEEDS.check("seeds", self.seeds)
         if self.problem.reference is None:
@@ -84,13 +92,22 @@ class Comparison:
         return self.variants[0]
 
     @property
-    def most_fits(self) -> int:
-        return len(self.variants) * self.seeds
+    def fits(self) -> list[tuple[Problem, Settings]]:
+        return [(self.problem, variant) for variant in self.variants] * self.seeds
+
+    def on(self, problems: tuple[Problem, ...]) -> Self:
+        return replace(self, problem=problems[0])
 
     def fraction(self, table: Table) -> float:
         return fmean(1 if entry.done else entry.progress.fraction if entry.progress else 0 for entry in table.entries)
 
-    def run(self, runner: Runner, table: Table | None = None) -> Iterator[Table]:
+    def milestones(self, table: Table) -> int:
+        return sum(entry.done for entry in table.entries)
+
+    def summary(self, table: Table) -> str:
+        return f"{self.milestones(table)} of {len(table.entries)} fits, {len(table.by_variant())} variants"
+
+    def run(self, runner: Runner, table: Table | None = None, checkpoint: Checkpoint | None = None) -> Iterator[Table]:
         """Yield the table whenever it changes. Given an earlier `table`, run only what it lacks."""
         problem = self.problem.cropped
         table = table or Table(

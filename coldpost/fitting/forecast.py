@@ -1,34 +1,74 @@
-"""How long a run will take, from timing a few of its steps."""
+"""How long a fit will take, from timing a little of it."""
 
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 from threading import Event
 
 import torch
 
 from coldpost.fitting.devices import Lane
 from coldpost.fitting.loop import Training
-from coldpost.fitting.presets import resolve
+from coldpost.fitting.presets import PRESETS, resolve
 from coldpost.fitting.problem import Problem
+from coldpost.images.image import MAX_PIXELS, Region
 from coldpost.settings import Settings
 
-_LONG_RUN = 2_500  # iterations
+# Work below all of these takes a minute or two at most, even on one core.
+_MANY_STEPS = 2_500
+_MANY_PIXELS = 3_000_000
+_MANY_PIXEL_STEPS = _MANY_STEPS * 256**2
+_TIMED_SIDE = 768
 
 
-def forecast(problem: Problem, settings: Settings, device: torch.device) -> float | None:
-    """Seconds for one fit, or None if it is too short to be worth the timing."""
-    settings = resolve(settings)
-    if (iterations := settings.iterations or 0) < _LONG_RUN:
-        return None
+def may_be_long(fits: Sequence[tuple[Problem, Settings]]) -> bool:
+    """Whether these fits together are worth the timing."""
+    steps = pixels = pixel_steps = 0
+    for problem, settings in fits:
+        iterations, size = resolve(settings).iterations or 0, problem.cropped.image.pixels.size
+        steps, pixels = steps + iterations, pixels + size
+        pixel_steps += 0 if _trains_on_crops(settings) else iterations * size
+    return steps >= _MANY_STEPS or pixels >= _MANY_PIXELS or pixel_steps >= _MANY_PIXEL_STEPS
+
+
+def forecast(problem: Problem, settings: Settings, device: torch.device, stop: Event | None = None) -> float:
+    """Seconds for one fit: its preparation, its steps and its snapshots.
+
+    Where steps are taken on crops, only the other two grow with the image, so a part of it is timed.
+    """
+    settings, whole = resolve(settings), problem.cropped
+    part = _middle(whole) if _trains_on_crops(settings) else whole
+    scale = whole.image.pixels.size / part.image.pixels.size
+
+    def now() -> float:
+        if device.type == "cuda":
+            torch.cuda.current_stream().synchronize()
+        return time.perf_counter()
+
     with Lane(device).active():
-        training = Training(problem.cropped, settings, device, Event())
+        torch.optim.AdamW([torch.zeros(1)])  # the first optimiser imports torch's compiler, which must not be scaled
+        started = now()
+        training = Training(part, settings, device, stop or Event())
+        preparation = now() - started
+        snapshots = len(training.remaining_snapshot_steps())
+        for _ in range(4 if device.type == "cuda" else 1):  # warm-up and capture
+            training.step()
+        started = now()
+        for _ in range(3):
+            training.step()
+        step = (now() - started) / 3
+        started = now()
+        training.advance(0)
+        snapshot = now() - started
+    return training.progress.iterations * step + scale * (preparation + snapshots * snapshot)
 
-        def seconds_a_step(steps: int) -> float:
-            started = time.perf_counter()
-            for _ in range(steps):
-                training.step()
-            if device.type == "cuda":
-                torch.cuda.current_stream().synchronize()
-            return (time.perf_counter() - started) / steps
 
-        seconds_a_step(4 if device.type == "cuda" else 1)  # warm-up and capture
-        return seconds_a_step(3) * iterations
+def _trains_on_crops(settings: Settings) -> bool:
+    """As only such a preset can take an image of any size."""
+    return PRESETS[settings.preset].most_pixels == MAX_PIXELS
+
+
+def _middle(problem: Problem) -> Problem:
+    rows, columns = problem.image.pixels.shape
+    height, width = min(rows, _TIMED_SIDE), min(columns, _TIMED_SIDE)
+    return replace(problem, region=Region((rows - height) // 2, (columns - width) // 2, height, width)).cropped

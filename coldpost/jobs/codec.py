@@ -1,8 +1,10 @@
 """Frozen dataclasses as JSON, with each array in a `.npy` file that is named after its content."""
 
-import hashlib
+import json
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
 
@@ -10,16 +12,36 @@ import cattrs
 import numpy as np
 
 from coldpost.atomic import replacing
-from coldpost.images.image import Array, Region
+from coldpost.errors import RunError
+from coldpost.images.image import Array, Region, digest
 
 Value = TypeVar("Value")
 
 
-def digest(array: Array) -> str:
-    """SHA-256 of an array's type, shape and values."""
-    hasher = hashlib.sha256(f"{array.dtype.str}{array.shape}".encode())
-    hasher.update(np.ascontiguousarray(array).data)
-    return hasher.hexdigest()
+class UnknownKeyError(RunError):
+    """Stored data has a key that no field stands for. Ignoring it could change what the rest means."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(f"the unknown name {key!r}")
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """A value that can be stored and read back by code that does not know its type."""
+
+    text: str
+    arrays: dict[str, Array]
+
+    @classmethod
+    def of(cls, value: object) -> "Packed":
+        arrays: dict[str, Array] = {}
+        return cls(dumps(encode(value, arrays)), arrays)
+
+    def unpack(self, kind: type[Value]) -> Value:
+        try:
+            return decode(json.loads(self.text), kind, self.arrays.__getitem__)
+        except Exception as error:  # data of another shape can fail in any way
+            raise RunError("The run's setup is damaged, or from a newer coldpost.") from error
 
 
 def _is_array(annotation: Any) -> bool:
@@ -42,11 +64,27 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
     return converter.unstructure(value)
 
 
-def decode(data: Any, kind: type[Value], load: Callable[[str], Array]) -> Value:
-    converter = cattrs.Converter(detailed_validation=False)
-    converter.register_structure_hook_func(_is_array, lambda name, _: load(name))
-    converter.register_structure_hook(bytes, lambda name, _: load(name).tobytes())
-    return converter.structure(data, kind)
+def dumps(data: Any) -> str:
+    return json.dumps(data, default=np.generic.item)
+
+
+def decode(data: Any, kind: type[Value], load: Callable[[str], Array] | None = None) -> Value:
+    """`load` fetches an array by its name, for a `kind` that holds any."""
+    converter = _converter()
+    if load is not None:
+        converter = converter.copy()
+        converter.register_structure_hook_func(_is_array, lambda name, _: load(name))
+        converter.register_structure_hook(bytes, lambda name, _: load(name).tobytes())
+    try:
+        return converter.structure(data, kind)
+    except cattrs.ForbiddenExtraKeysError as error:
+        raise UnknownKeyError(min(error.extra_fields)) from error
+
+
+@cache
+def _converter() -> cattrs.Converter:
+    """Shared, as a converter compiles a function for each class that it meets."""
+    return cattrs.Converter(detailed_validation=False, forbid_extra_keys=True)
 
 
 def save_arrays(arrays: dict[str, Array], folder: Path) -> None:
@@ -62,4 +100,5 @@ def load_array(folder: Path, name: str) -> Array:
     array: Array = np.load(folder / name, allow_pickle=False)
     if f"{digest(array)}.npy" != name:
         raise ValueError("an array does not match its checksum")
+    array.flags.writeable = False
     return array

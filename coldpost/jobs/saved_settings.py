@@ -2,13 +2,20 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from coldpost.atomic import replacing
 from coldpost.errors import SettingsError
+from coldpost.fitting.presets import PRESETS
+from coldpost.jobs import format_1
+from coldpost.networks.priors import PriorId
 from coldpost.settings import Settings
 
+_FORMAT = 1
 _LONGEST_NAME = 80
 
 
@@ -18,24 +25,52 @@ class SavedSettings:
     def __init__(self, data_dir: Path, owner: str = "") -> None:
         self._folder = data_dir / "settings" / _hashed(owner)
 
+    def __contains__(self, name: str) -> bool:
+        return self._path(name).exists()
+
     def names(self) -> list[str]:
         """Of the files that can be read."""
         names = []
         for path in self._folder.glob("*.json"):
-            try:
-                names.append(str(json.loads(path.read_bytes())["name"]))
-            except (OSError, ValueError, KeyError, TypeError):
-                continue
+            with suppress(SettingsError), _reading(path) as data:
+                names.append(str(data["name"]))
         return sorted(names)
 
-    def save(self, name: str, settings: Settings) -> None:
+    def save(self, name: str, settings: Settings, overwrite: bool = False) -> None:
+        """Other settings of that name are only replaced with `overwrite`."""
+        if name in self and not overwrite and self.load(name) != settings:
+            raise SettingsError(f"Other settings are saved as {name.strip()!r}; choose another name, or replace them.")
+        data = {
+            "format": _FORMAT,
+            "name": name.strip(),
+            "settings": asdict(settings),
+            "prior": asdict(PRESETS[settings.preset].prior.id),
+        }
         with replacing(self._path(name)) as file:
-            file.write(json.dumps({"format": 1, "name": name.strip(), "settings": asdict(settings)}, indent=2).encode())
+            file.write(json.dumps(data, indent=2).encode())
 
     def load(self, name: str) -> Settings:
-        if not self._path(name).exists():
+        return read_settings(self._existing(name))
+
+    def caveat(self, name: str) -> str | None:
+        """A sentence to show beside them, if they were chosen for other weights than their preset has now."""
+        preset = self.load(name).preset
+        with _reading(self._existing(name)) as data:
+            prior = PriorId(**data["prior"]) if "prior" in data else format_1.PRIORS.get(preset)
+        if prior == PRESETS[preset].prior.id:
+            return None
+        return f"The settings {name.strip()!r} were saved for an earlier prior; the defaults may now do better."
+
+    def delete(self, name: str) -> None:
+        try:
+            self._existing(name).unlink()
+        except OSError as error:
+            raise SettingsError(f"Cannot delete the settings {name.strip()!r}: {error.strerror}.") from error
+
+    def _existing(self, name: str) -> Path:
+        if name not in self:
             raise SettingsError(f"No settings are saved as {name!r}; saved: {', '.join(self.names()) or 'none'}.")
-        return read_settings(self._path(name))
+        return self._path(name)
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{_hashed(checked_name(name))}.json"
@@ -49,8 +84,16 @@ def checked_name(name: str) -> str:
 
 def read_settings(path: Path) -> Settings:
     """From saved settings, or from the JSON file beside a denoised image."""
+    with _reading(path) as data:
+        if data.get("format", _FORMAT) > _FORMAT:
+            raise SettingsError(f"{path.name} has format {data['format']}, which needs a newer coldpost.")
+        return Settings.of(data["settings"])
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Any]:
     try:
-        return Settings.of(json.loads(path.read_bytes())["settings"])
+        yield json.loads(path.read_bytes())
     except SettingsError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

@@ -7,10 +7,13 @@ the owner, and then the job, that has waited longest, so nobody waits for anothe
 import atexit
 import itertools
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from threading import Condition, Event, Thread
+from typing import Any, TypeVar
 
 import torch
 
@@ -19,6 +22,8 @@ from coldpost.errors import StoppedError
 from coldpost.fitting.loop import fit
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit
+
+Value = TypeVar("Value")
 
 _WORKERS_PER_GPU = 4  # the candidates of a search step, each on its own stream
 _MOST_CPU_WORKERS = 8
@@ -36,31 +41,52 @@ class Share:
     last_turn: int = 0
 
     def submit(self, fit: Fit) -> Future[Result]:
-        return self.scheduler.enqueue(_Task(self, fit))
+        return self.scheduler.enqueue(_Task(self, partial(_turns_of_fit, fit, self.stop)))
+
+    def call(self, function: Callable[[torch.device], Value]) -> Future[Value]:
+        """Run something short on a device, in the owner's next turn."""
+
+        def one_turn(device: torch.device) -> Generator[None, None, Value]:
+            yield from ()
+            return function(device)
+
+        return self.scheduler.enqueue(_Task(self, one_turn, is_brief=True))
+
+
+def _turns_of_fit(task: Fit, stop: Event, device: torch.device) -> Generator[None, None, Result]:
+    with closing(fit(task.problem, task.settings, device, stop, task.checkpoint)) as snapshots:
+        for result in snapshots:
+            task.on_snapshot(result)
+            task.on_progress(result.progress)
+            if result.progress.fraction == 1:
+                return result
+            yield
+    raise StoppedError("Stopped.")
 
 
 @dataclass(eq=False)
 class _Task:
     share: Share
-    fit: Fit
-    future: Future[Result] = field(default_factory=Future)
+    begin: Callable[[torch.device], Generator[None, None, Any]]
+    """Gives a generator that yields after each turn, and returns the result."""
+    is_brief: bool = False
+    """It holds no memory between turns, so the limits on started jobs do not apply."""
+    future: Future[Any] = field(default_factory=Future)
     device: torch.device | None = None
-    snapshots: Generator[Result, None, None] | None = None
+    turns: Generator[None, None, Any] | None = None
     busy: bool = False
 
-    def advance(self, device: torch.device) -> Result | Exception | None:
-        """Run to the next snapshot. Returns how the fit ended, if it has."""
+    def advance(self, device: torch.device) -> Exception | None:
+        """Take one turn. Returns how the task ended, if it has: a `StopIteration` holds the result."""
+        self.turns = self.turns or self.begin(device)
+        if self.share.stop.is_set():
+            self.turns.close()
+            return StoppedError("Stopped.")
         try:
-            self.snapshots = self.snapshots or fit(
-                self.fit.problem, self.fit.settings, device, self.share.stop, self.fit.checkpoint
-            )
-            if (result := next(self.snapshots, None)) is None:
-                return StoppedError("Stopped.")
-            self.fit.on_snapshot(result)
-            self.fit.on_progress(result.progress)
-        except Exception as error:
-            return error
-        return result if result.progress.fraction == 1 else None
+            next(self.turns)
+        except Exception as ending:
+            return ending
+        return None
 
 
 class Scheduler:
@@ -84,10 +110,10 @@ class Scheduler:
         """How many fits run at the same moment."""
         return len(self._workers)
 
-    def runner(self, owner: str = "") -> Share:
-        return Share(self, owner)
+    def runner(self, owner: str = "", stop: Event | None = None) -> Share:
+        return Share(self, owner, stop or Event())
 
-    def enqueue(self, task: _Task) -> Future[Result]:
+    def enqueue(self, task: _Task) -> Future[Any]:
         with self._changed:
             if self._closed:
                 raise StoppedError("Stopped.")
@@ -129,7 +155,7 @@ class Scheduler:
         def may_run(task: _Task) -> bool:
             if task.device:
                 return task.device == device
-            if on_device < workers:
+            if on_device < workers or task.is_brief:
                 return True
             has_room = on_device < _JOBS_PER_WORKER * workers and jobs_of[task.share.owner] < _JOBS_PER_OWNER
             return has_room and task.share not in jobs
@@ -149,14 +175,14 @@ class Scheduler:
                 self._changed.wait(0.2 if self._tasks else None)  # setting `stop` notifies nobody
             task.busy, task.device = True, task.device or device
             self._owner_turns[task.share.owner] = task.share.last_turn = next(self._clock)
-        ending = StoppedError("Stopped.") if task.share.stop.is_set() else task.advance(device)
+        ending = task.advance(device)
         with self._changed:
             task.busy = False
             if ending is not None:
                 self._tasks.remove(task)
             self._changed.notify_all()
-        if isinstance(ending, Exception):
-            task.future.set_exception(ending)
+        if isinstance(ending, StopIteration):
+            task.future.set_result(ending.value)
         elif ending is not None:
-            task.future.set_result(ending)
+            task.future.set_exception(ending)
         return True

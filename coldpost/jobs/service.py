@@ -2,24 +2,43 @@
 
 import logging
 import secrets
+from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime
-from threading import RLock
-from typing import Any, Literal
+from functools import partial
+from threading import Event, RLock
+from typing import Any, Literal, NamedTuple
 from weakref import WeakValueDictionary
 
 from coldpost.errors import RunError
 from coldpost.fitting.devices import find_devices
-from coldpost.fitting.forecast import forecast
+from coldpost.fitting.forecast import forecast, may_be_long
 from coldpost.fitting.loop import check_fits
-from coldpost.jobs.codec import digest
+from coldpost.images.image import digest
+from coldpost.jobs import format_1
+from coldpost.jobs.codec import Packed
+from coldpost.jobs.identity import fingerprint
 from coldpost.jobs.job import Job
+from coldpost.jobs.run import Outcome, Record, Run, State, priors_of
 from coldpost.jobs.scheduler import Scheduler
-from coldpost.jobs.store import Record, Run, Store, fingerprint
-from coldpost.jobs.work import Work, kind_of
+from coldpost.jobs.store import NewerRunError, Store
+from coldpost.jobs.work import Work
+from coldpost.tuning.candidates import MOST_CANDIDATES
 
 MOST_JOBS_PER_OWNER = 6
 
 _LOG = logging.getLogger("coldpost")
+_RESTARTED = "It started again, as it was begun with a prior that this version of coldpost does not have."
+_OUTDATED = "It was finished by another version of coldpost, with another prior; delete the run to have it done again."
+
+
+class Status(NamedTuple):
+    """A run as it is now. An "interrupted" one was running when its process ended."""
+
+    state: State | Literal["queued", "interrupted"]
+    fraction: float
+    place: int | None = None
+    """In the queue, from 1."""
 
 
 class Service:
@@ -33,72 +52,107 @@ class Service:
 
             self.cluster = Cluster(scheduler)
         self.local = Scheduler(devices)
-        self._jobs: WeakValueDictionary[str, Job] = WeakValueDictionary()  # a running job's thread holds it
+        self._jobs: WeakValueDictionary[str, Job[Any]] = WeakValueDictionary()  # a running job's thread holds it
         self._lock = RLock()
 
-    def submit(self, work: Work, owner: str = "") -> Job:
-        """Start a new job for the dashboard."""
-        job = Job(Run(self._new_record(secrets.token_hex(8), work, owner, "dashboard"), work))
-        return self.start(job)
+    def submit(self, work: Work[Outcome], owner: str = "", setup: object = None) -> Job[Outcome]:
+        """Start a new job for the dashboard. `setup`, any frozen dataclass, is kept in the run's `setup`."""
+        run = _new_run(secrets.token_hex(8), work, owner, "dashboard")
+        return self.start(Job(replace(run, setup=None if setup is None else Packed.of(setup))))
 
-    def run_command(self, work: Work) -> Job:
-        """Start `work` for the command line, or take up the run that the same command left."""
-        run_id = fingerprint(work)
+    def command_id(self, work: Work[Any]) -> str:
+        """The run that the same command left, in this version or an earlier one, or else the run that it will make."""
+        identity = fingerprint(work)
+        if self.store.exists(identity):
+            return identity
+        image = work.problems[0].image
+        alike = ("command", work.kind, image.name)
+        for record in self.store.scan("")[0]:
+            if record.fingerprint == identity:
+                return record.id
+            if record.fingerprint is None and (record.origin, record.kind, record.name) == alike:
+                try:
+                    if record.input_hash == digest(image.pixels) and format_1.answers(
+                        self.store.open(record.id).work, work
+                    ):
+                        return record.id
+                except RunError:
+                    continue
+        return identity
+
+    def run_command(self, work: Work[Outcome], renew: bool = False) -> Job[Outcome]:
+        """Start `work` for the command line, or take up the run that the same command left.
+
+        A run that was finished with another prior stands, with a notice, unless it is to be `renew`ed.
+        """
+        fresh = _new_run(self.command_id(work), work, "", "command")
+        fresh = replace(fresh, record=replace(fresh.record, fingerprint=fingerprint(work)))
         try:
-            job = self.job(run_id)
-        except RunError:
-            job = Job(Run(self._new_record(run_id, work, "", "command"), work))
+            job: Job[Outcome] = self.job(fresh.record.id)
+        except NewerRunError:
+            raise
+        except RunError:  # there is none, or it is damaged
+            return self.start(Job(fresh))
+        if job.run.is_outdated and (renew or job.run.record.state != "finished"):
+            return self._launch(job, self._restarted(job.run, fresh))
+        if job.done.is_set():  # the pixels are the same, but the file may describe them anew
+            problems = (
+                replace(old, image=new.image) for old, new in zip(job.run.work.problems, work.problems, strict=True)
+            )
+            run = replace(job.run, work=job.run.work.on(tuple(problems)))
+            job.run = run.noting(_OUTDATED) if run.is_outdated else run
         return job if job.run.record.state == "finished" else self.start(job)
 
-    def start(self, job: Job) -> Job:
-        """Start a job, or continue one that was stopped."""
-        record = job.run.record
-        with self._lock:
-            if not job.done.is_set():
-                return job
-            if record.origin == "dashboard" and len(self.active(record.owner)) >= MOST_JOBS_PER_OWNER:
-                raise RunError(f"You have {MOST_JOBS_PER_OWNER} jobs in progress; wait for one, or stop one.")
-            # The dashboard shows a single run's pictures as they come, so that one stays here.
-            remote = record.kind != "denoise" or record.origin == "command"
-            job.start((self.cluster if self.cluster and remote else self.local).runner(record.owner), self.store)
-            self._jobs[record.id] = job
-        return job
+    def start(self, job: Job[Outcome]) -> Job[Outcome]:
+        """Start a job, or continue one that was stopped. One of another prior starts again, with a notice."""
+        run = job.run
+        return self._launch(job, self._restarted(run, run.afresh()) if run.is_outdated else run)
 
-    def job(self, run_id: str, owner: str = "") -> Job:
+    def job(self, run_id: str, owner: str = "") -> Job[Any]:
         """A job in progress, or a stored run as a job that is done."""
         job = self._jobs.get(run_id)
-        if (job.run.record if job else self.store.record(run_id)).owner != owner:
+        if job is not None and job.done.is_set() and not self.store.exists(run_id):
+            job = None
+        if (job.run.record.owner if job else self.store.owner(run_id)) not in (owner, None):
             raise RunError("There is no such run.")
         if job is None:
-            opened = Job(self.store.open(run_id))
+            job = Job(self.store.open(run_id))
             with self._lock:
-                job = (
-                    opened
-                    if opened.run.record.state == "running" and run_id not in self._jobs
-                    else self._jobs.setdefault(run_id, opened)
-                )
+                if job.run.record.state != "running" or run_id in self._jobs:
+                    job = self._jobs.setdefault(run_id, job)
         return job
 
-    def active(self, owner: str | None = None) -> list[Job]:
+    def active(self, owner: str | None = None) -> list[Job[Any]]:
         with self._lock:
             return [
                 job for job in self._jobs.values() if not job.done.is_set() and owner in (None, job.run.record.owner)
             ]
 
     def records(self, owner: str = "") -> tuple[list[Record], dict[str, str]]:
-        """The owner's runs, and the damaged folders. Those have no known owner, so they are shown to all."""
-        records, damaged = self.store.scan()
-        return [record for record in records if record.owner == owner], {
-            run_id: problem for run_id, problem in damaged.items() if run_id not in self._jobs
-        }
+        """The owner's runs, newest first, and what is wrong with each damaged folder that may be theirs."""
+        return self.store.scan(owner)
+
+    def status(self, record: Record) -> Status:
+        job = self._jobs.get(record.id)
+        if job is not None and not job.done.is_set():
+            place = self.local.place(job.runner)
+            return Status("running" if place is None else "queued", job.fraction, place)
+        if job is not None and record.state == "running":  # it may have ended since `record` was read
+            record = job.run.record
+        is_dead = record.state == "running" and not self.store.is_claimed(record.id)
+        return Status("interrupted" if is_dead else record.state, record.fraction)
 
     def delete(self, run_id: str, owner: str = "") -> None:
-        if self.store.record(run_id).owner != owner:
+        """A damaged folder too, if it is the owner's or nobody can tell whose it is."""
+        job = self._jobs.get(run_id)
+        if (job.run.record.owner if job else self.store.owner(run_id)) not in (owner, None):
             raise RunError("There is no such run.")
-        if job := self._jobs.pop(run_id, None):
+        if job is not None:
             job.stop()
             job.done.wait()
         self.store.delete(run_id)
+        with self._lock:
+            self._jobs.pop(run_id, None)
 
     def resume_interrupted(self) -> None:
         """Continue the dashboard's jobs that were running when their process ended."""
@@ -109,12 +163,24 @@ class Service:
                 except RunError as error:
                     _LOG.warning("Not resumed: %s", error)
 
-    def forecast(self, work: Work) -> float | None:
-        """Seconds that long work needs at most on this machine when idle; None for short or remote work."""
-        if self.cluster and work.most_fits > 1:
+    def forecast(self, work: Work[Any], owner: str = "", stop: Event | None = None) -> float | None:
+        """Seconds that long work needs at most on this machine when idle; None, at once, for short or remote work.
+
+        The timing waits for the owner's turn in the queue. Setting `stop` ends it with a `StoppedError`.
+        """
+        fits = work.fits
+        if (self.cluster and not work.streams) or not may_be_long(fits):
             return None
-        seconds = forecast(work.problems[0], work.settings, self.local.devices[0])
-        return seconds and seconds * -(-work.most_fits // min(self.local.capacity, 4 * len(self.local.devices)))
+        costs = [
+            (problem.cropped.image.pixels.shape, each.preset, each.method, each.iterations) for problem, each in fits
+        ]
+        examples, share = dict(zip(costs, fits, strict=True)), self.local.runner(owner, stop)
+        seconds = [
+            (share.call(partial(forecast, *examples[cost], stop=share.stop)).result(), count)
+            for cost, count in Counter(costs).items()
+        ]
+        at_once = min(self.local.capacity, MOST_CANDIDATES * len(self.local.devices))
+        return max(sum(each * count for each, count in seconds) / at_once, *(each for each, _ in seconds))
 
     def close(self) -> None:
         """Interrupt all jobs, keeping what they have."""
@@ -127,10 +193,45 @@ class Service:
         if self.cluster:
             self.cluster.close()
 
-    @staticmethod
-    def _new_record(run_id: str, work: Work, owner: str, origin: Literal["dashboard", "command"]) -> Record:
-        for problem in work.problems:
-            check_fits(problem, work.settings)
-        kind: Any = kind_of(work)
-        image, created = work.problems[0].image, datetime.now(UTC).isoformat(timespec="milliseconds")
-        return Record(run_id, kind, owner, origin, created, image.name, digest(image.pixels))
+    def _launch(self, job: Job[Outcome], run: Run[Outcome]) -> Job[Outcome]:
+        record = run.record
+        with self._lock:
+            if not job.done.is_set():
+                return job
+            if record.origin == "dashboard" and len(self.active(record.owner)) >= MOST_JOBS_PER_OWNER:
+                raise RunError(f"You have {MOST_JOBS_PER_OWNER} jobs in progress; wait for one, or stop one.")
+            is_watched = run.work.streams and record.origin == "dashboard"
+            pool = self.local if is_watched or self.cluster is None else self.cluster
+            job.start(run, pool.runner(record.owner), self.store)
+            self._jobs[record.id] = job
+        return job
+
+    def _restarted(self, old: Run[Outcome], new: Run[Outcome]) -> Run[Outcome]:
+        """`new`, to take the place of `old`. If that has finished any fit, it is kept as a run of its own."""
+        if self.store.is_claimed(old.record.id):
+            raise RunError(f"Run {old.record.id} is in progress in another process.")
+        if not (old.milestones or old.record.state == "finished"):
+            return new.noting(_RESTARTED)
+        assert old.outcome is not None
+        record = replace(
+            old.record,
+            id=f"{old.record.id}-{old.priors[0].digest[:6]}",
+            state="finished" if old.record.state == "finished" else "stopped",
+            summary=old.work.summary(old.outcome),
+            fraction=old.fraction,
+            fingerprint="",  # no command is to find it
+        )
+        lock = self.store.claim(record.id)
+        try:
+            self.store.save(replace(old, record=record))
+        finally:
+            lock.release()
+        return new.noting(f"{_RESTARTED} What it had is kept as run {record.id}.")
+
+
+def _new_run(run_id: str, work: Work[Outcome], owner: str, origin: Literal["dashboard", "command"]) -> Run[Outcome]:
+    for problem, settings in work.fits:
+        check_fits(problem, settings)
+    image, created = work.problems[0].image, datetime.now(UTC).isoformat(timespec="milliseconds")
+    record = Record(run_id, work.kind, owner, origin, created, image.name, digest(image.pixels))
+    return Run(record, work, priors=priors_of(work))

@@ -1,17 +1,15 @@
-"""Runs on disk, a folder each. docs/files.md describes the format."""
+"""Runs on disk, a folder each. docs/runs.md describes the format."""
 
-import hashlib
 import json
 import os
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from functools import partial
-from importlib.metadata import version
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import filelock
 import platformdirs
@@ -19,78 +17,74 @@ import platformdirs
 from coldpost.atomic import replacing
 from coldpost.errors import RunError, explain
 from coldpost.images.image import Array
-from coldpost.jobs import codec
-from coldpost.jobs.work import KINDS, Work
+from coldpost.jobs import codec, format_1
+from coldpost.jobs.identity import fingerprint
+from coldpost.jobs.index import Damage, Index
+from coldpost.jobs.run import Record, Run
+from coldpost.jobs.work import KINDS
+from coldpost.networks.priors import PriorId
 
-FORMAT = 1
-VERSIONS = {package: version(package) for package in ("coldpost", "torch", "numpy", "gpytorch")}
+__all__ = ["Record", "Run", "Store", "fingerprint"]
 
-State = Literal["running", "finished", "stopped", "failed"]
-
-
-@dataclass(frozen=True)
-class Record:
-    """What a list of runs shows. A run whose process died is still "running"."""
-
-    id: str
-    kind: Literal["denoise", "tune", "compare"]
-    owner: str
-    origin: Literal["dashboard", "command"]
-    created: str
-    name: str
-    input_hash: str
-    state: State = "running"
-    summary: str = ""
-    versions: dict[str, str] = field(default_factory=VERSIONS.copy)
+FORMAT = 2
+_PARTS = ("record", "work", "outcome", "priors", "setup")
+_PATIENCE = 0.5  # seconds to wait for a lock, which `is_claimed` takes for a moment
 
 
-@dataclass(frozen=True)
-class Run:
-    record: Record
-    work: Work = field(repr=False)
-    outcome: Any = field(default=None, repr=False)
-    """A `Result`, a `Study` or a comparison's `Table`; None if the run has none yet."""
-
-
-def fingerprint(work: Work) -> str:
-    """The same for the same input and settings, so that a repeated command finds its run."""
-    described = [type(work).__name__, codec.encode(work, {}), VERSIONS["coldpost"]]
-    return hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16]
+class NewerRunError(RunError):
+    """A run that a later version may have written, and that this one must not replace."""
 
 
 class Store:
     def __init__(self, data_dir: str | os.PathLike[str] | None = None) -> None:
         self.root = Path(data_dir or os.environ.get("COLDPOST_DATA_DIR") or platformdirs.user_data_dir("coldpost"))
+        self._index = Index(self.root / "runs", self._entry)
 
     def folder(self, run_id: str) -> Path:
-        if not re.fullmatch(r"[\w-][\w .()-]{0,99}", run_id):
+        if not re.fullmatch(r"[^/\\:\0]{1,255}", run_id) or not run_id.strip(". "):
             raise RunError("There is no such run.")
         return self.root / "runs" / run_id
 
+    def exists(self, run_id: str) -> bool:
+        return os.path.isdir(self.folder(run_id))  # noqa: PTH112  (false for a name that the system refuses)
+
     def claim(self, run_id: str) -> filelock.BaseFileLock:
-        """Lock a run against other processes. The lock dies with its process."""
-        lock = filelock.FileLock(self.folder(run_id) / "lock", thread_local=False)
+        """Make a run's folder, and lock it against other processes. The lock dies with its process."""
+        lock = self._lock(run_id)
         try:
             (self.root / "runs").mkdir(0o700, parents=True, exist_ok=True)  # runs hold patients' images
-            self.folder(run_id).mkdir(exist_ok=True)
-            lock.acquire(blocking=False)
+            self.folder(run_id).mkdir(0o770, exist_ok=True)
+            lock.acquire(_PATIENCE)
         except filelock.Timeout as error:
             raise RunError(f"Run {run_id} is in progress in another process.") from error
         except OSError as error:
             raise RunError(f"Cannot store runs in {self.root}: {error.strerror}.") from error
         return lock
 
-    def save(self, run: Run) -> None:
-        """Arrays first, then run.json in one rename, so a crash leaves the old run or the new."""
+    def is_claimed(self, run_id: str) -> bool:
+        """Whether some process is at work on the run."""
+        try:
+            if (self.folder(run_id) / "lock").exists():
+                self._lock(run_id).acquire(blocking=False).lock.release()
+        except OSError as error:
+            return isinstance(error, filelock.Timeout)
+        return False
+
+    def save(self, run: Run[Any]) -> None:
+        """Into its claimed folder: arrays first, then run.json in one rename, so a crash leaves the old or the new."""
         folder = self.folder(run.record.id)
         arrays: dict[str, Array] = {}
-        parts = {name: codec.encode(getattr(run, name), arrays) for name in ("record", "work", "outcome")}
+        parts = {name: codec.encode(getattr(run, name), arrays) for name in _PARTS}
+        if not folder.is_dir():
+            raise RunError(f"The folder of run {run.record.id} was deleted, so the run is not stored.")
         codec.save_arrays(arrays, folder / "arrays")
         with replacing(folder / "run.json") as file:
-            file.write(json.dumps({"format": FORMAT, **parts}).encode())
-        for path in [*(folder / "arrays").iterdir(), *folder.glob(".*.partial")]:
+            file.write(codec.dumps({"format": FORMAT, **parts}).encode())
+        self._index.forget(run.record.id)
+        for path in [*folder.glob("arrays/*"), *folder.glob(".*.partial")]:
             if path.name not in arrays and (path.parent != folder or run.record.state != "running"):
-                path.unlink(missing_ok=True)
+                with suppress(OSError):  # Windows keeps a file that is being read; the next save removes it
+                    path.unlink()
 
     def discard_if_unsaved(self, run_id: str) -> None:
         """Give back the space of a run whose first save failed."""
@@ -101,44 +95,86 @@ class Store:
         with self._reading(run_id) as (record, _):
             return record
 
-    def open(self, run_id: str) -> Run:
+    def owner(self, run_id: str) -> str | None:
+        """Even of a run that is damaged or too new. None if not that much can be read."""
+        with suppress(OSError, ValueError, LookupError, TypeError, RecursionError, RunError):
+            return str(json.loads((self.folder(run_id) / "run.json").read_bytes())["record"]["owner"])
+        return None
+
+    def open(self, run_id: str) -> Run[Any]:
         with suppress(RunError):  # a save in another process may have replaced the arrays meanwhile
             return self._open(run_id)
+        self._index.forget(run_id)
         return self._open(run_id)
 
-    def scan(self) -> tuple[list[Record], dict[str, str]]:
-        """The records, newest first, and what is wrong with each damaged folder."""
-        records, damaged = [], {}
-        for path in (self.root / "runs").glob("*/"):
-            try:
-                records.append(self.record(path.name))
-            except RunError as error:
-                damaged[path.name] = str(error)
+    def scan(self, owner: str | None = None) -> tuple[list[Record], dict[str, str]]:
+        """One owner's records or everyone's, newest first, and what is wrong with each damaged folder.
+
+        A folder of which not even the owner can be read counts as everyone's.
+        """
+        entries = {
+            run_id: entry
+            for run_id, entry in self._index.scan().items()
+            if owner is None or entry.owner in (owner, None)
+        }
+        records = [entry for entry in entries.values() if isinstance(entry, Record)]
+        damaged = {run_id: entry.problem for run_id, entry in entries.items() if isinstance(entry, Damage)}
         return sorted(records, key=lambda record: record.created, reverse=True), damaged
 
     def delete(self, run_id: str) -> None:
-        if not self.folder(run_id).is_dir():
+        """The lock is held until all else is gone, so nobody can take up a run that is half deleted."""
+        if not self.exists(run_id):
             raise RunError("There is no such run.")
-        self.claim(run_id).release()
-        shutil.rmtree(self.folder(run_id))
+        folder, lock = self.folder(run_id), self.claim(run_id)
+        try:
+            (folder / "run.json").unlink(missing_ok=True)
+            for path in [] if folder.is_symlink() else set(folder.iterdir()) - {folder / "lock"}:
+                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        except OSError as error:
+            raise RunError(f"Cannot delete run {run_id}: {error.strerror}.") from error
+        finally:
+            lock.release()
+        with suppress(OSError):
+            (folder / "lock").unlink(missing_ok=True)
+            folder.unlink() if folder.is_symlink() else folder.rmdir()
 
-    def _open(self, run_id: str) -> Run:
-        load = partial(codec.load_array, self.folder(run_id) / "arrays")
+    def _lock(self, run_id: str) -> filelock.BaseFileLock:
+        return filelock.FileLock(self.folder(run_id) / "lock", thread_local=False)
+
+    def _entry(self, run_id: str) -> Record | Damage | None:
+        try:
+            return self.record(run_id)
+        except RunError as error:
+            with suppress(RunError):
+                if not self.exists(run_id) or self.is_claimed(run_id):
+                    return None
+            return Damage(str(error), self.owner(run_id))
+
+    def _open(self, run_id: str) -> Run[Any]:
+        load = cache(partial(codec.load_array, self.folder(run_id) / "arrays"))
         with self._reading(run_id) as (record, data):
             kind = KINDS[record.kind]
-            outcome = None if data["outcome"] is None else codec.decode(data["outcome"], kind.outcome, load)
-            return Run(record, codec.decode(data["work"], kind.work, load), outcome)
+            outcome = None if data["outcome"] is None else codec.decode(data["outcome"], kind.outcome_type, load)
+            run = Run(record, codec.decode(data["work"], kind, load), outcome)
+            if data["format"] == 1:
+                return format_1.completed(run)
+            setup = None if data["setup"] is None else codec.decode(data["setup"], codec.Packed, load)
+            return replace(run, priors=codec.decode(data["priors"], tuple[PriorId, ...]), setup=setup)
 
     @contextmanager
     def _reading(self, run_id: str) -> Iterator[tuple[Record, Any]]:
-        folder = self.folder(run_id)
-        if not folder.is_dir():
+        if not self.exists(run_id):
             raise RunError("There is no such run.")
         try:
-            data = json.loads((folder / "run.json").read_bytes())
+            data = json.loads((self.folder(run_id) / "run.json").read_bytes())
             if data["format"] > FORMAT:
-                raise RunError(f"Run {run_id} has format {data['format']}, which needs a newer coldpost.")
-            yield codec.decode(data["record"] | {"id": run_id}, Record, partial(codec.load_array, folder)), data
+                raise NewerRunError(f"Run {run_id} has format {data['format']}, which needs a newer coldpost.")
+            if unknown := data.keys() - {"format", *_PARTS} or {data["record"]["kind"]} - KINDS.keys():
+                raise codec.UnknownKeyError(min(unknown))
+            record = codec.decode(data["record"] | {"id": run_id}, Record)
+            yield replace(record, fraction=1) if record.state == "finished" else record, data
+        except codec.UnknownKeyError as error:
+            raise NewerRunError(f"Run {run_id} holds {error}: it is damaged, or needs a newer coldpost.") from error
         except RunError:
             raise
         except Exception as error:  # damaged data can fail in any way

@@ -1,22 +1,33 @@
-"""The three kinds of work that a job can be. They have one shape, so a job need not tell them apart."""
+"""What a job asks of its work, and the kinds that there are. A new kind is a class like these, named in `KINDS`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
-from coldpost.evaluation.comparison import Comparison, Table
+from typing_extensions import TypeVar
+
+from coldpost.evaluation.comparison import Comparison
 from coldpost.fitting.checkpoint import Checkpoint
-from coldpost.fitting.presets import resolve
+from coldpost.fitting.presets import label_of, resolve
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit, Runner
 from coldpost.settings import Settings
 from coldpost.tuning.search import Search
-from coldpost.tuning.study import Study
+
+Outcome = TypeVar("Outcome", default=Any)
 
 
-class Work(Protocol):
+class Work(Protocol[Outcome]):
+    """A frozen dataclass that the codec can store, as is its outcome."""
+
+    kind: ClassVar[str]
+    """Its name in stored runs."""
+    outcome_type: ClassVar[type[Any]]
+    streams: ClassVar[bool]
+    """Whether a page shows its pictures as they come, which a Dask worker cannot send."""
+
     @property
     def problems(self) -> tuple[Problem, ...]: ...
 
@@ -24,33 +35,70 @@ class Work(Protocol):
     def settings(self) -> Settings: ...
 
     @property
-    def most_fits(self) -> int: ...
+    def request(self) -> tuple[object, ...]:
+        """All that was asked beside the problems, before a preset filled in its defaults."""
 
-    def fraction(self, outcome: Any) -> float:
+    @property
+    def fits(self) -> list[tuple[Problem, Settings]]:
+        """Each fit that it may run, or one that costs as much."""
+
+    def on(self, problems: tuple[Problem, ...], /) -> Self:
+        """The same work on other problems."""
+
+    def fraction(self, outcome: Outcome, /) -> float:
         """How much of the work `outcome` stands for, from 0 to 1."""
 
-    def run(self, runner: Runner, resume_from: Any, /) -> Iterator[Any]:
-        """Yield ever fuller outcomes; the last is complete. Raises `StoppedError` when stopped."""
+    def milestones(self, outcome: Outcome, /) -> int:
+        """Grows with every part that must not be lost. The run is stored when it does."""
+
+    def summary(self, outcome: Outcome, /) -> str:
+        """A few words for a list of runs."""
+
+    def run(self, runner: Runner, earlier: Outcome | None, checkpoint: Checkpoint | None, /) -> Iterator[Outcome]:
+        """Yield ever fuller outcomes; the last is complete. Raises `StoppedError` when stopped.
+
+        Interrupted work goes on from its `earlier` outcome, or from what it left in `checkpoint`.
+        """
 
 
 @dataclass(frozen=True)
 class Denoising:
     problem: Problem
     settings: Settings
+    request: tuple[object, ...] = field(init=False, repr=False, compare=False)
 
-    most_fits = 1
+    kind: ClassVar[str] = "denoise"
+    outcome_type: ClassVar[type[Any]] = Result
+    streams: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "request", (self.settings,))
         object.__setattr__(self, "settings", resolve(self.settings))  # a stored run must outlast today's defaults
 
     @property
     def problems(self) -> tuple[Problem, ...]:
         return (self.problem,)
 
+    @property
+    def fits(self) -> list[tuple[Problem, Settings]]:
+        return [(self.problem, self.settings)]
+
+    def on(self, problems: tuple[Problem, ...]) -> Self:
+        return replace(self, problem=problems[0])
+
     def fraction(self, result: Result) -> float:
         return result.progress.fraction
 
-    def run(self, runner: Runner, checkpoint: Checkpoint | None = None) -> Iterator[Result]:
+    def milestones(self, result: Result) -> int:
+        """None: its checkpoint keeps what it has done."""
+        return 0
+
+    def summary(self, result: Result) -> str:
+        return f"{label_of(result.settings)}, {result.score_name} {result.score:.2f}"
+
+    def run(
+        self, runner: Runner, earlier: Result | None = None, checkpoint: Checkpoint | None = None
+    ) -> Iterator[Result]:
         events: SimpleQueue[Result | None] = SimpleQueue()
         future = runner.submit(Fit(self.problem, self.settings, on_snapshot=events.put, checkpoint=checkpoint))
         future.add_done_callback(lambda _: events.put(None))
@@ -61,13 +109,12 @@ class Denoising:
             yield future.result()
 
 
-class Kind(NamedTuple):
-    work: type[Work]
-    outcome: type[Any]
+KINDS: dict[str, type[Work[Any]]] = {
+    Denoising.kind: Denoising,
+    Search.kind: Search,
+    Comparison.kind: Comparison,
+}
 
 
-KINDS = {"denoise": Kind(Denoising, Result), "tune": Kind(Search, Study), "compare": Kind(Comparison, Table)}
-
-
-def kind_of(work: Work) -> str:
-    return next(name for name, kind in KINDS.items() if isinstance(work, kind.work))
+def kind_of(work: Work[Any]) -> str:
+    return work.kind

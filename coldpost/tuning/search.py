@@ -3,12 +3,14 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean
+from typing import Any, ClassVar, Self
 
 from coldpost.errors import SettingsError
 from coldpost.fitting.batch import run_all
-from coldpost.fitting.presets import resolve, search_box
+from coldpost.fitting.checkpoint import Checkpoint
+from coldpost.fitting.presets import label_of, resolve, search_box
 from coldpost.fitting.problem import HELD_OUT, PSNR, Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Runner
@@ -26,8 +28,14 @@ class Search:
     problems: tuple[Problem, ...]
     settings: Settings
     search: SearchSettings
+    request: tuple[object, ...] = field(init=False, repr=False, compare=False)
+
+    kind: ClassVar[str] = "tune"
+    outcome_type: ClassVar[type[Any]] = Study
+    streams: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "request", (self.settings, self.search))
         object.__setattr__(self, "settings", resolve(self.settings))
         if not search_box(self.settings):
             raise SettingsError(f"The method {self.settings.method} has no hyperparameters to search.")
@@ -35,8 +43,11 @@ class Search:
             raise SettingsError("Give at least one image, and a reference for every image or for none.")
 
     @property
-    def most_fits(self) -> int:
-        return MOST_CANDIDATES * (self.search.steps + 1) * len(self.problems)
+    def fits(self) -> list[tuple[Problem, Settings]]:
+        return [(problem, self.settings) for problem in self.problems] * MOST_CANDIDATES * (self.search.steps + 1)
+
+    def on(self, problems: tuple[Problem, ...]) -> Self:
+        return replace(self, problems=problems)
 
     def settings_at(self, values: dict[str, float]) -> Settings:
         return Settings.of(asdict(self.settings) | values)
@@ -48,7 +59,16 @@ class Search:
         ]
         return (len(study.surfaces) + fmean(shares or [0])) / (self.search.steps + 1)
 
-    def run(self, runner: Runner, study: Study | None = None) -> Iterator[Study]:
+    def milestones(self, study: Study) -> int:
+        return len(study.trials) - len(study.pending) + len(study.surfaces)
+
+    def summary(self, study: Study) -> str:
+        if not study.finished:
+            return ""
+        label = label_of(self.settings_at(study.best.values))
+        return f"best of {len(study.finished)}: {label}, {study.score_name} {study.best.score:.2f}"
+
+    def run(self, runner: Runner, study: Study | None = None, checkpoint: Checkpoint | None = None) -> Iterator[Study]:
         """Yield the study whenever it changes. Given an earlier `study`, run only what it lacks."""
         scored = [problem if problem.reference else problem.split(self.settings.seed) for problem in self.problems]
         study = study or self._first_study()

@@ -8,8 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from coldpost import ColdpostError, Settings
-from coldpost.fitting import checkpoint, step
-from coldpost.fitting.forecast import forecast
+from coldpost.fitting import step
 from coldpost.fitting.loop import Training, fit
 from coldpost.fitting.presets import PRESETS, resolve
 from coldpost.settings import METHODS
@@ -74,28 +73,6 @@ def test_stop_ends_the_run_and_snapshots_never_change(small):
         first.mean[0, 0] = 0
 
 
-@RECIPES
-@EVERY_METHOD
-def test_a_resumed_run_equals_an_uninterrupted_one(small, preset, method, tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoint, "_LEAST_INTERVAL", 0)
-    settings, path = Settings(preset, method, iterations=30), tmp_path / "checkpoint.npz"
-    for _ in range(2):  # each new checkpoint object saves its first snapshot
-        snapshots = fit(small, settings, CPU, checkpoint=checkpoint.Checkpoint(path))
-        last_seen = [next(snapshots) for _ in range(1 + path.exists())][-1]
-    resumed, whole = list(fit(small, settings, CPU, checkpoint=checkpoint.Checkpoint(path))), final(small, settings)
-    assert resumed[0].progress.step == last_seen.progress.step > 1
-    assert_same(resumed[-1], whole)
-    assert resumed[-1].progress.scores == whole.progress.scores
-
-
-def test_a_damaged_checkpoint_starts_the_run_again(small, tmp_path):
-    (tmp_path / "checkpoint.npz").write_bytes(b"PK\x03\x04 not really")
-    settings = Settings(iterations=3)
-    assert_same(
-        final(small, settings, checkpoint=checkpoint.Checkpoint(tmp_path / "checkpoint.npz")), final(small, settings)
-    )
-
-
 def test_divergence_and_lack_of_memory_are_plain_errors(small, monkeypatch):
     monkeypatch.setattr(step.Step, "update", lambda self: self.state()["parameter0"].fill_(np.nan))
     with pytest.raises(ColdpostError, match="diverged"):
@@ -107,11 +84,6 @@ def test_divergence_and_lack_of_memory_are_plain_errors(small, monkeypatch):
     monkeypatch.setattr(step.Step, "update", exhaust)
     with pytest.raises(ColdpostError, match="ran out of memory"):
         final(small, Settings(iterations=2))
-
-
-def test_only_long_runs_are_forecast(small):
-    assert forecast(small, Settings(), CPU) is None
-    assert forecast(small, Settings("paper"), CPU) > 50_000 * 1e-4
 
 
 class Recorder(TorchDispatchMode):

@@ -2,7 +2,10 @@ import errno
 import json
 import os
 import shutil
-from dataclasses import replace
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -13,29 +16,19 @@ from hypothesis import strategies as st
 import coldpost
 from coldpost import ColdpostError, Settings
 from coldpost.evaluation.comparison import Comparison
-from coldpost.images.image import Region
+from coldpost.images.image import Image, Region
+from coldpost.jobs.identity import describe
 from coldpost.jobs.saved_settings import SavedSettings
 from coldpost.jobs.service import MOST_JOBS_PER_OWNER, Service
-from coldpost.jobs.store import Store, fingerprint
+from coldpost.jobs.store import Store
 from coldpost.jobs.work import Denoising
 from coldpost.settings import SearchSettings
 from coldpost.tuning.search import Search
+from tests.jobs.conftest import finished
 from tests.support import wait_until
 
 QUICK = Settings(iterations=2)
 ENDLESS = Settings("mini", "dip", iterations=10_000)
-
-
-@pytest.fixture
-def service(data_dir):
-    service = Service(Store(data_dir), "cpu")
-    yield service
-    service.close()
-
-
-def finished(job):
-    assert job.done.wait(120)
-    return job.run
 
 
 def test_each_kind_of_run_opens_as_it_was_stored(service, small):
@@ -44,23 +37,13 @@ def test_each_kind_of_run_opens_as_it_was_stored(service, small):
     runs = [finished(service.submit(work)) for work in works]
     assert [record.state for record in coldpost.list_runs()] == ["finished"] * 3
     opened = [coldpost.open_run(run.record.id) for run in runs]
-    assert [fingerprint(run.work) for run in opened] == [fingerprint(work) for work in works]
+    assert [describe(run.work) for run in opened] == [describe(work) for work in works]
     assert opened[0].work.problem.image.header == small.image.header
     assert opened[0].work.problem.cropped.image.pixels.shape == (32, 48)
     np.testing.assert_array_equal(opened[0].outcome.std, runs[0].outcome.std, strict=True)
     assert opened[1].outcome.trials == runs[1].outcome.trials
     np.testing.assert_array_equal(opened[1].outcome.surfaces[0].mean, runs[1].outcome.surfaces[0].mean)
     assert opened[2].outcome.entries[0].scores == runs[2].outcome.entries[0].scores
-
-
-def test_runs_of_format_1_still_open():
-    stored = Path(__file__).with_name("format-1")
-    runs = {record.kind: coldpost.open_run(record.id, stored) for record in coldpost.list_runs(stored)}
-    assert runs["denoise"].outcome.mean.shape == (16, 16)
-    assert runs["denoise"].outcome.settings.temperature == 2e-8
-    assert len(runs["tune"].outcome.finished) == 4
-    assert runs["compare"].outcome.entries[0].scores.calibration.uce > 0
-    assert SavedSettings(stored).load("thorax").temperature == 2e-8
 
 
 def test_owners_are_isolated(service, small):
@@ -97,7 +80,7 @@ def test_an_id_cannot_name_a_path(data_dir, run_id):
 def test_a_damaged_or_newer_run_is_reported_beside_the_rest(service, small):
     good, broken, newer = (finished(service.submit(Denoising(small, QUICK))).record.id for _ in range(3))
     (service.store.folder(broken) / "run.json").write_text("{")
-    (service.store.folder(newer) / "run.json").write_text(json.dumps({"format": 2}))
+    (service.store.folder(newer) / "run.json").write_text(json.dumps({"format": 3}))
     records, damaged = service.records()
     assert [record.id for record in records] == [good]
     assert "damaged" in damaged[broken]
@@ -142,9 +125,90 @@ def test_any_damage_is_a_plain_error_and_never_other_pixels(tmp_path, choice, po
 
 
 def test_saved_settings_take_any_name_and_belong_to_their_owner(data_dir):
-    name = "../<b>Thorax é</b>"
-    SavedSettings(data_dir, "ada").save(name, QUICK)
-    assert SavedSettings(data_dir, "ada").load(name) == QUICK
-    assert SavedSettings(data_dir, "ada").names() == [name]
-    with pytest.raises(ColdpostError, match="No settings are saved"):
-        SavedSettings(data_dir, "bo").load(name)
+    name, saved = "../<b>Thorax é</b>", SavedSettings(data_dir, "ada")
+    saved.save(name, QUICK)
+    assert (saved.load(name), saved.names(), saved.caveat(name)) == (QUICK, [name], None)
+    for attempt in (SavedSettings(data_dir, "bo").load, SavedSettings(data_dir, "bo").delete):
+        with pytest.raises(ColdpostError, match="No settings are saved"):
+            attempt(name)
+    saved.delete(name)
+    assert saved.names() == []
+
+
+def test_saved_settings_are_only_replaced_on_request(data_dir):
+    saved = SavedSettings(data_dir)
+    for _ in range(2):
+        saved.save("hip", QUICK)
+    with pytest.raises(ColdpostError, match="Other settings are saved as 'hip'"):
+        saved.save(" hip ", ENDLESS)
+    assert saved.load("hip") == QUICK
+    saved.save("hip", ENDLESS, overwrite=True)
+    assert saved.load("hip") == ENDLESS
+
+
+@pytest.mark.parametrize("part", [(), ("record",), ("work", "problem"), ("work", "problem", "noise"), ("outcome",)])
+def test_an_unknown_key_is_refused_and_the_run_is_left_alone(service, small, part):
+    path = service.store.folder(finished(service.run_command(Denoising(small, QUICK))).record.id) / "run.json"
+    data = json.loads(path.read_bytes())
+    reduce(getitem, part, data)["operator"] = "radon"
+    path.write_text(json.dumps(data))
+    with closing(Service(Store(), "cpu")) as later, pytest.raises(ColdpostError, match="unknown name 'operator'"):
+        later.run_command(Denoising(small, QUICK))
+    assert json.loads(path.read_bytes()) == data
+
+
+@dataclass(frozen=True)
+class Setup:
+    image: Image
+    file: bytes
+    region: Region | None
+    settings: Settings
+
+
+def test_a_run_keeps_its_submitters_setup(service, small):
+    setup = Setup(replace(small.reference, frame=np.int64(2)), b"\0file", Region(1, 2, 16, 16), ENDLESS)
+    run = finished(service.submit(Denoising(small, QUICK), setup=setup))
+    for each in run, coldpost.open_run(run.record.id):
+        assert describe(each.setup.unpack(Setup)) == describe(setup)
+
+
+def test_a_scan_reads_each_run_once_and_misses_no_change(service, small, monkeypatch):
+    first, second = (finished(service.submit(Denoising(small, QUICK))) for _ in range(2))
+    service.store.save(replace(second, record=replace(second.record, state="stopped")))
+    reader, reads, record = Store(), [], Store.record
+    monkeypatch.setattr(Store, "record", lambda self, run_id: reads.append(run_id) or record(self, run_id))
+    os.utime(reader.root / "runs", (0, 0))
+    for _ in range(3):
+        assert [each.state for each in reader.scan()[0]] == ["stopped", "finished"]
+    assert len(reads) == 2
+    service.store.save(second)
+    assert reader.scan()[0] == [second.record, first.record]
+    service.delete(first.record.id)
+    assert reader.scan() == ([second.record], {})
+    assert len(reads) == 3
+
+
+def test_the_states_in_a_list_are_true(service, small):
+    jobs = [service.submit(Comparison(small, (ENDLESS,), 8))]
+    wait_until(lambda: sum(bool(task.device) for task in service.local._tasks) == service.local.capacity)
+    second = service.submit(Denoising(small, ENDLESS))
+    wait_until(lambda: second.fraction and jobs[0].fraction)
+    jobs.append(service.submit(Denoising(small, ENDLESS)))
+    wait_until(lambda: [service.status(job.run.record).state for job in jobs] == ["running", "queued"])
+    assert service.status(jobs[0].run.record).fraction > 0
+    with closing(Service(Store(), "cpu")) as other:
+        assert other.status(jobs[0].run.record).state == "running"
+        service.close()
+        assert {other.status(record).state for record in other.records()[0]} == {"interrupted"}
+
+
+def test_a_damaged_folder_can_be_deleted_by_whoever_may_own_it(service, small):
+    hers = finished(service.submit(Denoising(small, QUICK), "ada")).record.id
+    (service.store.folder(hers) / "run.json").write_text(json.dumps({"format": 3, "record": {"owner": "ada"}}))
+    (service.store.root / "runs" / "a+b #1" / "inner").mkdir(parents=True)
+    assert list(service.records("bo")[1]) == ["a+b #1"]
+    with pytest.raises(ColdpostError, match="no such run"):
+        service.delete(hers, "bo")
+    for run_id in service.records("ada")[1]:
+        service.delete(run_id, "ada")
+    assert not list((service.store.root / "runs").iterdir())
