@@ -20,12 +20,13 @@ _PATIENCE = (0.01, 0.03, 0.1, 0.3, 1.0)  # seconds before each further try at a 
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path, *, make_folder: bool = True) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is completely on disk."""
     partial = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:
         with _writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
+            if make_folder:
+                path.parent.mkdir(parents=True, exist_ok=True)
             _remove_abandoned(path.parent)
             with _synced(partial) as file:
                 yield file

@@ -5,17 +5,39 @@ from datetime import datetime
 
 import numpy as np
 import pydicom
-from pydicom import DataElement, Dataset, FileMetaDataset, uid
+from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.datadict import dictionary_VR, keyword_for_tag
 from pydicom.multival import MultiValue
-from pydicom.valuerep import format_number_as_ds
 
 from coldpost.images.dicom import padding_range
+from coldpost.images.dicom_frame import keep_frame
+from coldpost.images.dicom_geometry import move_geometry
 from coldpost.images.image import Array, Image
+from coldpost.images.tags import drop, nested, transcoded
 
+_ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 _LOSSY_METHODS = {
-    uid.JPEGBaseline8Bit: "ISO_10918_1",
-    uid.JPEGExtended12Bit: "ISO_10918_1",
+    **dict.fromkeys(_ALWAYS_LOSSY, "ISO_10918_1"),
+    uid.JPEGLSNearLossless: "ISO_14495_1",
+    uid.JPEG2000: "ISO_15444_1",
+    uid.HTJ2K: "ISO_15444_15",
 }
+_ONLY_PRIMARY = (
+    uid.PositronEmissionTomographyImageStorage,
+    uid.NuclearMedicineImageStorage,
+    uid.BreastTomosynthesisImageStorage,
+    uid.XRay3DAngiographicImageStorage,
+    uid.XRay3DCraniofacialImageStorage,
+)
+# An enhanced instance needs these only if it is original, and dciodvfy forbids them if it is not.
+_ONLY_IF_ORIGINAL = (
+    *("BulkMotionCompensationTechnique", "BulkMotionSignalSource", "CardiacRRIntervalSpecified", "IntervalsAcquired"),
+    *("IntervalsRejected", "CoverageOfKSpace", "EchoPlanarPulseSequence", "EchoPulseSequence", "MRAcquisitionType"),
+    *("GeometryOfKSpaceTraversal", "MultiPlanarExcitation", "MultipleSpinEcho", "NumberOfKSpaceTrajectories"),
+    *("OversamplingPhase", "PhaseContrast", "PulseSequenceName", "RectilinearPhaseEncodeReordering"),
+    *("SaturationRecovery", "SegmentedKSpaceTraversal", "SpectrallySelectedSuppression", "SteadyStatePulseSequence"),
+    *("TimeOfFlightContrast", "VelocityEncodingAcquisitionSequence"),
+)
 _STALE_TAGS = (
     *("SmallestImagePixelValue", "LargestImagePixelValue", "SmallestPixelValueInSeries", "LargestPixelValueInSeries"),
     *(
@@ -26,26 +48,20 @@ _STALE_TAGS = (
     ),
     *("DigitalSignaturesSequence", "MACParametersSequence", "DataSetTrailingPadding", "InstanceCreatorUID"),
 )
-_WORD_SIZES = {"OW": 2, "OF": 4, "OL": 4, "OD": 8, "OV": 8}
 
 
 def encode_derived(pixels: Array, source: Image, description: str) -> bytes:
-    """`pixels`, already of the source's dtype, under a copy of the source's header."""
+    """`pixels`, already of the source's dtype, under a copy of the source's header. `description` is ASCII."""
     assert source.header is not None
-    dataset: Dataset = pydicom.dcmread(io.BytesIO(source.header))
-    syntax = dataset.file_meta.TransferSyntaxUID
-    dataset.walk(_to_little_endian if syntax == uid.ExplicitVRBigEndian else lambda *_: None)
-    dataset = Dataset(dataset)  # forgets the encoding that it was read in
-    if syntax in _LOSSY_METHODS and dataset.get("LossyImageCompression") != "01":
-        dataset.LossyImageCompression = "01"
-        dataset.LossyImageCompressionMethod = _LOSSY_METHODS[syntax]
-    for keyword in _STALE_TAGS:
-        dataset.pop(keyword, None)
+    original = pydicom.dcmread(io.BytesIO(source.header))
+    dataset = transcoded(original)
+    _mark_lossy(dataset, original.file_meta.TransferSyntaxUID)
+    drop(dataset, *_STALE_TAGS)
     _mark_derived(dataset, source, description)
     if source.frames > 1:
-        _keep_frame(dataset, source)
+        keep_frame(dataset, source.frame, source.frames)
     if source.extent is not None:
-        _move_geometry(dataset, source)
+        move_geometry(dataset, source)
     _set_pixels(dataset, pixels, source)
 
     dataset.file_meta = FileMetaDataset()
@@ -55,9 +71,13 @@ def encode_derived(pixels: Array, source: Image, description: str) -> bytes:
     return file.getvalue()
 
 
-def _to_little_endian(_: Dataset, element: DataElement) -> None:
-    if element.VR in _WORD_SIZES and element.value:
-        element.value = np.frombuffer(element.value, f"u{_WORD_SIZES[element.VR]}").byteswap().tobytes()
+def _mark_lossy(dataset: Dataset, syntax: uid.UID) -> None:
+    """A syntax that allows loss counts as lossy, unless it also allows none and the file says that there was none."""
+    flag = dataset.get("LossyImageCompression")
+    if syntax in _LOSSY_METHODS and (flag != "00" or syntax in _ALWAYS_LOSSY):
+        dataset.LossyImageCompression = "01"
+        if flag != "01":
+            dataset.LossyImageCompressionMethod = _LOSSY_METHODS[syntax]
 
 
 def _mark_derived(dataset: Dataset, source: Image, description: str) -> None:
@@ -72,54 +92,26 @@ def _mark_derived(dataset: Dataset, source: Image, description: str) -> None:
     dataset.SOPInstanceUID, dataset.SeriesInstanceUID = uid.generate_uid(None), uid.generate_uid(None)
     kinds = dataset.get("ImageType")
     kinds = list(kinds) if isinstance(kinds, MultiValue) else []
-    enhanced = (
-        "SharedFunctionalGroupsSequence" in dataset or "Enhanced" in dataset.SOPClassUID.name
-    )  # these may only be PRIMARY
-    dataset.ImageType = ["DERIVED", "PRIMARY" if enhanced else "SECONDARY", *kinds[2:]]
-    for element in dataset.iterall():
-        if element.keyword == "FrameType":
-            element.value = ["DERIVED", *element.value[1:]]
-    earlier = dataset.get("DerivationDescription")
-    dataset.DerivationDescription = (f"{description} Before: {earlier}" if earlier else description)[:1024]
-    dataset.SeriesDescription = f"Denoised {dataset.get('SeriesDescription') or ''}".strip()[:64]
+    if enhanced := "SharedFunctionalGroupsSequence" in dataset or "Enhanced" in dataset.SOPClassUID.name:
+        drop(dataset, *_ONLY_IF_ORIGINAL)
+    primary = enhanced or dataset.SOPClassUID in _ONLY_PRIMARY
+    dataset.ImageType = ["DERIVED", "PRIMARY" if primary else "SECONDARY", *kinds[2:]]
+    for item in nested(dataset):
+        if isinstance(kinds := item.get("FrameType"), MultiValue):
+            item.FrameType = ["DERIVED", *kinds[1:]]
+    _prefix(dataset, "DerivationDescription", description, " Before: ", 1024)
+    _prefix(dataset, "SeriesDescription", "Denoised", " ", 64)
     dataset.InstanceCreationDate, dataset.InstanceCreationTime = datetime.now().strftime("%Y%m%d %H%M%S").split()
 
 
-def _keep_frame(dataset: Dataset, source: Image) -> None:
-    dataset.NumberOfFrames = 1
-    if "PerFrameFunctionalGroupsSequence" in dataset:
-        dataset.PerFrameFunctionalGroupsSequence = [dataset.PerFrameFunctionalGroupsSequence[source.frame]]
-    pointers = dataset.get("FrameIncrementPointer") or []
-    for tag in pointers if isinstance(pointers, MultiValue | list) else [pointers]:
-        if tag in dataset and source.frames == dataset[tag].VM:
-            dataset[tag].value = dataset[tag].value[source.frame]
-    for keyword in ("RepresentativeFrameNumber", "StartTrim", "StopTrim"):
-        dataset.pop(keyword, None)
-
-
-def _move_geometry(dataset: Dataset, source: Image) -> None:
-    """Keep distances and positions true after cropping or shrinking."""
-    assert source.extent is not None
-    scale = np.divide(source.extent[2:], source.pixels.shape)
-    offset = np.add(source.extent[:2], (scale - 1) / 2)
-    found = {element.keyword: element.value for element in dataset.iterall() if element.value}
-    shift = np.zeros(3)
-    if "PixelSpacing" in found and "ImageOrientationPatient" in found:
-        across, down = np.array(found["ImageOrientationPatient"], float).reshape(2, 3)
-        shift = (offset * np.array(found["PixelSpacing"], float)) @ np.stack([down, across])
-
-    def move(parent: Dataset, element: DataElement) -> None:
-        if element.keyword in ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing") and element.VM == 2:
-            element.value = [format_number_as_ds(float(value)) for value in np.array(element.value, float) * scale]
-        elif element.keyword == "ImagePositionPatient" and element.VM == 3:
-            element.value = [format_number_as_ds(float(value)) for value in np.array(element.value, float) + shift]
-        elif element.tag.group >> 8 == 0x60 or any(
-            word in element.keyword
-            for word in ("Shutter", "CollimatorShape", "Edge", "Circular", "Polygonal", "Regions")
-        ):  # overlays and outlines are given in the old pixels
-            del parent[element.tag]
-
-    dataset.walk(move)
+def _prefix(dataset: Dataset, keyword: str, text: str, joint: str, limit: int) -> None:
+    """Put `text` before a tag's bytes. They are only decoded if they must be cut, between two characters."""
+    element = dataset.get_item(keyword)
+    earlier = (element and element.value) or b""
+    value: str | bytes = (text + joint).encode() + earlier.rstrip(b"\0 ") if earlier.strip(b"\0 ") else text
+    if len(value) > limit:
+        value = f"{text}{joint}{dataset.get(keyword)}"[:limit]
+    dataset.add_new(keyword, dictionary_VR(keyword), value)
 
 
 def _set_pixels(dataset: Dataset, pixels: Array, source: Image) -> None:
@@ -127,9 +119,8 @@ def _set_pixels(dataset: Dataset, pixels: Array, source: Image) -> None:
     if not dataset.PhotometricInterpretation.startswith("MONOCHROME"):
         dataset.PhotometricInterpretation, dataset.SamplesPerPixel = "MONOCHROME2", 1
         dataset.BitsStored = 8 * pixels.itemsize
-        for element in list(dataset):
-            if "Palette" in element.keyword or element.keyword in ("PlanarConfiguration", "ICCProfile"):
-                del dataset[element.tag]
+        drop(dataset, "PlanarConfiguration", "ICCProfile")
+        drop(dataset, *(keyword for keyword in map(keyword_for_tag, dataset.keys()) if "Palette" in keyword))
     if pixels.dtype.kind == "f":
         setattr(dataset, "FloatPixelData" if pixels.itemsize == 4 else "DoubleFloatPixelData", pixels.tobytes())
         return

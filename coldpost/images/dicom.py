@@ -4,16 +4,16 @@ import io
 import zlib
 from typing import Any
 
-import imagecodecs
 import numpy as np
 import pydicom
 from pydicom import Dataset, uid
 from pydicom.encaps import get_frame
-from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, pixel_array
 
 from coldpost.errors import ImageError
+from coldpost.images import jpeg
 from coldpost.images.image import MAX_BYTES, Array, Image, check_frame, check_size, from_samples
+from coldpost.images.tags import numbers
 
 PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 
@@ -25,31 +25,41 @@ def read_dicom(data: bytes, name: str, frame: int) -> Image:
     frames = int(dataset.get("NumberOfFrames") or 1)
     check_size((dataset.Rows, dataset.Columns), name)
     check_frame(frame, frames, name)
+    pixel_data = [dataset.pop(tag) for tag in PIXEL_TAGS if tag in dataset]
+    header = serialise(dataset)  # before more of it is parsed, which would rewrite it
+    dataset.update({element.tag: element for element in pixel_data})
     samples = _decode(dataset, frame, frames, name)
+    notices: list[str] = []
+    if corrections := _corrections(dataset, samples, frame, frames):
+        corrected = pydicom.dcmread(io.BytesIO(header))
+        corrected.update(corrections)
+        header = serialise(corrected)
+    if "BitsStored" in corrections:
+        notices.append(
+            f"Its pixels need {corrections['BitsStored']} bits, though its header says {dataset.BitsStored}."
+        )
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         samples = _palette_colours(dataset, samples)
 
-    def lookup(keyword: str, sequence: str) -> Any:
-        return _lookup(dataset, frame, keyword, sequence)
-
-    centre, width = (lookup(keyword, "FrameVOILUTSequence") for keyword in ("WindowCenter", "WindowWidth"))
-    windowed = centre is not None and width and "ModalityLUTSequence" not in dataset
-    hounsfield = lookup("RescaleType", "PixelValueTransformationSequence") in ("HU", None)
-    for tag in PIXEL_TAGS:
-        dataset.pop(tag, None)
+    rescale = _group(dataset, frame, "PixelValueTransformationSequence", "RescaleSlope", "RescaleIntercept")
+    slope, intercept = numbers(rescale, "RescaleSlope"), numbers(rescale, "RescaleIntercept")
+    if slope is None or intercept is None:
+        raise ImageError(f"{name} is damaged: its Rescale Slope or Intercept is not a number.")
+    hounsfield = dataset.get("Modality") == "CT" and rescale.get("RescaleType") in ("HU", "", None)
     return from_samples(
         samples,
         name,
         "dicom",
+        notices,
         inverted=dataset.PhotometricInterpretation == "MONOCHROME1",
-        slope=float(lookup("RescaleSlope", "PixelValueTransformationSequence") or 1),
-        intercept=float(lookup("RescaleIntercept", "PixelValueTransformationSequence") or 0),
-        units="HU" if dataset.get("Modality") == "CT" and hounsfield else "",
-        window=(float(centre - width / 2), float(centre + width / 2)) if windowed else None,
+        slope=next(filter(None, slope), 1.0),
+        intercept=next(iter(intercept), 0.0),
+        units="HU" if hounsfield else "",
         padding=_padding(dataset, samples),
         frame=frame,
         frames=frames,
-        header=serialise(dataset),
+        header=header,
+        **_display(dataset, frame, notices),
     )
 
 
@@ -88,27 +98,32 @@ def _decode(dataset: Dataset, frame: int, frames: int, name: str) -> Array:
     syntax = dataset.file_meta.TransferSyntaxUID
     if syntax in uid.UncompressedTransferSyntaxes or syntax == uid.RLELossless:
         return pixel_array(dataset, index=frame)
-    decode: Any
-    if syntax in uid.JPEGTransferSyntaxes:
-        decode = imagecodecs.jpeg8_decode
-    elif syntax in uid.JPEGLSTransferSyntaxes:
-        decode = imagecodecs.jpegls_decode
-    elif syntax in uid.JPEG2000TransferSyntaxes:
-        decode = imagecodecs.jpeg2k_decode
-    else:
+    if syntax not in jpeg.SYNTAXES:
         raise ImageError(f"{name} is compressed as {syntax.name}, which coldpost cannot decode.")
-    stream = get_frame(dataset.PixelData, frame, number_of_frames=frames)
-    if b"\xff\xd9" not in stream[-16:]:  # the decoders would fill in what is missing without a word
+    header = _stream_header(dataset, frame, frames)
+    if not header.complete:
         raise ImageError(f"{name} is truncated: its compressed pixels have no end marker.")
-    shape = dataset.Rows, dataset.Columns
-    # A buffer of the header's size keeps a stream that claims more from being decoded.
-    samples: Array = decode(stream, out=bytearray(shape[0] * shape[1] * min(dataset.SamplesPerPixel, 4) * 4))
-    if samples.shape[:2] != shape:
+    if header.shape != (dataset.Rows, dataset.Columns):
         raise ImageError(f"{name} is damaged: its header and its compressed pixels disagree about the size.")
-    # Streams often carry signed values as unsigned: shifting up and down restores the sign.
-    unused = dataset.BitsAllocated - dataset.BitsStored
-    stored = samples.astype(f"{'i' if dataset.PixelRepresentation else 'u'}{dataset.BitsAllocated // 8}")
-    return stored << unused >> unused
+    return pixel_array(dataset, index=frame, decoding_plugin=jpeg.PLUGIN, planar_configuration=0)
+
+
+def _stream_header(dataset: Dataset, frame: int, frames: int) -> jpeg.Header:
+    return jpeg.read_header(get_frame(dataset.PixelData, frame, number_of_frames=frames))
+
+
+def _corrections(dataset: Dataset, samples: Array, frame: int, frames: int) -> dict[str, Any]:
+    """The tags that a compressed stream proves wrong."""
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax not in jpeg.SYNTAXES:
+        return {}
+    header, corrections = _stream_header(dataset, frame, frames), dict[str, Any]()
+    needed = max(int(samples.max()), -int(samples.min()) - 1).bit_length() + (samples.dtype.kind == "i")
+    if needed > dataset.BitsStored:
+        corrections["BitsStored"] = min(header.bits, dataset.BitsAllocated)
+    if syntax in uid.JPEG2000TransferSyntaxes and header.lossy and dataset.get("LossyImageCompression") == "00":
+        corrections["LossyImageCompression"] = "01"
+    return corrections
 
 
 def _palette_colours(dataset: Dataset, indices: Array) -> Array:
@@ -118,16 +133,44 @@ def _palette_colours(dataset: Dataset, indices: Array) -> Array:
     return (colours >> 8).astype(np.uint8) if colours.itemsize > indices.itemsize else colours
 
 
-def _lookup(dataset: Dataset, frame: int, keyword: str, sequence: str) -> Any:
-    """A tag's first value, from the dataset or from an enhanced file's functional groups."""
+def _group(dataset: Dataset, frame: int, sequence: str, *keywords: str) -> Dataset:
+    """Where a frame's `keywords` are: in the dataset, or in an enhanced file's functional groups."""
     groups = [
         *(dataset.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1],
         *(dataset.get("SharedFunctionalGroupsSequence") or []),
     ]
-    for place in [dataset, *(item for group in groups for item in group.get(sequence) or [])]:
-        if (value := place.get(keyword)) not in (None, ""):
-            return value[0] if isinstance(value, MultiValue) else value
-    return None
+    places = [dataset, *(item for group in groups for item in group.get(sequence) or [])]
+    return next((place for place in places if any(keyword in place for keyword in keywords)), dataset)
+
+
+def _display(dataset: Dataset, frame: int, notices: list[str]) -> dict[str, Any]:
+    """The `window` and `tone` of an `Image`. A fault in them is no reason to refuse the pixels."""
+    if "ModalityLUTSequence" in dataset:  # they are in its output's values
+        return {}
+    group = _group(dataset, frame, "FrameVOILUTSequence", "WindowCenter", "VOILUTSequence")
+    centre, width = numbers(group, "WindowCenter"), numbers(group, "WindowWidth")
+    if centre and width and width[0] > 0:
+        return {"window": (centre[0] - width[0] / 2, centre[0] + width[0] / 2)}
+    try:
+        if group.get("VOILUTSequence"):
+            return _voi_lut(group.VOILUTSequence[0], dataset.file_meta.TransferSyntaxUID.is_little_endian)
+    except (AttributeError, IndexError, TypeError, ValueError):
+        centre = None
+    if centre is None or width is None:
+        notices.append("Its display window cannot be read, and is ignored.")
+    return {}
+
+
+def _voi_lut(item: Dataset, little_endian: bool) -> dict[str, Any]:
+    entries, first, _ = item.LUTDescriptor
+    entries, table = entries % 2**16 or 2**16, item.LUTData
+    if isinstance(table, bytes):
+        table = np.frombuffer(table, "u1" if len(table) < 2 * entries else "<u2" if little_endian else ">u2")
+    table = np.array(table[:entries], float)
+    changes = np.flatnonzero(np.diff(table))
+    start, stop = int(changes[0]), int(changes[-1]) + 1
+    tone = (np.interp(np.linspace(start, stop, 256), np.arange(len(table)), table) - table.min()) / np.ptp(table)
+    return {"window": (float(first + start), float(first + stop)), "tone": tuple(tone.round(4).tolist())}
 
 
 def padding_range(dataset: Dataset, dtype: np.dtype[Any]) -> tuple[int, int] | None:

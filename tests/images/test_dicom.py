@@ -1,10 +1,14 @@
 import io
 import re
 import subprocess
+import zlib
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
+from pydicom import uid
+from pydicom.encaps import encapsulate
 
 from coldpost import ColdpostError, read_image
 from coldpost.images.files import decode_image, encode_like
@@ -21,7 +25,6 @@ TWINS = [
     ("MR_small_jp2klossless.dcm", "MR_small.dcm"),
     ("693_J2KR.dcm", "693_UNCR.dcm"),
     ("RG3_J2KR.dcm", "RG3_UNCR.dcm"),
-    ("image_dfl.dcm", "image_dfl.dcm"),
 ]
 OTHERS = [
     "CT_small.dcm",
@@ -31,6 +34,7 @@ OTHERS = [
     "eCT_Supplemental.dcm",
     "OBXXXX1A_expb.dcm",
     "US1_J2KR.dcm",
+    "emri_small.dcm",
 ]
 
 
@@ -45,9 +49,197 @@ def derived(image, values=None):
     )
 
 
-@pytest.mark.parametrize(("name", "plain"), TWINS)
-def test_each_encoding_gives_the_pixels_of_its_plain_twin(name, plain):
-    np.testing.assert_array_equal(read_image(dicom_path(name)).pixels, pydicom.dcmread(dicom_path(plain)).pixel_array)
+def last_bytes(name, dtype):
+    """The pixels of a little-endian file, found without a DICOM library."""
+    data = dicom_path(name).read_bytes()
+    if name == "image_dfl.dcm":
+        data = zlib.decompressobj(-15).decompress(data[144 + int.from_bytes(data[140:144], "little") :])
+    start = re.search(rb"\xe0\x7f\x10\0O[BW]\0\0(....)", data, re.DOTALL)
+    return np.frombuffer(data[start.end() :][: int.from_bytes(start[1], "little")], dtype)
+
+
+@pytest.mark.parametrize(("name", "plain"), [*TWINS, ("image_dfl.dcm", "image_dfl.dcm")])
+def test_each_encoding_gives_the_bytes_of_its_plain_twin(name, plain):
+    pixels = read_image(dicom_path(name)).pixels
+    np.testing.assert_array_equal(pixels.ravel(), last_bytes(plain, pixels.dtype))
+
+
+def lossless_jpeg(pixels, bits):
+    space = "YCbCr" if pixels.ndim == 3 else None
+    stream = imagecodecs.jpeg8_encode(pixels, lossless=True, bitspersample=bits, colorspace=space, outcolorspace=space)
+    return stream.replace(b"\3\1\0\2\0\3\0", b"\3\1\0\2\x10\3\x10", 1)  # the encoder names the wrong tables for chroma
+
+
+CODECS = {
+    uid.JPEGLosslessSV1: lossless_jpeg,
+    uid.JPEGLSLossless: lambda pixels, bits: imagecodecs.jpegls_encode(pixels),
+    uid.JPEG2000Lossless: lambda pixels, bits: imagecodecs.jpeg2k_encode(
+        pixels, codecformat="j2k", reversible=True, bitspersample=bits, mct=False
+    ),
+}
+each_codec = pytest.mark.parametrize("syntax", CODECS, ids=lambda syntax: syntax.keyword)
+VALUES = np.random.default_rng(0).integers(0, 2**14, (24, 32), dtype=np.uint16)
+
+
+def compressed(stream, syntax, **tags):
+    dataset = changed("CT_small.dcm", Rows=24, Columns=32, PixelData=encapsulate([bytes(stream)]), **tags)
+    dataset.file_meta.TransferSyntaxUID = syntax
+    del dataset.PixelPaddingValue
+    return decode_image(dicom_bytes(dataset), "x")
+
+
+def changed(name, **tags):
+    dataset = pydicom.dcmread(dicom_path(name))
+    dataset.update(tags)
+    return dataset
+
+
+@each_codec
+def test_a_stream_deeper_than_bits_stored_does_not_wrap_in_or_out(syntax):
+    image = compressed(CODECS[syntax](VALUES, 14), syntax, BitsStored=12, HighBit=11, PixelRepresentation=0)
+    np.testing.assert_array_equal(image.pixels, VALUES)
+    np.testing.assert_array_equal(derived(image).pixel_array, VALUES)
+    assert "header says 12" in image.notices[0]
+
+
+@each_codec
+@pytest.mark.parametrize("bits", [14, 16])
+def test_signed_values_in_an_unsigned_stream(syntax, bits):
+    signed = VALUES.astype(np.int16) - 2**13
+    image = compressed(CODECS[syntax](signed.view(np.uint16) & (2**bits - 1), bits), syntax, BitsStored=14, HighBit=13)
+    np.testing.assert_array_equal(image.pixels, signed, strict=True)
+    assert image.notices == ()
+
+
+@each_codec
+def test_grey_saved_as_ybr_is_its_luma(syntax):
+    luma = (VALUES >> 6).astype(np.uint8)
+    stream = CODECS[syntax](np.dstack([luma, np.full((24, 32, 2), 128, np.uint8)]), 8)
+    eight = {"BitsAllocated": 8, "BitsStored": 8, "HighBit": 7, "PixelRepresentation": 0, "PlanarConfiguration": 0}
+    image = compressed(stream, syntax, SamplesPerPixel=3, PhotometricInterpretation="YBR_FULL", **eight)
+    np.testing.assert_array_equal(image.pixels, luma)
+
+
+def test_a_jpeg_in_rgb_that_does_not_say_so():
+    plain, lossy = (
+        read_image(dicom_path(f"SC_{name}.dcm")) for name in ("rgb_jpeg_app14_dcmd", "jpeg_no_color_transform_2")
+    )
+    assert rms(plain.pixels - lossy.pixels.astype(int)) < 1
+    plain, lossy = (read_image(dicom_path(f"SC_{name}.dcm")) for name in ("rgb_jpeg_dcmd", "jpeg_no_color_transform"))
+    assert rms(plain.pixels - lossy.pixels.astype(int)) < 1
+
+
+@each_codec
+def test_padding_after_the_end_marker_is_not_truncation(syntax):
+    stream = bytes(CODECS[syntax](VALUES, 14))
+    np.testing.assert_array_equal(compressed(stream + bytes(500), syntax).pixels, VALUES)
+    with pytest.raises(ColdpostError, match="no end marker"):
+        compressed(stream[:-90] + bytes(500), syntax)
+
+
+@pytest.mark.parametrize(
+    ("reversible", "tags", "flag"),
+    [
+        (False, {}, "01"),
+        (True, {}, "01"),
+        (False, {"LossyImageCompression": "00"}, "01"),
+        (True, {"LossyImageCompression": "00"}, "00"),
+    ],
+)
+def test_jpeg_2000_counts_as_lossy_unless_it_credibly_denies_it(reversible, tags, flag):
+    stream = imagecodecs.jpeg2k_encode(VALUES, 60, codecformat="j2k", reversible=reversible)
+    assert derived(compressed(stream, uid.JPEG2000, PixelRepresentation=0, **tags)).LossyImageCompression == flag
+
+
+@pytest.mark.parametrize(("text", "window"), [(b"40,5", (-9.5, 90.5)), (b"soft", None), (b"NaN ", None)])
+def test_a_window_never_refuses_an_image(text, window):
+    data = dicom_bytes(changed("CT_small.dcm", WindowCenter="77.7", WindowWidth=100)).replace(b"77.7", text)
+    image = decode_image(data, "x")
+    assert (image.window, bool(image.notices)) == (window, window is None)
+    assert derived(image).get_item("WindowCenter").value == text
+
+
+@pytest.mark.parametrize("kind", ["US", "OW"])
+def test_a_voi_lut_gives_the_window_and_its_curve(kind):
+    table, item = (np.linspace(-1, 2, 301).clip(0, 1) ** 2 * 4000).astype("<u2"), pydicom.Dataset()
+    item.add_new("LUTDescriptor", "SS", [301, -200, 12])
+    item.add_new("LUTData", kind, table.tolist() if kind == "US" else table.tobytes())
+    image = decode_image(dicom_bytes(changed("CT_small.dcm", VOILUTSequence=[item])), "x")
+    assert image.window == pytest.approx((-100, 0), abs=1)
+    np.testing.assert_allclose(image.tone, np.linspace(0, 1, 256) ** 2, atol=0.01)
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian, uid.ExplicitVRBigEndian])
+def test_texts_and_odd_tags_pass_through_byte_for_byte(syntax):
+    other = pydicom.Dataset()
+    other.PatientID = "ID-Mxller"
+    dataset = changed("CT_small.dcm", SpecificCharacterSet="ISO_IR 192", OtherPatientIDsSequence=[other])
+    dataset.update({"PatientName": "Name-Mxller", "SeriesDescription": "Series-Mxller", "SliceThickness": "77.7"})
+    dataset.add_new("DiffusionBValue", "OB", b"odd?")
+    dataset.file_meta.TransferSyntaxUID, file = syntax, io.BytesIO()
+    pydicom.dcmwrite(
+        file, dataset, implicit_vr=syntax.is_implicit_VR, little_endian=syntax.is_little_endian, force_encoding=True
+    )
+    data = file.getvalue().replace(b"Mxller", b"M\xfcller").replace(b"77.7", b"7;7!")
+    image = decode_image(data, "x").cropped(Region(0, 0, 32, 32))
+    written = encode_like(image.pixels, image, "")
+    for kept in b"ID-M\xfcller", b"Name-M\xfcller", b"Denoised Series-M\xfcller", b"7;7!", b"odd?":
+        assert kept in written
+    np.testing.assert_array_equal(pydicom.dcmread(io.BytesIO(written)).pixel_array, image.pixels)
+
+
+def test_a_private_tag_of_the_wrong_length_is_copied():
+    odd = b"\x19\0\x02\x10UN\0\0\x02\0\0\0ab"
+    image = decode_image(
+        dicom_path("CT_small.dcm").read_bytes().replace(b"\x19\0\x02\x10SL\x04\0\x90\x03\0\0", odd), "x"
+    )
+    assert odd in encode_like(image.pixels, image, "")
+
+
+def test_a_long_description_is_cut_between_characters():
+    dataset = changed("CT_small.dcm", SpecificCharacterSet="ISO_IR 192", SeriesDescription="é" * 60)
+    assert derived(decode_image(dicom_bytes(dataset), "x")).SeriesDescription == "Denoised " + "é" * 55
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("flip", ["NO", "YES"])
+def test_a_crop_moves_the_field_of_view(turns, flip):
+    detector = np.arange(64 * 48, dtype=np.int16).reshape(64, 48)  # each value says where it was measured
+    pixels = np.rot90(detector, -turns)[:, :: -1 if flip == "YES" else 1]
+    dataset = changed("CT_small.dcm", Rows=pixels.shape[0], Columns=pixels.shape[1], PixelData=pixels.tobytes())
+    dataset.update({"ImagerPixelSpacing": [2, 2], "DetectorElementSpacing": [1, 1], "FieldOfViewOrigin": [100, 200]})
+    dataset.update({"FieldOfViewRotation": 90 * turns, "FieldOfViewHorizontalFlip": flip})
+    dataset.update({"FieldOfViewShape": "ROUND", "FieldOfViewDimensions": 128})
+    output = derived(decode_image(dicom_bytes(dataset), "x").cropped(Region(3, 7, 20, 30)))
+    row, column = divmod(int(output.pixel_array.min()), 48)
+    assert output.FieldOfViewOrigin == [100 + 2 * row, 200 + 2 * column]
+    assert (output.FieldOfViewShape, output.FieldOfViewDimensions) == ("RECTANGLE", [40, 60])
+
+
+@pytest.mark.parametrize("increments", [2.5, [2.5 * frame for frame in range(10)]])
+def test_a_frame_of_a_rotation_has_its_own_angle(increments):
+    dataset = changed("emri_small.dcm", SOPClassUID=uid.XRayAngiographicImageStorage, PositionerMotion="DYNAMIC")
+    dataset.update({"PositionerPrimaryAngle": -30, "PositionerPrimaryAngleIncrement": increments})
+    output = derived(decode_image(dicom_bytes(dataset), "x", frame=4))
+    assert (output.PositionerPrimaryAngle, output.PositionerMotion) == (-20, "STATIC")
+    assert "PositionerPrimaryAngleIncrement" not in output
+
+
+def test_a_slice_of_a_nuclear_medicine_volume_is_valid_and_in_its_place(tmp_path):
+    detector = pydicom.Dataset()
+    detector.update({"ImagePositionPatient": [1, 2, 3], "ImageOrientationPatient": [1, 0, 0, 0, 1, 0]})
+    dataset = changed("emri_small.dcm", SOPClassUID=uid.NuclearMedicineImageStorage, SpacingBetweenSlices=-2)
+    dataset.update({"ImageType": ["ORIGINAL", "PRIMARY", "RECON TOMO", "EMISSION"], "FrameIncrementPointer": 0x540080})
+    dataset.update({"SliceVector": list(range(1, 11)), "NumberOfSlices": 10, "DetectorInformationSequence": [detector]})
+    dataset.save_as(tmp_path / "in.dcm")
+    assert new_errors(tmp_path / "in.dcm", tmp_path, frame=4) == set()
+    assert pydicom.dcmread(tmp_path / "out.dcm").DetectorInformationSequence[0].ImagePositionPatient == [1, 2, -5]
+
+
+@pytest.mark.parametrize("kind", [uid.PositronEmissionTomographyImageStorage, uid.BreastTomosynthesisImageStorage])
+def test_classes_that_may_only_be_primary_stay_so(kind, tmp_path):
+    changed("CT_small.dcm", SOPClassUID=kind).save_as(tmp_path / "in.dcm")
+    assert new_errors(tmp_path / "in.dcm", tmp_path) == set()
 
 
 def test_a_file_without_preamble_meta_or_suffix():
@@ -119,20 +311,20 @@ def test_geometry_stays_true_after_cropping_and_shrinking():
     )
 
 
-def new_errors(path, folder):
+def new_errors(path, folder, frame=0):
     def errors(file):
         report = subprocess.run(
             [program("dciodvfy"), file], capture_output=True, text=True, errors="replace", check=False
         )
         return set(re.findall("^Error.*", report.stderr, re.MULTILINE))
 
-    image = read_image(path)
+    image = read_image(path, frame)
     (folder / "out.dcm").write_bytes(encode_like(image.pixels, image, "How it was made."))
     np.testing.assert_array_equal(pydicom.dcmread(folder / "out.dcm").pixel_array, image.pixels)
     return errors(folder / "out.dcm") - errors(path)
 
 
-@pytest.mark.parametrize("name", [name for name, _ in TWINS[:-1]] + OTHERS)
+@pytest.mark.parametrize("name", [name for name, _ in TWINS] + OTHERS)
 def test_dciodvfy_finds_no_new_error(name, tmp_path):
     assert new_errors(dicom_path(name), tmp_path) == set()
 

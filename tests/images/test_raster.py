@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coldpost import ColdpostError, read_image
-from coldpost.images.files import decode_image, encode_like, split_name
+from coldpost.images.files import decode_image, encode_like, encode_map, split_name
 from coldpost.images.image import MAX_BYTES, as_image
 from tests.support import dicom_path
 
@@ -88,6 +88,104 @@ def test_a_frame_of_a_stack_can_be_chosen(save):
     np.testing.assert_array_equal(decode_image(data, "x", frame=1).pixels, DEEP[::-1])
     with pytest.raises(ColdpostError, match="0 to 2"):
         decode_image(data, "x", frame=3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((3,), {"photometric": "rgb", "planarconfig": "separate"}),  # tifffile's default for three or four slices
+        ((4,), {"photometric": "rgb", "planarconfig": "separate"}),
+        ((2, 3), {"photometric": "rgb", "planarconfig": "separate"}),
+        ((5,), {"imagej": True, "truncate": True, "byteorder": ">"}),
+        ((5,), {"truncate": True}),
+    ],
+)
+def test_every_slice_of_a_stack_is_a_frame(shape, options):
+    stack = np.random.default_rng(1).integers(0, 4096, (*shape, 20, 33), dtype=np.uint16)
+    data = written(tifffile.imwrite, stack, **options)
+    for frame, expected in enumerate(stack.reshape(-1, 20, 33)):
+        image = decode_image(data, "x", frame)
+        np.testing.assert_array_equal(image.pixels, expected, strict=True)
+        assert image.frames == np.prod(shape)
+        assert ("read as frames" in image.notices[0]) == ("photometric" in options)
+
+
+def test_another_writers_planar_colour_stays_colour():
+    planes = np.stack([DEEP, DEEP[::-1], DEEP])
+    image = decode_image(
+        written(tifffile.imwrite, planes, photometric="rgb", planarconfig="separate", metadata=None), "x"
+    )
+    assert (image.frames, image.notices) == (1, ("It is in colour, and was converted to grey.",))
+
+
+RAMP = np.arange(256)
+HEAT = np.stack([3 * RAMP, 3 * RAMP - 255, 3 * RAMP - 510]).clip(0, 255).astype(np.uint16)
+SHUFFLED = np.random.default_rng(2).permutation(256).astype(np.uint16)
+
+
+@pytest.mark.parametrize(
+    ("indices", "table", "imagej", "expected", "inverted"),
+    [
+        (SHALLOW, HEAT * 257, False, SHALLOW, False),
+        (SHALLOW, np.stack([SHUFFLED, SHUFFLED[::-1], SHUFFLED]) * 256, True, SHALLOW, False),
+        (SHALLOW, np.stack([RAMP[::-1]] * 3).astype(np.uint16) * 256, True, SHALLOW, True),
+        (SHALLOW, np.stack([SHUFFLED] * 3) * 257, False, SHUFFLED[SHALLOW], False),
+        (DEEP >> 4, np.stack([np.arange(65536, dtype=np.uint16)] * 3), False, DEEP >> 4, False),
+    ],
+)
+def test_a_table_for_display_does_not_replace_the_values(indices, table, imagej, expected, inverted):
+    image = decode_image(written(tifffile.imwrite, indices, colormap=table, imagej=imagej), "x")
+    np.testing.assert_array_equal(image.pixels, expected)
+    assert image.inverted == inverted
+
+
+def test_a_false_colour_png_gives_its_values():
+    picture = PIL.Image.fromarray(SHALLOW).convert("P")
+    picture.putpalette(HEAT.T.ravel().tolist())
+    np.testing.assert_array_equal(decode_image(written(picture.save, "png"), "x").pixels, SHALLOW)
+
+
+@pytest.mark.parametrize(("function", "intercept"), [(0, -32768), (4, 0)])
+def test_imagejs_calibration_goes_in_and_out(function, intercept):
+    calibration = {"unit": "mm", "cf": function, "c0": -32768.0, "c1": 0.5, "vunit": "HU"}
+    image = decode_image(written(tifffile.imwrite, DEEP, imagej=True, resolution=(2, 4), metadata=calibration), "x")
+    assert image.intercept == intercept
+    tiff, errors = (
+        tifffile.TiffFile(io.BytesIO(data)) for data in (encode_like(DEEP, image, ""), encode_map(DEEP, image))
+    )
+    assert tiff.imagej_metadata.items() >= calibration.items()
+    assert tiff.pages[0].resolution == errors.pages[0].resolution == (2, 4)
+    assert (errors.imagej_metadata["unit"], "cf" in errors.imagej_metadata) == ("mm", False)
+
+
+@pytest.mark.parametrize("format", ["png", "jpeg", "tiff"])
+def test_the_pixel_size_survives_and_follows_shrinking(format):
+    data = written(PIL.Image.fromarray(np.tile(SHALLOW, (2, 2))).save, format, dpi=(508, 254))
+    for size, dpi in (66, (508, 254)), (33, (254, 127)):
+        image = decode_image(data, "x").shrunk(size)
+        assert PIL.Image.open(io.BytesIO(encode_like(image.pixels, image, ""))).info["dpi"] == pytest.approx(dpi)
+
+
+@pytest.mark.parametrize(("bits", "lossless"), [(12, False), (12, True), (16, True)])
+def test_a_deep_jpeg_goes_in_and_out(bits, lossless):
+    values = DEEP >> (16 - bits)
+    image = decode_image(imagecodecs.jpeg8_encode(values, 100, bitspersample=bits, lossless=lossless) + bytes(99), "x")
+    np.testing.assert_allclose(image.pixels, values.astype(int), atol=0 if lossless else 2)
+    np.testing.assert_array_equal(imagecodecs.jpeg8_decode(encode_like(values, image, "")), values)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "stack-of-3-slices.tif",
+        *("imagej-stack-one-directory.tif", "imagej-false-colour-lut.tif", "imagej-calibrated-ct.tif"),
+        *("scan-508-dpi.png", "jpeg2000-wider-than-bits-stored.dcm", "jpeg-lossless-ybr.dcm", "jpeg-ls-ybr.dcm"),
+    ],
+)
+def test_files_of_other_writers_in_and_out(name, external):
+    for frame, expected in enumerate(np.load(external / "faults" / "right.npz")[name]):
+        image = read_image(external / "faults" / name, frame)
+        np.testing.assert_array_equal(decode_image(encode_like(image.pixels, image, ""), "x").pixels, expected)
 
 
 @pytest.mark.parametrize(
@@ -168,5 +266,5 @@ def test_a_damaged_file_gives_an_image_or_one_sentence(index, changes, kept):
     except ColdpostError as error:
         outcome = "damaged" in str(error) and "\n" not in str(error)
     else:
-        outcome = image.pixels.ndim == 2 and np.isfinite(image.pixels).all() and image.span > 0
+        outcome = image.pixels.ndim == 2 and 0 < image.span < np.inf
     assert outcome

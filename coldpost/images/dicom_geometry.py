@@ -1,0 +1,59 @@
+"""Keeping a derived instance's tags true when it is a region or a shrunk copy."""
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.datadict import keyword_for_tag
+
+from coldpost.images.image import Array, Image
+from coldpost.images.tags import drop, first, nested, numbers, set_decimals
+
+_SPACINGS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "ImagePlanePixelSpacing")
+_OUTLINES = ("Shutter", "CollimatorShape", "Edge", "Circular", "Polygonal", "Regions")
+
+
+def move_geometry(dataset: Dataset, source: Image) -> None:
+    """Call it while the dataset still has the file's Rows and Columns."""
+    assert source.extent is not None
+    corner, covered = np.array(source.extent[:2]), np.array(source.extent[2:])
+    scale = covered / source.pixels.shape
+    shift = np.zeros(3)
+    spacing, orientation = first(dataset, "PixelSpacing", 2), first(dataset, "ImageOrientationPatient", 6)
+    if spacing is not None and orientation is not None:
+        shift = ((corner + (scale - 1) / 2) * spacing) @ orientation.reshape(2, 3)[::-1]
+    if not np.allclose(covered, (dataset.Rows, dataset.Columns)):
+        _crop_field_of_view(dataset, corner, covered)
+    for item in nested(dataset):
+        for keyword in _SPACINGS:
+            if len(values := numbers(item, keyword) or []) == 2:
+                set_decimals(item, keyword, values * scale)
+        if len(values := numbers(item, "ImagePositionPatient") or []) == 3:
+            set_decimals(item, "ImagePositionPatient", values + shift)
+        for tag in list(item.keys()):  # overlays and outlines are given in the old pixels
+            if tag.group >> 8 == 0x60 or any(word in keyword_for_tag(tag) for word in _OUTLINES):
+                del item[tag]
+
+
+def _crop_field_of_view(dataset: Dataset, corner: Array, covered: Array) -> None:
+    """Its dimensions are in mm, and its origin in detector elements, before the image was turned and flipped."""
+    spacing, pitch = first(dataset, "ImagerPixelSpacing", 2), first(dataset, "DetectorElementSpacing", 2)
+    binning = first(dataset, "DetectorBinning", 2)
+    for item in nested(dataset):
+        if spacing is None:
+            drop(item, "FieldOfViewShape", "FieldOfViewDimensions", "FieldOfViewDimensionsInFloat")
+        elif "FieldOfViewDimensions" in item:
+            item.add_new("FieldOfViewDimensions", "IS", [round(length) for length in covered * spacing])
+        elif "FieldOfViewDimensionsInFloat" in item:
+            item.FieldOfViewDimensionsInFloat = (covered * spacing).tolist()
+        if "FieldOfViewShape" in item:
+            item.FieldOfViewShape = "RECTANGLE"
+        if len(origin := numbers(item, "FieldOfViewOrigin") or []) != 2:
+            continue
+        before, after = corner, np.subtract((dataset.Rows, dataset.Columns), corner + covered)
+        margins = [before[0], after[1], after[0], before[1]]  # clockwise from the top
+        if item.get("FieldOfViewHorizontalFlip") == "YES":
+            margins[1], margins[3] = margins[3], margins[1]
+        turns = round((numbers(item, "FieldOfViewRotation") or [0])[0] / 90)
+        top, _, _, left = np.roll(margins, -turns)
+        if spacing is not None and pitch is not None and pitch.all():
+            binning = np.roll(spacing, turns) / pitch
+        set_decimals(item, "FieldOfViewOrigin", origin + np.multiply((top, left), 1 if binning is None else binning))

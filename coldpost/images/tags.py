@@ -1,0 +1,82 @@
+"""Reading and copying DICOM tags without rewriting them. Parsing one can fail, or change its bytes."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from pydicom import DataElement, Dataset
+from pydicom.dataelem import RawDataElement
+from pydicom.multival import MultiValue
+from pydicom.tag import BaseTag
+from pydicom.valuerep import format_number_as_ds
+
+from coldpost.images.image import Array
+
+_WORD_SIZES = {
+    **dict.fromkeys(("AT", "OW", "SS", "US"), 2),
+    **dict.fromkeys(("FL", "OF", "OL", "SL", "UL"), 4),
+    **dict.fromkeys(("FD", "OD", "OV", "SV", "UV"), 8),
+}
+
+
+def numbers(dataset: Dataset, keyword: str) -> list[float] | None:
+    """A tag's values: none if it is absent or empty, and None if they are not numbers. A comma is a decimal point."""
+    element = dataset.get_item(keyword)
+    try:
+        if isinstance(element, RawDataElement) and element.VR in ("DS", "IS", "UN", None):
+            values = (element.value or b"").decode("ascii").strip("\0 ").split("\\")
+        else:
+            value = dataset.get(keyword)
+            values = list(value) if isinstance(value, MultiValue | list) else [value]
+        parsed = [float(str(each).replace(",", ".")) for each in values if each not in (None, "")]
+    except ValueError:
+        return None
+    return parsed if all(map(math.isfinite, parsed)) else None
+
+
+def first(dataset: Dataset, keyword: str, count: int) -> Array | None:
+    """`count` numbers from the dataset or, as in an enhanced file's functional groups, from a sequence."""
+    found = (numbers(item, keyword) or [] for item in nested(dataset))
+    return next((np.array(values) for values in found if len(values) == count), None)
+
+
+def set_decimals(dataset: Dataset, keyword: str, values: object) -> None:
+    dataset.add_new(keyword, "DS", [format_number_as_ds(float(each)) for each in np.ravel(np.array(values, float))])
+
+
+def drop(dataset: Dataset, *keywords: str) -> None:
+    for keyword in keywords:
+        dataset.pop(keyword, None)
+
+
+def nested(dataset: Dataset) -> Iterator[Dataset]:
+    """A `transcoded` dataset, and the items of its sequences at every depth."""
+    yield dataset
+    for element in list(dataset.values()):
+        if isinstance(element, DataElement) and element.VR == "SQ":
+            for item in element.value:
+                yield from nested(item)
+
+
+def transcoded(dataset: Dataset) -> Dataset:
+    """A freshly read dataset in explicit little endian, with texts and odd values byte for byte as they came."""
+    elements = {tag: _transcoded(dataset, tag, element) for tag, element in list(dataset.items())}
+    copy = Dataset(elements, parent_encoding=dataset.original_character_set)
+    copy.set_original_encoding(False, True, dataset.original_character_set)  # so that pydicom writes them unparsed
+    return copy
+
+
+def _transcoded(dataset: Dataset, tag: BaseTag, element: DataElement | RawDataElement) -> DataElement | RawDataElement:
+    try:
+        parsed = dataset[tag]
+        if parsed.VR == "SQ":
+            return DataElement(tag, "SQ", [transcoded(item) for item in parsed.value])
+        kind = element.VR or parsed.VR[-2:]  # the last of "US or SS", where even the dataset does not decide
+    except Exception:  # pydicom raises anything for a value that is not of its type
+        kind = element.VR if element.VR not in (None, "SQ") else "UN"
+    if isinstance(element, DataElement):
+        return element
+    value = element.value or b""
+    if not element.is_little_endian and (size := _WORD_SIZES.get(kind or "")) and len(value) % size == 0:
+        value = np.frombuffer(value, f"u{size}").byteswap().tobytes()
+    return element._replace(VR=kind, value=value, is_implicit_VR=False, is_little_endian=True)
