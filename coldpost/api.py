@@ -18,6 +18,7 @@ from coldpost.fitting.result import Result
 from coldpost.images.image import Image, Region, as_image
 from coldpost.jobs.scheduler import Scheduler
 from coldpost.jobs.store import Record, Run, Store
+from coldpost.physics.hints import Hints
 from coldpost.settings import SearchSettings, Settings
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
@@ -31,6 +32,7 @@ def denoise(
     reference: Picture | None = None,
     noise_level: float | None = None,
     noise_correlation: float | None = None,
+    noise_from: tuple[int, int, int, int] | Picture | None = None,
     device: str | None = None,
     progress: Callable[[Result], object] | None = None,
     **settings: Any,
@@ -41,12 +43,13 @@ def denoise(
         reference: A clean image. It is only used to score the result.
         noise_level: The noise's standard deviation in stored values, in place of the estimate.
         noise_correlation: Its correlation between neighbouring pixels, in place of the estimate.
+        noise_from: Where to measure the noise: a flat region (top, left, height, width), or a repeat exposure.
         device: "cpu", "cuda" or "cuda:N". By default a GPU if there is one.
         progress: Called with every snapshot.
         settings: The fields of `Settings`: temperature, prior_scale, seed, method, preset, iterations, ...
     """
     checked, report = Settings.of(settings), _callback(progress)
-    problem = _problem(image, reference).with_noise(noise_level, noise_correlation)
+    problem = _problem(image, reference, _hints(noise_level, noise_correlation, noise_from))
     for result in fit(problem, checked, find_devices(device)[0]):
         report(result)
     return result
@@ -61,6 +64,7 @@ def tune(
     region: tuple[int, int, int, int] | None = None,
     noise_level: float | None = None,
     noise_correlation: float | None = None,
+    noise_from: tuple[int, int, int, int] | Picture | None = None,
     device: str | None = None,
     client: Any = None,
     progress: Callable[[Study], object] | None = None,
@@ -82,9 +86,12 @@ def tune(
     references = [None] * len(images) if reference is None else _several(reference)
     if len(references) != len(images):
         raise SettingsError(f"There are {len(images)} images but {len(references)} references.")
+    hints = _hints(noise_level, noise_correlation, noise_from)
+    if hints.repeat is not None and len(images) > 1:
+        raise SettingsError("A repeat exposure goes with one image, not several.")
     problems = tuple(
         replace(
-            _problem(*pair).with_noise(noise_level, noise_correlation),
+            _problem(*pair, hints),
             region=None if region is None else Region.of(region),
         )
         for pair in zip(images, references, strict=True)
@@ -120,8 +127,16 @@ def open_run(run_id: str, data_dir: str | os.PathLike[str] | None = None) -> Run
     return Store(data_dir).open(run_id)
 
 
-def _problem(image: Picture, reference: Picture | None) -> Problem:
-    return Problem.of(as_image(image), None if reference is None else as_image(reference, "reference"))
+def _problem(image: Picture, reference: Picture | None, hints: Hints) -> Problem:
+    return Problem.of(as_image(image), None if reference is None else as_image(reference, "reference"), hints)
+
+
+def _hints(level: float | None, correlation: float | None, source: Any) -> Hints:
+    if source is None:
+        return Hints(level, correlation)
+    if isinstance(source, tuple | list | np.ndarray) and all(np.isscalar(number) for number in source):
+        return Hints(level, correlation, flat=Region.of(source))
+    return Hints(level, correlation, repeat=as_image(source, "repeat exposure"))
 
 
 def _several(pictures: Any) -> list[Any]:

@@ -149,3 +149,4 @@ NOISE_LEVEL = Spec(
 CORRELATION = Spec("Correlation", "The correlation between the noise of neighbouring pixels.", bounds=(0, 0.95))
 SIZE = Spec("Working size", "Shrink the image until its longer side has this many pixels.", int, (16, 16_384))
 STRENGTH = Spec("Strength", "How much of the denoising to apply: 0 is the input, 1 the full estimate.", bounds=(0, 1))
+SAMPLES = Spec("Samples", "How many plausible clean images to draw.", int, (1, 100_000))

@@ -1,4 +1,4 @@
-"""Random pictures with the statistics of projections. No photograph or medical image enters."""
+"""Random pictures with the statistics of projections and of slices. No photograph or medical image enters."""
 
 import numpy as np
 from numpy.random import Generator
@@ -101,7 +101,7 @@ def _texture(rng: Generator, zoom: float) -> Field:
     return log_uniform(rng, 0.002, 0.03) * field * _patches(rng)
 
 
-def phantom(rng: Generator) -> Field:
+def projection(rng: Generator) -> Field:
     """One picture, (SIDE, SIDE), with a contrast like that of a radiograph scaled to [0, 1]."""
     zoom = log_uniform(rng, 0.8, 1.4) if rng.random() < 0.75 else log_uniform(rng, 1.4, 5)
     warp = rng.uniform(3, 14) * np.stack([_field(rng, 7), _field(rng, 7)])
@@ -129,3 +129,47 @@ def phantom(rng: Generator) -> Field:
     image = ndimage.gaussian_filter(image, rng.uniform(0, 0.55) * zoom)
     grain = log_uniform(rng, 0.0005, 0.007) * _field(rng, rng.uniform(0, 2), 8)
     return (image + grain).astype(np.float32)
+
+
+def section(rng: Generator) -> Field:
+    """One picture, (SIDE, SIDE), like a CT slice in units of 1000 HU: bodies replace each other, not add up."""
+    zoom = log_uniform(rng, 0.7, 2.5)
+    warp = rng.uniform(0, 12) * np.stack([_field(rng, 6), _field(rng, 6)])
+    image = log_uniform(rng, 0.0003, 0.02) * _field(rng, 6)
+    is_plain = rng.random() < 0.15  # a test object
+    sizes = [zoom * log_uniform(rng, 1.5, 60) for _ in range(rng.integers(4) if is_plain else rng.integers(12, 60))]
+    for size in sorted(sizes, reverse=True):
+        along, across = _frame(rng, warp)
+        stretch = log_uniform(rng, 1, 8 if rng.random() < 0.3 else 1.8)
+        depth = size - np.hypot(along / stretch, across) + rng.choice([0, 0.12]) * size**0.7 * _field(rng, 4.5, 30)
+        value = rng.choice([rng.normal(0, 0.07), rng.uniform(0.15, 0.5), -rng.uniform(0.7, 1)], p=[0.7, 0.17, 0.13])
+        inside = value + (_texture(rng, zoom / 2) if rng.random() < 0.4 else 0)
+        if value > 0.15 and rng.random() < 0.6:  # a bone's cortex
+            inside = inside + rng.uniform(0.2, 0.9) * special.expit(3 * (zoom * rng.uniform(0.7, 2) - depth))
+        if value < -0.6 and size > 12 and not is_plain:  # a lung's vessels, along the slice and through it
+            along_slice = _strokes(rng, 50, 22 * zoom, zoom * rng.uniform(0.6, 1.6), 0.2, 70)
+            through = np.maximum(_field(rng, 4, 7 * zoom) - rng.uniform(1.2, 2.2), 0)
+            inside = inside + rng.uniform(0.1, 0.6) * along_slice + rng.uniform(0.05, 0.4) * through
+        image += special.expit(depth / log_uniform(rng, 0.2, 0.9)) * (inside - image)
+    if not is_plain:
+        strands = _strokes(rng, int(rng.integers(5, 60)), 25 * zoom, zoom * rng.uniform(0.7, 2.5), 0.25, 60)
+        image += log_uniform(rng, 0.02, 0.15) * strands + _texture(rng, zoom / 2)
+        image += log_uniform(rng, 0.001, 0.012) * _field(rng, rng.uniform(0, 3), 6)
+    return ndimage.gaussian_filter(image, rng.uniform(0.2, 0.7) * zoom).astype(np.float32)
+
+
+def faint_objects(rng: Generator, side: int) -> Field:
+    """A few discs, nodules and short lines near the limit of detection, (side, side), in noise deviations."""
+    total = np.zeros((side, side), np.float32)
+    for _ in range(rng.integers(1, 6)):
+        along, across = _rotated(rng, *(_GRID[:, :side, :side] - rng.uniform(0, side, (2, 1, 1)).astype(np.float32)))
+        size = log_uniform(rng, 1.5, 9)
+        match rng.integers(4):
+            case 0:
+                shape = np.exp(-(along**2 + across**2) / size**2) * 1.4
+            case 1:
+                shape = np.exp(-((across / rng.uniform(0.7, 1.8)) ** 2)) * special.expit(3 * size - abs(along))
+            case _:
+                shape = special.expit((size - np.hypot(along, across)) / rng.uniform(0.2, 0.7))
+        total += rng.choice([-1, 1]) * log_uniform(rng, 0.6, 3.5) * (3 / size) ** 0.5 * shape
+    return total

@@ -12,8 +12,7 @@ from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.devices import Lane
 from coldpost.fitting.presets import PRESETS, resolve
 from coldpost.fitting.problem import Problem
-from coldpost.fitting.recipes.base import Estimate
-from coldpost.fitting.recipes.observation import Observation
+from coldpost.fitting.report import Report, report
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.step import Step
 from coldpost.inference import method_named
@@ -67,9 +66,10 @@ class Training:
         started = time.perf_counter()
         self._problem, self._settings, self._stop = problem, settings, stop
         self._generator = torch.Generator(device).manual_seed(settings.seed)
-        self._observation = Observation(problem.image, problem.noise, device, stop)
         method = method_named(settings.method)
-        self._recipe = PRESETS[settings.preset].recipe(self._observation, method.learns_noise, self._generator)
+        self._recipe = PRESETS[settings.preset].design.begin(
+            problem.measurement, method.learns_noise, self._generator, stop
+        )
         self._method = method(self._recipe.start, settings, self._generator)
         self.step = Step(self._recipe, self._method)
         self.progress = Progress(settings.iterations or 0, seconds=time.perf_counter() - started)
@@ -84,23 +84,30 @@ class Training:
                 raise StoppedError
             self.step()
         with torch.no_grad():
-            self._recipe.survey(self._method.ensemble, self._stop)
-        estimate = self._recipe.estimate()
-        if not all(np.isfinite(array).all() for array in estimate):
-            raise DivergedError(f"Training diverged by step {step}; try settings nearer the defaults.")
-        scores = (*before.scores, self._problem.score(estimate.mean))
+            self._recipe.survey(self._method.ensemble)
+        found = self._report(step)
+        scores = (*before.scores, self._problem.score(found.mean))
         self.progress = Progress(
             before.iterations, (*before.steps, step), scores, before.seconds + time.perf_counter() - started
         )
-        return self.snapshot(estimate)
+        return self.snapshot(found)
 
-    def snapshot(self, estimate: Estimate | None = None) -> Result:
-        mean, epistemic, aleatoric = estimate or self._recipe.estimate()
+    def _report(self, step: int) -> Report:
+        estimate = self._recipe.estimate()
+        if not all(np.isfinite(array).all() for array in estimate):
+            raise DivergedError(f"Training diverged by step {step}; try settings nearer the defaults.")
+        return report(
+            self._problem.measurement, estimate, self._settings.defects == "fill", step == self.progress.iterations
+        )
+
+    def snapshot(self, found: Report | None = None) -> Result:
+        found = found or self._report(self.progress.step)
         return Result(
-            mean=mean,
-            std=self._observation.expected_error(mean),
-            epistemic=epistemic,
-            aleatoric=aleatoric,
+            mean=found.mean,
+            std=found.std,
+            epistemic=found.epistemic,
+            aleatoric=found.aleatoric,
+            warnings=found.warnings + self._problem.warnings(self.progress.scores[-1]),
             settings=self._settings,
             noise=self._problem.noise,
             score_name=self._problem.score_name,
@@ -111,7 +118,7 @@ class Training:
         )
 
     def state(self) -> dict[str, torch.Tensor]:
-        return {"generator": self._generator.get_state(), **self._recipe.state, **self.step.state()}
+        return {"generator": self._generator.get_state(), **self._recipe.state._asdict(), **self.step.state()}
 
     def restore(self, checkpoint: Checkpoint) -> bool:
         state = self.state()

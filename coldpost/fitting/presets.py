@@ -1,15 +1,11 @@
 """The presets: a recipe, and the settings and search boxes that suit it."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import torch
-
 from coldpost.fitting.recipes.adaptation import Adaptation
-from coldpost.fitting.recipes.base import Recipe
+from coldpost.fitting.recipes.base import Design
 from coldpost.fitting.recipes.deep_image_prior import DeepImagePrior
-from coldpost.fitting.recipes.observation import Observation
 from coldpost.images.image import MAX_PIXELS
 from coldpost.inference import method_named
 from coldpost.inference.base import Box
@@ -19,13 +15,16 @@ from coldpost.settings import Settings
 
 @dataclass(frozen=True)
 class Preset:
-    prior: Prior[Network]
-    recipe: Callable[[Observation, bool, torch.Generator], Recipe]
+    design: Design
     iterations: int
     most_pixels: int = MAX_PIXELS
     defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By method, in place of the method's own, which are the paper's."""
     boxes: dict[str, Box] = field(default_factory=dict)
+
+    @property
+    def prior(self) -> Prior[Network]:
+        return self.design.prior
 
 
 _ADAPTATION_DEFAULTS: dict[str, dict[str, Any]] = {
@@ -41,25 +40,20 @@ _ADAPTATION_BOXES: dict[str, Box] = {
 
 PRESETS = {
     "fast": Preset(
-        PHANTOMS,
-        Adaptation(crop=96, learning_rate=3e-4, surveys=20),
-        150,
+        Adaptation(PHANTOMS, crop=96, learning_rate=3e-4, surveys=8),
+        48,
         defaults=_ADAPTATION_DEFAULTS,
         boxes=_ADAPTATION_BOXES,
     ),
     "best": Preset(
-        PHANTOMS,
-        Adaptation(crop=128, learning_rate=2.5e-4, surveys=48),
+        Adaptation(PHANTOMS, crop=128, learning_rate=2.5e-4, surveys=48),
         600,
         defaults=_ADAPTATION_DEFAULTS,
         boxes=_ADAPTATION_BOXES,
     ),
-    "paper": Preset(
-        HOURGLASS, DeepImagePrior(16, (16, 32, 64, 128, 128), learning_rate=2e-3, jitter=0.1, rho=-3), 50_000, 1024**2
-    ),
+    "paper": Preset(DeepImagePrior(HOURGLASS, learning_rate=2e-3, jitter=0.1, rho=-3), 50_000, 1024**2),
     "mini": Preset(
-        SMALL_HOURGLASS,
-        DeepImagePrior(8, (16, 32, 32), learning_rate=1e-2, jitter=0.03, rho=-4.5),
+        DeepImagePrior(SMALL_HOURGLASS, learning_rate=1e-2, jitter=0.03, rho=-4.5),
         2_000,
         1024**2,
         defaults={"mfvi": {"objective": "full", "temperature": 2.5e-5, "prior_scale": 1.0}},

@@ -7,9 +7,11 @@ import numpy as np
 
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image, Region
+from coldpost.images.reference import converted
 from coldpost.physics.estimation import estimate_noise
 from coldpost.physics.hints import Hints
-from coldpost.physics.noise import Noise, add_noise, measured
+from coldpost.physics.measurement import Measurement
+from coldpost.physics.noise import Noise, add_noise
 
 PSNR = "PSNR (dB)"
 HELD_OUT = "Held-out noise removed (%)"
@@ -33,10 +35,12 @@ class Problem:
 
     @classmethod
     def of(cls, image: Image, reference: Image | None = None, hints: Hints | None = None) -> "Problem":
-        if reference is not None:
-            _check_reference(image, reference)
         hints = hints or Hints()
-        return cls(image, estimate_noise(image).overridden(hints.level, hints.correlation), reference, hints=hints)
+        if hints.repeat is not None:
+            hints = replace(hints, repeat=converted(hints.repeat, image, role="repeat exposure"))
+        if hints.flat is not None:
+            image.cropped(hints.flat)  # refuses a region that is too small or lies outside
+        return cls(image, estimate_noise(image, hints), reference and converted(reference, image), hints=hints)
 
     @classmethod
     def simulated(cls, clean: Image, deviation: float, hints: Hints | None = None) -> "Problem":
@@ -46,17 +50,20 @@ class Problem:
         """With a level or a correlation in place of the estimated one."""
         if level is None and correlation is None:
             return self
-        hints = replace(self.hints, level=level, correlation=correlation)
-        return replace(self, noise=self.noise.overridden(level, correlation), hints=hints)
+        return self.of(self.image, self.reference, replace(self.hints, level=level, correlation=correlation))
 
     @cached_property
     def cropped(self) -> "Problem":
         """Its region alone."""
         if self.region is None:
             return self
-        return Problem(
-            self.image.cropped(self.region), self.noise, self.reference and self.reference.cropped(self.region)
-        )
+        image, noise = self.image.cropped(self.region), self.noise.cropped(self.region, self.image.pixels.shape)
+        return Problem(image, noise, self.reference and self.reference.cropped(self.region))
+
+    @cached_property
+    def measurement(self) -> Measurement:
+        """All that a fit sees."""
+        return Measurement.of(self.image, self.noise)
 
     def split(self, seed: int) -> "Problem":
         """Stand in for a missing reference: y + αn to train on, and y − n/α to score against.
@@ -64,14 +71,14 @@ class Problem:
         n is drawn like the image's noise, correlation included. The two copies' noises are then
         uncorrelated, so fitting the first one's noise earns nothing on the second.
         """
-        image, noise = self.cropped.image, self.noise
-        extra = noise.draw(image.pixels, np.random.default_rng([seed, 0x5EED])) * measured(image)
-        kept = np.isin(image.pixels, [end for end in (noise.floor, noise.ceiling) if end is not None])
-        extra[kept] = 0  # clipped pixels stay recognisable, and go unscored
+        measurement = self.cropped.measurement
+        image, noise = measurement.image, measurement.noise
+        extra = noise.draw(measurement.stored(measurement.blurred()), np.random.default_rng([seed, 0x5EED]))
+        extra *= measurement.counted & (measurement.clipped == 0)  # the others stay recognisable, and go unscored
         dtype = np.result_type(image.pixels, np.float32)
         return Problem(
             replace(image, pixels=(image.pixels + _SPLIT * extra).astype(dtype)),
-            replace(noise, deviations=tuple(float(sd * np.hypot(1, _SPLIT)) for sd in noise.deviations)),
+            noise.scaled(float(np.hypot(1, _SPLIT))),
             held_out=(image.pixels - extra / _SPLIT).astype(dtype),
         )
 
@@ -82,7 +89,7 @@ class Problem:
     def score(self, estimate: Array) -> float:
         """What `score_name` says. `RESIDUAL` is a check, near 1 when all is well, not a goal."""
         if (reference := self.reference) is not None:
-            where = ... if reference.padding is None else ~reference.padding
+            where = self._compared
             return psnr(estimate[where].clip(*reference.limits), reference.pixels[where], reference.span)
         where, pixels, variance = self._scored
         if self.held_out is None:
@@ -90,24 +97,41 @@ class Problem:
         target = self.held_out[where]
         return float(100 * np.mean(np.square(pixels - target) - np.square(estimate[where] - target)) / variance)
 
+    def warnings(self, score: float) -> tuple[str, ...]:
+        """What speaks against `score` itself."""
+        if self.reference is not None:
+            return tuple(notice for notice in self.reference.notices if "and the image differ" in notice)
+        if self.held_out is None:
+            return ()
+        # Chance moves the score by about 500/√n points, for n independent pixels.
+        independent = self._scored[0].sum() / np.mean(self.noise.power**2)
+        if score <= 105 + 1500 / np.sqrt(independent):
+            return ()
+        return (
+            f"The held-out score of {score:.0f}% is above the 100% that the clean image would get, so the noise is "
+            "not as assumed, and these scores cannot rank settings.",
+        )
+
+    @cached_property
+    def _compared(self) -> Array:
+        """Where both the image and the reference are picture, and no defect."""
+        assert self.reference is not None
+        where = np.isfinite(self.image.pixels) & ~self.measurement.defects
+        return where if self.reference.padding is None else where & ~self.reference.padding
+
     @cached_property
     def _scored(self) -> tuple[Array, Array, float]:
-        where = measured(self.image)
+        measurement = self.measurement
+        where = measurement.counted
         if self.held_out is not None:
-            where &= self.held_out != self.image.pixels
-        return where, self.image.pixels[where].astype(np.float64), self.noise.typical(self.image) ** 2
+            where = where & (self.held_out != self.image.pixels)
+        if not where.any():
+            raise ImageError(f"{self.image.name} has no measured pixels here: all are padding or NaN.")
+        variance = np.mean(np.square(self.noise.total_map(self.image.pixels)[where], dtype=float))
+        return where, self.image.pixels[where].astype(np.float64), float(variance)
 
 
 def psnr(estimate: Array, clean: Array, data_range: float) -> float:
     """10 log₁₀(range² / mean squared error), in dB, and at most 200."""
     error = np.mean(np.square(np.subtract(estimate, clean, dtype=np.float64) / data_range))
     return float(-10 * np.log10(max(float(error), 1e-20)))
-
-
-def _check_reference(image: Image, reference: Image) -> None:
-    if reference.pixels.shape != image.pixels.shape:
-        sizes = ("x".join(map(str, each.pixels.shape)) for each in (reference, image))
-        raise ImageError("The reference has {} pixels, but the image has {}.".format(*sizes))
-    gap = abs(float(image.pixels.mean(dtype=np.float64) - reference.pixels.mean(dtype=np.float64)))
-    if gap > min(image.span, reference.span) / 2 or reference.inverted != image.inverted:
-        raise ImageError("The reference is not in the image's units: their brightness or polarity is far apart.")

@@ -6,8 +6,9 @@ import numpy as np
 
 from coldpost.images.image import Array
 from coldpost.networks.priors import PriorId
+from coldpost.physics.error_fields import error_fields
 from coldpost.physics.noise import Noise
-from coldpost.settings import STRENGTH, Settings
+from coldpost.settings import SAMPLES, STRENGTH, Settings
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,23 @@ class Result:
         """The quantity that `score_name` names."""
         return self.progress.scores[-1]
 
+    @property
+    def _noise_map(self) -> Array:
+        return self.noise.total_map(self.mean) * (self.std > 0)
+
+    def samples(self, count: int, seed: int = 0) -> Array:
+        """`count` plausible clean images, (count, rows, columns), which scatter about `mean` by `std`.
+
+        Their errors are correlated between pixels, so the spread of a region's mean over them is
+        its error bar. They show what the noise leaves open, not structures that it may have hidden.
+        """
+        rng = np.random.default_rng(Settings.specs()["seed"].check("seed", seed))
+        fields = error_fields(self.std, self._noise_map, self.noise.power, rng)
+        samples = np.empty((SAMPLES.check("count", count), *self.mean.shape), self.mean.dtype)
+        for sample, error in zip(samples, fields, strict=False):
+            sample[:] = self.mean + np.nan_to_num(error)
+        return samples
+
     def blended(self, strength: float) -> "Result":
         """This result weakened, with no new fit: 0 is the input, and 1 this estimate.
 
@@ -80,8 +98,10 @@ class Result:
         kept = (1 - strength) ** 2
         return replace(
             self,
-            mean=(strength * self.mean + (1 - strength) * self.noisy).astype(self.mean.dtype),
-            std=np.sqrt((1 - kept) * self.std**2 + kept * self.noise.deviation(self.mean) ** 2, dtype=np.float32),
+            mean=np.where(self.std > 0, strength * self.mean + (1 - strength) * self.noisy, self.mean).astype(
+                self.mean.dtype
+            ),
+            std=np.sqrt((1 - kept) * self.std**2 + kept * self._noise_map**2, dtype=np.float32),
             epistemic=strength * self.epistemic,
             strength=strength * self.strength,
         )

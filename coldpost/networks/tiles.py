@@ -4,17 +4,41 @@ import itertools
 import math
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from coldpost.cores import cpu_count
 from coldpost.errors import StoppedError
-from coldpost.networks import pyramid
+from coldpost.networks.pyramid import Pyramid
 
 _CORE = 512
 _MARGIN = 64  # pixels further away than this have no measurable say
+
+
+class Scene(NamedTuple):
+    """What the network is shown: an image and its noise's deviation, (rows, columns), and the noise's spectrum."""
+
+    noisy: Tensor
+    deviation: Tensor
+    spectrum: Tensor
+
+    def cropped(self, rows: slice, columns: slice) -> "Scene":
+        return Scene(self.noisy[rows, columns], self.deviation[rows, columns], self.spectrum)
+
+    def padded(self, stride: int) -> "Scene":
+        """Mirrored at the bottom and the right, up to sides that are multiples of `stride`, and at least twice it."""
+
+        def mirrored(size: int) -> Tensor:
+            positions = torch.arange(max(math.ceil(size / stride), 2) * stride, device=self.noisy.device)
+            return torch.minimum(positions, 2 * size - 1 - positions)
+
+        rows, columns = map(mirrored, self.noisy.shape)
+        return Scene(self.noisy[rows][:, columns], self.deviation[rows][:, columns], self.spectrum)
+
+    def turned(self, orientation: int) -> "Scene":
+        return Scene(*(orient(part, orientation) for part in self))
 
 
 def orient(image: Tensor, orientation: int) -> Tensor:
@@ -28,31 +52,31 @@ def _restore(image: Tensor, orientation: int) -> Tensor:
 
 
 def _spans(size: int) -> list[slice]:
-    step = math.ceil(size / math.ceil(size / _CORE) / pyramid.STRIDE) * pyramid.STRIDE
+    step = math.ceil(size / math.ceil(size / _CORE) / Pyramid.stride) * Pyramid.stride
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
 
-def predict(weights: Tensor, noisy: Tensor, correlation: Tensor, orientation: int, stop: Event) -> Tensor:
-    """The network's estimate and log variance, (2, rows, columns), for `noisy`, (rows, columns).
+def predict(network: Pyramid, weights: Tensor, scene: Scene, orientation: int, stop: Event) -> Tensor:
+    """The network's estimate of the clean image and the variance of its error, (2, rows, columns).
 
     Tiles are independent and each takes one thread, so the result does not depend on their order.
     """
-    result = noisy.new_empty(2, *noisy.shape)
+    result = scene.noisy.new_empty(2, *scene.noisy.shape)
 
     @torch.no_grad()
     def fill(rows: slice, columns: slice) -> None:
         if stop.is_set():
             raise StoppedError("Stopped before there was a result.")
         top, left = max(rows.start - _MARGIN, 0), max(columns.start - _MARGIN, 0)
-        tile = noisy[None, None, top : rows.stop + _MARGIN, left : columns.stop + _MARGIN]
-        tile = functional.pad(tile, (0, -tile.shape[3] % pyramid.STRIDE, 0, -tile.shape[2] % pyramid.STRIDE), "reflect")
-        outputs = _restore(torch.cat(pyramid.forward(weights, orient(tile, orientation), correlation), 1), orientation)
-        result[:, rows, columns] = outputs[
-            0, :, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left
-        ]
+        tile = scene.cropped(slice(top, rows.stop + _MARGIN), slice(left, columns.stop + _MARGIN))
+        inputs = (part[None, None] for part in tile.padded(network.stride).turned(orientation))
+        outputs = _restore(torch.cat(network.forward(weights, *inputs), 1)[0], orientation)
+        noise, log_variance = outputs[:, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
+        noisy, deviation, _ = scene.cropped(rows, columns)
+        result[:, rows, columns] = torch.stack([noisy - deviation * noise, deviation**2 * log_variance.exp()])
 
-    tiles = list(itertools.product(*map(_spans, noisy.shape)))
-    if len(tiles) == 1 or noisy.device.type != "cpu":
+    tiles = list(itertools.product(*map(_spans, scene.noisy.shape)))
+    if len(tiles) == 1 or weights.device.type != "cpu":
         for tile in tiles:
             fill(*tile)
     else:

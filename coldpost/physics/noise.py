@@ -1,97 +1,133 @@
 """What an image's noise is like, and noise drawn to order."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy import ndimage, optimize
 
-from coldpost.images.image import Array, Image
-from coldpost.settings import ADDED_NOISE, CORRELATION, NOISE_LEVEL
+from coldpost.images.image import Array, Image, Region
+from coldpost.physics.filters import stretched
+from coldpost.physics.spectrum import blurred_spectrum, coloured_noise
+from coldpost.physics.usable import measured
+from coldpost.settings import ADDED_NOISE
 
-KERNEL_RADIUS = 3
+_AIR = -500  # HU; anything lower
+
+Grid = tuple[tuple[float, ...], ...]
+
+
+def as_grid(values: Array) -> Grid:
+    """A small 2-D array in a form that compares, hashes and is stored as text."""
+    return tuple(tuple(float(f"{value:.4g}") for value in row) for row in values)
 
 
 @dataclass(frozen=True)
 class Noise:
-    """Gaussian noise whose variance is piecewise linear in the clean value, all in stored values.
+    """y = x + curve(x) · gain(position) · n + row and column offsets, in stored values.
 
-    One knot is constant noise, and two are Poisson-Gaussian noise. More follow the tone curve that
-    a device has applied. Beyond the outer knots the variance stays as it is there.
+    n has variance 1 and the spectrum `power`. The curve's square is piecewise linear: one knot is
+    constant noise, two are Poisson-Gaussian noise, and more follow speckle or a device's tone
+    curve. Beyond the outer knots it stays as it is there.
     """
 
     levels: tuple[float, ...]
     deviations: tuple[float, ...]
-    """The standard deviation at each of `levels`."""
+    """The curve at each of `levels`."""
     correlation: float = 0.0
-    """Between neighbouring pixels. The noise is modelled as white noise under a Gaussian filter."""
+    """Between neighbouring pixels."""
     floor: float | None = None
     """The value at which the image was clipped from below, if it was."""
     ceiling: float | None = None
-
-    def deviation(self, clean: Array) -> Array:
-        return np.sqrt(np.interp(clean, self.levels, np.square(self.deviations)))
-
-    def typical(self, image: Image) -> float:
-        """The root-mean-square deviation over the picture, in stored values."""
-        sample = slice(None, None, max(1, min(image.pixels.shape) // 256))
-        pixels = image.pixels[sample, sample]
-        return float(np.sqrt(np.mean(self.deviation(pixels[measured(image)[sample, sample]]) ** 2)))
-
-    def overridden(self, level: float | None, correlation: float | None) -> "Noise":
-        """With a constant `level`, or a `correlation`, in place of its own."""
-        noise = self
-        if level is not None:
-            noise = replace(noise, levels=(0.0,), deviations=(NOISE_LEVEL.check("noise_level", level),))
-        if correlation is not None:
-            noise = replace(noise, correlation=CORRELATION.check("noise_correlation", correlation))
-        return noise
+    spectrum: Grid | None = field(default=None, repr=False)
+    """As measured. Without one, the noise is white noise under the Gaussian filter that gives `correlation`."""
+    gains: Grid | None = field(default=None, repr=False)
+    """At the centres of equal cells that cover the image. Without them, 1."""
+    stripes: tuple[float, float] = (0.0, 0.0)
+    """The standard deviation of an offset that each row has, and of one that each column has."""
+    doubts: tuple[str, ...] = ()
+    """Why this model may be wrong, as sentences for the user."""
+    unexplained: float = 0.0
+    """The standard deviation of further noise that the image may hold if those doubts are right."""
 
     @cached_property
-    def kernel(self) -> Array:
-        """The filter along each axis, (7,), with unit energy."""
-        return correlation_kernel(self.correlation)
+    def power(self) -> Array:
+        """The spectrum, on the grid of `physics.spectrum`."""
+        return blurred_spectrum(self.correlation) if self.spectrum is None else np.array(self.spectrum)
+
+    def deviation(self, clean: Array) -> Array:
+        """The curve alone, for values of any shape."""
+        return np.sqrt(np.interp(clean, self.levels, np.square(self.deviations)))
+
+    def deviation_map(self, clean: Array) -> Array:
+        """The standard deviation without the stripes, float32, at each pixel of the image `clean`."""
+        curve = self.deviation(clean).astype(np.float32)
+        return curve if self.gains is None else curve * stretched(np.array(self.gains), clean.shape)
+
+    def total_map(self, clean: Array) -> Array:
+        """The same with the stripes."""
+        return np.hypot(self.deviation_map(clean), np.float32(np.hypot(*self.stripes)))
+
+    def typical(self, image: Image) -> float:
+        """The root-mean-square deviation over the picture, in stored values. In CT, that leaves out the air."""
+        sample = slice(None, None, max(1, min(image.pixels.shape) // 256))
+        pixels, where = image.pixels[sample, sample], measured(image)[sample, sample]
+        if image.units == "HU" and (body := where & (image.slope * pixels + image.intercept > _AIR)).mean() > 0.05:
+            where = body
+        variances = self.total_map(pixels)[where].astype(float) ** 2
+        return float(np.sqrt(variances.mean())) if variances.size else max(self.deviations)
+
+    def scaled(self, factor: float) -> "Noise":
+        rows, columns = self.stripes
+        deviations = tuple(float(factor * deviation) for deviation in self.deviations)
+        return replace(self, deviations=deviations, stripes=(factor * rows, factor * columns))
+
+    def cropped(self, region: Region, shape: tuple[int, ...]) -> "Noise":
+        """The noise of `region` in an image of `shape`."""
+        if self.gains is None:
+            return self
+        gains = stretched(np.array(self.gains), shape)[region.slices]
+        return replace(self, gains=as_grid(stretched(gains, np.shape(self.gains))))
 
     def draw(self, clean: Array, rng: np.random.Generator) -> Array:
         """One realisation for the image `clean`, before any clipping."""
-        field = rng.standard_normal(clean.shape)
-        for axis in (0, 1):
-            field = ndimage.convolve1d(field, self.kernel, axis, mode="wrap")
-        return field * self.deviation(clean)
+        rows, columns = (rng.normal(0, *axis) for axis in zip(self.stripes, clean.shape, strict=True))
+        return coloured_noise(self.power, clean.shape, rng) * self.deviation_map(clean) + rows[:, None] + columns
 
+    def summary(self, image: Image) -> dict[str, Any]:
+        """For a JSON file: all but the two grids."""
+        names = ("levels", "deviations", "correlation", "floor", "ceiling", "stripes")
+        gains = 1.0 if self.gains is None else self.gains
+        return {
+            "typical": self.typical(image),
+            **{name: getattr(self, name) for name in names},
+            "gain_range": (float(np.min(gains)), float(np.max(gains))),
+        }
 
-def correlation_kernel(correlation: float) -> Array:
-    """The Gaussian filter of unit energy that gives white noise this correlation at lag 1."""
+    def describe(self, image: Image) -> str:
+        """In words, and in the image's units."""
 
-    def kernel(width: float) -> Array:
-        taps = np.exp(-0.5 * (np.arange(-KERNEL_RADIUS, KERNEL_RADIUS + 1) / width) ** 2)
-        return taps / np.linalg.norm(taps)
+        def amount(deviation: float) -> str:
+            return f"{float(f'{deviation * abs(image.slope):.3g}'):g}"
 
-    if correlation < 1e-6:
-        return np.eye(2 * KERNEL_RADIUS + 1)[KERNEL_RADIUS]
-    return kernel(optimize.brentq(lambda width: kernel(width)[1:] @ kernel(width)[:-1] - correlation, 0.1, 9))
-
-
-def measured(image: Image) -> Array:
-    """True where a pixel carries noise: not padding, nor part of a constant 5x5 square."""
-    pixels = image.pixels
-    picture = np.ones(pixels.shape, bool) if image.padding is None else ~image.padding
-    corner = pixels[:-1, :-1]
-    constant = (corner == pixels[1:, :-1]) & (corner == pixels[:-1, 1:]) & (corner == pixels[1:, 1:])
-    for _ in range(3):
-        constant = constant[:-1, :-1] & constant[1:, :-1] & constant[:-1, 1:] & constant[1:, 1:]
-    for _ in range(4):
-        grown = np.pad(constant, 1)
-        constant = grown[:-1, :-1] | grown[1:, :-1] | grown[:-1, 1:] | grown[1:, 1:]
-    noisy = picture & ~constant
-    return noisy if noisy.any() else np.ones(pixels.shape, bool)
+        causes = {"brightness": len(self.levels) > 1, "position": self.gains is not None}
+        traits = {
+            f"varies with {' and '.join(cause for cause, holds in causes.items() if holds)}": any(causes.values()),
+            f"correlation {self.correlation:.2f}": abs(self.correlation) >= 0.03,
+            "uncorrelated": abs(self.correlation) < 0.03,
+            f"row offsets of {amount(self.stripes[0])}": self.stripes[0] > 0,
+            f"column offsets of {amount(self.stripes[1])}": self.stripes[1] > 0,
+            "clipped": self.floor is not None or self.ceiling is not None,
+        }
+        level = f"{amount(self.typical(image))} {image.units}".strip()
+        return ", ".join([level, *(trait for trait, holds in traits.items() if holds)])
 
 
 def add_noise(clean: Image, deviation: float, seed: int = 1) -> Image:
     """The paper's noise: Gaussian, with `deviation` as a share of the range, then clipped."""
-    deviation = ADDED_NOISE.check("add_noise", deviation) * clean.span
-    noise = np.random.default_rng(seed).normal(0, deviation, clean.pixels.shape)
+    deviation = ADDED_NOISE.check("add_noise", deviation)
+    noise = np.random.default_rng(seed).normal(0, deviation * clean.span, clean.pixels.shape)
     pixels = (clean.pixels + noise).clip(*clean.limits)
     if clean.padding is not None:
         pixels[clean.padding] = clean.pixels[clean.padding]
-    return replace(clean, pixels=pixels.astype(np.result_type(clean.pixels, np.float32)))
+    return replace(clean, pixels=pixels.astype(np.result_type(clean.pixels, np.float32)), added_noise=deviation)

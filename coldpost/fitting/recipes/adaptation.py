@@ -1,7 +1,7 @@
-"""The recipe of `fast` and `best`: adapt the synthetic prior's network to one image.
+"""The recipe of `fast` and `best`: adapt a pre-trained network to one image.
 
-The network sees the noisy image u itself, so its likelihood must not reward copying the noise. With
-n a fresh draw of the noise, u + αn and u − n/α are independent given the clean image (Pang et al.
+The network sees the noisy image y itself, so its likelihood must not reward copying the noise. With
+n a fresh draw of the noise, y + αn and y − n/α are independent given the clean image (Pang et al.
 2021, recorrupted-to-recorrupted), and the one can be the target for the other. Taking n and −n
 together cancels most of the gradient's variance, and makes this a finite-difference form of SURE.
 """
@@ -10,103 +10,137 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from coldpost.fitting.recipes.base import Estimate
-from coldpost.fitting.recipes.observation import Observation
+from coldpost.fitting.recipes.restraint import restrained
 from coldpost.inference.base import Start
-from coldpost.networks import pyramid
-from coldpost.networks.priors import PHANTOMS
-from coldpost.networks.tiles import orient, predict
-from coldpost.physics.noise import KERNEL_RADIUS
+from coldpost.networks.priors import Prior
+from coldpost.networks.pyramid import Pyramid
+from coldpost.networks.tiles import Scene, orient, predict
+from coldpost.physics.measurement import Measurement
+from coldpost.physics.spectrum import coloured_noise
 
 _JITTER = 0.5  # α
 _SURVEYED_PIXELS = 4_000_000  # over a whole run; large images get the fewest surveys
-_FEWEST_SURVEYS = 8
+_FEWEST_SURVEYS = 4
 _PRIOR_PIXELS = 256**2  # the N in the prior's variance; fixed, so that T and σ act alike on a region and the whole
 
 
 @dataclass(frozen=True)
 class Adaptation:
+    prior: Prior[Pyramid]
     crop: int
     learning_rate: float
     surveys: int
 
-    def __call__(self, observation: Observation, learns_noise: bool, generator: torch.Generator) -> "AdaptationRun":
-        return AdaptationRun(self, observation, generator)
+    def begin(self, measurement: Measurement, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
+        return _Recipe(self, measurement, generator, stop)
 
 
-class AdaptationRun:
+class _State(NamedTuple):
+    mean: Tensor
+    """Of the surveyed outputs, like `variance`."""
+    variance: Tensor
+    surveys: Tensor
+    steps: Tensor
+
+
+class _Recipe:
     """Trains on random crops with shared weights, so a step costs the same on any image."""
 
-    def __init__(self, design: Adaptation, observation: Observation, generator: torch.Generator) -> None:
-        self._design, self._observation, self._generator = design, observation, generator
-        image, device = observation.stable, observation.device
-        mean, curvature = (tensor.to(device) for tensor in (PHANTOMS.mean, PHANTOMS.curvature) if tensor is not None)
+    def __init__(self, design: Adaptation, measurement: Measurement, generator: torch.Generator, stop: Event) -> None:
+        self._design, self._measurement, self._generator, self._stop = design, measurement, generator, stop
+        prior, device = design.prior, generator.device
+        assert prior.curvature is not None
+        weights, curvature = prior.mean.to(device), prior.curvature.to(device)
         self.start = Start(
-            pyramid.LAYOUT, mean, torch.zeros_like(mean), _PRIOR_PIXELS, design.learning_rate, curvature=curvature
+            prior.network.layout,
+            weights,
+            torch.zeros_like(weights),
+            _PRIOR_PIXELS,
+            design.learning_rate,
+            curvature=curvature,
         )
-        self.state = {
-            "mean": image.clone(),
-            "variance": torch.zeros_like(image),
-            "surveys": torch.zeros((), dtype=torch.long),
-            "steps": torch.zeros((), dtype=torch.long),
-        }
-        self._measured = torch.from_numpy(observation.measured).to(device)
-        self._side = min(design.crop, min(image.shape) // pyramid.STRIDE * pyramid.STRIDE)
-        self._crop, self._mask = image.new_empty(2, 1, 1, self._side, self._side)
-        self._white = image.new_empty(1, 1, *[self._side + 2 * KERNEL_RADIUS] * 2)
-        self._kernel = observation.tensor(np.outer(observation.noise.kernel, observation.noise.kernel))[None, None]
-        self._signs = observation.tensor(np.array([1, -1])).view(2, 1, 1, 1)
+        self._scene = self._settled_scene()
+        self._anchor, self._anchor_variance = (self._predict(weights, 0) + self._predict(weights, 7)) / 2
+        counts = torch.zeros(2, dtype=torch.long)
+        self.state = _State(self._anchor.clone(), torch.zeros_like(self._anchor), *counts)
+
+        self._counted = torch.from_numpy(measurement.counted).to(device)
+        self._side = min(design.crop, *measurement.counted.shape)
+        self._crop = Scene(*(part.clone() for part in self._cut(0, 0, 0)))
+        self._mask, self._noise = torch.zeros_like(self._crop.noisy), torch.zeros_like(self._crop.noisy)
+        self._signs = torch.tensor([1.0, -1.0], device=device).view(2, 1, 1, 1)
+
+    def _settled_scene(self) -> Scene:
+        """The noise's level and the missing values depend on the clean image, so they are found by turns with it."""
+        measurement, network = self._measurement, self._design.prior.network
+
+        def scene_given(clean: np.ndarray) -> Scene:
+            parts = measurement.completed(clean), measurement.deviation(clean), measurement.noise.power
+            return Scene(*(torch.tensor(part, dtype=torch.float32, device=self._generator.device) for part in parts))
+
+        scene = scene_given(measurement.blurred())
+        if len(measurement.noise.levels) > 1 or measurement.clipped.any() or measurement.defects.any():
+            scene = scene_given(predict(network, self.start.prior_mean, scene, 5, self._stop)[0].cpu().numpy())
+        return scene
+
+    def _predict(self, weights: Tensor, orientation: int) -> Tensor:
+        return predict(self._design.prior.network, weights, self._scene, orientation, self._stop)
+
+    def _cut(self, top: int, left: int, orientation: int) -> Scene:
+        square = self._scene.cropped(slice(top, top + self._side), slice(left, left + self._side))
+        return square.turned(orientation).padded(Pyramid.stride)
 
     def snapshot_steps(self, iterations: int) -> list[int]:
-        affordable = max(_SURVEYED_PIXELS // self._observation.stable.numel(), _FEWEST_SURVEYS)
-        return sorted(
-            set(np.linspace(0, iterations, min(self._design.surveys, affordable)).round().astype(int).tolist())
-        )
+        surveys = min(self._design.surveys, max(_SURVEYED_PIXELS // self._anchor.numel(), _FEWEST_SURVEYS))
+        return sorted(set(np.linspace(0, iterations, surveys + 1).round().astype(int).tolist()))
 
     def draw(self) -> None:
         # Chosen on the host, so that a GPU never has to report back.
-        rng = np.random.default_rng([self._generator.initial_seed(), int(self.state["steps"].add_(1))])
-        measured, side = self._observation.measured, self._side
+        rng = np.random.default_rng([self._generator.initial_seed(), int(self.state.steps.add_(1))])
+        counted, side = self._measurement.counted, self._side
         for _ in range(20):
-            centre = rng.integers(measured.shape)
-            if measured[tuple(centre)]:
+            centre = rng.integers(counted.shape)
+            if counted[tuple(centre)]:
                 break
-        top, left = np.clip(centre - side // 2, 0, np.subtract(measured.shape, side)).tolist()
+        top, left = np.clip(centre - side // 2, 0, np.subtract(counted.shape, side)).tolist()
         orientation = int(rng.integers(8))
-        for buffer, whole in (self._crop, self._observation.stable), (self._mask, self._measured):
-            buffer.copy_(orient(whole[top : top + side, left : left + side], orientation))
-        self._white.normal_(generator=self._generator)
+        for buffer, part in zip(self._crop, self._cut(top, left, orientation), strict=True):
+            buffer.copy_(part)
+        self._mask[:side, :side] = orient(self._counted[top : top + side, left : left + side], orientation)
+        noise = coloured_noise(self._measurement.noise.power, tuple(self._noise.shape), rng)
+        self._noise.copy_(orient(torch.from_numpy(noise), orientation))
 
     def mean_nll(self, weights: Tensor) -> Tensor:
-        jitter = self._signs * self._mask * functional.conv2d(self._white, self._kernel)
-        crop, scale = self._crop - self._crop.mean(), math.hypot(1, _JITTER)
-        estimate, _ = pyramid.forward(weights, (crop + _JITTER * jitter) / scale, self._observation.correlation)
-        errors = (scale * estimate - (crop - jitter / _JITTER)) * self._mask
+        """Half the squared error, in units of the local noise."""
+        noisy, deviation, spectrum = (part[None, None] for part in self._crop)
+        jitter, scale = self._signs * self._mask * self._noise, math.hypot(1, _JITTER)
+        network = self._design.prior.network
+        removed, _ = network.forward(weights, noisy + _JITTER * jitter * deviation, scale * deviation, spectrum)
+        errors = ((_JITTER + 1 / _JITTER) * jitter - scale * removed) * self._mask
         return errors.square().mean() / (2 * self._mask.mean().clamp(min=0.1))
 
-    def survey(self, ensemble: Callable[[], list[Tensor]], stop: Event) -> None:
+    def survey(self, ensemble: Callable[[], list[Tensor]]) -> None:
         """Survey i enters the running mean and variance with weight 2/(i + 2), in a new orientation."""
-        index, observation = int(self.state["surveys"]), self._observation
-        draws = torch.stack(
-            [
-                predict(weights, observation.stable, observation.correlation, 3 * index % 8, stop)[0]
-                for weights in ensemble()
-            ]
-        )
-        share, change = 2 / (index + 2), draws.mean(0) - self.state["mean"]
-        self.state["mean"].add_(change, alpha=share)
-        spread = (draws - draws.mean(0)).square_().mean(0)
-        self.state["variance"].lerp_(spread + (1 - share) * change.square_(), share)
-        self.state["surveys"] += 1
+        state = self.state
+        if state.steps == 0:
+            return
+        index = int(state.surveys.add_(1)) - 1
+        draws = torch.stack([self._predict(weights, (6 + 3 * index) % 8)[0] for weights in ensemble()])
+        share, mean = 2 / (index + 2), draws.mean(0)
+        spread, change = draws.sub_(mean).square_().mean(0), mean.sub_(state.mean)
+        state.mean.add_(change, alpha=share)
+        state.variance.lerp_(spread.add_(change.square_(), alpha=1 - share), share)
 
     def estimate(self) -> Estimate:
-        observation = self._observation
-        mean = observation.finish(observation.stabiliser.invert(self.state["mean"].cpu().numpy()))
-        deviation = observation.deviation(mean)
-        return Estimate(mean, self.state["variance"].sqrt().cpu().numpy() * deviation, deviation)
+        """`std` is the error that the pre-trained network expects of its own estimate, which the fit barely moves."""
+        noisy, deviation, _ = self._scene
+        change = restrained(self.state.mean - self._anchor, noisy - self._anchor, self._anchor_variance, deviation)
+        maps = self._anchor + change, self._anchor_variance.sqrt(), self.state.variance.sqrt(), deviation
+        return Estimate(*(each.cpu().numpy() for each in maps))

@@ -4,26 +4,38 @@ from collections.abc import Callable
 from threading import Event
 from typing import NamedTuple, Protocol
 
+import torch
 from torch import Tensor
 
 from coldpost.images.image import Array
 from coldpost.inference.base import Start
+from coldpost.networks.priors import Network, Prior
+from coldpost.physics.measurement import Measurement
 
 
 class Estimate(NamedTuple):
-    """(rows, columns), in stored values. The uncertainties are standard deviations."""
+    """(rows, columns), in the measurement's working units. All but `mean` are standard deviations."""
 
     mean: Array
+    std: Array
     epistemic: Array
     aleatoric: Array
+
+
+class State(Protocol):
+    """A named tuple of all the tensors that change during a run. They are updated in place."""
+
+    def _asdict(self) -> dict[str, Tensor]: ...
 
 
 class Recipe(Protocol):
     """As with `Method`, `draw` alone is random, and `mean_nll` must be safe to capture."""
 
-    start: Start
-    state: dict[str, Tensor]
-    """All that changes during a run, updated in place."""
+    @property
+    def start(self) -> Start: ...
+
+    @property
+    def state(self) -> State: ...
 
     def snapshot_steps(self, iterations: int) -> list[int]:
         """After which steps to survey. The last is `iterations`."""
@@ -34,7 +46,17 @@ class Recipe(Protocol):
     def mean_nll(self, weights: Tensor) -> Tensor:
         """The data term of this step, averaged over pixels."""
 
-    def survey(self, ensemble: Callable[[], list[Tensor]], stop: Event) -> None:
+    def survey(self, ensemble: Callable[[], list[Tensor]]) -> None:
         """Bring the estimate up to date. `ensemble` draws weights from the posterior."""
 
     def estimate(self) -> Estimate: ...
+
+
+class Design(Protocol):
+    """A recipe's prior and constants."""
+
+    @property
+    def prior(self) -> Prior[Network]: ...
+
+    def begin(self, measurement: Measurement, learns_noise: bool, generator: torch.Generator, stop: Event) -> Recipe:
+        """The run's tensors live on the generator's device. Slow parts raise `StoppedError` once `stop` is set."""

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from coldpost.fitting.recipes.base import Estimate
-from coldpost.fitting.recipes.observation import Observation
 from coldpost.inference.base import Start
 from coldpost.networks.hourglass import Hourglass
+from coldpost.networks.priors import Prior
+from coldpost.physics.measurement import Measurement
 
 _WINDOW = 25  # outputs that the variances are taken over
 _SMOOTHING = 0.99
@@ -19,42 +22,50 @@ _SMOOTHING = 0.99
 
 @dataclass(frozen=True)
 class DeepImagePrior:
-    code_channels: int
-    widths: tuple[int, ...]
+    prior: Prior[Hourglass]
     learning_rate: float
     jitter: float
     rho: float
 
-    def __call__(self, observation: Observation, learns_noise: bool, generator: torch.Generator) -> "DeepImagePriorRun":
-        return DeepImagePriorRun(self, observation, learns_noise, generator)
+    def begin(self, measurement: Measurement, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
+        return _Recipe(self, measurement, learns_noise, generator)
 
 
-class DeepImagePriorRun:
+class _State(NamedTuple):
+    average: Tensor
+    recent: Tensor
+    """The last `_WINDOW` outputs, as a ring."""
+    steps: Tensor
+
+
+class _Recipe:
     """Fits the image scaled to [0, 1]. The estimate is a moving average of the training outputs."""
 
     def __init__(
-        self, design: DeepImagePrior, observation: Observation, learns_noise: bool, generator: torch.Generator
+        self, design: DeepImagePrior, measurement: Measurement, learns_noise: bool, generator: torch.Generator
     ) -> None:
-        self._design, self._observation, self._generator = design, observation, generator
-        image, device = observation.image, observation.device
-        self._network = network = Hourglass(design.code_channels, design.widths, outputs=1 + learns_noise)
-        self._target = observation.tensor((image.pixels.astype(float) - image.limits[0]) / image.span)
-        self._pixel_weights = observation.tensor(observation.measured / observation.measured.sum())
+        self._design, self._measurement, self._generator = design, measurement, generator
+        counted, device = measurement.counted, generator.device
+        self._network = network = replace(design.prior.network, outputs=1 + learns_noise)
+        limits = map(measurement.working, measurement.image.limits)
+        self._black, white = measurement.bounds if measurement.defects.any() else limits  # a zinger is not white
+        self._span = white - self._black or 1.0
+        self._target = torch.from_numpy((measurement.values - self._black) / self._span).to(device)
+        pixels = max(int(counted.sum()), 1)
+        self._pixel_weights = torch.from_numpy(counted).to(device) / pixels
 
-        sides = [max(math.ceil(side / network.stride), 2) * network.stride for side in image.pixels.shape]
-        code = torch.rand(1, *sides, design.code_channels, generator=generator, device=device)
+        sides = [max(math.ceil(side / network.stride), 2) * network.stride for side in counted.shape]
+        code = torch.rand(1, *sides, network.code_channels, generator=generator, device=device)
         self._code, self._jittered = 0.1 * code, torch.empty_like(code)
         layout = network.layout
         random = torch.randn(layout.size, generator=generator, device=device)
         offset = 0.1 * random * layout.mask("kernel", "bias").to(device) + layout.mask("gain").to(device)
-        self.start = Start(
-            layout, torch.zeros_like(offset), offset, int(observation.measured.sum()), design.learning_rate, design.rho
+        self.start = Start(layout, torch.zeros_like(offset), offset, pixels, design.learning_rate, design.rho)
+        self.state = _State(
+            torch.zeros_like(self._target),
+            self._target.new_zeros(_WINDOW, network.outputs, *counted.shape),
+            torch.zeros(1, dtype=torch.long, device=device),
         )
-        self.state = {
-            "average": torch.zeros_like(self._target),
-            "recent": self._target.new_zeros(_WINDOW, network.outputs, *self._target.shape),
-            "steps": torch.zeros(1, dtype=torch.long, device=device),
-        }
 
     def snapshot_steps(self, iterations: int) -> list[int]:
         """Every `_WINDOW` steps at first, then in at most 400 more intervals."""
@@ -77,21 +88,20 @@ class DeepImagePriorRun:
         return (losses * self._pixel_weights).sum()
 
     def _record(self, outputs: Tensor) -> None:
-        steps = self.state["steps"]
-        self.state["average"].lerp_(outputs[0], 1 - _SMOOTHING * (steps > 0).float())
-        self.state["recent"].index_copy_(0, steps % _WINDOW, outputs[None])
+        steps = self.state.steps
+        self.state.average.lerp_(outputs[0], 1 - _SMOOTHING * (steps > 0).float())
+        self.state.recent.index_copy_(0, steps % _WINDOW, outputs[None])
         steps += 1
 
-    def survey(self, ensemble: Callable[[], list[Tensor]], stop: Event) -> None:
+    def survey(self, ensemble: Callable[[], list[Tensor]]) -> None:
         """Every training step has already drawn from the posterior."""
 
     def estimate(self) -> Estimate:
-        observation, image = self._observation, self._observation.image
-        recent = self.state["recent"][: int(self.state["steps"])]
-        epistemic = (recent[:, 0] - recent[:, 0].mean(0)).square().mean(0)
-        aleatoric = torch.exp(-recent[:, 1:].clamp(-20, 20)).mean(0).sum(0)  # zero without a second output
-        mean = self.state["average"].clamp(0, 1).double().cpu().numpy() * image.span + image.limits[0]
-        spreads = (
-            variance.sqrt().cpu().numpy() * image.span * observation.measured for variance in (epistemic, aleatoric)
+        recent = self.state.recent[: int(self.state.steps)]
+        epistemic = (recent[:, 0] - recent[:, 0].mean(0)).square().mean(0).sqrt()
+        aleatoric = torch.exp(-recent[:, 1:].clamp(-20, 20)).mean(0).sum(0).sqrt()  # zero without a second output
+        mean, spread, noise = (
+            self._span * each.cpu().numpy() for each in (self.state.average.clamp(0, 1), epistemic, aleatoric)
         )
-        return Estimate(observation.finish(mean), *spreads)
+        mean += self._black
+        return Estimate(mean, np.hypot(spread, self._measurement.least_error(mean)), spread, noise)

@@ -1,0 +1,65 @@
+"""From a recipe's estimate to what the user gets: maps in stored values, and warnings."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from coldpost.fitting.recipes.base import Estimate
+from coldpost.images.image import Array
+from coldpost.physics.checks import check
+from coldpost.physics.measurement import Measurement
+
+
+class Report(NamedTuple):
+    """As the fields of `Result`."""
+
+    mean: Array
+    std: Array
+    epistemic: Array
+    aleatoric: Array
+    warnings: tuple[str, ...]
+
+
+def report(measurement: Measurement, estimate: Estimate, fill_defects: bool, finished: bool) -> Report:
+    """Padding and constant areas come back as they came, with no error, and NaN stays NaN.
+
+    The residual is only checked once the fit has `finished`: before, it is not expected to be noise.
+    """
+    pixels, noise, defects = measurement.image.pixels, measurement.noise, measurement.defects
+    mean = estimate.mean.clip(*measurement.bounds)
+    findings = check(measurement, mean, estimate.std) if finished else []
+    further = [measurement.stripe_error, noise.unexplained / measurement.unit, *(each.error for each in findings)]
+    std = np.hypot(estimate.std, np.float32(np.linalg.norm(further)))
+    warnings = [*noise.doubts, *(each.warning for each in findings)]
+    if defects.any():
+        std[defects] = np.hypot(std[defects], _defect_error(measurement, mean, fill_defects))
+        warnings.append(_defect_warning(int(defects.sum()), fill_defects))
+    picture = measurement.counted | defects
+    elsewhere = np.where(np.isfinite(pixels), np.float32(0), np.float32(np.nan))
+    aleatoric = np.hypot(estimate.aleatoric, np.float32(np.hypot(*noise.stripes) / measurement.unit))
+    return Report(
+        np.where(picture if fill_defects else measurement.counted, measurement.stored(mean), pixels),
+        *(
+            np.where(picture, each * np.float32(measurement.unit), elsewhere)
+            for each in (std, estimate.epistemic, aleatoric)
+        ),
+        tuple(warnings),
+    )
+
+
+def _defect_error(measurement: Measurement, mean: Array, filled: bool) -> Array:
+    """At each defect. A kept one may be wholly wrong; a filled one is a guess, the worse the deeper it lies in a gap."""
+    defects = measurement.defects
+    if not filled:
+        return abs(measurement.image.pixels[defects] - measurement.stored(mean[defects])) / measurement.unit
+    depth = ndimage.distance_transform_cdt(defects)[defects]
+    contrast = (ndimage.maximum_filter(mean, 5) - ndimage.minimum_filter(mean, 5))[defects]
+    return np.hypot(measurement.deviation(mean)[defects], contrast / 4) * np.sqrt(1 + depth)
+
+
+def _defect_warning(count: int, filled: bool) -> str:
+    found = "1 pixel looks like a defect" if count == 1 else f"{count:,} pixels look like defects"
+    if filled:
+        return f"{found} (zingers, dead pixels or lines), now filled in. A microcalcification can look the same."
+    return f"{found} (zingers, dead pixels or lines), left out of the fit and unchanged. Set defects to fill to replace them."

@@ -1,0 +1,96 @@
+"""Zingers, dead pixels, dead lines and gaps: pixels that say nothing about the object.
+
+Anatomy has passed through the device's blur, so it spills into its neighbours. A defect does not.
+"""
+
+import numpy as np
+from scipy import ndimage
+
+from coldpost.images.image import Array
+from coldpost.physics.filters import local_mean, median_of_five, robust_deviation
+from coldpost.physics.usable import in_constant_square
+
+_THRESHOLD = 6.0  # local standard deviations
+_WIDEST_SPOT = 4  # pixels
+_MOST_SPILL = 0.12  # of a spot's height, into the pixels around it
+_SHORTEST_RUN = 24  # pixels of one value
+_WINDOW = 9
+_GAUSSIAN_TAIL = 0.844  # from the 85th to the 97th percentile, in standard deviations
+
+
+def find_gaps(pixels: Array, picture: Array) -> Array:
+    """True in whole rows and columns of one value, with varied ones on both sides and little of that value there."""
+    gaps = np.zeros(pixels.shape, bool)
+    for values, inside, found in (pixels, picture, gaps), (pixels.T, picture.T, gaps.T):
+        high, low = np.where(inside, values, -np.inf).max(1), np.where(inside, values, np.inf).min(1)
+        for (run,) in ndimage.find_objects(ndimage.label((high == low) & (inside.sum(1) >= _SHORTEST_RUN))[0]):
+            sides = [run.start - 1, run.stop]
+            if run.start > 0 and run.stop < len(values) and (values[sides] == low[run.start]).mean(1).max() < 0.25:
+                found[run] = inside[run]
+    return gaps
+
+
+def find_defects(pixels: Array, counted: Array) -> Array:
+    """True at spots and thin lines. `pixels` are finite everywhere, and smooth where they are not `counted`."""
+    across = median_of_five(pixels, 1)
+    background = median_of_five(across, 0)
+    if (stuck := counted & in_constant_square(pixels, 3)).any():  # too wide for the median to pass over
+        bridged = np.where(stuck, local_mean(pixels, ~stuck, 1), pixels)
+        background = median_of_five(median_of_five(bridged, 1), 0)
+    excess = np.where(counted, pixels - background, 0).astype(np.float32)
+    scale = _local_scale(excess, counted)
+    lines = _lines(pixels, pixels - across, scale, counted)
+    lines |= _lines(pixels.T, (pixels - median_of_five(pixels, 0)).T, scale.T, counted.T).T
+    excess[lines] = 0
+    return lines | _spots(excess, scale, counted) | _spots(-excess, scale, counted)
+
+
+def _local_scale(excess: Array, counted: Array) -> Array:
+    """The root mean square of `excess` nearby, without its outliers, and no less than one step of the values."""
+
+    def nearby(values: Array, where: Array) -> Array:
+        # A running sum would carry the rounding error of one huge value along its row.
+        sums = (ndimage.gaussian_filter(each, _WINDOW / 3, truncate=2) for each in (values * where, np.float32(where)))
+        return next(sums) / np.maximum(next(sums), 1e-3)
+
+    size = abs(excess)
+    step = float(size[size > 0].min()) if size.any() else 1.0
+    typical = np.exp(nearby(np.log(np.maximum(size, step)), size > 0))  # 0.53 deviations, for Gaussian noise
+    ordinary = counted & (size < 7.5 * typical)
+    return np.maximum(np.sqrt(nearby(np.where(ordinary, size, 0) ** 2, ordinary)), step)
+
+
+def _spots(excess: Array, scale: Array, counted: Array) -> Array:
+    """Small groups of pixels that stand far above their surroundings, and sheer."""
+    heights = excess / scale
+    sample = heights[counted][:: max(1, counted.size // 500_000)]
+    tail = float(np.diff(np.quantile(sample, [0.85, 0.97]))[0]) / _GAUSSIAN_TAIL  # speckle's is longer
+    labels, count = ndimage.label(heights > _THRESHOLD * max(1, tail**1.5))
+    if not count:
+        return labels > 0
+    grown = ndimage.grey_dilation(labels, footprint=ndimage.generate_binary_structure(2, 1))
+    inner, outer = labels > 0, (grown > 0) & (labels == 0)
+
+    def totals(where: Array, values: Array | None = None) -> Array:
+        return np.bincount(grown[where], None if values is None else values[where], count + 1)
+
+    sizes, rims = np.maximum(totals(inner), 1), np.maximum(totals(outer), 1)
+    spill = totals(outer, excess) / rims - 2 * totals(outer, scale) / rims**1.5  # less what noise could make
+    widths = [
+        0,
+        *(max(rows.stop - rows.start, columns.stop - columns.start) for rows, columns in ndimage.find_objects(labels)),
+    ]
+    is_spot = (np.array(widths) <= _WIDEST_SPOT) & (spill < _MOST_SPILL * totals(inner, excess) / sizes)
+    return inner & is_spot[labels]
+
+
+def _lines(pixels: Array, excess: Array, scale: Array, counted: Array) -> Array:
+    """Columns that are offset along most of the image, and long vertical runs of one value that stand out."""
+    heights = np.where(counted, excess / scale, 0)
+    offsets = np.median(heights[:: max(1, len(heights) // 256)], 0)
+    spill = np.maximum(*(np.roll(offsets, shift) * np.sign(offsets) for shift in (-2, 2)))
+    whole = (abs(offsets) > max(3, 8 * robust_deviation(offsets))) & (spill < _MOST_SPILL * abs(offsets))
+    stuck = (pixels == np.roll(pixels, 1, 0)) & (abs(heights) > 1)
+    stuck[:, :4] = stuck[:, -4:] = False  # there it is the sliver of a round field's surround
+    runs = ndimage.minimum_filter1d(stuck, _SHORTEST_RUN - 1, 0, mode="constant")
+    return counted & (whole | ndimage.maximum_filter1d(runs, _SHORTEST_RUN + 1, 0))

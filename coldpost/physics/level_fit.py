@@ -1,0 +1,167 @@
+"""The noise's level as a function of brightness and of position, given its spectrum.
+
+Each small block gives one reading of the variance, from the DCT coefficients in which noise
+dominates. Its low coefficients, which play no part in the reading, say how much anatomy may have
+leaked into it, and so what the reading is worth. The simplest model that predicts the readings wins.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft, ndimage, special
+
+from coldpost.images.image import Array
+from coldpost.physics.spectrum import ACROSS, SIDE, correlation_of
+from coldpost.physics.spectrum_fit import Spectra
+
+_MOST_BLOCKS = 70_000
+_BLOCKS_PER_GROUP, _MOST_GROUPS = 300, 24
+_MOST_GAINS = 48  # a side
+_TOLERANCE = 0.09  # a relative error in the variance that is not worth a richer model
+
+
+class Level(NamedTuple):
+    """The variance is the curve through (`knots`, `variances`) times `gains` squared."""
+
+    knots: Array
+    variances: Array
+    gains: Array | None
+
+
+class Blocks:
+    """The arrays are (rows, columns) of overlapping blocks."""
+
+    def __init__(self, samples: Array, brightness: Array, counted: Array, clipped: Array, spectra: Spectra) -> None:
+        correlation = correlation_of(spectra.noise)
+        side = 8 if correlation < 0.6 else 12 if correlation < 0.85 else 16
+        self._stride = max(side // (4 if samples.size <= 128**2 else 2), int(np.sqrt(samples.size / _MOST_BLOCKS)))
+        self._side, self._shape = side, samples.shape
+
+        def cut(values: Array) -> Array:
+            return sliding_window_view(values, (side, side))[:: self._stride, :: self._stride]
+
+        energies = fft.dctn(cut(samples), axes=(2, 3), norm="ortho").astype(np.float64) ** 2
+        order = np.add.outer(np.arange(side), np.arange(side))
+        noise, flat = (_in_dct(spectrum, side) for spectrum in (spectra.noise, np.maximum(spectra.flat, spectra.noise)))
+        low, high = (order > 1) & (order < 4), order >= 4
+        weights = high * (noise / flat) ** 4 / (flat + 0.1 * noise[high].max())
+        anatomy = np.maximum(np.hypot(*np.mgrid[:side, :side]), 1) ** -3.0
+        share = cut(clipped).mean((2, 3))
+        scale = np.sum(weights * flat)
+        self.brightness = cut(brightness).mean((2, 3), dtype=float)
+        self.readings = np.tensordot(energies, weights / scale, 2) / _surviving_variance(share)
+        self.valid = (cut(counted).mean((2, 3)) > 0.95) & (share < 0.4) & (self.readings > 0)
+        self._scatter = 2 * np.sum((weights * flat / scale) ** 2)  # of a reading of pure noise, relative
+        self._low, self._low_noise = energies[..., low].mean(2), noise[low].mean()
+        self._leak = np.sum(weights * anatomy) / scale / anatomy[low].mean()
+
+    def fit(self) -> Level:
+        """Alternate between the model and the weights, which depend on it."""
+        expected = self.readings + 1e-300
+        for _ in range(3):
+            weights = self._worth(expected)
+            level, expected = self._best_model(weights)
+        return level
+
+    def _worth(self, expected: Array) -> Array:
+        leaked = self._leak * np.maximum(self._low / expected - 2 * self._low_noise, 0)
+        surprise = np.maximum(self.readings / expected - 1 - 3 * np.sqrt(self._scatter), 0)
+        return self.valid / (1 + np.minimum((leaked / 0.05) ** 2 + surprise**2 / self._scatter, 1e12))
+
+    def _best_model(self, weights: Array) -> tuple[Level, Array]:
+        """The model, and the variance that it expects of each block."""
+        fits = []
+        for by_brightness in (False, True):
+            gains = np.ones_like(self.readings)
+            for _ in range(1 + by_brightness):
+                knots, variances = _curve(self.brightness, self.readings / gains, weights, by_brightness)
+                curve = np.interp(self.brightness, knots, variances)
+                gains, misfit = self._by_position(self.readings / curve, weights)
+            fits.append(
+                (misfit + _TOLERANCE**2 / 2 * ((len(knots) > 1) + (np.ptp(gains) > 0)), knots, variances, gains)
+            )
+        _, knots, variances, gains = min(fits, key=lambda fit: fit[0])
+        level = Level(knots, variances, self._as_cells(np.sqrt(gains)) if np.ptp(gains) else None)
+        return level, np.interp(self.brightness, knots, variances) * gains
+
+    def _by_position(self, ratios: Array, weights: Array) -> tuple[Array, float]:
+        """`ratios` smoothed as far as predicts each from the blocks that do not overlap it, and that misfit."""
+        ratios = np.where(self.valid, ratios, 1)
+
+        def misfit(predicted: Array | float) -> float:
+            relative = np.clip(ratios / predicted, 1e-2, 1e2)
+            return float(2 * np.average(relative - 1 - np.log(relative), weights=weights))
+
+        best = np.ones_like(ratios), misfit(1.0)
+        to_beat, overlap = best[1] - _TOLERANCE**2, -(-self._side // self._stride) - 1
+        parts, wider = np.stack([weights * ratios, weights]), np.ones_like(ratios)
+        for width in (16, 8, 4, 2, 1):
+            taps = np.exp(
+                -0.5
+                * (np.arange(-3 * width * (overlap + 1), 3 * width * (overlap + 1) + 1) / (width * (overlap + 1))) ** 2
+            )
+            own = taps[len(taps) // 2 - overlap : len(taps) // 2 + overlap + 1]
+            (sums, totals), (own_sums, own_totals) = (_convolved(parts, each) for each in (taps, own))
+            # Where few blocks are flat, the wider average stands.
+            held_out = misfit(
+                (np.maximum(sums - own_sums, 0) + 0.5 * wider) / (np.maximum(totals - own_totals, 0) + 0.5)
+            )
+            wider = (sums + 0.5 * wider) / (totals + 0.5)
+            if held_out < to_beat:
+                best, to_beat = (wider, held_out), held_out - _TOLERANCE**2 / 4
+        return best
+
+    def _as_cells(self, values: Array) -> Array:
+        """From the blocks' centres to those of equal cells that cover the image."""
+        cells = [min(count, _MOST_GAINS) for count in values.shape]
+        centres = [
+            ((np.arange(count) + 0.5) * size / count - self._side / 2) / self._stride
+            for count, size in zip(cells, self._shape, strict=True)
+        ]
+        return ndimage.map_coordinates(values, np.meshgrid(*centres, indexing="ij"), order=1, mode="nearest")
+
+
+def _convolved(stack: Array, taps: Array) -> Array:
+    return ndimage.convolve1d(ndimage.convolve1d(stack, taps, 1, mode="constant"), taps, 2, mode="constant")
+
+
+def _in_dct(spectrum: Array, side: int) -> Array:
+    """The variance of each DCT coefficient of a block, (side, side), of noise with this spectrum."""
+    responses = abs(fft.dct(np.exp(2j * np.pi * np.outer(ACROSS[0], np.arange(side))), norm="ortho")) ** 2 / SIDE
+    return responses.T @ spectrum @ responses
+
+
+def _surviving_variance(share: Array) -> Array:
+    """Var[max(Z, t)] for standard normal Z, where `share` = Φ(t) of the values are clipped."""
+    share = np.clip(share, 1e-9, 0.9)
+    threshold = special.ndtri(share)
+    density = np.exp(-(threshold**2) / 2) / np.sqrt(2 * np.pi)
+    return share * threshold**2 + 1 - share + threshold * density - (share * threshold + density) ** 2
+
+
+def _curve(brightness: Array, readings: Array, weights: Array, varies: bool) -> tuple[Array, Array]:
+    """Knots of a constant, a line or a parabola, whichever first fits groups of like brightness; else of the groups."""
+    brightness, readings, weights = (each[weights > 0] for each in (brightness, readings, weights))
+    count = int(np.clip(weights.sum() // _BLOCKS_PER_GROUP, 4, _MOST_GROUPS))
+    # Halfway between equal counts and equal widths, so that rare brightnesses get groups too.
+    position = brightness.argsort().argsort() / len(brightness) + (brightness - brightness.min()) / (
+        np.ptp(brightness) or 1
+    )
+    group = np.minimum(position * count // 2, count - 1).astype(int)
+    worth = np.bincount(group, weights)
+    filled = worth > max(12, 0.005 * worth.sum())
+    constant = np.zeros(1), np.array([np.average(readings, weights=weights)])
+    if not varies or filled.sum() < 3:
+        return constant
+    levels, variances = (np.bincount(group, weights * each)[filled] / worth[filled] for each in (brightness, readings))
+    worth = np.minimum(worth[filled], _BLOCKS_PER_GROUP)
+    for degree in range(3):
+        polynomial = np.polynomial.Polynomial.fit(levels, variances, degree, w=np.sqrt(worth) / variances)
+        if np.average((polynomial(levels) / variances - 1) ** 2, weights=worth) < _TOLERANCE**2:
+            margin = np.ptp(levels) / 4
+            knots = np.linspace(
+                max(brightness.min(), levels[0] - margin), min(brightness.max(), levels[-1] + margin), 16
+            )
+            return (knots, np.maximum(polynomial(knots), variances.min() / 8)) if degree else constant
+    return levels, variances

@@ -1,0 +1,39 @@
+"""An image sorted into pixels that count and pixels that do not."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coldpost.images.image import Array, Image
+from coldpost.physics.defects import find_defects, find_gaps
+from coldpost.physics.filters import local_mean
+from coldpost.physics.usable import measured
+
+
+class Screened(NamedTuple):
+    values: Array
+    """float32, less `origin`. Where they do not count, they are filled in from around."""
+    origin: float
+    """A middling stored value, so that float32 loses nothing of a small signal on a large offset."""
+    counted: Array
+    defects: Array
+    """With `counted`, all that is picture. The rest is padding, NaN or constant."""
+
+
+def screen(image: Image) -> Screened:
+    pixels = image.pixels
+    gaps = find_gaps(pixels, np.ones(pixels.shape, bool) if image.padding is None else ~image.padding)
+    counted = measured(image) & ~gaps
+    if not counted.any():
+        counted, gaps = gaps, counted
+    origin = float(np.median(pixels[counted][:: max(1, int(counted.sum()) // 100_000)])) if counted.any() else 0.0
+    values = np.where(counted, pixels - np.float64(origin), 0).astype(np.float32)
+    if not counted.any():
+        return Screened(values, origin, counted, gaps)
+    defects = find_defects(_filled(values, counted), counted)
+    counted &= ~defects
+    return Screened(_filled(values, counted), origin, counted, defects | gaps)
+
+
+def _filled(values: Array, known: Array) -> Array:
+    return values if known.all() else np.where(known, values, local_mean(values, known, 1))

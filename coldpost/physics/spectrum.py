@@ -1,0 +1,45 @@
+"""Noise power spectra on one small grid, and noise that has them.
+
+A spectrum is (SIDE, SIDE), with zero frequency in the middle and a mean of 1. SIDE is odd, so a
+spectrum flips and turns exactly as its image does.
+"""
+
+import numpy as np
+from scipy import fft, optimize, signal
+
+from coldpost.images.image import Array
+
+SIDE = 33
+RADIUS = SIDE // 2
+DOWN, ACROSS = np.mgrid[-RADIUS : RADIUS + 1, -RADIUS : RADIUS + 1] / SIDE
+"""Frequencies, in cycles a pixel."""
+FREQUENCY = np.hypot(DOWN, ACROSS)
+
+
+def correlation_of(spectrum: Array) -> float:
+    """Between neighbouring pixels, averaged over the two axes."""
+    return float(np.mean(spectrum * (np.cos(2 * np.pi * DOWN) + np.cos(2 * np.pi * ACROSS))) / 2)
+
+
+def blurred_spectrum(correlation: float) -> Array:
+    """Of white noise under the Gaussian filter that gives it this correlation."""
+
+    def spectrum(width: float) -> Array:
+        taps = np.exp(-0.5 * (np.arange(-RADIUS, RADIUS + 1) / width) ** 2)
+        power = fft.fftshift(abs(fft.fft(taps)) ** 2) / (taps @ taps)
+        return np.outer(power, power)
+
+    if correlation < 1e-6:
+        return np.ones((SIDE, SIDE))
+    return spectrum(optimize.brentq(lambda width: correlation_of(spectrum(width)) - correlation, 0.1, 4))
+
+
+def kernel_of(gain: Array) -> Array:
+    """The filter, (SIDE, SIDE), with this gain at each frequency of the grid."""
+    return fft.fftshift(fft.ifft2(fft.ifftshift(gain)).real)
+
+
+def coloured_noise(spectrum: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Gaussian noise of variance 1."""
+    white = rng.standard_normal(np.add(shape, 2 * RADIUS), np.float32)
+    return signal.oaconvolve(white, kernel_of(np.sqrt(spectrum)).astype(np.float32), "valid")
