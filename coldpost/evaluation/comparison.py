@@ -1,18 +1,18 @@
 """Several methods or settings on one image with a clean reference, over several seeds."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from statistics import fmean
-from typing import Any, ClassVar, Self
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from statistics import fmean, stdev
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from coldpost.errors import SettingsError
 from coldpost.evaluation import metrics
 from coldpost.evaluation.peers import best_blur, best_total_variation
-from coldpost.fitting.batch import run_all
+from coldpost.fitting.batch import other_seed, run_all
 from coldpost.fitting.checkpoint import Checkpoint
-from coldpost.fitting.presets import label_of, resolve
+from coldpost.fitting.presets import label_of, resolve, search_box
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Runner
@@ -21,6 +21,7 @@ from coldpost.images.image import Array
 from coldpost.settings import SEEDS, Settings
 
 MOST_VARIANTS = 8
+EXAMPLE_SAMPLE, EXAMPLE_SIZE, EXAMPLE_NOISE = "chest", 64, 0.1
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,18 @@ class Entry:
     def done(self) -> bool:
         return self.diverged or self.scores is not None
 
+    @property
+    def measures(self) -> dict[str, float]:
+        """Empty until it has finished."""
+        return {} if self.scores is None or self.progress is None else _measures(self.scores, max(self.progress.scores))
+
+
+class Spread(NamedTuple):
+    """Of one measure over seeds. One seed gives no standard deviation."""
+
+    mean: float
+    deviation: float | None
+
 
 @dataclass(frozen=True)
 class Table:
@@ -61,6 +74,14 @@ class Table:
     def by_variant(self) -> dict[str, list[Entry]]:
         labels = dict.fromkeys(entry.label for entry in self.entries)
         return {label: [entry for entry in self.entries if entry.label == label] for label in labels}
+
+    def summary(self) -> dict[str, dict[str, Spread]]:
+        """By variant or plain denoiser: final_psnr and ssim, and for a variant best_psnr, uce, coverage and ranking."""
+        seeds = {
+            label: [each.measures for each in entries if each.scores] for label, entries in self.by_variant().items()
+        }
+        seeds |= {label: [_measures(scores)] for label, scores in self.peers.items()}
+        return {label: _spreads(measures) for label, measures in seeds.items()}
 
 
 @dataclass(frozen=True)
@@ -80,8 +101,22 @@ class Comparison:
         SEEDS.check("seeds", self.seeds)
         if self.problem.reference is None:
             raise SettingsError("A comparison needs a clean image: simulate the noise, or give a reference.")
-        if not 1 <= len(self.variants) == len(set(map(label_of, self.variants))) <= MOST_VARIANTS:
+        if not 1 <= len(self.variants) == len(set(self.labels)) <= MOST_VARIANTS:
             raise SettingsError(f"Choose from 1 to {MOST_VARIANTS} different variants to compare.")
+
+    @property
+    def labels(self) -> list[str]:
+        """Each variant's method and hyperparameters, and whatever else sets it apart."""
+        presets, labels = {variant.preset for variant in self.variants}, []
+        for variant in self.variants:
+            alike = [other for other in self.variants if other.preset == variant.preset]
+            label = label_of(variant) if len(presets) == 1 else f"{variant.preset}: {label_of(variant)}"
+            for name in sorted(Settings.specs().keys() - {"preset", "method", *search_box(variant)}):
+                values = {getattr(other, name) for other in alike} - {None}
+                if len(values) > 1 and (value := getattr(variant, name)) is not None:
+                    label += f" {name}={value}"
+            labels.append(label)
+        return labels
 
     @property
     def problems(self) -> tuple[Problem, ...]:
@@ -112,9 +147,9 @@ class Comparison:
         problem = self.problem.cropped
         table = table or Table(
             tuple(
-                Entry(label_of(variant), replace(variant, seed=variant.seed + repeat))
+                Entry(label, other_seed(variant, repeat))
                 for repeat in range(self.seeds)
-                for variant in self.variants
+                for label, variant in zip(self.labels, self.variants, strict=True)
             ),
             {
                 "Gaussian blur": assess(problem, best_blur(problem)),
@@ -142,11 +177,22 @@ def method_variants(settings: Settings, methods: Iterable[str]) -> list[Settings
     return [replace(settings, method=method) for method in methods]
 
 
+def variant_of(choice: str | Mapping[str, Any] | Settings, shared: Settings) -> Settings:
+    """A method's name, or settings by name, with the rest from `shared`; or whole settings, as they are."""
+    if isinstance(choice, Settings):
+        return choice
+    if not isinstance(choice, str | Mapping):
+        raise SettingsError(f"A variant is a method's name, a dict of settings or a Settings, not {choice!r}.")
+    return Settings.of(asdict(shared) | ({"method": choice} if isinstance(choice, str) else dict(choice)))
+
+
 def example() -> Comparison:
     """The paper's claim in small: no posterior, one too warm (1/N), one well tempered and one too cold."""
     tempered = (Settings("mini", temperature=temperature) for temperature in (2.6e-4, 2.5e-5, 1e-8))
     return Comparison(
-        Problem.simulated(read_sample("chest").shrunk(64), 0.1), (Settings("mini", "dip"), *tempered), seeds=3
+        Problem.simulated(read_sample(EXAMPLE_SAMPLE).shrunk(EXAMPLE_SIZE), EXAMPLE_NOISE),
+        (Settings("mini", "dip"), *tempered),
+        seeds=3,
     )
 
 
@@ -171,3 +217,20 @@ def assess(problem: Problem, outcome: Result | Array) -> Scores:
         coverage=metrics.coverage(std, error),
         ranking=metrics.error_ranking(std, error),
     )
+
+
+def _measures(scores: Scores, best_psnr: float | None = None) -> dict[str, float]:
+    measures = {
+        "final_psnr": scores.psnr,
+        "best_psnr": best_psnr,
+        "ssim": scores.ssim,
+        "uce": scores.calibration.uce if scores.calibration else None,
+        "coverage": scores.coverage,
+        "ranking": scores.ranking,
+    }
+    return {name: value for name, value in measures.items() if value is not None}
+
+
+def _spreads(seeds: list[dict[str, float]]) -> dict[str, Spread]:
+    columns = {name: [seed[name] for seed in seeds] for name in (seeds[0] if seeds else ())}
+    return {name: Spread(fmean(each), stdev(each) if len(each) > 1 else None) for name, each in columns.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from queue import SimpleQueue
 from typing import TypeVar
@@ -13,6 +14,11 @@ from coldpost.fitting.runner import Fit, Runner
 from coldpost.settings import Settings
 
 Key = TypeVar("Key", bound=Hashable)
+
+
+def other_seed(settings: Settings, further: int) -> Settings:
+    """With a seed so much further on. The first seed follows the last."""
+    return replace(settings, seed=(settings.seed + further) % (int(Settings.specs()["seed"].bounds[1]) + 1))
 
 
 def run_all(

@@ -1,61 +1,77 @@
 """One step of Bayesian optimisation: from the observations to the next points."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy import ndimage, optimize
 
+from coldpost.images.image import Array
 from coldpost.tuning.acquisition import ACQUISITIONS
 from coldpost.tuning.surrogate import Surrogate
-
-Array = NDArray[Any]
+from coldpost.tuning.warp import Warp
 
 GRID = 41
 MOST_CANDIDATES = 4
-_LEAST_DISTANCE = 0.03  # from a point that is already observed or chosen
+LEAST_DISTANCE = 0.036  # from a point that is already observed or chosen; more than a cell's diagonal
 
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """The GP after one step, on a (GRID, GRID) lattice over the box; rows follow the second axis."""
+    """The GP after one step, in the score's units, on (GRID, GRID) cells over the box; rows follow the second axis.
+
+    A cell shows the GP at its centre, or at the trial that lies in it.
+    """
 
     mean: Array = field(repr=False)
+    """The expected score, as the median of the GP's belief."""
     deviation: Array = field(repr=False)
+    """Half the width of its 68% interval."""
     acquisition: Array = field(repr=False)
+    """The expected improvement, or the upper confidence bound."""
 
 
+@torch.inference_mode(False)
+@torch.enable_grad()
 def propose(points: Array, scores: Array, acquisition: str, published: bool) -> tuple[Surface, list[Array]]:
-    """The surfaces, and up to four local maxima of the acquisition, all in the unit square."""
-    surrogate = Surrogate(torch.from_numpy(points), torch.from_numpy(scores), published)
-    best = float(scores.max())
+    """The surfaces, and up to four local maxima of the acquisition. Points are in the unit square."""
+    warp = Warp() if published else Warp.fitted(scores)
+    surrogate = Surrogate(torch.tensor(points), torch.tensor(warp.apply(scores)), published)
+    acquire, best = ACQUISITIONS[acquisition], float(scores.max())
 
-    def acquire(at: torch.Tensor) -> torch.Tensor:
-        return ACQUISITIONS[acquisition](*surrogate(at), best)
-
-    lattice = np.stack(np.meshgrid(*[np.linspace(0, 1, GRID)] * 2), -1).reshape(-1, 2)
-    moments = surrogate(torch.from_numpy(lattice))
-    maps = (*moments, ACQUISITIONS[acquisition](*moments, best))
-    surface = Surface(*(values.detach().numpy().reshape(GRID, GRID) for values in maps))
-    lowest, height = surface.acquisition.min(), np.ptp(surface.acquisition) or 1.0
+    cells = _cells(points)
+    moments = surrogate(torch.tensor(cells))
+    mean, deviation, merit = (each.numpy().reshape(GRID, GRID) for each in (*moments, acquire(*moments, best)))
+    surface = Surface(
+        warp.undo(mean),
+        (warp.undo(mean + deviation) - warp.undo(mean - deviation)) / 2,
+        np.exp(merit) if acquisition == "ei" else warp.undo(merit),
+    )
+    unit = float(merit.max() - np.median(merit)) or 1.0
 
     def descent(point: Array) -> tuple[float, Array]:
         at = torch.tensor(point[None], requires_grad=True)
-        loss = (lowest - acquire(at).sum()) / height
+        loss = (merit.max() - acquire(*surrogate(at), best).sum()) / unit
         return loss.item(), torch.autograd.grad(loss, at)[0][0].numpy()
 
     def is_new(point: Array) -> bool:
-        return bool(np.linalg.norm(np.vstack([points, *chosen]) - point, axis=1).min() > _LEAST_DISTANCE)
+        return bool(np.linalg.norm(np.vstack([points, *chosen]) - point, axis=1).min() > LEAST_DISTANCE)
 
-    ranked = np.argsort(-surface.acquisition.ravel(), kind="stable")
-    is_peak = (surface.acquisition == ndimage.maximum_filter(surface.acquisition, 5)) & (
-        surface.acquisition > lowest + height / 1000
-    )
+    ranked = np.argsort(-merit.ravel(), kind="stable")
+    is_worthwhile = surface.acquisition > surface.acquisition.min() + np.ptp(surface.acquisition) / 1000
+    is_peak = (merit == ndimage.maximum_filter(merit, 5)) & is_worthwhile
     chosen: list[Array] = []
-    for start in lattice[ranked[is_peak.ravel()[ranked]]][: 2 * MOST_CANDIDATES]:
+    for start in cells[ranked[is_peak.ravel()[ranked]]][: 2 * MOST_CANDIDATES]:
         point = optimize.minimize(descent, start, jac=True, bounds=[(0, 1)] * 2, options={"maxiter": 15}).x
         if len(chosen) < MOST_CANDIDATES and is_new(point):
             chosen.append(point)
-    return surface, chosen or [next(point for point in lattice[ranked] if is_new(point))]
+    return surface, chosen or [next(point for point in cells[ranked] if is_new(point))]
+
+
+def _cells(points: Array) -> Array:
+    """(GRID², 2): where each cell is evaluated."""
+    cells = np.stack(np.meshgrid(*[np.linspace(0, 1, GRID)] * 2), -1)
+    indices = np.rint(points * (GRID - 1)).astype(int)
+    inside = ((indices >= 0) & (indices < GRID)).all(1)
+    cells[indices[inside, 1], indices[inside, 0]] = points[inside]
+    return cells.reshape(-1, 2)

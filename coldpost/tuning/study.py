@@ -2,13 +2,18 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from statistics import stdev
 from typing import Literal
 
 import numpy as np
 
 from coldpost.errors import RunError
 from coldpost.fitting.result import Progress
-from coldpost.tuning.candidates import Array, Surface, propose
+from coldpost.settings import Settings
+from coldpost.tuning.candidates import GRID, Surface, propose
+
+_EDGE = 0.02  # as a share of an axis
+_LEAST_GAIN = 0.005  # less would be shown as 0.00
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,8 @@ class Axis:
         return math.log(value / self.low) / math.log(self.high / self.low)
 
     def from_unit(self, position: float) -> float:
-        return float(f"{self.low * (self.high / self.low) ** position:.3g}")
+        """To three digits."""
+        return min(max(float(f"{self.low * (self.high / self.low) ** position:.3g}"), self.low), self.high)
 
 
 @dataclass(frozen=True)
@@ -36,12 +42,18 @@ class Trial:
     state: Literal["pending", "finished", "diverged"] = "pending"
     score: float | None = None
     progress: Progress | None = field(default=None, repr=False)
+    role: Literal["search", "current", "repeat"] = "search"
+    """The "current" trial is at the settings that the search began from. A "repeat" is that with another seed."""
 
     def __getattr__(self, name: str) -> float:
         try:
             return float(self.__dict__["values"][name])
         except KeyError:
             raise AttributeError(f"A trial has no {name!r}.") from None
+
+    def scored(self, score: float) -> "Trial":
+        """A score that is not finite marks it as diverged."""
+        return replace(self, state="finished", score=score) if math.isfinite(score) else replace(self, state="diverged")
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,10 @@ class Study:
     trials: tuple[Trial, ...] = field(default=(), repr=False)
     surfaces: tuple[Surface, ...] = field(default=(), repr=False)
     """`surfaces[i]` is the GP after the trials of step i. It proposed those of step i + 1."""
+    repeats: tuple[Trial, ...] = field(default=(), repr=False)
+    """They measure `spread`, and are neither shown to the GP nor candidates for `best`."""
+    from_defaults: bool = False
+    """Whether the current settings are the preset's own."""
 
     @property
     def pending(self) -> list[Trial]:
@@ -71,6 +87,42 @@ class Study:
             raise RunError("No trial has finished with a score.")
         return max(self.finished, key=lambda trial: trial.score or 0)
 
+    @property
+    def current(self) -> Trial | None:
+        return next((trial for trial in self.trials if trial.role == "current"), None)
+
+    @property
+    def gain(self) -> float | None:
+        """The best score less that of the current settings."""
+        if self.current is None or self.current.score is None:
+            return None
+        return (self.best.score or 0) - self.current.score
+
+    @property
+    def spread(self) -> float | None:
+        """The standard deviation of the current settings' score between seeds, once all have run."""
+        scores = [trial.score for trial in (self.current, *self.repeats) if trial and trial.score is not None]
+        is_complete = all(trial.state != "pending" for trial in self.repeats)
+        return stdev(scores) if is_complete and len(scores) > 1 else None
+
+    def verdict(self) -> tuple[str, ...]:
+        """What the search has found so far, in plain sentences."""
+        if not self.finished:
+            return () if self.pending else ("Every trial diverged; search a box nearer the defaults.",)
+        current = "the defaults" if self.from_defaults else "the current settings"
+        gain, spread, unit = self.gain, self.spread, self.score_name.partition("(")[2].removesuffix(")")
+        if gain is None:
+            has_diverged = self.current is not None and self.current.state == "diverged"
+            return (*([f"{current.capitalize()} diverged."] * has_diverged), *self._edges())
+
+        def amount(value: float) -> str:
+            return f"{value:.2f} {'points' if unit == '%' else unit}".strip()
+
+        seeds = "" if spread is None else f"; seeds alone differ by ±{amount(spread)}"
+        if gain <= max(2 * (spread or 0), _LEAST_GAIN):
+            return (f"The best trial is no better than {current}: it gains {amount(gain)}{seeds}.",)
+        return (f"The best trial gains {amount(gain)} over {current}{seeds}.", *self._edges())
+
     def with_points(self, points: list[tuple[float, float]]) -> "Study":
         """With pending trials at `points`, in the axes' own units."""
         names = [axis.name for axis in self.axes]
@@ -81,32 +133,40 @@ class Study:
         return replace(self, trials=(*self.trials, *added))
 
     def ask(self, more: bool = True) -> "Study":
-        """Fit the GP to all that was told and keep its surfaces. With `more`, add its candidates."""
-        points = np.array(
-            [[axis.to_unit(trial.values[axis.name]) for axis in self.axes] for trial in self.trials], float
-        )
-        surface, candidates = propose(points, self._targets(), self.acquisition, self.published)
+        """Fit the GP to all that was told and keep its surfaces. With `more`, add its candidates.
+
+        A diverged trial counts as the worst so far. While there is no other, the surfaces hold no score, but NaN.
+        """
+        points = np.array([self.position(trial.values) for trial in self.trials])
+        worst = min((trial.score or 0 for trial in self.finished), default=0)
+        scores = np.array([worst if trial.score is None else trial.score for trial in self.trials], float)
+        surface, candidates = propose(points, scores, self.acquisition, self.published)
+        if not self.finished:
+            surface = replace(surface, mean=(unknown := np.full((GRID, GRID), np.nan)), deviation=unknown)
         first, second = self.axes
         study = replace(self, surfaces=(*self.surfaces, surface))
         return study.with_points([(first.from_unit(x), second.from_unit(y)) for x, y in candidates if more])
 
     def tell(self, number: int, score: float) -> "Study":
         """A score that is not finite marks the trial as diverged."""
-        trial = self.trials[number]
-        return self.with_trial(
-            replace(trial, state="finished", score=score) if math.isfinite(score) else replace(trial, state="diverged")
-        )
+        return self.with_trial(self.trials[number].scored(score))
 
     def with_trial(self, trial: Trial) -> "Study":
-        return replace(self, trials=(*self.trials[: trial.number], trial, *self.trials[trial.number + 1 :]))
+        """With `trial` in place of the trial, or the repeat, of its number."""
+        trials = self.repeats if trial.role == "repeat" else self.trials
+        trials = (*trials[: trial.number], trial, *trials[trial.number + 1 :])
+        return replace(self, repeats=trials) if trial.role == "repeat" else replace(self, trials=trials)
 
-    def _targets(self) -> Array:
-        """A diverged trial counts as the worst so far, and a collapse as no more than a clear loss.
+    def position(self, values: dict[str, float]) -> tuple[float, ...]:
+        """With the box as the unit square."""
+        return tuple(axis.to_unit(values[axis.name]) for axis in self.axes)
 
-        Otherwise one trial that is 10 dB down would flatten the tenths of a dB that matter.
-        """
-        scores = np.array([trial.score for trial in self.finished] or [0.0])
-        floor = scores.min()
-        if not self.published and np.median(scores) < scores.max():
-            floor = max(floor, scores.max() - 4 * (scores.max() - np.median(scores)))
-        return np.array([floor if trial.score is None else max(trial.score, floor) for trial in self.trials], float)
+    def _edges(self) -> list[str]:
+        ends = [
+            f"the {'lowest' if position < 0.5 else 'highest'} {Settings.specs()[axis.name].label}"
+            for axis, position in zip(self.axes, self.position(self.best.values), strict=True)
+            if not _EDGE < position < 1 - _EDGE
+        ]
+        return [f"The best lies on the edge of the box, at {' and '.join(ends)}; a wider box may do better."] * bool(
+            ends
+        )

@@ -4,47 +4,61 @@ import gpytorch
 import torch
 from gpytorch.constraints import GreaterThan, Interval
 from gpytorch.distributions import MultivariateNormal
+from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
 from gpytorch.priors import GammaPrior, LogNormalPrior, NormalPrior
 from torch import Tensor
 
 _LENGTH_SCALE = 0.3
+_GRAIN = 0.015  # the length scale of chance: less than the distance between any two trials
+_JITTER = 1e-8
 _FITTING_STEPS = 60
 
 
 class _Process(gpytorch.models.ExactGP):  # type: ignore[misc]
     def __init__(self, points: Tensor, scores: Tensor, published: bool) -> None:
-        noise_prior = GammaPrior(0.1, 100.0) if published else LogNormalPrior(-5.0, 1.5)
-        likelihood = gpytorch.likelihoods.GaussianLikelihood(noise_prior, GreaterThan(1e-4))
+        likelihood = gpytorch.likelihoods.GaussianLikelihood(noise_constraint=GreaterThan(_JITTER / 2))
         super().__init__(points, scores, likelihood)
         self.mean = gpytorch.means.ConstantMean(NormalPrior(15.0, 4.0) if published else NormalPrior(0.0, 1.0))
-        self.kernel = gpytorch.kernels.ScaleKernel(
-            gpytorch.kernels.RBFKernel(
-                ard_num_dims=None if published else 2,
-                lengthscale_prior=None if published else GammaPrior(6.0, 5 / _LENGTH_SCALE),
-                lengthscale_constraint=Interval(0.05, 3.0),
+        lengths = Interval(0.05, 3.0)
+        self.trend = ScaleKernel(
+            RBFKernel(lengthscale_constraint=lengths)
+            if published
+            else MaternKernel(
+                ard_num_dims=2, lengthscale_prior=GammaPrior(6.0, 5 / _LENGTH_SCALE), lengthscale_constraint=lengths
             )
+        )
+        self.chance = ScaleKernel(
+            RBFKernel(),
+            outputscale_prior=GammaPrior(0.1, 100.0) if published else LogNormalPrior(-5.0, 1.5),
+            outputscale_constraint=GreaterThan(1e-4),
         )
         self.double()
         self.mean.constant = scores.mean()
-        self.kernel.outputscale = scores.var(correction=0).clamp(min=1)
-        self.kernel.base_kernel.lengthscale = _LENGTH_SCALE
-        likelihood.noise = 1e-2
+        self.trend.outputscale = scores.var(correction=0).clamp(min=1)
+        self.trend.base_kernel.lengthscale = _LENGTH_SCALE
+        self.chance.outputscale, self.chance.base_kernel.lengthscale = 1e-2, _GRAIN
+        likelihood.noise = _JITTER
+        for fixed in likelihood, self.chance.base_kernel:
+            fixed.requires_grad_(False)
 
     def forward(self, points: Tensor) -> MultivariateNormal:
-        return MultivariateNormal(self.mean(points), self.kernel(points))
+        return MultivariateNormal(self.mean(points), self.trend(points) + self.chance(points))
 
 
 class Surrogate:
-    """A constant mean and a scaled RBF kernel, fitted to `points` (n, 2) and `scores` (n,).
+    """A constant mean, a smooth trend and chance, fitted to `points` (n, 2) and `scores` (n,).
 
-    `published` takes the paper's priors, which expect a PSNR in dB. Otherwise scores are standardised.
+    With its seed fixed, a trial's score is exact, but a slightly different setting trains differently.
+    So chance is a kernel of very short reach and not noise, and the mean passes through every score.
+
+    `published` takes the paper's kernel and priors, which expect a PSNR in dB. Otherwise scores are standardised.
     """
 
     def __init__(self, points: Tensor, scores: Tensor, published: bool) -> None:
-        self._shift, self.scale = (
+        self._shift, self._scale = (
             (0.0, 1.0) if published else (float(scores.mean()), float(scores.std(correction=0)) or 1.0)
         )
-        targets = (scores - self._shift) / self.scale
+        targets = (scores - self._shift) / self._scale
         process = _Process(points, targets, published)
         evidence = gpytorch.mlls.ExactMarginalLogLikelihood(process.likelihood, process)
         optimiser = torch.optim.Adam(process.parameters(), lr=0.1)
@@ -58,4 +72,4 @@ class Surrogate:
         """The posterior's mean and standard deviation, (m,), at `points` (m, 2); differentiable."""
         posterior = self._process(points[:, None])  # a batch of single points needs no joint covariance
         deviation = posterior.variance[:, 0].clamp(min=1e-10).sqrt()
-        return posterior.mean[:, 0] * self.scale + self._shift, deviation * self.scale
+        return posterior.mean[:, 0] * self._scale + self._shift, deviation * self._scale

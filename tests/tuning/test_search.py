@@ -6,7 +6,6 @@ import pytest
 import coldpost
 from coldpost import Settings
 from coldpost.errors import DivergedError
-from coldpost.evaluation.comparison import Comparison, method_variants
 from coldpost.fitting.loop import Training
 from coldpost.settings import SearchSettings
 from coldpost.tuning.search import Search
@@ -45,7 +44,8 @@ def test_a_diverging_fit_does_not_end_the_search(small, scheduler, monkeypatch):
         return advance(self, step)
 
     monkeypatch.setattr(Training, "advance", fragile)
-    *_, study = Search((small,), Settings(iterations=2), SearchSettings(steps=1)).run(scheduler.runner())
+    settings, box = Settings(temperature=1e-8, iterations=2), {"temperature": (1e-10, 1e-4)}
+    *_, study = Search((small,), settings, SearchSettings(steps=1), box).run(scheduler.runner())
     assert [trial.state for trial in study.trials[:4]] == ["finished", "finished", "diverged", "diverged"]
     assert len(study.surfaces) == 2
 
@@ -53,16 +53,37 @@ def test_a_diverging_fit_does_not_end_the_search(small, scheduler, monkeypatch):
 def test_the_paper_preset_searches_as_published(small, scheduler):
     study = next(Search((small,), Settings("paper"), SearchSettings()).run(scheduler.runner()))
     assert [(axis.low, axis.high) for axis in study.axes] == [(1e-8, 1e-4), (1e-4, 1)]
-    assert {(trial.temperature, trial.prior_scale) for trial in study.trials} == {
+    assert {(trial.temperature, trial.prior_scale) for trial in study.trials[1:]} == {
         (t, s) for t in (4e-8, 4e-6) for s in (0.01, 0.1)
     }
     assert study.published
+    assert (study.current.temperature, study.current.prior_scale, study.from_defaults) == (6e-7, 1.5e-2, True)
 
 
-def test_a_comparison_scores_each_seed_as_a_single_run_would(small, scheduler):
-    variants = method_variants(Settings(iterations=3), ["mfvi", "dip"])
-    *_, table = Comparison(small, tuple(variants), seeds=2).run(scheduler.runner())
-    first, second = table.by_variant()["DIP"]
-    assert second.scores.psnr == pytest.approx(final(small, replace(variants[1], seed=1)).score)
-    assert first.scores.psnr > table.peers["Gaussian blur"].psnr > small.score(small.image.pixels) + 3
-    assert table.peers["Total variation"].psnr > small.score(small.image.pixels) + 3
+def test_the_current_settings_are_tried_with_three_seeds_in_a_box_that_is_set(small, scheduler):
+    settings, box = Settings(temperature=3e-8, prior_scale=0.2, iterations=3), {"prior_scale": (1, 8)}
+    search = Search((small,), settings, SearchSettings(steps=0), box)
+    *_, study = studies = list(search.run(scheduler.runner()))
+    scores = [final(small, replace(settings, seed=seed)).score for seed in range(3)]
+    assert (study.current.score, study.from_defaults) == (scores[0], False)
+    assert study.spread == pytest.approx(np.std(scores, ddof=1))
+    assert study.gain == max(trial.score for trial in study.trials) - scores[0]
+    assert [1 <= trial.prior_scale <= 8 for trial in study.trials] == [False, True, True, True, True]
+    fractions = [search.fraction(each) for each in studies]
+    assert fractions == sorted(fractions)
+    assert fractions[next(index for index, each in enumerate(studies) if each.surfaces)] < fractions[-1] == 1
+
+
+@pytest.mark.parametrize(
+    ("box", "cause"),
+    [
+        ({"dropout": (0.1, 0.5)}, "temperature and prior_scale, not 'dropout'"),
+        ({"temperature": (1e-5, 1e-7)}, "at least 2 times"),
+        ({"temperature": (0, 1e-5)}, "must be a number from"),
+        ({"temperature": 1e-5}, "a lowest and a highest"),
+        ([(1e-8, 1e-5)], "a lowest and a highest"),
+    ],
+)
+def test_a_bad_box_is_refused(small, box, cause):
+    with pytest.raises(coldpost.ColdpostError, match=cause):
+        Search((small,), Settings(), SearchSettings(), box)
