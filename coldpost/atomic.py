@@ -1,6 +1,7 @@
 """Files, and sets of files, that appear whole or not at all."""
 
 import json
+import math
 import os
 import secrets
 import shutil
@@ -27,7 +28,7 @@ def replacing(path: Path, *, make_folder: bool = True) -> Iterator[BinaryIO]:
         with _writing(path):
             if make_folder:
                 path.parent.mkdir(parents=True, exist_ok=True)
-            _remove_abandoned(path.parent)
+            _remove_partials(path.parent, _ABANDONED_AFTER)
             with _synced(partial) as file:
                 yield file
             _move(partial, path)
@@ -51,7 +52,7 @@ def holding(folder: Path) -> Iterator["HeldFolder"]:
         with _locked(folder / ".coldpost.lock"):
             held = HeldFolder(folder)
             held.settle()
-            _remove_abandoned(folder)
+            _remove_partials(folder, -math.inf)
             yield held
 
 
@@ -143,8 +144,8 @@ def _move(source: Path, target: Path) -> None:
     source.replace(target)
 
 
-def _remove_abandoned(folder: Path) -> None:
+def _remove_partials(folder: Path, older_than: float) -> None:
     for partial in folder.glob(f".{'[0-9a-f]' * 12}.partial"):
         with suppress(OSError):
-            if time.time() - partial.stat().st_mtime > _ABANDONED_AFTER:
+            if time.time() - partial.stat().st_mtime > older_than:
                 partial.unlink()

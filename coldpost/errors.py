@@ -33,3 +33,8 @@ def explain(error: BaseException) -> str:
     """One line about any exception, for places that must not show a traceback."""
     text = " ".join(str(error).split())
     return text if isinstance(error, ColdpostError) else f"{type(error).__name__}: {text}"
+
+
+def printable(text: str) -> str:
+    """Safe for a terminal, whatever a file's name holds."""
+    return "".join(character if character.isprintable() else "?" for character in text)

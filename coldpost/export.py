@@ -1,6 +1,5 @@
 """A result as files: the denoised image, its error map, and a JSON description without patient tags."""
 
-import hashlib
 import json
 import math
 import os
@@ -13,13 +12,10 @@ from coldpost.atomic import holding
 from coldpost.errors import ImageError
 from coldpost.fitting.presets import resolve
 from coldpost.fitting.result import Result
-from coldpost.images.files import encode_like, encode_map, split_name
+from coldpost.images.files import encode_like, encode_map, shortened, split_name
 from coldpost.images.image import Image, as_image, digest
 from coldpost.physics.hints import Hints
-from coldpost.physics.noise import Noise
 from coldpost.settings import Settings
-
-_LONGEST_NAME = 255  # bytes, on the common file systems
 
 
 def file_names(image: Image) -> dict[str, str]:
@@ -27,15 +23,8 @@ def file_names(image: Image) -> dict[str, str]:
     stem, suffix = split_name(image)
     if image.region is not None:
         stem += ".region-{}-{}-{}x{}".format(*image.region)
-    stem = _shortened(stem, _LONGEST_NAME - len(f".denoised{suffix}"))
+    stem = shortened(stem, f".denoised{suffix}")
     return {"denoised": f"{stem}.denoised{suffix}", "std": f"{stem}.std.tif", "settings": f"{stem}.json"}
-
-
-def _shortened(stem: str, room: int) -> str:
-    encoded = os.fsencode(stem)
-    if len(encoded) <= room:
-        return stem
-    return f"{encoded[: room - 9].decode(errors='ignore')}~{hashlib.sha256(encoded).hexdigest()[:8]}"
 
 
 def describe_input(image: Image) -> dict[str, Any]:
@@ -44,10 +33,6 @@ def describe_input(image: Image) -> dict[str, Any]:
         "shape": image.pixels.shape,
         "sha256": digest(image.pixels),
     }
-
-
-def describe_noise(noise: Noise, image: Image) -> dict[str, Any]:
-    return {"typical": noise.typical(image), **asdict(noise)}
 
 
 def describe_hints(hints: Hints) -> dict[str, Any]:
@@ -64,7 +49,7 @@ def describe(result: Result, image: Image, hints: Hints | None = None) -> dict[s
         "settings": asdict(settings),
         "strength": result.strength,
         "prior": result.prior and asdict(result.prior),
-        "noise": describe_noise(result.noise, image),
+        "noise": result.noise.summary(image),
         "warnings": result.warnings,
         "steps_done": result.progress.step,
         "finished": result.progress.fraction == 1,

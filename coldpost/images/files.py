@@ -1,5 +1,6 @@
 """Reading and writing an image file of any supported format. Its content decides, not its name."""
 
+import hashlib
 import os
 from collections.abc import Callable
 from importlib.resources import files
@@ -22,6 +23,7 @@ SUFFIXES = {
     "tiff": (".tif", ".tiff"),
     "npy": (".npy",),
 }
+_LONGEST_NAME = 255  # bytes, on the common file systems
 _SIGNATURES = {
     (b"\x89PNG",): raster.read_png,
     (b"\xff\xd8\xff",): raster.read_jpeg,
@@ -101,7 +103,16 @@ def split_name(image: Image) -> tuple[str, str]:
     suffix = name.removeprefix(stem)
     own = SUFFIXES[image.format]
     frame = f".frame{image.frame}" if image.frames > 1 else ""
-    return stem + frame, suffix if suffix.lower() in own else own[0]
+    suffix = suffix if suffix.lower() in own else own[0]
+    return shortened(stem + frame, f".denoised{suffix}"), suffix
+
+
+def shortened(stem: str, ending: str) -> str:
+    """`stem`, or as much of it as fits into a file's name before `ending`, with a hash of the whole."""
+    encoded, room = os.fsencode(stem), _LONGEST_NAME - len(ending)
+    if len(encoded) <= room:
+        return stem
+    return f"{encoded[: room - 9].decode(errors='ignore')}~{hashlib.sha256(encoded).hexdigest()[:8]}"
 
 
 def encode_like(values: Array, source: Image, description: str) -> bytes:

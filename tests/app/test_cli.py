@@ -34,6 +34,11 @@ def test_help_needs_neither_torch_nor_panel():
     assert all(f"--{name.replace('_', '-')}" in shown for name in coldpost.Settings.specs())
 
 
+def test_help_survives_a_windows_code_page(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    assert b"--prior-scale" in subprocess.run([COLDPOST, "tune", "--help"], capture_output=True, check=True).stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -1,131 +1,164 @@
 """`coldpost denoise`: many files, several at a time, none of which can spoil the others."""
 
 import json
+import os
 from collections import Counter
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from coldpost import export
-from coldpost.errors import ColdpostError, ImageError, RunError, SettingsError
+from coldpost.atomic import check_writable, holding
+from coldpost.errors import ImageError, RunError, SettingsError, explain
+from coldpost.fitting.result import Result
+from coldpost.images.image import Image
 from coldpost.jobs.job import Job
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Denoising
 from coldpost.settings import Settings
-from coldpost_app import text
+from coldpost_app.cli.earlier import earlier_result, is_of_other_pixels
 from coldpost_app.cli.flags import ImageFlags
-from coldpost_app.cli.inputs import read_problem
+from coldpost_app.cli.inputs import check_flags, read_problem, repeat_file
 from coldpost_app.cli.listing import Item, list_items
 from coldpost_app.cli.terminal import Bars, announce_wait, say
+
+
+class _Task(NamedTuple):
+    item: Item
+    work: Denoising
+    paths: dict[str, Path]
+    """By part, as in `export.file_names`."""
 
 
 @dataclass
 class Batch:
     service: Service
     settings: Settings
+    strength: float
     flags: ImageFlags
     output: Path
     overwrite: bool
     as_json: bool
-    _running: dict[Job, Item] = field(default_factory=dict)
+    _running: dict[Job[Result], list[_Task]] = field(default_factory=dict)
+    """The same image under the same name, in two folders, is one job."""
     _tally: Counter[str] = field(default_factory=Counter)
     _items: list[Item] = field(default_factory=list)
-    _inputs: set[Path] = field(default_factory=set)
+    _inputs: set[str] = field(default_factory=set)
+    _claimed: dict[Path, Item] = field(default_factory=dict)
 
     def run(self, paths: list[Path], reference: Path | None) -> int:
         """The exit code: 0 if every image is done, else 1."""
         self._items = list_items(paths, self.output)
         if reference and len(self._items) > 1:
             raise SettingsError("--reference goes with one image, not several.")
-        self._inputs = {path.resolve() for path in [*(item.path for item in self._items), reference] if path}
+        check_flags(self.flags, len(self._items))
+        inputs = [*(item.path for item in self._items), reference, repeat_file(self.flags)]
+        self._inputs = {os.path.realpath(path) for path in inputs if path}
         waiting, bars = self._items[::-1], Bars()
         try:
             while waiting or self._running:
-                starting = waiting and len(self._running) < (self.service.cluster or self.service.local).capacity
-                job = None if starting else bars.wait_for_any(self._running)
-                item = waiting.pop() if job is None else self._running.pop(job)
-                try:
-                    self._start(item, reference) if job is None else self._finish(job, item)
-                except ColdpostError as error:
-                    self._report(item, "failed", str(error), {"error": str(error)})
-        except KeyboardInterrupt:
+                if waiting and len(self._running) < (self.service.cluster or self.service.local).capacity:
+                    self._start(waiting.pop(), reference)
+                else:
+                    self._finish(bars.wait_for_any(self._running))
+        finally:
             self._keep_what_there_is()
-            raise
         if len(self._items) > 1:
             say(", ".join(f"{self._tally[state]} {state}" for state in ("denoised", "skipped", "failed")) + ".")
         return 1 if self._tally["failed"] else 0
 
     def _start(self, item: Item, reference: Path | None) -> None:
-        work = Denoising(read_problem(item.path, reference, self.flags, item.name), self.settings)
-        paths = {part: item.folder / name for part, name in export.file_names(work.problem.cropped.image).items()}
-        if clash := next((path for path in paths.values() if path.resolve() in self._inputs), None):
-            raise ImageError(f"The result of {item.path.name} would replace the input {clash}; choose another folder.")
-        existing = [path for path in paths.values() if path.exists()]
-        if existing and not self.overwrite:
-            earlier = _same_work(paths["settings"], work)
-            if earlier is None:
-                raise ImageError(f"{existing[0]} holds another result; choose another folder, or give --overwrite.")
-            if earlier["finished"] and len(existing) == len(paths):
-                self._report(item, "skipped", f"{item.path.name}: already finished.", earlier)
-                return
-        try:
-            item.folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise RunError(f"Cannot write to {item.folder}: {error.strerror}.") from error
-        if not self._running and not self._tally["denoised"]:
-            announce_wait(self.service, work)
-        job = self.service.run_command(work)
-        if job in self._running:  # the same image under the same name, in another folder
-            job.done.wait()
-            self._finish(job, item)
-        else:
-            self._running[job] = item
+        task = None
+        with self._isolated(item):
+            task = self._plan(item, Denoising(read_problem(item.path, reference, self.flags, item.name), self.settings))
+        if task is None:
+            return
+        check_writable(self.output)  # every file would fail, so this ends the batch
+        with self._isolated(item):
+            check_writable(item.folder)
+            if not self._running and not self._tally["denoised"]:
+                announce_wait(self.service, task.work)
+            self._running.setdefault(self.service.run_command(task.work, renew=self.overwrite), []).append(task)
 
-    def _finish(self, job: Job, item: Item) -> None:
-        run = job.run
-        if run.record.state != "finished":
-            raise RunError(run.record.summary)
-        problem = run.work.problems[0].cropped
-        written = export.save_result(run.outcome, problem.image, item.folder, overwrite=True)
-        if len(self._items) > 1:  # a second copy of a whole folder would only fill the disk
-            with suppress(RunError):
+    def _plan(self, item: Item, work: Denoising) -> _Task | None:
+        """None if it is finished. A region's files take its own name only where other pixels have the image's."""
+        if os.access(item.folder, os.W_OK):
+            with holding(item.folder):  # which undoes what a killed batch had half written
+                pass
+        image = work.problem.cropped.image
+        own, plain = _paths(item, image), _paths(item, replace(image, region=None))
+        is_taken = not self.overwrite and is_of_other_pixels(plain["settings"], work.problem)
+        paths = own if is_taken or os.path.lexists(own["settings"]) else plain
+        earlier = None if self.overwrite else earlier_result(paths, work, self.strength)
+        if clash := next((path for path in paths.values() if os.path.realpath(path) in self._inputs), None):
+            raise ImageError(f"The result of {item.path.name} would replace the input {clash}; choose another folder.")
+        if (other := self._claimed.setdefault(paths["settings"], item)) is not item:
+            raise ImageError(f"The result of {item.path} would replace that of {other.path}; rename one of them.")
+        if earlier and earlier["finished"]:
+            self._report(item, "skipped", f"{item.path.name}: already finished.", earlier)
+            return None
+        if earlier and "prior" not in earlier:
+            say(f"{item.path.name}: an earlier version left its files unfinished, so they are made again.")
+        return _Task(item, work, paths)
+
+    def _finish(self, job: Job[Result]) -> None:
+        run, failures = job.run, self._tally["failed"]
+        for task in self._running.pop(job):
+            with self._isolated(task.item):
+                if run.record.state != "finished" or run.outcome is None:
+                    raise RunError(run.record.summary)
+                details = self._write(task, run.outcome)
+                part = run.work.problems[0].cropped
+                noise = part.noise.describe(part.image)
+                summary = f"{task.item.path.name} → {task.paths['denoised']}. Noise {noise}. {run.record.summary}."
+                self._report(task.item, "denoised", summary, details)
+        if len(self._items) > 1 and self._tally["failed"] == failures:
+            with suppress(RunError):  # a second copy of a whole folder would only fill the disk
                 self.service.delete(run.record.id)
-        summary = f"{item.path.name} → {written[0]}. Noise {text.describe_noise(problem)}. {run.record.summary}."
-        self._report(item, "denoised", summary, export.describe(run.outcome, problem.image))
 
     def _keep_what_there_is(self) -> None:
         for job in self._running:
             job.stop()
-        for job, item in self._running.items():
+        for job, tasks in self._running.items():
             job.done.wait()
-            if result := job.run.outcome:
-                written = export.save_result(
-                    result, job.run.work.problems[0].cropped.image, item.folder, overwrite=True
-                )
-                say(
-                    f"{written[0]} holds the result after {result.progress.step} of {result.progress.iterations} steps."
-                )
+            for task in tasks:
+                with self._isolated(task.item):
+                    if result := job.run.outcome:
+                        self._write(task, result)
+                        steps = f"{result.progress.step} of {result.progress.iterations} steps"
+                        say(f"{task.paths['denoised']} holds the result after {steps}.")
+
+    def _write(self, task: _Task, result: Result) -> dict[str, Any]:
+        """Returns the description that it wrote."""
+        problem, result = task.work.problem, result.blended(self.strength)
+        files = {
+            path.name: export.encode_part(part, result, problem.cropped.image, problem.hints)
+            for part, path in task.paths.items()
+        }
+        with holding(task.item.folder) as folder:
+            if not self.overwrite:  # another batch may have written here meanwhile
+                earlier_result(task.paths, task.work, self.strength)
+            folder.write(files)
+        return json.loads(files[task.paths["settings"].name])
+
+    @contextmanager
+    def _isolated(self, item: Item) -> Iterator[None]:
+        """Any failure inside is this file's alone."""
+        try:
+            yield
+        except Exception as error:
+            self._report(item, "failed", explain(error), {"error": explain(error)})
 
     def _report(self, item: Item, state: str, message: str, details: dict[str, Any]) -> None:
         self._tally[state] += 1
         say(message if item.path.name in message or len(self._items) == 1 else f"{item.path.name}: {message}")
+        for warning in details.get("warnings", ()):
+            say(f"{item.path.name}: Warning: {warning}")
         if self.as_json:
             print(json.dumps({"file": str(item.path), "state": state, **details}), flush=True)
 
 
-def _same_work(path: Path, work: Denoising) -> dict[str, Any] | None:
-    """The description at `path`, if it is of this very image, noise and settings."""
-    image = work.problem.cropped.image
-    wanted = {
-        "input": export.describe_input(image),
-        "noise": export.describe_noise(work.problem.noise, image),
-        "settings": asdict(work.settings),
-    }
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        earlier: dict[str, Any] = json.loads(path.read_bytes())
-        if "finished" in earlier and all(
-            earlier[key] == value for key, value in json.loads(json.dumps(wanted)).items()
-        ):
-            return earlier
-    return None
+def _paths(item: Item, image: Image) -> dict[str, Path]:
+    return {part: item.folder / name for part, name in export.file_names(image).items()}

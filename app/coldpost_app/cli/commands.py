@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
-from coldpost.settings import METHODS, SEEDS
+from coldpost.settings import METHODS, SEEDS, STRENGTH
 from coldpost_app.cli.flags import DataDir, ImageFlags, MachineFlags, SearchFlags, SettingsFlags, flag, given
 
 if TYPE_CHECKING:
@@ -73,6 +73,7 @@ def denoise(
     output: Annotated[Path, _OUTPUT],
     reference: Path | None = None,
     settings: str | None = None,
+    strength: Annotated[float, flag(STRENGTH)] = 1.0,
     overwrite: bool = False,
     json: bool = False,
     image: ImageFlags = _IMAGE,
@@ -92,10 +93,9 @@ def denoise(
     from coldpost_app.cli.batch import Batch
     from coldpost_app.cli.inputs import settings_from
 
-    service = _service(machine)
-    return Batch(service, settings_from(given(flags), settings, service), image, output, overwrite, json).run(
-        files, reference
-    )
+    strength, service = STRENGTH.check("strength", strength), _service(machine)
+    batch = Batch(service, settings_from(given(flags), settings, service), strength, image, output, overwrite, json)
+    return batch.run(files, reference)
 
 
 @app.command
@@ -163,6 +163,19 @@ def compare(
     service = _service(machine)
     work = studies.comparison(file, reference, image, given(flags), methods, pair, seeds)
     studies.compare(service, work, output, overwrite)
+
+
+@app.command
+def doctor(*, device: str | None = None, data_dir: DataDir = None) -> int:
+    """Show the versions, test the decoders, and time a short fit on each device against the CPU's.
+
+    Args:
+        device: cpu, cuda or cuda:N, to check beside the CPU. Default: every GPU.
+    """
+    from coldpost.jobs.store import Store
+    from coldpost_app.cli.doctor import doctor
+
+    return doctor(device, Store(data_dir))
 
 
 @runs.default

@@ -44,12 +44,21 @@ class ImageFlags:
     add_noise: Annotated[float | None, flag(ADDED_NOISE)] = None
     noise_level: Annotated[float | None, flag(NOISE_LEVEL)] = None
     noise_correlation: Annotated[float | None, flag(CORRELATION)] = None
+    noise_from: Annotated[
+        str | None,
+        Parameter(
+            help="Measure the noise in a flat part, TOP,LEFT,HEIGHT,WIDTH, or from the file of a repeat exposure."
+        ),
+    ] = None
     size: Annotated[int | None, flag(SIZE)] = None
     region: Annotated[str | None, Parameter(help="Work on this part alone: TOP,LEFT,HEIGHT,WIDTH in pixels.")] = None
     frame: Annotated[int, Parameter(help="The frame of a multi-frame file, from 0.")] = 0
     reference_units: Annotated[
         Literal["stored", "rescaled"] | None,
-        Parameter(help="What a reference without units holds: the image's stored values, or rescaled ones such as HU."),
+        Parameter(
+            help="Where only one of the image and its reference or repeat exposure has units: whether the other holds "
+            "stored values, which is the default, or rescaled ones such as HU."
+        ),
     ] = None
 
 

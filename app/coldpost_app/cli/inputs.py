@@ -1,5 +1,6 @@
 """From paths and flags to problems and settings."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from coldpost.images.image import Image, Region
 from coldpost.images.reference import converted
 from coldpost.jobs.saved_settings import SavedSettings, read_settings
 from coldpost.jobs.service import Service
+from coldpost.physics.hints import Hints
 from coldpost.settings import Settings
 from coldpost_app.cli.flags import ImageFlags
 from coldpost_app.cli.terminal import say
@@ -22,9 +24,18 @@ _SAMPLES = {f"sample:{name}": name for name in SAMPLES}
 def read_problems(paths: Sequence[Path], references: Sequence[Path], flags: ImageFlags) -> tuple[Problem, ...]:
     if references and len(references) != len(paths):
         raise SettingsError(f"Give one --reference for each of the {len(paths)} files.")
+    check_flags(flags, len(paths))
     return tuple(
         read_problem(path, references[index] if references else None, flags) for index, path in enumerate(paths)
     )
+
+
+def check_flags(flags: ImageFlags, images: int) -> None:
+    """Refuse once what would be wrong for every image."""
+    if repeat_file(flags) and images > 1:
+        raise SettingsError("A repeat exposure in --noise-from goes with one image, not several.")
+    _region("--region", flags.region)
+    _hints(flags)
 
 
 def read_problem(path: Path, reference: Path | None, flags: ImageFlags, name: str | None = None) -> Problem:
@@ -34,18 +45,42 @@ def read_problem(path: Path, reference: Path | None, flags: ImageFlags, name: st
     image = _read(path, flags.frame, flags.size)
     image = replace(image, name=name or image.name)
     _say_notices(image)
+    hints = _hints(flags)
+    if repeat := repeat_file(flags):
+        hints = replace(hints, repeat=_companion(repeat, image, flags, "repeat exposure"))
     if flags.add_noise is None:
-        problem = Problem.of(image, None if reference is None else _companion(reference, image, flags, "reference"))
+        problem = Problem.of(image, reference and _companion(reference, image, flags, "reference"), hints)
     else:
-        problem = Problem.simulated(image, flags.add_noise)
-    return replace(problem.with_noise(flags.noise_level, flags.noise_correlation), region=_region(flags.region))
+        problem = Problem.simulated(image, flags.add_noise, hints)
+    return replace(problem, region=_region("--region", flags.region))
+
+
+def repeat_file(flags: ImageFlags) -> Path | None:
+    """--noise-from names a file, unless it is numbers with commas."""
+    if flags.noise_from is None or re.fullmatch(r"[\d\s.+-]*(,[\d\s.+-]*)+", flags.noise_from):
+        return None
+    return Path(flags.noise_from)
 
 
 def settings_from(values: dict[str, Any], saved: str | None, service: Service) -> Settings:
     if saved is None:
         return Settings.of(values)
-    base = read_settings(Path(saved)) if saved.endswith(".json") else SavedSettings(service.store.root).load(saved)
+    if saved.endswith(".json"):
+        base = read_settings(Path(saved))
+    else:
+        shelf = SavedSettings(service.store.root)
+        base = shelf.load(saved)
+        if caveat := shelf.caveat(saved):
+            say(caveat)
+    if values.get("preset", base.preset) != base.preset:  # a preset is above all a number of steps
+        base = replace(base, iterations=None)
     return replace(base, **values)
+
+
+def _hints(flags: ImageFlags) -> Hints:
+    """All but a repeat exposure."""
+    flat = None if repeat_file(flags) else _region("--noise-from", flags.noise_from)
+    return Hints(flags.noise_level, flags.noise_correlation, flat)
 
 
 def _read(path: Path, frame: int, size: int | None) -> Image:
@@ -68,8 +103,8 @@ def _say_notices(image: Image) -> None:
         say(f"{image.name}: {notice}")
 
 
-def _region(text: str | None) -> Region | None:
+def _region(flag: str, text: str | None) -> Region | None:
     try:
         return None if text is None else Region.of([int(number) for number in text.split(",")])
     except ValueError:
-        raise ImageError(f"--region takes TOP,LEFT,HEIGHT,WIDTH in pixels, not {text!r}.") from None
+        raise ImageError(f"{flag} takes TOP,LEFT,HEIGHT,WIDTH in pixels, not {text!r}.") from None

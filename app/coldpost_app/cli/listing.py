@@ -1,11 +1,15 @@
 """Which files a batch reads, and where each one's results go."""
 
-from collections import Counter
+# ruff: noqa: PTH112, PTH113  (pathlib raises for a name that is too long, or in a folder that is closed)
+
+import os
+import unicodedata
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from coldpost.errors import ImageError
-from coldpost.images.files import looks_like_image, stem_of
+from coldpost.images.files import base_name, looks_like_image, stem_of
 
 
 class Item(NamedTuple):
@@ -17,23 +21,33 @@ class Item(NamedTuple):
 
 def list_items(paths: list[Path], output: Path) -> list[Item]:
     """Folders are searched in depth, and the output repeats their structure."""
-    found: dict[Path, tuple[Path, Path]] = {}
+    found: dict[str, tuple[Path, Path]] = {}
     for path in paths:
-        files = sorted(file for file in path.rglob("*") if _wanted(file, path)) if path.is_dir() else [path]
+        files = sorted(file for file in path.rglob("*") if _wanted(file, path)) if os.path.isdir(path) else [path]
         if not files:
             raise ImageError(f"There are no images in {path}.")
         for file in files:
-            found.setdefault(file.resolve(), (file, output if file == path else output / file.parent.relative_to(path)))
-    items, seen = [], Counter[tuple[Path, str]]()
+            folder = output if file == path else output / file.parent.relative_to(path)
+            found.setdefault(os.path.realpath(file), (file, folder))
+    own = {_key(folder, base_name(file.name)) for file, folder in found.values()}
+    items, taken = [], set()
     for file, folder in found.values():
-        stem = stem_of(file.name)
-        seen[folder, stem.casefold()] += 1
-        count = seen[folder, stem.casefold()]
-        items.append(Item(file, folder, None if count == 1 else f"{stem} ({count}){file.name.removeprefix(stem)}"))
+        name, plain = None, base_name(file.name)
+        if _key(folder, plain) in taken:
+            stem = stem_of(plain)
+            numbered = (f"{stem} ({number}){plain.removeprefix(stem)}" for number in count(2))
+            name = next(each for each in numbered if _key(folder, each) not in taken and _key(folder, each) not in own)
+        taken.add(_key(folder, name or plain))
+        items.append(Item(file, folder, name))
     return items
+
+
+def _key(folder: Path, name: str) -> str:
+    """The same for two files whose results some file system would not tell apart."""
+    return unicodedata.normalize("NFC", f"{folder}/{stem_of(name)}").casefold()
 
 
 def _wanted(file: Path, root: Path) -> bool:
     is_hidden = any(part.startswith(".") for part in file.relative_to(root).parts)
     is_result = file.stem.endswith(".denoised") or file.name.endswith(".std.tif")
-    return file.is_file() and not (is_hidden or is_result or file.name == "DICOMDIR") and looks_like_image(file)
+    return os.path.isfile(file) and not (is_hidden or is_result or file.name == "DICOMDIR") and looks_like_image(file)

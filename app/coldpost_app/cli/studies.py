@@ -1,19 +1,22 @@
 """`coldpost tune` and `coldpost compare`: one job, a table, and a report."""
 
 import json
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from coldpost.atomic import replacing
+from coldpost.atomic import check_writable, holding
 from coldpost.errors import RunError, SettingsError
 from coldpost.evaluation.comparison import Comparison, example, method_variants
+from coldpost.fitting.presets import label_of
 from coldpost.images.files import split_name
+from coldpost.jobs.run import Outcome, Run
 from coldpost.jobs.saved_settings import SavedSettings, checked_name
 from coldpost.jobs.service import Service
-from coldpost.jobs.store import Run, fingerprint
-from coldpost.jobs.work import Work, kind_of
+from coldpost.jobs.work import Work
 from coldpost.settings import Settings
 from coldpost.tuning.search import Search
 from coldpost_app import text
@@ -27,10 +30,14 @@ def tune(
     service: Service, search: Search, save: str | None, output: Path | None, overwrite: bool, as_json: bool
 ) -> None:
     name = None if save is None else checked_name(save)
-    run = _complete(service, search, output, overwrite)
-    study, best = run.outcome, run.outcome.best
+    saved = SavedSettings(service.store.root)
+    run, study = _complete(service, search, output, overwrite)
+    best = study.best
     if name:
-        SavedSettings(service.store.root).save(name, search.settings_at(best.values))
+        with suppress(SettingsError):
+            if (earlier := saved.load(name)) != search.settings_at(best.values):
+                say(f"This replaces the settings that were saved as {name}: {earlier.preset}, {label_of(earlier)}.")
+        saved.save(name, search.settings_at(best.values), overwrite=True)
         say(f"Saved as {name}; use it with coldpost denoise --settings.")
     if as_json:
         trials = [{**trial.values, "score": trial.score, "state": trial.state} for trial in study.trials]
@@ -55,50 +62,65 @@ def comparison(
             raise SettingsError("Those flags need an image; without one, the example runs as it is.")
         return replace(example(), seeds=seeds)
     settings = Settings.of(values)
-    variants = [text.variant_at(settings, pair) for pair in pairs]
+    variants = [_variant_at(settings, pair) for pair in pairs]
     variants = variants or method_variants(settings, [method.strip() for method in methods.split(",")])
     return Comparison(read_problem(file, reference, image), tuple(variants), seeds)
 
 
+def _variant_at(settings: Settings, pair: str) -> Settings:
+    try:
+        temperature, prior_scale = map(float, pair.split(","))
+    except ValueError:
+        raise SettingsError(f"--pair takes T,σ such as 1e-6,0.1, not {pair!r}.") from None
+    return replace(settings, method="mfvi", temperature=temperature, prior_scale=prior_scale)
+
+
 def compare(service: Service, work: Comparison, output: Path, overwrite: bool) -> None:
-    print_rows(text.comparison_rows(_complete(service, work, output, overwrite).outcome))
+    _, table = _complete(service, work, output, overwrite)
+    print_rows(text.comparison_rows(table))
 
 
 def write_files(run: Run, folder: Path, overwrite: bool) -> None:
-    files = files_of(run)
+    files = {name: make() for name, make in files_of(run).items()}
     if not files:
         raise RunError(f"Run {run.record.id} has no result yet.")
-    if not overwrite and (existing := next((name for name in files if (folder / name).exists()), None)):
-        raise RunError(f"{folder / existing} already exists; choose another folder, or give --overwrite.")
-    for name, make in files.items():
-        content = make()
-        with replacing(folder / name) as file:
-            file.write(content)
+    with holding(folder) as held:
+        if not overwrite and (existing := next((name for name in files if os.path.lexists(folder / name)), None)):
+            raise RunError(f"{folder / existing} already exists; choose another folder, or give --overwrite.")
+        held.write(files)
+    for name in files:
         say(f"Wrote {folder / name}")
 
 
-def _complete(service: Service, work: Work, output: Path | None, overwrite: bool) -> Run:
+def _complete(service: Service, work: Work[Outcome], output: Path | None, overwrite: bool) -> tuple[Run, Outcome]:
     """Run or continue `work`. Its report is written after an interruption too."""
-    if output and not overwrite:
-        _check_free(output, work)
+    guarded = None if overwrite else output
+    if output:
+        check_writable(output)
+    if guarded:
+        _check_free(guarded, work, service.command_id(work))
     announce_wait(service, work)
-    job = service.run_command(work)
+    job = service.run_command(work, renew=overwrite)
     try:
         Bars().wait_for_any([job])
     finally:
         job.stop()
         job.done.wait()
         if output and job.run.outcome and job.run.record.state != "failed":
+            if guarded:  # another command may have written here meanwhile
+                _check_free(guarded, work, job.run.record.id)
             write_files(job.run, output, overwrite=True)
-    if job.run.record.state != "finished":
+    if job.run.record.state != "finished" or job.run.outcome is None:
         raise RunError(job.run.record.summary)
-    return job.run
+    return job.run, job.run.outcome
 
 
-def _check_free(output: Path, work: Work) -> None:
-    """Before the wait: a report may only be replaced by that of the same run, which it names."""
-    stem = f"{split_name(work.problems[0].cropped.image)[0]}.{kind_of(work)}"
+def _check_free(output: Path, work: Work, run_id: str) -> None:
+    """A report may only be replaced by that of the same run, which it names."""
+    stem = f"{split_name(work.problems[0].cropped.image)[0]}.{work.kind}"
     report, table = output / f"{stem}.html", output / f"{stem}.csv"
-    is_ours = report.is_file() and fingerprint(work).encode() in report.read_bytes()
-    if not is_ours and (existing := next((path for path in (report, table) if path.exists()), None)):
+    with suppress(OSError):
+        if run_id.encode() in report.read_bytes():
+            return
+    if existing := next(filter(os.path.lexists, (report, table)), None):
         raise RunError(f"{existing} is from another run; choose another folder, or give --overwrite.")

@@ -8,17 +8,15 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 from rich.table import Table
 
+from coldpost.errors import printable
 from coldpost.jobs.job import Job
+from coldpost.jobs.run import Outcome
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Work
 from coldpost_app.text import Rows, duration
 
 _STDERR = Console(stderr=True, markup=False, highlight=False, emoji=False)
 _LOG_INTERVAL = 15  # seconds between lines, where there is no terminal to draw bars on
-
-
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def say(text: str) -> None:
@@ -45,7 +43,7 @@ def announce_wait(service: Service, work: Work) -> None:
 
 
 class Bars:
-    """One bar for each job in progress."""
+    """One bar for each job in progress, and its notices as they come."""
 
     def __init__(self) -> None:
         columns = (
@@ -58,20 +56,30 @@ class Bars:
             *columns, console=_STDERR, transient=True, redirect_stdout=False, disable=not _STDERR.is_terminal
         )
         self._tasks: dict[Job, TaskID] = {}
+        self._said: set[tuple[str, str]] = set()
         self._logged = time.monotonic()
 
-    def wait_for_any(self, jobs: Iterable[Job]) -> Job:
+    def wait_for_any(self, jobs: Iterable[Job[Outcome]]) -> Job[Outcome]:
         with self.display:
             while (ended := next((job for job in jobs if job.done.is_set()), None)) is None:
                 self._draw(jobs)
                 time.sleep(0.1)
             if ended in self._tasks:
                 self.display.remove_task(self._tasks.pop(ended))
+        self._say_notices(ended)
         return ended
+
+    def _say_notices(self, job: Job) -> None:
+        record = job.run.record
+        for notice in record.notices:
+            if (record.id, notice) not in self._said:
+                self._said.add((record.id, notice))
+                say(f"{record.name}: {notice}")
 
     def _draw(self, jobs: Iterable[Job]) -> None:
         log = self.display.disable and time.monotonic() > self._logged + _LOG_INTERVAL
         for job in jobs:
+            self._say_notices(job)
             name, left = (
                 printable(job.run.record.name),
                 f"{duration(job.seconds_left)} left" if job.seconds_left else "",
