@@ -32,7 +32,8 @@ def read_dicom(data: bytes, name: str, frame: int) -> Image:
     notices: list[str] = []
     if corrections := _corrections(dataset, samples, frame, frames):
         corrected = pydicom.dcmread(io.BytesIO(header))
-        corrected.update(corrections)
+        for keyword, value in corrections.items():
+            setattr(corrected, keyword, value)
         header = serialise(corrected)
     if "BitsStored" in corrections:
         notices.append(

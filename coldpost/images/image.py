@@ -232,7 +232,7 @@ def as_image(source: Image | ArrayLike, name: str = "image") -> Image:
     if array.ndim != 2:
         found = f"an array of shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
         raise ImageError(f"The {name} must be a 2-D array or come from read_image, but it is {found}.")
-    if not np.ma.is_masked(source):
+    if not (isinstance(source, np.ma.MaskedArray) and np.ma.is_masked(source)):
         return from_samples(array, name, "npy")
     mask = np.ma.getmaskarray(source)
     image = from_samples(array, name, "npy", padding=mask)

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import imagecodecs
 import numpy as np
@@ -93,7 +93,7 @@ def decode_frame(stream: bytes, runner: DecodeRunner) -> bytes:
 def _decompressed(stream: bytes, header: Header, runner: DecodeRunner) -> Array:
     """(rows, columns) or (rows, columns, 3), in the colour space that the runner then names."""
     # A buffer of the dataset's size keeps a stream with more components from being decoded.
-    buffer = bytearray(runner.rows * runner.columns * runner.samples_per_pixel * 4)
+    buffer: Any = bytearray(runner.rows * runner.columns * runner.samples_per_pixel * 4)
     if runner.transfer_syntax in uid.JPEGTransferSyntaxes:
         if runner.samples_per_pixel == 1:
             return imagecodecs.jpeg8_decode(stream, out=buffer)

@@ -1,12 +1,14 @@
 """The commands and their help."""
 
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
-from coldpost.settings import METHODS, SEEDS, STRENGTH
+from coldpost.errors import SettingsError
+from coldpost.settings import SEEDS, STRENGTH
 from coldpost_app.cli.flags import DataDir, ImageFlags, MachineFlags, SearchFlags, SettingsFlags, flag, given
 
 if TYPE_CHECKING:
@@ -104,6 +106,7 @@ def tune(
     /,
     *,
     reference: tuple[Path, ...] = (),
+    box: tuple[str, ...] = (),
     save: str | None = None,
     output: Annotated[Path | None, _OUTPUT] = None,
     overwrite: bool = False,
@@ -118,6 +121,7 @@ def tune(
     Args:
         files: The images, or sample:chest. Without a clean image, held-out noise scores the trials.
         reference: A clean image, once for each file.
+        box: NAME=LOW,HIGH: where to search one hyperparameter, in place of the preset's range. Can be repeated.
         save: Keep the best settings under this name, for denoise --settings and the dashboard.
         output: A folder for a report of every step's surfaces, and a CSV of the trials.
         overwrite: Replace another run's report.
@@ -129,7 +133,8 @@ def tune(
     from coldpost_app.cli.inputs import read_problems
 
     service = _service(machine)
-    work = Search(read_problems(files, reference, image), Settings.of(given(flags)), SearchSettings.of(given(search)))
+    asked = Settings.of(given(flags)), SearchSettings.of(given(search)), studies.box_from(box)
+    work = Search(read_problems(files, reference, image), *asked)
     studies.tune(service, work, save, output, overwrite, json)
 
 
@@ -140,28 +145,41 @@ def compare(
     *,
     output: Annotated[Path, _OUTPUT],
     reference: Path | None = None,
-    methods: str = ",".join(METHODS),
+    methods: str | None = None,
     pair: tuple[str, ...] = (),
+    presets: str | None = None,
+    variant: tuple[str, ...] = (),
     seeds: Annotated[int, flag(SEEDS)] = 3,
     overwrite: bool = False,
     image: ImageFlags = _IMAGE,
     flags: SettingsFlags = None,
     machine: MachineFlags = _MACHINE,
 ) -> None:
-    """Compare methods, or pairs of T and σ, over several seeds. Writes an HTML report and a CSV.
+    """Compare methods, presets or pairs of T and σ over several seeds. Writes an HTML report and a CSV.
 
     Args:
         file: The image, with --add-noise or --reference. Without one, the cold-posterior example runs.
         output: The folder to write to.
         reference: A clean version of the image.
-        methods: The methods, separated by commas.
+        methods: The methods, separated by commas. Default: all, unless other variants are given.
         pair: T,σ for one variant of mfvi, in place of the methods. Can be repeated.
+        presets: Presets, separated by commas, under each of which the methods or pairs run.
+        variant: The name of saved settings, or an earlier NAME.json, as one more variant. Can be repeated.
         overwrite: Replace another run's report.
     """
+    from coldpost.evaluation.comparison import Comparison, example
     from coldpost_app.cli import studies
+    from coldpost_app.cli.inputs import read_problem, settings_from
 
-    service = _service(machine)
-    work = studies.comparison(file, reference, image, given(flags), methods, pair, seeds)
+    service, values = _service(machine), given(flags)
+    if file is not None:
+        saved = [settings_from(values, name, service) for name in variant]
+        variants = studies.variants(values, methods, presets, pair, saved)
+        work = Comparison(read_problem(file, reference, image), variants, seeds)
+    elif reference or pair or presets or variant or values or image != _IMAGE:
+        raise SettingsError("Those flags need an image; without one, the example runs as it is.")
+    else:
+        work = replace(example(), seeds=seeds)
     studies.compare(service, work, output, overwrite)
 
 

@@ -49,7 +49,8 @@ def read_problem(path: Path, reference: Path | None, flags: ImageFlags, name: st
     if repeat := repeat_file(flags):
         hints = replace(hints, repeat=_companion(repeat, image, flags, "repeat exposure"))
     if flags.add_noise is None:
-        problem = Problem.of(image, reference and _companion(reference, image, flags, "reference"), hints)
+        clean = None if reference is None else _companion(reference, image, flags, "reference")
+        problem = Problem.of(image, clean, hints)
     else:
         problem = Problem.simulated(image, flags.add_noise, hints)
     return replace(problem, region=_region("--region", flags.region))

@@ -10,18 +10,17 @@ from typing import Any
 
 from coldpost.atomic import check_writable, holding
 from coldpost.errors import RunError, SettingsError
-from coldpost.evaluation.comparison import Comparison, example, method_variants
+from coldpost.evaluation.comparison import Comparison, method_variants
 from coldpost.fitting.presets import label_of
 from coldpost.images.files import split_name
+from coldpost.inference.base import Box
 from coldpost.jobs.run import Outcome, Run
 from coldpost.jobs.saved_settings import SavedSettings, checked_name
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Work
-from coldpost.settings import Settings
+from coldpost.settings import METHODS, Settings
 from coldpost.tuning.search import Search
 from coldpost_app import text
-from coldpost_app.cli.flags import ImageFlags
-from coldpost_app.cli.inputs import read_problem
 from coldpost_app.cli.terminal import Bars, announce_wait, print_rows, say
 from coldpost_app.reports import files_of
 
@@ -40,39 +39,53 @@ def tune(
         saved.save(name, search.settings_at(best.values), overwrite=True)
         say(f"Saved as {name}; use it with coldpost denoise --settings.")
     if as_json:
-        trials = [{**trial.values, "score": trial.score, "state": trial.state} for trial in study.trials]
-        outcome = {"best": {**best.values, "score": best.score}, "score_name": study.score_name, "trials": trials}
+        trials = [{**each.values, "score": each.score, "state": each.state, "role": each.role} for each in study.trials]
+        outcome: dict[str, Any] = {
+            "best": {**best.values, "score": best.score},
+            "score_name": study.score_name,
+            "trials": trials,
+        }
+        outcome |= {"gain": study.gain, "spread": study.spread, "verdict": study.verdict()}
         print(json.dumps({"run": run.record.id, "settings": asdict(search.settings_at(best.values)), **outcome}))
     else:
         print_rows(text.trial_rows(study))
         print("Best:", *(f"--{setting.replace('_', '-')} {value:g}" for setting, value in best.values.items()))
+    for sentence in study.verdict():
+        say(sentence)
 
 
-def comparison(
-    file: Path | None,
-    reference: Path | None,
-    image: ImageFlags,
-    values: dict[str, Any],
-    methods: str,
-    pairs: Sequence[str],
-    seeds: int,
-) -> Comparison:
-    if file is None:
-        if reference or pairs or values or image != ImageFlags():
-            raise SettingsError("Those flags need an image; without one, the example runs as it is.")
-        return replace(example(), seeds=seeds)
+def box_from(ranges: Sequence[str]) -> Box:
+    box = {}
+    for each in ranges:
+        name, _, ends = each.partition("=")
+        box[name.strip().replace("-", "_")] = _two_numbers(
+            ends, f"--box takes NAME=LOW,HIGH such as temperature=1e-8,1e-5, not {each!r}."
+        )
+    return box
+
+
+def variants(
+    values: dict[str, Any], methods: str | None, presets: str | None, pairs: Sequence[str], saved: Sequence[Settings]
+) -> tuple[Settings, ...]:
+    """The pairs or the methods under each preset, and then the `saved` settings. Without any of them, every method."""
     settings = Settings.of(values)
-    variants = [_variant_at(settings, pair) for pair in pairs]
-    variants = variants or method_variants(settings, [method.strip() for method in methods.split(",")])
-    return Comparison(read_problem(file, reference, image), tuple(variants), seeds)
+    if pairs:
+        numbers = [_two_numbers(pair, f"--pair takes T,σ such as 1e-6,0.1, not {pair!r}.") for pair in pairs]
+        chosen = [replace(settings, method="mfvi", temperature=first, prior_scale=second) for first, second in numbers]
+    elif methods is not None:
+        chosen = method_variants(settings, map(str.strip, methods.split(",")))
+    else:
+        chosen = [settings] if presets else [] if saved else method_variants(settings, METHODS)
+    names = presets.split(",") if presets else [settings.preset]
+    return (*(replace(each, preset=name.strip()) for name in names for each in chosen), *saved)
 
 
-def _variant_at(settings: Settings, pair: str) -> Settings:
+def _two_numbers(text: str, complaint: str) -> tuple[float, float]:
     try:
-        temperature, prior_scale = map(float, pair.split(","))
+        first, second = map(float, text.split(","))
     except ValueError:
-        raise SettingsError(f"--pair takes T,σ such as 1e-6,0.1, not {pair!r}.") from None
-    return replace(settings, method="mfvi", temperature=temperature, prior_scale=prior_scale)
+        raise SettingsError(complaint) from None
+    return first, second
 
 
 def compare(service: Service, work: Comparison, output: Path, overwrite: bool) -> None:
