@@ -1,8 +1,10 @@
 """One training step, replayed from a CUDA graph where there is a GPU."""
 
 import warnings
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Hashable
 from threading import Lock
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,6 +12,7 @@ from torch import Tensor
 from coldpost.errors import explain
 from coldpost.fitting.recipes.base import Recipe
 from coldpost.inference.base import Method
+from coldpost.networks.constants import holding
 
 _WARM_UP_STEPS = 3  # the libraries choose algorithms and allocate workspaces in these
 _CAPTURING = Lock()  # torch allows one capture at a time in a process
@@ -20,28 +23,30 @@ class Step:
         self._recipe, self._method = recipe, method
         on_gpu = method.offset.is_cuda
         self._parameters: list[Tensor] = [parameter for group in method.groups for parameter in group["params"]]
-        self._optimiser = torch.optim.AdamW(method.groups, fused=True, capturable=on_gpu)
+        self._optimiser = torch.optim.AdamW(method.groups, fused=True)
         for parameter in self._parameters:  # made now, so that a checkpoint can be copied into it
             self._optimiser.state[parameter] = {
                 "step": parameter.new_zeros((), dtype=torch.float32),
                 "exp_avg": torch.zeros_like(parameter),
                 "exp_avg_sq": torch.zeros_like(parameter),
             }
-        self._update: Callable[[], None] = self.update
+        self._constants: dict[Hashable, Any] = {}
+        self._graph: torch.cuda.CUDAGraph | None = None
         self._until_capture = _WARM_UP_STEPS if on_gpu else -1
 
     def __call__(self) -> None:
         if self._until_capture == 0:
-            self._update = capture(self.update)
+            self._capture()
         self._until_capture -= 1
         self._recipe.draw()
         self._method.draw()
-        self._update()
+        self.update() if self._graph is None else self._graph.replay()
 
     def update(self) -> None:
         """All of a step but its random numbers: the same operations on the same buffers each time."""
         self._optimiser.zero_grad()
-        torch.autograd.backward(self._method.loss(self._recipe.mean_nll))
+        with holding(self._constants):
+            torch.autograd.backward(self._method.loss(self._recipe.mean_nll))
         self._optimiser.step()
         with torch.no_grad():
             self._method.finish_step()
@@ -54,23 +59,43 @@ class Step:
             for name, tensor in {"parameter": parameter.detach(), **self._optimiser.state[parameter]}.items()
         }
 
+    def _capture(self) -> None:
+        """The fused optimiser computes the same either way. It only wants to be told of a capture, and of no other."""
+        for group in self._optimiser.param_groups:
+            group["capturable"] = True
+        self._graph = capture(self.update)
+        for group in self._optimiser.param_groups:
+            group["capturable"] = False
+        if self._graph is not None:
+            weakref.finalize(self, _release, self._graph, self._optimiser).atexit = False
 
-def capture(update: Callable[[], None]) -> Callable[[], None]:
-    """`update` as a graph on the current stream, or `update` itself if it cannot be captured.
+
+def capture(update: Callable[[], None]) -> torch.cuda.CUDAGraph | None:
+    """`update` as a graph on the current stream, or None, with a warning, if it cannot be captured.
 
     `torch.cuda.graph` is avoided: it synchronises the whole device, which other runs are using.
     """
     try:
         with _CAPTURING:
+            torch.cuda.empty_cache()  # a graph's pool cannot borrow what the warm-up and earlier graphs left cached
             graph = torch.cuda.CUDAGraph()
             graph.capture_begin(capture_error_mode="thread_local")
             try:
                 update()
             finally:
                 graph.capture_end()
-    except torch.OutOfMemoryError:
-        raise
-    except RuntimeError as error:
+    except RuntimeError as error:  # lack of memory too: plain steps need no pool of their own
         warnings.warn(f"CUDA graph capture failed, so this run is slower. {explain(error)}", stacklevel=2)
-        return update
-    return graph.replay
+        return None
+    return graph
+
+
+def _release(graph: torch.cuda.CUDAGraph, optimiser: torch.optim.Optimizer) -> None:
+    """Give a finished graph's pool back to the device, or, during another capture, leave that to the next."""
+    optimiser.zero_grad()  # the gradients lie in the pool
+    graph.reset()
+    if _CAPTURING.acquire(blocking=False):
+        try:
+            torch.cuda.empty_cache()
+        finally:
+            _CAPTURING.release()

@@ -5,7 +5,6 @@ first, on a quarter of the pixels. What is left is a fixed sparse resampling of 
 taps, and the norm's variance is a quadratic form of the small maps.
 """
 
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,8 @@ import torch
 from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
+
+from coldpost.networks.constants import constant
 
 NORM_EPSILON = 1e-5
 
@@ -71,7 +72,7 @@ def _taps(size: int, between: int) -> Any:
     )
 
 
-@lru_cache(maxsize=32)
+@constant
 def _operators(height: int, width: int, device: torch.device, dtype: torch.dtype) -> _Operators:
     like = torch.empty(0, device=device, dtype=dtype)
     widen, heighten = sparse.kron(sparse.eye(height), _taps(width, 3), "csr"), _taps(height, 2 * width)

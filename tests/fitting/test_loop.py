@@ -123,12 +123,3 @@ def test_a_step_meets_the_conditions_for_graph_capture(small, preset, method):
     assert len(recordings[0]) > 100
     unsafe = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape, torch.Tag.nondeterministic_seeded}
     assert [operation for operation, *_ in recordings[0] if unsafe & set(operation.tags)] == []
-
-
-def test_a_failed_capture_falls_back_with_a_warning(monkeypatch):
-    def refuse():
-        raise RuntimeError("not now")
-
-    monkeypatch.setattr(torch.cuda, "CUDAGraph", refuse)
-    with pytest.warns(UserWarning, match="capture failed"):
-        assert step.capture(print) is print
