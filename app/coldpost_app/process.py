@@ -20,6 +20,7 @@ def shared_service(
     data_dir: os.PathLike[str] | None = None,
     device: str | None = None,
     scheduler: str | None = None,
+    quota: str | None = None,
     resume: bool = False,
 ) -> Service:
     """The first call creates it, and the environment fills in what that call leaves out."""
@@ -28,7 +29,7 @@ def shared_service(
         if _service is None:
             environment = os.environ.get
             _service = Service(
-                Store(data_dir),
+                Store(data_dir, quota),
                 device or environment("COLDPOST_DEVICE"),
                 scheduler or environment("COLDPOST_SCHEDULER"),
             )

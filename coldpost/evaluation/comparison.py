@@ -71,6 +71,20 @@ class Table:
     entries: tuple[Entry, ...]
     peers: dict[str, Scores]
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Those of each variant's first seed. One that not all variants have names those that do."""
+        results = {entry.label: entry.result for entry in self.entries if entry.result}
+        concerned = {
+            warning: [label for label, other in results.items() if warning in other.warnings]
+            for result in results.values()
+            for warning in result.warnings
+        }
+        return tuple(
+            warning if len(labels) == len(results) else f"{', '.join(labels)}: {warning}"
+            for warning, labels in concerned.items()
+        )
+
     def by_variant(self) -> dict[str, list[Entry]]:
         labels = dict.fromkeys(entry.label for entry in self.entries)
         return {label: [entry for entry in self.entries if entry.label == label] for label in labels}

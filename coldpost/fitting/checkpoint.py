@@ -40,7 +40,7 @@ class Checkpoint:
         if (started := time.monotonic()) < self._due:
             return
         arrays = {_STATE + name: tensor.cpu().numpy() for name, tensor in state.items()}
-        with replacing(self._path) as file:
+        with replacing(self._path, make_folder=False) as file:
             np.savez(file, allow_pickle=False, priors=self._priors, device=_device(state), **asdict(progress), **arrays)
         self._due = time.monotonic() + max(_LEAST_INTERVAL, 20 * (time.monotonic() - started))
 

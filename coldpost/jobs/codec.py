@@ -90,7 +90,7 @@ def _converter() -> cattrs.Converter:
 def save_arrays(arrays: dict[str, Array], folder: Path) -> None:
     for name, array in arrays.items():
         if not (folder / name).exists():
-            with replacing(folder / name) as file:
+            with replacing(folder / name, make_folder=False) as file:
                 np.save(file, array, allow_pickle=False)
 
 

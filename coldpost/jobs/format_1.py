@@ -54,7 +54,7 @@ def completed(run: Run[Outcome]) -> Run[Outcome]:
     priors = [PRIORS[settings.preset] for _, settings in run.work.fits]
     if run.record.kind != "tune":  # under every preset, the error bars came from the pre-trained network
         priors.append(_PHANTOMS)
-    work = run.work.on(tuple(replace(problem, hints=_typed_hints(problem)) for problem in run.work.problems))
+    work = run.work.on(tuple(replace(problem, hints=typed_hints(problem)) for problem in run.work.problems))
 
     def filled(outcome: Any) -> Any:
         match outcome:
@@ -89,7 +89,7 @@ def _is_same_problem(stored: Problem, asked: Problem) -> bool:
     return bool(describe(replace(stored, hints=Hints(level, correlation))) == describe(asked))
 
 
-def _typed_hints(problem: Problem) -> Hints:
+def typed_hints(problem: Problem) -> Hints:
     """A level of few digits was typed, as an estimate has sixteen. So was a correlation that no estimate gave."""
     noise, image = problem.noise, problem.image
     level = noise.deviations[0]

@@ -15,7 +15,7 @@ from coldpost.fitting.devices import find_devices
 from coldpost.fitting.forecast import forecast, may_be_long
 from coldpost.fitting.loop import check_fits
 from coldpost.images.image import digest
-from coldpost.jobs import format_1
+from coldpost.jobs import format_1, space
 from coldpost.jobs.codec import Packed
 from coldpost.jobs.identity import fingerprint
 from coldpost.jobs.job import Job
@@ -58,7 +58,7 @@ class Service:
     def submit(self, work: Work[Outcome], owner: str = "", setup: object = None) -> Job[Outcome]:
         """Start a new job for the dashboard. `setup`, any frozen dataclass, is kept in the run's `setup`."""
         run = _new_run(secrets.token_hex(8), work, owner, "dashboard")
-        return self.start(Job(replace(run, setup=None if setup is None else Packed.of(setup))))
+        return self._begin(replace(run, setup=None if setup is None else Packed.of(setup)))
 
     def command_id(self, work: Work[Any]) -> str:
         """The run that the same command left, in this version or an earlier one, or else the run that it will make."""
@@ -92,7 +92,7 @@ class Service:
         except NewerRunError:
             raise
         except RunError:  # there is none, or it is damaged
-            return self.start(Job(fresh))
+            return self._begin(fresh)
         if job.run.is_outdated and (renew or job.run.record.state != "finished"):
             return self._launch(job, self._restarted(job.run, fresh))
         if job.done.is_set():  # the pixels are the same, but the file may describe them anew
@@ -192,6 +192,17 @@ class Service:
         self.local.close()
         if self.cluster:
             self.cluster.close()
+
+    def _begin(self, run: Run[Outcome]) -> Job[Outcome]:
+        """Start a new run if the quota has room for it, beside the results of those in progress."""
+        if self.store.quota is not None:
+            usage, needed = self.store.usage(), space.expected_size(run)
+            if usage.used + needed + sum(space.results_size(job.run) for job in self.active()) > self.store.quota:
+                raise RunError(
+                    f"The stored runs take {usage}, which leaves no room for this one's {space.size_text(needed)}; "
+                    "delete some, or raise the quota."
+                )
+        return self.start(Job(run))
 
     def _launch(self, job: Job[Outcome], run: Run[Outcome]) -> Job[Outcome]:
         record = run.record

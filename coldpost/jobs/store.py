@@ -17,14 +17,13 @@ import platformdirs
 from coldpost.atomic import replacing
 from coldpost.errors import RunError, explain
 from coldpost.images.image import Array
-from coldpost.jobs import codec, format_1
-from coldpost.jobs.identity import fingerprint
+from coldpost.jobs import codec, format_1, space
 from coldpost.jobs.index import Damage, Index
 from coldpost.jobs.run import Record, Run
 from coldpost.jobs.work import KINDS
 from coldpost.networks.priors import PriorId
 
-__all__ = ["Record", "Run", "Store", "fingerprint"]
+__all__ = ["NewerRunError", "Record", "Run", "Store"]
 
 FORMAT = 2
 _PARTS = ("record", "work", "outcome", "priors", "setup")
@@ -36,7 +35,11 @@ class NewerRunError(RunError):
 
 
 class Store:
-    def __init__(self, data_dir: str | os.PathLike[str] | None = None) -> None:
+    def __init__(self, data_dir: str | os.PathLike[str] | None = None, quota: str | None = None) -> None:
+        """`quota` is a size such as "50GB", beyond which no new run starts."""
+        quota = quota or os.environ.get("COLDPOST_QUOTA")
+        self.quota = space.parse_size(quota) if quota else None
+        self._sizes: dict[tuple[str, str], int] = {}
         self.root = Path(data_dir or os.environ.get("COLDPOST_DATA_DIR") or platformdirs.user_data_dir("coldpost"))
         self._index = Index(self.root / "runs", self._entry)
 
@@ -75,10 +78,14 @@ class Store:
         folder = self.folder(run.record.id)
         arrays: dict[str, Array] = {}
         parts = {name: codec.encode(getattr(run, name), arrays) for name in _PARTS}
-        if not folder.is_dir():
-            raise RunError(f"The folder of run {run.record.id} was deleted, so the run is not stored.")
+        try:
+            (folder / "arrays").mkdir(exist_ok=True)
+        except FileNotFoundError as error:
+            raise RunError(f"The folder of run {run.record.id} was deleted, so the run is not stored.") from error
+        except OSError as error:
+            raise RunError(f"Cannot write {folder}: {error.strerror}.") from error
         codec.save_arrays(arrays, folder / "arrays")
-        with replacing(folder / "run.json") as file:
+        with replacing(folder / "run.json", make_folder=False) as file:
             file.write(codec.dumps({"format": FORMAT, **parts}).encode())
         self._index.forget(run.record.id)
         for path in [*folder.glob("arrays/*"), *folder.glob(".*.partial")]:
@@ -120,6 +127,26 @@ class Store:
         records = [entry for entry in entries.values() if isinstance(entry, Record)]
         damaged = {run_id: entry.problem for run_id, entry in entries.items() if isinstance(entry, Damage)}
         return sorted(records, key=lambda record: record.created, reverse=True), damaged
+
+    def size(self, record: Record) -> int:
+        """In bytes. That of a finished run is measured once."""
+        key = record.id, record.created
+        if key in self._sizes:
+            return self._sizes[key]
+        size = space.folder_size(self.folder(record.id))
+        if record.state == "finished" and not self.is_claimed(record.id):
+            self._sizes[key] = size
+        return size
+
+    def usage(self) -> space.Usage:
+        """Of everyone's runs, damaged ones included."""
+        records, damaged = self.scan()
+        wasted = sum(space.folder_size(self.root / "runs" / name) for name in damaged)
+        return space.Usage(sum(map(self.size, records)) + wasted, self.quota)
+
+    def prunable(self, older_than: float | None = None, keep: str | None = None) -> list[Record]:
+        """The runs to delete so that none is `older_than` so many days, and the rest fit into the size `keep`."""
+        return space.surplus(self.scan()[0], self.size, older_than, None if keep is None else space.parse_size(keep))
 
     def delete(self, run_id: str) -> None:
         """The lock is held until all else is gone, so nobody can take up a run that is half deleted."""

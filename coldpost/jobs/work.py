@@ -114,7 +114,3 @@ KINDS: dict[str, type[Work[Any]]] = {
     Search.kind: Search,
     Comparison.kind: Comparison,
 }
-
-
-def kind_of(work: Work[Any]) -> str:
-    return work.kind

@@ -98,12 +98,15 @@ class Search:
         }
         curves: list[dict[int, Progress]] = [{} for _ in trials]
         scores: list[list[float]] = [[] for _ in trials]
+        warnings: list[tuple[str, ...]] = [() for _ in trials]
         for (place, index), event in run_all(runner, fits):
+            if isinstance(event, Result):
+                warnings[place] += event.warnings
             if event is not None:
                 curves[place][index] = event.progress if isinstance(event, Result) else event
             if not isinstance(event, Progress):
                 scores[place].append(math.nan if event is None else event.score)
-            trial = replace(trials[place], progress=_mean_curve(list(curves[place].values())))
+            trial = replace(trials[place], progress=_mean_curve(list(curves[place].values())), warnings=warnings[place])
             study = study.with_trial(
                 trial.scored(fmean(scores[place])) if len(scores[place]) == len(problems) else trial
             )
@@ -126,6 +129,7 @@ class Search:
             PSNR if has_reference else HELD_OUT,
             as_published and has_reference,
             repeats=tuple(Trial(number, self.search.steps, current, role="repeat") for number in range(_REPEATS)),
+            doubts=tuple(doubt for problem in self.problems for doubt in problem.noise.doubts),
             from_defaults=resolve(replace(settings, **dict[str, Any].fromkeys(current))) == settings,
         )
         points = _PAPER_POINTS if as_published else [(first.from_unit(x), second.from_unit(y)) for x, y in _STARTS]

@@ -44,6 +44,8 @@ class Trial:
     progress: Progress | None = field(default=None, repr=False)
     role: Literal["search", "current", "repeat"] = "search"
     """The "current" trial is at the settings that the search began from. A "repeat" is that with another seed."""
+    warnings: tuple[str, ...] = field(default=(), repr=False)
+    """Those of its fits."""
 
     def __getattr__(self, name: str) -> float:
         try:
@@ -72,6 +74,8 @@ class Study:
     """They measure `spread`, and are neither shown to the GP nor candidates for `best`."""
     from_defaults: bool = False
     """Whether the current settings are the preset's own."""
+    doubts: tuple[str, ...] = field(default=(), repr=False)
+    """What was known against the scores before any trial."""
 
     @property
     def pending(self) -> list[Trial]:
@@ -104,6 +108,11 @@ class Study:
         scores = [trial.score for trial in (self.current, *self.repeats) if trial and trial.score is not None]
         is_complete = all(trial.state != "pending" for trial in self.repeats)
         return stdev(scores) if is_complete and len(scores) > 1 else None
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Reasons to distrust the search or its best trial, as plain sentences. A poor trial's own do not count."""
+        return tuple(dict.fromkeys((*self.doubts, *(self.best.warnings if self.finished else ()))))
 
     def verdict(self) -> tuple[str, ...]:
         """What the search has found so far, in plain sentences."""

@@ -70,7 +70,7 @@ def _is_same_noise(earlier: Description, problem: Problem) -> bool:
     if "hints" in earlier:  # saved from Python, where only the outcome of the hints is known
         return noise == _as_json(problem.cropped.noise.summary(problem.cropped.image))
     used = Noise(tuple(noise["levels"]), tuple(noise["deviations"]), noise["correlation"])
-    typed = format_1._typed_hints(replace(problem, noise=used))
+    typed = format_1.typed_hints(replace(problem, noise=used))
     return (
         (hints.flat is None and hints.repeat is None)
         and (hints.level == typed.level or (used.levels, used.deviations) == ((0,), (hints.level,)))
