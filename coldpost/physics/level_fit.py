@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, ndimage, special
+from scipy import fft, ndimage, signal, special
 
 from coldpost.images.image import Array
 from coldpost.physics.spectrum import ACROSS, SIDE, correlation_of
@@ -18,6 +18,7 @@ from coldpost.physics.spectrum_fit import Spectra
 _MOST_BLOCKS = 70_000
 _BLOCKS_PER_GROUP, _MOST_GROUPS = 300, 24
 _MOST_GAINS = 48  # a side
+_LEAK = 0.035  # the share of anatomy in a reading that halves its weight
 _TOLERANCE = 0.09  # a relative error in the variance that is not worth a richer model
 
 
@@ -29,13 +30,24 @@ class Level(NamedTuple):
     gains: Array | None
 
 
+class _Probe(NamedTuple):
+    energy: Array
+    noise: float
+    """The energy that noise of variance 1 has there."""
+    leak: float
+    """What a unit of anatomy there adds to the reading."""
+
+
 class Blocks:
     """The arrays are (rows, columns) of overlapping blocks."""
 
     def __init__(self, samples: Array, brightness: Array, counted: Array, clipped: Array, spectra: Spectra) -> None:
         correlation = correlation_of(spectra.noise)
         side = 8 if correlation < 0.6 else 12 if correlation < 0.85 else 16
-        self._stride = max(side // (4 if samples.size <= 128**2 else 2), int(np.sqrt(samples.size / _MOST_BLOCKS)))
+        self._stride = (
+            max(side // 3, int(np.sqrt(samples.size / _MOST_BLOCKS))) | 1
+        )  # odd: JPEG and enlargement have even periods
+        self._latitude = 1 + 0.3 / max(correlation, 0.01) ** 2
         self._side, self._shape = side, samples.shape
 
         def cut(values: Array) -> Array:
@@ -44,7 +56,7 @@ class Blocks:
         energies = fft.dctn(cut(samples), axes=(2, 3), norm="ortho").astype(np.float64) ** 2
         order = np.add.outer(np.arange(side), np.arange(side))
         noise, flat = (_in_dct(spectrum, side) for spectrum in (spectra.noise, np.maximum(spectra.flat, spectra.noise)))
-        low, high = (order > 1) & (order < 4), order >= 4
+        high = order >= 4
         weights = high * (noise / flat) ** 4 / (flat + 0.1 * noise[high].max())
         anatomy = np.maximum(np.hypot(*np.mgrid[:side, :side]), 1) ** -3.0
         share = cut(clipped).mean((2, 3))
@@ -53,21 +65,35 @@ class Blocks:
         self.readings = np.tensordot(energies, weights / scale, 2) / _surviving_variance(share)
         self.valid = (cut(counted).mean((2, 3)) > 0.95) & (share < 0.4) & (self.readings > 0)
         self._scatter = 2 * np.sum((weights * flat / scale) ** 2)  # of a reading of pure noise, relative
-        self._low, self._low_noise = energies[..., low].mean(2), noise[low].mean()
-        self._leak = np.sum(weights * anatomy) / scale / anatomy[low].mean()
+        # Anatomy shows where the noise is weakest beside it: at the lowest frequencies, and beyond a cut-off.
+        probes = [
+            (order > 1) & (order < 4),
+            (order == 1) & (correlation > 0.3),
+            high & (noise < 0.03 * noise[high].max()),
+        ]
+        leak = np.sum(weights * anatomy) / scale
+        self._probes = [
+            _Probe(energies[..., probe].mean(2), noise[probe].mean(), leak / anatomy[probe].mean())
+            for probe in probes
+            if probe.any()
+        ]
 
     def fit(self) -> Level:
         """Alternate between the model and the weights, which depend on it."""
-        expected = self.readings + 1e-300
+        # Blurred noise and an edge look alike in one block, so at first only the quieter blocks are believed.
+        quiet = np.quantile(self.readings[self.valid], 0.4) * self._latitude
+        expected = np.minimum(self.readings, quiet) + 1e-300
         for _ in range(3):
             weights = self._worth(expected)
             level, expected = self._best_model(weights)
         return level
 
     def _worth(self, expected: Array) -> Array:
-        leaked = self._leak * np.maximum(self._low / expected - 2 * self._low_noise, 0)
+        leaked = np.max(
+            [leak * np.maximum(energy / expected - 2 * noise, 0) for energy, noise, leak in self._probes], 0
+        )
         surprise = np.maximum(self.readings / expected - 1 - 3 * np.sqrt(self._scatter), 0)
-        return self.valid / (1 + np.minimum((leaked / 0.05) ** 2 + surprise**2 / self._scatter, 1e12))
+        return self.valid / (1 + np.minimum((leaked / _LEAK) ** 2 + surprise**2 / self._scatter, 1e12))
 
     def _best_model(self, weights: Array) -> tuple[Level, Array]:
         """The model, and the variance that it expects of each block."""
@@ -78,9 +104,9 @@ class Blocks:
                 knots, variances = _curve(self.brightness, self.readings / gains, weights, by_brightness)
                 curve = np.interp(self.brightness, knots, variances)
                 gains, misfit = self._by_position(self.readings / curve, weights)
-            fits.append(
-                (misfit + _TOLERANCE**2 / 2 * ((len(knots) > 1) + (np.ptp(gains) > 0)), knots, variances, gains)
-            )
+            # A curve that follows anatomy by mistake erases it, so a curve costs more than a map.
+            price = _TOLERANCE**2 * (1.5 * (len(knots) > 1) + 0.5 * (np.ptp(gains) > 0))
+            fits.append((misfit + price, knots, variances, gains))
         _, knots, variances, gains = min(fits, key=lambda fit: fit[0])
         level = Level(knots, variances, self._as_cells(np.sqrt(gains)) if np.ptp(gains) else None)
         return level, np.interp(self.brightness, knots, variances) * gains
@@ -96,11 +122,9 @@ class Blocks:
         best = np.ones_like(ratios), misfit(1.0)
         to_beat, overlap = best[1] - _TOLERANCE**2, -(-self._side // self._stride) - 1
         parts, wider = np.stack([weights * ratios, weights]), np.ones_like(ratios)
-        for width in (16, 8, 4, 2, 1):
-            taps = np.exp(
-                -0.5
-                * (np.arange(-3 * width * (overlap + 1), 3 * width * (overlap + 1) + 1) / (width * (overlap + 1))) ** 2
-            )
+        for blocks in (16, 8, 4, 2):
+            width = blocks * self._side / self._stride
+            taps = signal.windows.gaussian(2 * round(3 * width) + 1, width)
             own = taps[len(taps) // 2 - overlap : len(taps) // 2 + overlap + 1]
             (sums, totals), (own_sums, own_totals) = (_convolved(parts, each) for each in (taps, own))
             # Where few blocks are flat, the wider average stands.
@@ -123,7 +147,7 @@ class Blocks:
 
 
 def _convolved(stack: Array, taps: Array) -> Array:
-    return ndimage.convolve1d(ndimage.convolve1d(stack, taps, 1, mode="constant"), taps, 2, mode="constant")
+    return signal.fftconvolve(stack, np.outer(taps, taps)[None], "same", axes=(1, 2)).clip(0)
 
 
 def _in_dct(spectrum: Array, side: int) -> Array:
@@ -150,7 +174,9 @@ def _curve(brightness: Array, readings: Array, weights: Array, varies: bool) -> 
     )
     group = np.minimum(position * count // 2, count - 1).astype(int)
     worth = np.bincount(group, weights)
-    filled = worth > max(12, 0.005 * worth.sum())
+    # A brightness that occurs only on edges and in texture says nothing about the noise.
+    purity = worth / np.maximum(np.bincount(group), 1)
+    filled = (worth > max(12, 0.005 * worth.sum())) & (purity > 0.7 * np.average(purity, weights=worth))
     constant = np.zeros(1), np.array([np.average(readings, weights=weights)])
     if not varies or filled.sum() < 3:
         return constant

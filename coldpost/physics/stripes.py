@@ -30,7 +30,7 @@ def stripe_deviation(pixels: Array, counted: Array) -> float:
         robust_deviation(first + second + third + fourth),
         robust_deviation(first + second - third - fourth),
     )
-    if common <= chance * (1.3 + 7 / np.sqrt(long_rows.sum())):
+    if common <= chance * (1.5 + 10 / np.sqrt(long_rows.sum())):
         return 0.0
     return float(np.sqrt((common**2 - chance**2) / 70))
 

@@ -1,33 +1,43 @@
-"""How much of a fit's change to the prior's estimate is kept."""
+"""How much of a fit's change to the prior's estimate is kept.
+
+A recorrupted fit learns the gain 1 − S(f)/P(f), for the assumed noise spectrum S and the image's own
+P. Any error in S therefore moves the estimate along what was removed, and where S exceeds P it
+inverts the image. So that direction is taken out of the change, band by band and place by place.
+What remains is kept as far as it is small beside the error that the prior expects: a sound fit
+refines the prior, and one that contradicts it is more likely to have met noise of another kind.
+"""
 
 from torch import Tensor
 from torch.nn import functional
 
-CELL = 16
-REACH = 0.25
-PROJECT = 1
+_CELL = 16  # pixels; "nearby" is three cells a side
+_REACH = 0.4  # the size of a change, in expected errors, of which half is kept
 
 
 def restrained(change: Tensor, residual: Tensor, variance: Tensor, deviation: Tensor) -> Tensor:
+    """The part of `change` to keep, at most about a fifth of √`variance` in the local mean square.
+
+    All are (rows, columns). `residual` is what the prior removed, and `deviation` the noise's.
+    """
     change, residual = change / deviation, residual / deviation
-    if PROJECT:
-        for _ in range(3):
-            smoother = _blurred(_blurred(residual, 2**_), 2**_) if _ < 2 else 0 * residual
-            band, residual = residual - smoother, smoother
-            gain = _nearby(change * band) / (_nearby(band * band) + 1e-6)
-            change = change - _spread(gain, change) * band
-    allowed = REACH * (_nearby(variance / deviation**2) / (_nearby(change**2) + 1e-12)).sqrt()
-    return change * _spread(allowed.clamp(max=1), change) * deviation
+    middle = _blurred(residual, 1)
+    coarse = _blurred(middle, 2)
+    for band in residual.sub_(middle), middle.sub_(coarse), coarse:
+        gain = _nearby(change * band) / (_nearby(band * band) + 1e-6)
+        change -= _spread(gain, change) * band
+    size = (_nearby(change**2) / (_nearby(variance / deviation**2) + 1e-12)).sqrt()
+    return change * _spread(1 / (1 + (size / _REACH) ** 3), change) * deviation
 
 
 def _blurred(image: Tensor, step: int) -> Tensor:
-    for axis in (0, 1):
-        image = (2 * image + image.roll(step, axis) + image.roll(-step, axis)) / 4
+    """By about `step` pixels. Wrapping round is harmless, as a residual has no brightness to carry over."""
+    for axis in (0, 1, 0, 1):
+        image = image.roll(step, axis).add_(image.roll(-step, axis)).add_(image, alpha=2).div_(4)
     return image
 
 
 def _nearby(values: Tensor) -> Tensor:
-    cells = functional.avg_pool2d(values[None, None], CELL, ceil_mode=True)
+    cells = functional.avg_pool2d(values[None, None], _CELL, ceil_mode=True)
     return functional.avg_pool2d(functional.pad(cells, [1] * 4, "replicate"), 3, 1)
 
 
