@@ -6,14 +6,14 @@ from datetime import datetime
 import numpy as np
 import pydicom
 from pydicom import Dataset, FileMetaDataset, uid
-from pydicom.datadict import dictionary_VR, keyword_for_tag
+from pydicom.datadict import keyword_for_tag
 from pydicom.multival import MultiValue
 
 from coldpost.images.dicom import padding_range
 from coldpost.images.dicom_frame import keep_frame
 from coldpost.images.dicom_geometry import move_geometry
 from coldpost.images.image import Array, Image
-from coldpost.images.tags import drop, nested, transcoded
+from coldpost.images.tags import drop, nested, put, transcoded, value_of
 
 _ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 _LOSSY_METHODS = {
@@ -73,35 +73,36 @@ def encode_derived(pixels: Array, source: Image, description: str) -> bytes:
 
 def _mark_lossy(dataset: Dataset, syntax: uid.UID) -> None:
     """A syntax that allows loss counts as lossy, unless it also allows none and the file says that there was none."""
-    flag = dataset.get("LossyImageCompression")
+    flag = value_of(dataset, "LossyImageCompression")
     if syntax in _LOSSY_METHODS and (flag != "00" or syntax in _ALWAYS_LOSSY):
-        dataset.LossyImageCompression = "01"
+        put(dataset, LossyImageCompression="01")
         if flag != "01":
-            dataset.LossyImageCompressionMethod = _LOSSY_METHODS[syntax]
+            put(dataset, LossyImageCompressionMethod=_LOSSY_METHODS[syntax])
 
 
 def _mark_derived(dataset: Dataset, source: Image, description: str) -> None:
-    dataset.SOPClassUID = dataset.get("SOPClassUID") or uid.SecondaryCaptureImageStorage
-    if dataset.get("SOPInstanceUID"):
+    put(dataset, SOPClassUID=value_of(dataset, "SOPClassUID") or uid.SecondaryCaptureImageStorage)
+    if value_of(dataset, "SOPInstanceUID"):
         reference = Dataset()
         reference.ReferencedSOPClassUID = dataset.SOPClassUID
         reference.ReferencedSOPInstanceUID = dataset.SOPInstanceUID
         if source.frames > 1:
             reference.ReferencedFrameNumber = source.frame + 1
-        dataset.SourceImageSequence = [reference]
-    dataset.SOPInstanceUID, dataset.SeriesInstanceUID = uid.generate_uid(None), uid.generate_uid(None)
-    kinds = dataset.get("ImageType")
+        put(dataset, SourceImageSequence=[reference])
+    put(dataset, SOPInstanceUID=uid.generate_uid(None), SeriesInstanceUID=uid.generate_uid(None))
+    kinds = value_of(dataset, "ImageType")
     kinds = list(kinds) if isinstance(kinds, MultiValue) else []
     if enhanced := "SharedFunctionalGroupsSequence" in dataset or "Enhanced" in dataset.SOPClassUID.name:
         drop(dataset, *_ONLY_IF_ORIGINAL)
     primary = enhanced or dataset.SOPClassUID in _ONLY_PRIMARY
-    dataset.ImageType = ["DERIVED", "PRIMARY" if primary else "SECONDARY", *kinds[2:]]
+    put(dataset, ImageType=["DERIVED", "PRIMARY" if primary else "SECONDARY", *kinds[2:]])
     for item in nested(dataset):
-        if isinstance(kinds := item.get("FrameType"), MultiValue):
+        if isinstance(kinds := value_of(item, "FrameType"), MultiValue):
             item.FrameType = ["DERIVED", *kinds[1:]]
     _prefix(dataset, "DerivationDescription", description, " Before: ", 1024)
     _prefix(dataset, "SeriesDescription", "Denoised", " ", 64)
-    dataset.InstanceCreationDate, dataset.InstanceCreationTime = datetime.now().strftime("%Y%m%d %H%M%S").split()
+    now = datetime.now()
+    put(dataset, InstanceCreationDate=f"{now:%Y%m%d}", InstanceCreationTime=f"{now:%H%M%S}")
 
 
 def _prefix(dataset: Dataset, keyword: str, text: str, joint: str, limit: int) -> None:
@@ -111,7 +112,7 @@ def _prefix(dataset: Dataset, keyword: str, text: str, joint: str, limit: int) -
     value: str | bytes = (text + joint).encode() + earlier.rstrip(b"\0 ") if earlier.strip(b"\0 ") else text
     if len(value) > limit:
         value = f"{text}{joint}{dataset.get(keyword)}"[:limit]
-    dataset.add_new(keyword, dictionary_VR(keyword), value)
+    put(dataset, **{keyword: value})
 
 
 def _set_pixels(dataset: Dataset, pixels: Array, source: Image) -> None:
@@ -124,7 +125,7 @@ def _set_pixels(dataset: Dataset, pixels: Array, source: Image) -> None:
     if pixels.dtype.kind == "f":
         setattr(dataset, "FloatPixelData" if pixels.itemsize == 4 else "DoubleFloatPixelData", pixels.tobytes())
         return
-    dataset.BitsAllocated, dataset.HighBit = 8 * pixels.itemsize, dataset.BitsStored - 1
+    put(dataset, BitsAllocated=8 * pixels.itemsize, HighBit=dataset.BitsStored - 1)
     lowest = -(2**dataset.HighBit) if dataset.PixelRepresentation else 0
     pixels = pixels.clip(lowest, lowest + 2**dataset.BitsStored - 1)
     if bounds := padding_range(dataset, pixels.dtype):  # a denoised pixel must not turn into padding

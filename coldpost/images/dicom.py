@@ -13,7 +13,7 @@ from pydicom.pixels import apply_color_lut, pixel_array
 from coldpost.errors import ImageError
 from coldpost.images import jpeg
 from coldpost.images.image import MAX_BYTES, Array, Image, check_frame, check_size, from_samples
-from coldpost.images.tags import numbers
+from coldpost.images.tags import numbers, put, value_of
 
 PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 
@@ -32,8 +32,7 @@ def read_dicom(data: bytes, name: str, frame: int) -> Image:
     notices: list[str] = []
     if corrections := _corrections(dataset, samples, frame, frames):
         corrected = pydicom.dcmread(io.BytesIO(header))
-        for keyword, value in corrections.items():
-            setattr(corrected, keyword, value)
+        put(corrected, **corrections)
         header = serialise(corrected)
     if "BitsStored" in corrections:
         notices.append(
@@ -46,7 +45,7 @@ def read_dicom(data: bytes, name: str, frame: int) -> Image:
     slope, intercept = numbers(rescale, "RescaleSlope"), numbers(rescale, "RescaleIntercept")
     if slope is None or intercept is None:
         raise ImageError(f"{name} is damaged: its Rescale Slope or Intercept is not a number.")
-    hounsfield = dataset.get("Modality") == "CT" and rescale.get("RescaleType") in ("HU", "", None)
+    hounsfield = value_of(dataset, "Modality") == "CT" and value_of(rescale, "RescaleType") in ("HU", "", None)
     return from_samples(
         samples,
         name,
@@ -122,7 +121,7 @@ def _corrections(dataset: Dataset, samples: Array, frame: int, frames: int) -> d
     needed = max(int(samples.max()), -int(samples.min()) - 1).bit_length() + (samples.dtype.kind == "i")
     if needed > dataset.BitsStored:
         corrections["BitsStored"] = min(header.bits, dataset.BitsAllocated)
-    if syntax in uid.JPEG2000TransferSyntaxes and header.lossy and dataset.get("LossyImageCompression") == "00":
+    if syntax in uid.JPEG2000TransferSyntaxes and header.lossy and value_of(dataset, "LossyImageCompression") == "00":
         corrections["LossyImageCompression"] = "01"
     return corrections
 
@@ -176,10 +175,10 @@ def _voi_lut(item: Dataset, little_endian: bool) -> dict[str, Any]:
 
 def padding_range(dataset: Dataset, dtype: np.dtype[Any]) -> tuple[int, int] | None:
     """The lowest and highest padding value. Devices write them with either sign convention."""
-    first = dataset.get("PixelPaddingValue")
+    first = value_of(dataset, "PixelPaddingValue")
     if not isinstance(first, int):
         return None
-    last = dataset.get("PixelPaddingRangeLimit")
+    last = value_of(dataset, "PixelPaddingRangeLimit")
     low, high = sorted(np.array([first, last if isinstance(last, int) else first]).astype(dtype).tolist())
     return low, high
 

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from pydicom import DataElement, Dataset
+from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement
+from pydicom.errors import BytesLengthException
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag
 from pydicom.valuerep import format_number_as_ds
@@ -19,6 +22,20 @@ _WORD_SIZES = {
 }
 
 
+def value_of(dataset: Dataset, keyword: str) -> Any:
+    """None if it is absent, or cannot be parsed."""
+    try:
+        return dataset.get(keyword)
+    except (ValueError, BytesLengthException):
+        return None
+
+
+def put(dataset: Dataset, **values: Any) -> None:
+    """Unlike an assignment, this does not parse what it replaces."""
+    for keyword, value in values.items():
+        dataset.add_new(keyword, dictionary_VR(keyword), value)
+
+
 def numbers(dataset: Dataset, keyword: str) -> list[float] | None:
     """A tag's values: none if it is absent or empty, and None if they are not numbers. A comma is a decimal point."""
     element = dataset.get_item(keyword)
@@ -29,7 +46,7 @@ def numbers(dataset: Dataset, keyword: str) -> list[float] | None:
             value = dataset.get(keyword)
             values = list(value) if isinstance(value, MultiValue | list) else [value]
         parsed = [float(str(each).replace(",", ".")) for each in values if each not in (None, "")]
-    except ValueError:
+    except (ValueError, BytesLengthException):
         return None
     return parsed if all(map(math.isfinite, parsed)) else None
 

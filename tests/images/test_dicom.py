@@ -8,6 +8,7 @@ import numpy as np
 import pydicom
 import pytest
 from pydicom import uid
+from pydicom.dataelem import RawDataElement
 from pydicom.encaps import encapsulate
 
 from coldpost import ColdpostError, read_image
@@ -194,6 +195,22 @@ def test_a_private_tag_of_the_wrong_length_is_copied():
         dicom_path("CT_small.dcm").read_bytes().replace(b"\x19\0\x02\x10SL\x04\0\x90\x03\0\0", odd), "x"
     )
     assert odd in encode_like(image.pixels, image, "")
+
+
+def test_only_the_tags_that_give_the_pixels_their_meaning_must_be_parsable():
+    refused = set()
+    for element in pydicom.dcmread(dicom_path("CT_small.dcm")):
+        if element.is_private or element.keyword in ("SpecificCharacterSet", "PixelData"):
+            continue
+        dataset = pydicom.dcmread(dicom_path("CT_small.dcm"))
+        dataset[element.tag] = RawDataElement(element.tag, "FD", 2, b"ab", 0, False, True)
+        try:
+            image = decode_image(dicom_bytes(dataset), "x").cropped(Region(0, 0, 16, 16))
+        except ColdpostError:
+            refused.add(element.tag.group)
+        else:
+            assert encode_like(image.pixels, image, "")
+    assert refused == {0x28}
 
 
 def test_a_long_description_is_cut_between_characters():
