@@ -24,7 +24,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-runs = app.command(App(name="runs", help="List, export and delete stored runs."))
+runs = app.command(App(name="runs", help="List, export, delete and prune stored runs."))
 
 _OUTPUT = Parameter(name=["--output", "-o"])
 _IMAGE, _MACHINE = ImageFlags(), MachineFlags()
@@ -34,7 +34,7 @@ def _service(machine: MachineFlags) -> "Service":
     from coldpost_app.process import shared_service, silence_decoders
 
     silence_decoders()
-    return shared_service(machine.data_dir, machine.device, machine.scheduler)
+    return shared_service(machine.data_dir, machine.device, machine.scheduler, machine.quota)
 
 
 @app.command
@@ -53,9 +53,10 @@ def serve(
     Args:
         port: The port to listen on; 0 takes a free one.
         address: The address to listen on. Any but loopback needs a login.
-        users: A JSON file of user names and passwords. Each user sees their own runs alone.
+        users: A JSON file of user names and passwords, or with OAuth a list of the names that may log in. Each user
+            sees their own runs alone.
         no_login: Let anyone who can reach the address in, with one shared set of runs.
-        origin: HOST[:PORT] under which browsers reach the server, such as a proxy's. Can be repeated.
+        origin: [https://]HOST[:PORT] under which browsers reach the server, such as a proxy's. Can be repeated.
         prefix: A path to serve under, such as /coldpost.
     """
     from coldpost_app import server
@@ -198,15 +199,28 @@ def doctor(*, device: str | None = None, data_dir: DataDir = None) -> int:
 
 @runs.default
 def list_runs(*, data_dir: DataDir = None) -> None:
-    """List the stored runs."""
+    """List the stored runs, and the room that they take."""
     from coldpost.jobs.store import Store
-    from coldpost_app.cli.terminal import print_rows, say
-    from coldpost_app.text import run_rows
+    from coldpost_app.cli import stored
 
-    records, damaged = Store(data_dir).scan()
-    print_rows(run_rows(records))
-    for problem in damaged.values():
-        say(problem)
+    stored.show(Store(data_dir))
+
+
+@runs.command
+def prune(
+    *, older_than: float | None = None, keep: str | None = None, yes: bool = False, data_dir: DataDir = None
+) -> int:
+    """List old runs, of every user, and delete them once you agree. Those in progress or interrupted stay.
+
+    Args:
+        older_than: The runs that were started more than this many days ago.
+        keep: The oldest runs, until the rest fit into this size, such as 20GB.
+        yes: Do not ask.
+    """
+    from coldpost.jobs.store import Store
+    from coldpost_app.cli import stored
+
+    return stored.prune(Store(data_dir), older_than, keep, yes)
 
 
 @runs.command

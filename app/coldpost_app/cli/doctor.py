@@ -83,7 +83,7 @@ def _round_trip(codec: str, options: dict[str, Any]) -> str:
 
 def _data_folder(store: Store) -> str:
     check_writable(store.root)
-    return str(store.root)
+    return f"{store.root}, whose runs take {store.usage()}"
 
 
 class _Fits:

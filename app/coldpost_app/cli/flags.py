@@ -70,3 +70,7 @@ class MachineFlags:
         None
     )
     data_dir: DataDir = None
+    quota: Annotated[
+        str | None,
+        Parameter(help="Refuse new runs once the stored ones take this much, such as 50GB. Default: COLDPOST_QUOTA."),
+    ] = None

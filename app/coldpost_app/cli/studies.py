@@ -45,13 +45,14 @@ def tune(
             "score_name": study.score_name,
             "trials": trials,
         }
-        outcome |= {"gain": study.gain, "spread": study.spread, "verdict": study.verdict()}
+        outcome |= {"gain": study.gain, "spread": study.spread, "verdict": study.verdict(), "warnings": study.warnings}
         print(json.dumps({"run": run.record.id, "settings": asdict(search.settings_at(best.values)), **outcome}))
     else:
         print_rows(text.trial_rows(study))
         print("Best:", *(f"--{setting.replace('_', '-')} {value:g}" for setting, value in best.values.items()))
     for sentence in study.verdict():
         say(sentence)
+    _warn(study.warnings)
 
 
 def box_from(ranges: Sequence[str]) -> Box:
@@ -91,6 +92,12 @@ def _two_numbers(text: str, complaint: str) -> tuple[float, float]:
 def compare(service: Service, work: Comparison, output: Path, overwrite: bool) -> None:
     _, table = _complete(service, work, output, overwrite)
     print_rows(text.comparison_rows(table))
+    _warn(table.warnings)
+
+
+def _warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}")
 
 
 def write_files(run: Run, folder: Path, overwrite: bool) -> None:
