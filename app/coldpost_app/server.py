@@ -1,8 +1,6 @@
 """The dashboard on a web server, and who may reach it."""
 
 import gc
-import ipaddress
-import json
 import os
 import secrets
 import signal
@@ -12,23 +10,24 @@ from pathlib import Path
 from typing import Any
 
 import panel as pn
+from bokeh.server.auth_provider import NullAuth
+from bokeh.server.urls import per_app_patterns
+from tornado.ioloop import PeriodicCallback
+from tornado.web import RedirectHandler
 
-from coldpost.atomic import replacing
 from coldpost.errors import SettingsError
 from coldpost_app.dashboard import Dashboard
+from coldpost_app.gate import Gate, OAuthGate, PasswordGate, Socket
+from coldpost_app.logins import Logins, Users, read_users, write_private
+from coldpost_app.origins import Origin, Origins, is_loopback
 from coldpost_app.process import shared_service, silence_decoders
 from coldpost_app.views.base import Text
 
 NO_LOGIN = "COLDPOST_NO_LOGIN"
-_LOGIN_PAGE = str(Path(__file__).with_name("login.html"))
+USERS = "COLDPOST_USERS"
+_ICON = "static/extensions/panel/images/favicon.ico"
+_SWEEP = 2000  # milliseconds between looks at the users file
 _LARGEST_MESSAGE = 4 * 2**20  # an upload's chunk, with room to spare
-
-
-def is_loopback(address: str) -> bool:
-    try:
-        return ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback
-    except ValueError:
-        return address == "localhost"
 
 
 def page() -> pn.viewable.Viewable:
@@ -39,29 +38,30 @@ def page() -> pn.viewable.Viewable:
     visitor = getattr(context and context.request, "remote_ip", None)
     if visitor and not (is_loopback(visitor) or pn.state.user or os.environ.get(NO_LOGIN) == "1"):
         return Text("This coldpost server has no login, so it answers its own machine alone.")
+    if pn.config.oauth_provider and pn.state.user not in _listed_users():
+        return Text(f"You are not among this coldpost server's users, whom the file in {USERS} lists.")
+    return _dashboard()
+
+
+def _dashboard() -> pn.viewable.Viewable:
     return Dashboard().__panel__()
 
 
+def _listed_users() -> Users:
+    return read_users(Path(os.environ[USERS])) if USERS in os.environ else {}
+
+
 def check_access(address: str, origins: Sequence[str], users: Path | None, no_login: bool) -> None:
-    if users is not None:
-        try:  # Panel would take the name of a missing file as a password for everyone
-            passwords = json.loads(users.read_bytes())
-        except (OSError, ValueError):
-            passwords = None
-        if not (
-            isinstance(passwords, dict)
-            and passwords
-            and all(name and isinstance(word, str) and word for name, word in passwords.items())
-        ):
-            raise SettingsError(
-                f'{users} must be a JSON file of user names and passwords, such as {{"name": "password"}}.'
-            )
-    hosts = [address, *(origin.rsplit(":", 1)[0] for origin in origins)]
-    exposed = [host for host in hosts if not is_loopback(host)]
-    if exposed and not (users or pn.config.oauth_provider or no_login):
+    if users is not None and None in read_users(users).values() and not pn.config.oauth_provider:
+        raise SettingsError(f"{users} must hold user names and passwords, as OAuth is not set up.")
+    if users is None and pn.config.oauth_provider:
         raise SettingsError(
-            f"Serving at {exposed[0] or 'every address'} needs a login: give --users FILE, set up OAuth, or "
-            "waive it with --no-login."
+            'OAuth would let in every account of the provider; give --users FILE with a list such as ["ada@lab.org"].'
+        )
+    exposed = [host for host in (address, *(Origin.parse(each).host for each in origins)) if not is_loopback(host)]
+    if exposed and not (users or no_login):
+        raise SettingsError(
+            f"Serving at {exposed[0] or 'every address'} needs a login: give --users FILE, or waive it with --no-login."
         )
 
 
@@ -75,36 +75,39 @@ def serve(
     announce: Callable[[str], None],
 ) -> None:
     """Run until interrupted. `announce` gets the URL once it answers."""
+    silence_decoders()
     service = shared_service()
     if no_login:
         os.environ[NO_LOGIN] = "1"
-    has_login = users or pn.config.oauth_provider
+    secret, logins, provider = None, None, None
+    if users is not None:
+        secret = pn.config.cookie_secret or _cookie_secret(service.store.root)
+        logins = Logins(users, service.store.root / "logins.json", secret)
+        provider = PasswordGate() if logins.have_passwords else OAuthGate()
+    per_app_patterns[:] = [(route, Socket if route == "/ws" else handler) for route, handler in per_app_patterns]
     try:
         port = port or _free_port(address)
-        hosts = [
-            "localhost",
-            "127.0.0.1",
-            address,
-            *([] if is_loopback(address) else [socket.gethostname(), socket.getfqdn()]),
-        ]
+        hosts = ["localhost", *([] if is_loopback(address) else [address, socket.gethostname(), socket.getfqdn()])]
+        named = [*(Origin("http", host.lower(), port) for host in hosts), *map(Origin.parse, origins)]
+        gate = Gate(Origins(named, is_shared=bool(users or no_login)), logins)
         server = pn.io.server.get_server(
-            page,
+            _dashboard if logins else page,
             port=port,
             address=address,
-            websocket_origin=[*(f"{host}:{port}" for host in hosts if host and ":" not in host), *origins],
             title="coldpost",
             prefix=prefix,
-            basic_auth=str(users) if users else None,
-            oauth_provider=pn.config.oauth_provider,
-            cookie_secret=pn.config.cookie_secret or (_cookie_secret(service.store.root) if has_login else None),
-            login_template=_LOGIN_PAGE if users else None,
-            logout_template=_LOGIN_PAGE if users else None,
+            auth_provider=provider or NullAuth(),
+            cookie_secret=secret,
+            use_xheaders=logins is not None,
             websocket_max_message_size=_LARGEST_MESSAGE,
+            gate=gate,
+            extra_patterns=[("/favicon.ico", RedirectHandler, {"url": _ICON})],  # Bokeh's own ignores the prefix
         )
     except (OSError, OverflowError) as error:
         raise SettingsError(
             f"Cannot listen on {address}, port {port}: {getattr(error, 'strerror', error)}. Try another --port."
         ) from error
+    PeriodicCallback(gate.sweep, _SWEEP).start()
     Dashboard()  # loads what all pages share, before the first visitor waits for it
     gc.freeze()  # Panel collects garbage after every page, which would walk all of torch each time
     service.resume_interrupted()
@@ -124,7 +127,5 @@ def _cookie_secret(data_dir: Path) -> str:
     """Kept, so that logins outlive a restart."""
     path = data_dir / "cookie-secret"
     if not path.exists():
-        with replacing(path) as file:
-            os.chmod(file.name, 0o600)  # noqa: PTH101
-            file.write(secrets.token_hex(32).encode())
+        write_private(path, secrets.token_hex(32))
     return path.read_text()

@@ -4,12 +4,16 @@ import threading
 import time
 import uuid
 from concurrent.futures import Future
-from dataclasses import astuple, dataclass, field
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from typing import Any
+
+import cattrs
 
 from coldpost.errors import DeviceError, StoppedError, explain
 from coldpost.fitting.devices import find_devices
 from coldpost.fitting.loop import fit
+from coldpost.fitting.presets import PRESETS
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Fit
@@ -28,32 +32,47 @@ class Cluster:
 
     def __init__(self, client: Any) -> None:
         """`client` is a `distributed.Client`, or a scheduler's address."""
-        self._owns_client = isinstance(client, str)
-        try:
-            self.client = distributed.Client(client, timeout=10, set_as_default=False) if self._owns_client else client
-        except (OSError, ValueError) as error:
-            raise DeviceError(f"Cannot reach a Dask scheduler at {client}.") from error
+        self._address, self._client = (client, None) if isinstance(client, str) else (None, client)
         self._topic = f"coldpost-{uuid.uuid4().hex}"
+        self._lock = threading.Lock()
         self.running: dict[str, Fit] = {}
-        self.client.subscribe_topic(self._topic, self._receive)
+        self.connected()
 
     @property
     def capacity(self) -> int:
-        return max(1, sum(self.client.nthreads().values()))
+        return max(1, sum(self.connected().nthreads().values()))
+
+    def connected(self) -> Any:
+        """A client that works and hears of progress, even if the scheduler has restarted since the last call."""
+        with self._lock:
+            if self._client is None or self._client.status != "running":
+                self._reconnect()
+            self._client.subscribe_topic(self._topic, self._receive)  # a new scheduler knows of no subscription
+            return self._client
 
     def runner(self, owner: str = "") -> "_Runner":
         return _Runner(self, self._topic)
 
     def close(self) -> None:
-        if self._owns_client:
-            self.client.close()
-        else:
-            self.client.unsubscribe_topic(self._topic)
+        if self._address is not None:
+            self._client.close()
+        elif self._client.status == "running":
+            self._client.unsubscribe_topic(self._topic)
+
+    def _reconnect(self) -> None:
+        if self._address is None:
+            raise DeviceError("The Dask client is closed, or has lost its scheduler.")
+        if self._client is not None:
+            self._client.close()
+        try:
+            self._client = distributed.Client(self._address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise DeviceError(f"Cannot reach a Dask scheduler at {self._address}.") from error
 
     def _receive(self, event: tuple[float, Any]) -> None:
-        key, iterations, steps, scores, seconds = event[1]
+        key, progress = event[1]
         if fit := self.running.get(key):
-            fit.on_progress(Progress(iterations, tuple(steps), tuple(scores), seconds))
+            fit.on_progress(cattrs.structure(progress, Progress))
 
 
 @dataclass
@@ -75,7 +94,9 @@ class _Runner:
         return future
 
     def _run(self, fit: Fit) -> Result:
-        client, key = self.cluster.client, f"fit-{uuid.uuid4().hex}"
+        if self.stop.is_set():
+            raise StoppedError("Stopped.")
+        client, key = self.cluster.connected(), f"fit-{uuid.uuid4().hex}"
         self.cluster.running[key] = fit
         try:
             remote = client.submit(_fit_on_worker, fit.problem.cropped, fit.settings, self.topic, key, key=key)
@@ -85,10 +106,17 @@ class _Runner:
                     remote.cancel()
                     raise StoppedError("Stopped.")
             result: Result = remote.result()
-        except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
+        except (
+            distributed.KilledWorker,
+            distributed.CancelledError,
+            distributed.client.ClosedClientError,
+            OSError,
+        ) as error:
             raise DeviceError(f"The Dask cluster lost a fit. {explain(error)}") from error
         finally:
             del self.cluster.running[key]
+        if result.prior != PRESETS[fit.settings.preset].prior.id:
+            raise DeviceError("A Dask worker has another prior than this machine; install the same coldpost on both.")
         return result
 
 
@@ -97,9 +125,10 @@ def _fit_on_worker(problem: Problem, settings: Settings, topic: str, key: str) -
     stop, reported = threading.Event(), 0.0
 
     def relay_stop() -> None:
-        while not stop.wait(_INTERVAL):
-            if stopped.is_set():
-                stop.set()
+        with suppress(Exception):  # without its scheduler, which can show in any way, nobody awaits this fit
+            while not (stop.wait(_INTERVAL) or stopped.is_set()):
+                pass
+        stop.set()
 
     threading.Thread(target=relay_stop, daemon=True).start()
     try:
@@ -108,7 +137,7 @@ def _fit_on_worker(problem: Problem, settings: Settings, topic: str, key: str) -
                 return result
             if time.monotonic() > reported + _INTERVAL:
                 reported = time.monotonic()
-                worker.log_event(topic, (key, *astuple(result.progress)))
+                worker.log_event(topic, (key, asdict(result.progress)))
     finally:
         stop.set()
     raise StoppedError("Stopped.")

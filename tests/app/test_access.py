@@ -22,7 +22,7 @@ def test_reaching_beyond_loopback_needs_a_login_or_a_waiver(address, origins, tm
     server.check_access(address, origins, tmp_path / "users.json", no_login=False)
 
 
-@pytest.mark.parametrize("content", [None, "hunter2", "[]", "{}", '{"ada": ""}'])
+@pytest.mark.parametrize("content", [None, "hunter2", "[]", "{}", '{"ada": ""}', '{"ada": null}', '["ada"]'])
 def test_a_users_file_must_name_users(content, tmp_path):
     if content is not None:
         (tmp_path / "users.json").write_text(content)
@@ -40,6 +40,19 @@ def test_panel_serve_without_a_login_turns_other_machines_away(monkeypatch):
     monkeypatch.setattr(server, "shared_service", lambda **_: None)
     monkeypatch.setattr(server, "Text", str)
     assert "no login" in server.page()
+
+
+def test_oauth_needs_a_list_of_users_however_the_server_is_started(monkeypatch, tmp_path):
+    monkeypatch.setenv("PANEL_OAUTH_PROVIDER", "generic")
+    with pytest.raises(ColdpostError, match="every account"):
+        server.check_access("127.0.0.1", [], None, no_login=False)
+    for name, stand_in in ("shared_service", lambda **_: None), ("Text", str), ("_dashboard", lambda: "the dashboard"):
+        monkeypatch.setattr(server, name, stand_in)
+    monkeypatch.setattr(pn, "state", SimpleNamespace(curdoc=None, user="ada"))
+    assert "not among" in server.page()
+    (tmp_path / "users.json").write_text('["ada"]')
+    monkeypatch.setenv(server.USERS, str(tmp_path / "users.json"))
+    assert server.page() == "the dashboard"
 
 
 def test_the_server_counts_an_uploads_bytes_whatever_the_browser_claims(monkeypatch):

@@ -10,10 +10,12 @@ import pytest
 
 import coldpost
 from coldpost import Settings
-from coldpost.errors import StoppedError
+from coldpost.errors import DeviceError, StoppedError
+from coldpost.fitting.presets import PRESETS
 from coldpost.fitting.runner import Fit
 from coldpost.jobs.cluster import Cluster
-from tests.support import COLDPOST, Server, final, wait_until
+from coldpost.networks.priors import PriorId
+from tests.support import COLDPOST, Server, final, free_port, wait_until
 
 DASK = [sys.executable, "-m", "dask"]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -62,6 +64,42 @@ def test_a_batch_file_comes_back_as_it_would_locally(cluster, small, tmp_path):
     )
 
 
+def test_a_worker_with_other_weights_is_noticed(cluster, small, monkeypatch):
+    monkeypatch.setitem(vars(PRESETS["mini"].prior), "id", PriorId("small-hourglass", "later"))
+    with pytest.raises(DeviceError, match="another prior"):
+        Cluster(cluster[0]).runner().submit(Fit(small, Settings("mini", iterations=1))).result(120)
+
+
+def test_fits_and_their_curves_come_back_after_the_scheduler_restarts(small):
+    port = free_port()
+
+    def start():
+        return distributed.LocalCluster(
+            n_workers=1, threads_per_worker=1, processes=False, protocol="tcp://", host="127.0.0.1",
+            scheduler_port=port, dashboard_address=None, worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        )  # fmt: skip
+
+    def sends_curves():
+        reports, runner = [], pool.runner()
+        future = runner.submit(Fit(small, Settings("mini", iterations=100_000), reports.append))
+        wait_until(lambda: reports or future.done())
+        runner.stop.set()
+        assert isinstance(future.exception(60), StoppedError)
+        wait_until(lambda: executing(pool.connected()) == 0)
+        return reports[0].step > 0
+
+    with start():
+        pool = Cluster(f"tcp://127.0.0.1:{port}")
+        assert sends_curves()
+        first = pool.connected()
+        first.run_on_scheduler(lambda dask_scheduler: dask_scheduler._broker._topics.clear())
+        assert sends_curves()  # as after a restart so quick that the client reconnects by itself
+    wait_until(lambda: first.status != "running")
+    with start(), contextlib.closing(pool):
+        assert sends_curves()
+
+
 def test_a_search_survives_a_worker_that_is_killed_mid_trial(cluster, small):
     client, workers = cluster
     victim = workers[0].process
@@ -71,8 +109,8 @@ def test_a_search_survives_a_worker_that_is_killed_mid_trial(cluster, small):
             victim.kill()
 
     study = coldpost.tune(
-        small.image, reference=small.reference, steps=0, iterations=80, client=client, progress=kill_once_both_train
+        small.image, reference=small.reference, preset="mini", steps=0, iterations=60, client=client, progress=kill_once_both_train
     )
     assert victim.poll() == -9
     assert len(study.finished) == 4
-    assert study.best.score == final(small, Settings(iterations=80, **study.best.values)).score
+    assert study.best.score == final(small, Settings("mini", iterations=60, **study.best.values)).score
