@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
 from html import escape
@@ -16,11 +16,11 @@ from bokeh.resources import Resources
 
 from coldpost import export
 from coldpost.evaluation.comparison import Comparison, Table
-from coldpost.fitting.problem import PSNR
+from coldpost.fitting.problem import PSNR, Problem
 from coldpost.fitting.result import Result
-from coldpost.images.files import split_name
+from coldpost.images.files import shortened, split_name
 from coldpost.jobs.run import Run
-from coldpost.jobs.work import Denoising
+from coldpost.jobs.work import Denoising, Work
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 from coldpost_app import text
@@ -62,13 +62,23 @@ _FILES: dict[str, Callable[[Run[Any], Any], Files]] = {
 }
 
 
+def report_names(work: Work[Any]) -> tuple[str, str]:
+    """Of the HTML report and the CSV table."""
+    stem = shortened(split_name(work.problems[0].image)[0], f".{work.kind}.html")
+    return f"{stem}.{work.kind}.html", f"{stem}.{work.kind}.csv"
+
+
 def _report_and_table(run: Run[Any], report: Callable[[], bytes], table: Callable[[], bytes]) -> Files:
-    stem = f"{split_name(run.work.problems[0].cropped.image)[0]}.{run.work.kind}"
-    return {f"{stem}.html": report, f"{stem}.csv": table}
+    return dict(zip(report_names(run.work), (report, table), strict=True))
 
 
 def _search_report(run: Run[Study], study: Study) -> bytes:
-    sections: list[Any] = [_table(text.trial_rows(study)), f"<p>{LEGEND}</p>"]
+    sections: list[Any] = [
+        _warnings(study.warnings),
+        f"<p><b>{escape(' '.join(study.verdict()))}</b></p>",
+        _table(text.trial_rows(study)),
+        f"<p>{LEGEND}</p>",
+    ]
     for step in range(len(study.surfaces)):
         plots = [hv.render(surface_plot(study, step, layer, width=430, height=400), "bokeh") for layer in LAYERS]
         sections += [f"<h2>After step {step}</h2>", row(*plots)]
@@ -91,6 +101,7 @@ def _comparison_report(run: Run[Table], table: Table) -> bytes:
         "Comparison",
         run,
         [
+            _warnings(table.warnings),
             _table(text.comparison_rows(table)),
             f"<p>{text.COMPARISON_HELP}</p>",
             plots,
@@ -103,7 +114,14 @@ def _comparison_report(run: Run[Table], table: Table) -> bytes:
 def _search_csv(study: Study) -> bytes:
     return _csv(
         [
-            {"trial": each.number, "step": each.step, **each.values, "state": each.state, study.score_name: each.score}
+            {
+                "trial": each.number,
+                "step": each.step,
+                **each.values,
+                "state": each.state,
+                study.score_name: each.score,
+                "role": each.role,
+            }
             for each in study.trials
         ]
     )
@@ -111,7 +129,7 @@ def _search_csv(study: Study) -> bytes:
 
 def _comparison_csv(table: Table) -> bytes:
     entries = [
-        {"variant": each.label, **asdict(each.settings), "diverged": each.diverged, **text.measures(each)}
+        {"variant": each.label, **asdict(each.settings), "diverged": each.diverged, **each.measures}
         for each in table.entries
     ]
     return _csv(
@@ -135,24 +153,59 @@ def _table(rows: text.Rows) -> str:
     return f"<table>{line(rows.header, 'th')}{''.join(line(cells, 'td') for cells in rows.body)}</table>"
 
 
-def _page(kind: str, run: Run, sections: list[Any]) -> bytes:
+def _warnings(warnings: Sequence[str]) -> str:
+    style = "border-left: 3px solid #f0b849; padding-left: 10px; color: inherit"
+    return "".join(f'<p role="alert" style="{style}">{escape(warning)}</p>' for warning in warnings)
+
+
+def _input_rows(problems: Sequence[Problem]) -> text.Rows:
+    def cells(problem: Problem) -> list[str]:
+        image, hints = problem.image, problem.hints
+        given = {
+            "level given": hints.level,
+            "correlation given": hints.correlation,
+            "measured in a flat region": hints.flat,
+            "measured from a repeat exposure": hints.repeat,
+        }
+        origin = ", ".join(name for name, hint in given.items() if hint is not None) or "estimated"
+        # Runs of format 1 kept no word of a shrunk copy but its extent, and none of simulated noise.
+        is_shrunk = image.extent is not None and image.extent[2:] != image.pixels.shape
+        reference = "none" if problem.reference is None else problem.reference.name
+        return [
+            image.name + (f", frame {image.frame}" if image.frames > 1 else ""),
+            "{}x{} px, ".format(*image.pixels.shape) + ("shrunk" if is_shrunk else "full"),
+            "whole" if problem.region is None else "top {}, left {}, {}x{} px".format(*problem.region),
+            reference if image.added_noise is None else f"simulated noise of {image.added_noise:g} of the range",
+            f"{problem.noise.describe(image)} ({origin})",
+        ]
+
+    return text.Rows(["Image", "Working size", "Region", "Reference", "Noise"], [cells(each) for each in problems])
+
+
+def _facts(run: Run[Any]) -> str:
+    designs = dict.fromkeys(
+        f"Preset {each.preset}, {each.iterations} iterations, seed {each.seed}, defects: {each.defects}."
+        for _, each in run.work.fits
+    )
+    priors = ", ".join(f"{prior.name} {prior.digest}" for prior in run.priors)
+    record = run.record
+    state = "unfinished" if record.state == "running" else record.state
+    origin = f"Prior {priors}. coldpost {record.versions['coldpost']}, run {record.id}, {state}."
+    return " ".join([*designs, origin, *record.notices, text.DISCLAIMER])
+
+
+def _page(kind: str, run: Run[Any], sections: list[Any]) -> bytes:
     """`sections` are HTML strings and Bokeh layouts."""
     figures = {str(index): section for index, section in enumerate(sections) if not isinstance(section, str)}
     script, placeholders = components(figures) if figures else ("", dict[str, str]())
     body = "".join(placeholders.get(str(index), section) for index, section in enumerate(sections))
     # render_js would also link the scripts of every Panel model that this process has imported.
     library = "".join(f"<script>{code}</script>" for code in Resources("inline", components=["bokeh"]).js_raw)
-    settings = run.work.settings
     title = escape(f"{kind}: {', '.join(problem.image.name for problem in run.work.problems)}")
-    facts = (
-        f"Preset {settings.preset}, {settings.iterations} iterations. Noise: "
-        f"{text.describe_noise(run.work.problems[0])}. "
-        f"coldpost {run.record.versions['coldpost']}, run {run.record.id}, {run.record.state}. {text.DISCLAIMER}"
-    )
     return (
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title><link rel="icon" href="data:,">'
         f"<style>{(files(__package__) / 'components' / 'style.css').read_text('utf-8')}</style>"
         f"{library}"
-        f'<body class="app report"><h1>{title}</h1><p>{escape(facts)}</p>'
-        f"{body}{script}</body></html>"
+        f'<body class="app report"><h1>{title}</h1><p>{escape(_facts(run))}</p>'
+        f"{_table(_input_rows(run.work.problems))}{body}{script}</body></html>"
     ).encode(errors="replace")

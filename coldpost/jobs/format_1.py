@@ -52,7 +52,8 @@ def resolved(settings: Settings) -> Settings:
 def completed(run: Run[Outcome]) -> Run[Outcome]:
     """With the fields that format 2 added."""
     priors = [PRIORS[settings.preset] for _, settings in run.work.fits]
-    if run.record.kind != "tune":  # under every preset, the error bars came from the pre-trained network
+    # Under every preset, error bars came from the pre-trained network and held-out noise from its noise model.
+    if run.record.kind != "tune" or run.work.problems[0].reference is None:
         priors.append(_PHANTOMS)
     work = run.work.on(tuple(replace(problem, hints=typed_hints(problem)) for problem in run.work.problems))
 

@@ -63,7 +63,9 @@ class Index:
 
     def _checked(self, name: str) -> _Entry:
         stamp, known = _stamp(f"{self._folder}/{name}/run.json"), self._entries.get(name)
-        return known if known and stamp and known.stamp == stamp else _Entry(stamp, self._read(name))
+        if known and known.content and stamp and known.stamp == stamp:
+            return known
+        return _Entry(stamp, self._read(name))
 
 
 def _stamp(path: Path | str) -> tuple[int, ...] | None:

@@ -7,10 +7,10 @@ from typing import Any, Generic, Literal, cast
 from typing_extensions import TypeVar
 
 from coldpost.fitting.presets import PRESETS
-from coldpost.fitting.problem import Problem
 from coldpost.jobs.codec import Packed
 from coldpost.jobs.work import Work
 from coldpost.networks.priors import PriorId
+from coldpost.physics.estimation import estimate_noise
 
 VERSIONS = {package: version(package) for package in ("coldpost", "torch", "numpy", "gpytorch")}
 
@@ -76,7 +76,7 @@ class Run(Generic[Outcome]):
     def afresh(self) -> "Run[Outcome]":
         """At its start, under today's priors and today's estimate of the noise."""
         work = self.work.on(
-            tuple(replace(each, noise=Problem.of(each.image, hints=each.hints).noise) for each in self.work.problems)
+            tuple(replace(each, noise=estimate_noise(each.image, each.hints)) for each in self.work.problems)
         )
         record = replace(self.record, versions=VERSIONS.copy(), fraction=0)
         return Run(record, work, None, priors_of(work), self.setup)

@@ -28,8 +28,8 @@ from coldpost.tuning.candidates import MOST_CANDIDATES
 MOST_JOBS_PER_OWNER = 6
 
 _LOG = logging.getLogger("coldpost")
-_RESTARTED = "It started again, as it was begun with a prior that this version of coldpost does not have."
-_OUTDATED = "It was finished by another version of coldpost, with another prior; delete the run to have it done again."
+_RESTARTED = "It started again, as another version of coldpost began it, with another prior or noise model."
+_OUTDATED = "It was finished by another version of coldpost, with another prior; give --overwrite to do it again."
 
 
 class Status(NamedTuple):

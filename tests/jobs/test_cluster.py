@@ -109,7 +109,13 @@ def test_a_search_survives_a_worker_that_is_killed_mid_trial(cluster, small):
             victim.kill()
 
     study = coldpost.tune(
-        small.image, reference=small.reference, preset="mini", steps=0, iterations=60, client=client, progress=kill_once_both_train
+        small.image,
+        reference=small.reference,
+        preset="mini",
+        steps=0,
+        iterations=60,
+        client=client,
+        progress=kill_once_both_train,
     )
     assert victim.poll() == -9
     assert len(study.finished) == 4

@@ -132,3 +132,11 @@ def test_a_search_whose_prior_is_unchanged_goes_on(service, left, monkeypatch):
     assert 0 < len(old.finished) < len(run.outcome.finished) == 4
     assert all(run.outcome.trials[trial.number] == trial for trial in old.finished)
     assert service.command_id(WORKS["mini search"]) == run.record.id
+
+
+def test_a_prior_that_keeps_its_name_scores_as_it_did(left):
+    run = left["mini search"]
+    if not run.is_outdated:
+        trial = run.outcome.finished[0]
+        today = final(run.work.problems[0], run.work.settings_at(trial.values))
+        assert today.score == pytest.approx(trial.score, abs=0.05)
