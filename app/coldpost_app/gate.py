@@ -136,7 +136,7 @@ class _OAuthLogin(_Door):
         elif self.get_cookie(_LOGGED_OUT):
             self.show(note="You have logged out.")
 
-    def set_secure_cookie(self, name: str, value: Any, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
+    def set_secure_cookie(self, name: str, value: Any, *arguments: Any, **options: Any) -> None:
         """Every provider's handler sets Panel's cookie once it knows the user."""
         if name == "user":
             self.admit(str(value))

@@ -14,7 +14,7 @@ from coldpost.fitting.problem import Problem
 from coldpost.images.image import MAX_PIXELS, Region
 from coldpost.settings import Settings
 
-# Work below all of these takes a minute or two at most, even on one core.
+# Work below all of these takes a few minutes at most, even on one core.
 _MANY_STEPS = 2_500
 _MANY_PIXELS = 3_000_000
 _MANY_PIXEL_STEPS = _MANY_STEPS * 256**2

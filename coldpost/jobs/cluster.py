@@ -32,7 +32,8 @@ class Cluster:
 
     def __init__(self, client: Any) -> None:
         """`client` is a `distributed.Client`, or a scheduler's address."""
-        self._address, self._client = (client, None) if isinstance(client, str) else (None, client)
+        self._address = client if isinstance(client, str) else None
+        self._client: Any = client if self._address is None else None
         self._topic = f"coldpost-{uuid.uuid4().hex}"
         self._lock = threading.Lock()
         self.running: dict[str, Fit] = {}

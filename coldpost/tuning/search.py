@@ -123,6 +123,7 @@ class Search:
         first, second = (Axis(name, *bounds) for name, bounds in (search_box(settings) | (self.box or {})).items())
         as_published = (settings.preset, settings.method, self.box) == ("paper", "mfvi", None)
         current = {axis.name: getattr(settings, axis.name) for axis in (first, second)}
+        unset: dict[str, Any] = dict.fromkeys(current)
         study = Study(
             (first, second),
             self.search.acquisition,
@@ -130,7 +131,7 @@ class Search:
             as_published and has_reference,
             repeats=tuple(Trial(number, self.search.steps, current, role="repeat") for number in range(_REPEATS)),
             doubts=tuple(doubt for problem in self.problems for doubt in problem.noise.doubts),
-            from_defaults=resolve(replace(settings, **dict[str, Any].fromkeys(current))) == settings,
+            from_defaults=resolve(replace(settings, **unset)) == settings,
         )
         points = _PAPER_POINTS if as_published else [(first.from_unit(x), second.from_unit(y)) for x, y in _STARTS]
         here = study.position(current)
