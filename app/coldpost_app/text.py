@@ -1,17 +1,14 @@
 """The words and tables that the dashboard, the reports and the command line have in common."""
 
-from dataclasses import replace
-from statistics import fmean, stdev
 from typing import NamedTuple
 
-from coldpost.errors import SettingsError
-from coldpost.evaluation.comparison import Entry, Table
+from coldpost.evaluation.comparison import Entry, Spread, Table
 from coldpost.fitting.problem import HELD_OUT, PSNR, RESIDUAL, Problem
-from coldpost.jobs.store import Record
 from coldpost.settings import Settings
 from coldpost.tuning.study import Study
 
 DISCLAIMER = "A research tool, not a medical device."
+KINDS = {"denoise": "Denoising", "tune": "Search", "compare": "Comparison"}
 SCORE_HELP = {
     PSNR: "against the clean image; higher is better",
     HELD_OUT: "measured on noise that training never saw; higher is better",
@@ -29,6 +26,11 @@ class Rows(NamedTuple):
     body: list[list[str]]
 
 
+def number(value: float | None) -> str:
+    """The shortest text that reads back as `value`; empty for None."""
+    return "" if value is None else str(value).removesuffix(".0").replace("e-0", "e-")
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"
@@ -36,58 +38,26 @@ def duration(seconds: float) -> str:
 
 
 def describe_noise(problem: Problem) -> str:
-    noise, image = problem.noise, problem.image
-
-    def amount(deviation: float) -> str:
-        return f"{float(f'{deviation * abs(image.slope):.3g}'):g}"
-
-    parts = [f"{amount(noise.typical(image))} {image.units}".strip()]
-    if len(noise.levels) > 1:
-        parts[0] += f" ({amount(min(noise.deviations))} to {amount(max(noise.deviations))} with brightness)"
-    parts.append(f"correlation {noise.correlation:.2f}" if noise.correlation >= 0.03 else "uncorrelated")
-    if noise.floor is not None or noise.ceiling is not None:
-        parts.append("clipped")
-    return ", ".join(parts)
+    return problem.noise.describe(problem.image)
 
 
-def variant_at(settings: Settings, text: str) -> Settings:
-    """MFVI at the pair "T,σ"."""
-    try:
-        temperature, prior_scale = map(float, text.split(","))
-    except ValueError:
-        raise SettingsError(f"{text.strip()!r} is not a pair T,σ such as 1e-6,0.1.") from None
-    return replace(settings, method="mfvi", temperature=temperature, prior_scale=prior_scale)
-
-
-def trial_rows(study: Study) -> Rows:
+def trial_rows(study: Study, running: bool = False) -> Rows:
     best = study.best if study.finished else None
     body = []
     for trial in study.trials:
         state = "best" if trial is best else str(trial.state)
-        if trial.state == "pending" and trial.progress:
-            state = f"{trial.progress.fraction:.0%}"
+        if trial.state == "pending":
+            state = "stopped" if not running else f"{trial.progress.fraction:.0%}" if trial.progress else "waiting"
+        name = f"{trial.number} (yours)" if trial is study.current else str(trial.number)
         values = (f"{trial.values[axis.name]:.3g}" for axis in study.axes)
-        body.append(
-            [str(trial.number), str(trial.step), *values, "" if trial.score is None else f"{trial.score:.2f}", state]
-        )
+        body.append([name, str(trial.step), *values, "" if trial.score is None else f"{trial.score:.2f}", state])
     return Rows(
         ["Trial", "Step", *(Settings.specs()[axis.name].label for axis in study.axes), study.score_name, "State"], body
     )
 
 
 def measures(entry: Entry) -> dict[str, float]:
-    """Of a finished entry, by CSV column."""
-    scores, progress = entry.scores, entry.progress
-    if not (scores and progress and scores.calibration):
-        return {}
-    return {
-        "final_psnr": scores.psnr,
-        "best_psnr": max(progress.scores),
-        "ssim": scores.ssim,
-        "uce": scores.calibration.uce,
-        "coverage": scores.coverage or 0,
-        "ranking": scores.ranking or 0,
-    }
+    return entry.measures
 
 
 def comparison_rows(table: Table) -> Rows:
@@ -100,30 +70,19 @@ def comparison_rows(table: Table) -> Rows:
         "ranking": ("Ranking", 1, 2),
     }
 
-    def cell(seeds: list[dict[str, float]], name: str) -> str:
+    def cell(spreads: dict[str, Spread], name: str) -> str:
+        if name not in spreads:
+            return ""
         _, factor, digits = columns[name]
-        values = [factor * seed[name] for seed in seeds if name in seed]
-        spread = f" ± {stdev(values):.{digits}f}" if len(values) > 1 else ""
-        return f"{fmean(values):.{digits}f}{spread}" if values else ""
+        return " ± ".join(f"{factor * value:.{digits}f}" for value in spreads[name] if value is not None)
 
-    body = []
-    for label, entries in table.by_variant().items():
-        seeds, diverged = (
-            [measures(entry) for entry in entries if entry.scores],
-            sum(entry.diverged for entry in entries),
-        )
-        count = f"{len(seeds)} of {len(entries)}" + (f", {diverged} diverged" if diverged else "")
-        body.append([label, count, *(cell(seeds, name) for name in columns)])
-    for label, scores in table.peers.items():
-        body.append([label, "", *(cell([{"final_psnr": scores.psnr, "ssim": scores.ssim}], name) for name in columns)])
+    def count(entries: list[Entry]) -> str:
+        finished, diverged = sum(each.scores is not None for each in entries), sum(each.diverged for each in entries)
+        return f"{finished} of {len(entries)}" + (f", {diverged} diverged" if diverged else "") if entries else ""
+
+    variants = table.by_variant()
+    body = [
+        [label, count(variants.get(label, [])), *(cell(spreads, name) for name in columns)]
+        for label, spreads in table.summary().items()
+    ]
     return Rows(["Variant", "Seeds", *(title for title, *_ in columns.values())], body)
-
-
-def run_rows(records: list[Record]) -> Rows:
-    return Rows(
-        ["Started (UTC)", "Kind", "Image", "State", "Outcome", "Run"],
-        [
-            [each.created[:19].replace("T", " "), each.kind, each.name, each.state, each.summary, each.id]
-            for each in records
-        ],
-    )

@@ -37,36 +37,39 @@ class Page:
         self.tab.get_by_role("button", name="Log in").click()
 
     def button(self, label):
-        return self.tab.locator(".solid:not(.tabs)").get_by_role("button", name=label, exact=True).filter(visible=True)
+        return self.tab.get_by_role("button", name=label, exact=True).filter(visible=True)
 
     def click(self, label):
         self.button(label).click()
 
     def view(self, label):
-        self.tab.locator(".tabs").get_by_role("button", name=label).click()
+        self.tab.get_by_role("group", name="Views").get_by_label(label).check()
 
     def field(self, label):
-        return self.tab.locator(".bk-input-group").filter(has_text=label).locator("input, select").filter(visible=True)
+        return self.tab.get_by_label(label, exact=True).filter(visible=True)
+
+    def choose(self, label, option):
+        """In a select box, or among the buttons of a group."""
+        field = self.field(label)
+        field.get_by_label(option).check() if field.get_attribute("role") == "group" else field.select_option(option)
+
+    def type(self, label, value):
+        self.field(label).fill(str(value))
+        self.field(label).press("Enter")
 
     def set(self, **settings):
         """Fields of the folded settings, by label."""
         self.click("▸ More settings")
         for label, value in settings.items():
-            field = self.field(label.replace("_", " "))
-            if isinstance(value, str):
-                field.select_option(value)
-            else:
-                field.fill(str(value))
-                field.press("Enter")
-            self.tab.wait_for_timeout(300)
+            (self.choose if isinstance(value, str) else self.type)(label.replace("_", " "), value)
         self.click("▾ Fewer settings")
 
-    def upload(self, path):
-        self.tab.locator(".drop input").first.set_input_files(path)
+    def upload(self, path, label="Upload DICOM"):
+        self.tab.get_by_label(label).set_input_files(path)
 
     def download(self, label):
         with self.tab.expect_download() as event:
-            self.tab.get_by_text(f"↓ {label}", exact=True).filter(visible=True).click()
+            self.click(f"↓ {label}")
         return event.value
 
     def shows(self, text):

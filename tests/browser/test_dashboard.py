@@ -22,7 +22,7 @@ def test_upload_slide_run_zoom_stop_and_download(dashboard, chest, tmp_path):
     dashboard.shows(f"{name}, 256 × 241 pixels")
     dashboard.tab.get_by_label("Temperature T slider").fill("-9")
     dashboard.set(Iterations=600)
-    dashboard.click("Denoise")
+    dashboard.button("Denoise").dblclick()
     first = dashboard.until(lambda: dashboard.picture("denoised"))
     dashboard.tab.mouse.move(480, 280)
     whole = dashboard.figure("map", "plot.x_range.end - plot.x_range.start")
@@ -47,10 +47,16 @@ def test_upload_slide_run_zoom_stop_and_download(dashboard, chest, tmp_path):
     for bad, cause in ("notes.txt", "notes.txt is not a DICOM"), ("huge.dcm", "larger than the limit of 512 MB"):
         dashboard.upload(tmp_path / bad)
         dashboard.shows(cause)
-    dashboard.set(Iterations=10**7)
+    dashboard.click("▸ More settings")
+    dashboard.field("Iterations").fill("10000000")
+    dashboard.click("Denoise")  # with no Enter, and no pause
+    dashboard.shows("Correct this first. Iterations must be a whole number from 1 to 200000, not “10000000”.")
+    dashboard.state("Denoising stopped")
     assert dashboard.picture("denoised") == kept
+    dashboard.click("Undo")
+    expect(dashboard.field("Iterations")).to_have_value("600")
     dashboard.view("Runs")
-    expect(dashboard.tab.get_by_role("cell", name=name)).to_be_visible()
+    expect(dashboard.tab.get_by_role("cell", name=name)).to_have_count(1)
     assert dashboard.tab.locator("img[src=x]").count() == 0
 
 
@@ -92,7 +98,8 @@ def test_a_comparison_and_its_self_contained_report(dashboard, browser, tmp_path
     dashboard.state("Comparison finished")
     dashboard.shows("Total variation")
     assert dashboard.curve_lengths("comparison curves") == [5, 5, 5, 5, 2]
-    assert dashboard.picture("Noisy input")[0] == 60
+    dashboard.choose("Show", "Pictures")
+    assert dashboard.until(lambda: dashboard.picture("Noisy input"))[0] == 60
     rows = list(csv.DictReader(io.StringIO(dashboard.download("CSV").path().read_text())))
     assert len(rows) == 4 * 3 + 2
     report = Page(browser)
@@ -150,6 +157,56 @@ def test_stored_runs_reopen_compare_and_delete(dashboard):
     rows.last.click()
     dashboard.click("Compare curves")
     dashboard.until(lambda: dashboard.curve_lengths("run curves") == [4, 3])
+    dashboard.button("Delete").dblclick()
+    dashboard.click("Cancel")
+    expect(rows).to_have_count(2)
     dashboard.click("Delete")
-    dashboard.click("Really delete 2?")
+    dashboard.click("Delete 2 runs")
     expect(rows).to_have_count(0)
+    dashboard.view("Denoise")
+    dashboard.until(lambda: dashboard.picture("denoised") is None)
+
+
+def test_reload_and_back_restore_the_page_of_a_run(dashboard):
+    dashboard.choose("Working size", "64 px")
+    dashboard.click("▸ Noise level and defects")
+    for iterations, level in (2, 2000), (3, 3000):
+        dashboard.set(Iterations=iterations)
+        dashboard.type("Noise level", level)
+        dashboard.click("Denoise")
+        dashboard.until(lambda iterations=iterations: iterations + 1 in dashboard.curve_lengths())
+        dashboard.state("Denoising finished")
+    dashboard.tab.go_back()
+    expect(dashboard.field("Noise level")).to_have_value("2000")
+    dashboard.until(lambda: dashboard.curve_lengths() == [3, 2])
+    dashboard.tab.go_forward()
+    dashboard.tab.reload()
+    dashboard.shows("As you set it: 3000")
+    expect(dashboard.field("Working size")).to_have_value("64")
+    dashboard.until(lambda: dashboard.curve_lengths() == [3, 4, 2])
+
+
+def test_the_keyboard_runs_weakens_zooms_and_downloads(dashboard):
+    def tab_to(target):
+        for _ in range(80):
+            if target.evaluate("(element) => element.getRootNode().activeElement === element"):
+                return
+            keyboard.press("Tab")
+        raise AssertionError(f"Tab never reaches {target}")
+
+    keyboard, width = dashboard.tab.keyboard, "plot.x_range.end - plot.x_range.start"
+    dashboard.set(Iterations=2)
+    tab_to(dashboard.button("Denoise"))
+    keyboard.press("Enter")
+    dashboard.state("Denoising finished")
+    tab_to(dashboard.tab.locator("[data-picture]").first)
+    whole = dashboard.figure("map", width)
+    keyboard.press("+")
+    assert dashboard.figure("map", width) == pytest.approx(0.8 * whole)
+    tab_to(dashboard.field("Strength"))
+    keyboard.press("Home")
+    dashboard.until(lambda: dashboard.picture("denoised") == pytest.approx(dashboard.picture("input")))
+    tab_to(dashboard.button("↓ Settings"))
+    with dashboard.tab.expect_download() as download:
+        keyboard.press("Enter")
+    assert json.loads(download.value.path().read_text())["strength"] == 0

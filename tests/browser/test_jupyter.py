@@ -23,6 +23,7 @@ def test_the_notebook_streams_while_its_kernel_stays_free(browser, tmp_path):
         "source": "print('shape', dashboard.result.mean.shape, dashboard.result.progress.fraction < 1)",
     }
     notebook["cells"] = [show, live, use | {"source": "print('trials', len(dashboard.study.finished))"}]
+    notebook["cells"].append(use | {"id": "again", "source": "dashboard"})
     (tmp_path / "dashboard.ipynb").write_text(json.dumps(notebook))
 
     port = free_port()
@@ -81,4 +82,17 @@ def test_the_notebook_streams_while_its_kernel_stays_free(browser, tmp_path):
         page.upload(tmp_path / "scan.npy")
         page.shows("scan.npy is damaged")
         assert page.problems == []
+
+        saved = tmp_path / "dashboard.ipynb"
+        page.tab.keyboard.press("Control+s")
+        page.until(lambda: "trials 4" in saved.read_text())
+        assert saved.stat().st_size < 200_000
+        page.tab.reload()
+        page.shows("Run this cell again")
+        assert page.button("Denoise").count() == 0
+        page.shows("| Idle")
+        run_cell(3)
+        page.state("Search finished")
+        page.click("Denoise")
+        page.state("Denoising finished")
         page.tab.context.close()

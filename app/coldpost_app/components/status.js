@@ -1,30 +1,16 @@
 export function render({model, el, view}) {
   el.innerHTML = `<div class="status"><span class="state" role="status"></span>
-    <progress max="1" aria-label="Progress"></progress><span class="device"></span></div>`
-  const [state, bar, device] = el.firstChild.children
+    <progress max="1" aria-label="Progress"></progress><span class="device"></span><a></a></div>`
+  const [state, bar, device, logOut] = el.firstChild.children
   const draw = () => {
     state.textContent = state.title = model.state
     bar.value = model.fraction
     device.textContent = model.device
+    logOut.textContent = `Log out ${model.user}`
+    Object.assign(logOut, {href: model.logout_url, hidden: !model.logout_url})
   }
   for (const name of ["state", "fraction", "device"]) model.on(name, draw)
   draw()
-
-  let timer
-  const ask = () => {
-    clearTimeout(timer)
-    timer = setTimeout(() => model.send_msg("poll"), model.request.delay)
-  }
-  model.on("request", ask)
-  model.on("remove", () => clearTimeout(timer))
-  ask()
-
-  // In a notebook Panel sends each of Python's changes back to it, images included.
-  const comm = view.model.document.roots().find((root) => root._document_changed)
-  if (comm) {
-    const send = comm._document_changed.bind(comm)
-    comm._document_changed = (event) => event.sync === false || send(event)
-  }
 
   // The address names the run, so a reload picks the live view up again.
   let lost = false

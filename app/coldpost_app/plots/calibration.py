@@ -9,7 +9,7 @@ import numpy as np
 from coldpost.evaluation.comparison import Table
 from coldpost_app.plots.theme import MUTED, SERIES, style_hook
 
-_AXES = "Predicted total variance × 1000", "Squared error to the noisy image × 1000"
+_AXES = "Total variance × 1000", "Squared error × 1000"
 
 
 def calibration_plot(table: Table, **layout: Any) -> hv.Overlay:
@@ -29,7 +29,7 @@ def calibration_plot(table: Table, **layout: Any) -> hv.Overlay:
     ideal = hv.Curve([(0, 0), (end, end)], *_AXES).opts(backend="bokeh", color=MUTED, line_dash="dashed", line_width=1)
     return hv.Overlay([ideal, *parts]).opts(
         backend="bokeh",
-        title="Calibration: the diagonal is ideal",
+        title="Calibration",
         xlim=(-end / 40, end),
         ylim=(0, end),
         active_tools=[],

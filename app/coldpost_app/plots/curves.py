@@ -1,5 +1,6 @@
 """Scores over iterations. Only the data changes, so the user's zoom survives."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,8 +9,12 @@ from bokeh.models import ColumnDataSource, DataRange1d, HoverTool, Legend, Legen
 from bokeh.plotting import figure
 
 from coldpost.evaluation.comparison import Table
+from coldpost.fitting.problem import HELD_OUT, RESIDUAL
 from coldpost.fitting.result import Progress
 from coldpost_app.plots.theme import MUTED, SERIES, style
+
+_AXIS_LABELS = {HELD_OUT: "Removed (%)", RESIDUAL: "Ratio"}  # the axis is short
+_LONGEST_KEY = 56  # letters in the legend; hovering shows the whole label
 
 
 class Curve(NamedTuple):
@@ -30,14 +35,14 @@ def comparison_curves(table: Table) -> list[Curve]:
 class CurvePlot:
     def __init__(self, **layout: Any) -> None:
         self.figure = plot = figure(x_axis_label="Iteration", tools="pan,box_zoom,reset", title=" ", **layout)
-        self._lines = ColumnDataSource({"steps": [], "scores": [], "label": [], "colour": [], "dash": []})
+        self._lines = ColumnDataSource({"steps": [], "scores": [], "label": [], "colour": [], "dash": [], "key": []})
         self._bands = ColumnDataSource({"steps": [], "scores": [], "colour": []})
         plot.patches("steps", "scores", color="colour", fill_alpha=0.2, line_alpha=0, source=self._bands)
         lines = plot.multi_line("steps", "scores", color="colour", line_dash="dash", line_width=2, source=self._lines)
         tooltips = [("", "@label"), ("iteration", "$snap_x{0,0}"), ("score", "$snap_y{0.000}")]
         plot.add_tools(HoverTool(renderers=[lines], tooltips=tooltips, line_policy="nearest", visible=False))
-        plot.add_layout(Legend(items=[LegendItem(label={"field": "label"}, renderers=[lines])]), "right")
-        plot.xaxis.ticker.min_interval = 1
+        plot.add_layout(Legend(items=[LegendItem(label={"field": "key"}, renderers=[lines])]), "right")
+        plot.xaxis.ticker.min_interval, plot.yaxis.ticker.desired_num_ticks = 1, 4
         plot.xaxis.formatter = NumeralTickFormatter(format="0,0")
         self._placeholder = plot.scatter([0, 100], [0, 1], alpha=0)  # gives the axes a range while they are empty
         plot.x_range, plot.y_range = DataRange1d(only_visible=True, range_padding=0.02), DataRange1d(only_visible=True)
@@ -68,8 +73,9 @@ class CurvePlot:
         if level and lines:
             last = max(run.iterations for curve in curves for run in curve.runs)
             lines.append((np.array([0.0, last]), np.full(2, level[1]), f"{level[0]}: {level[1]:.2f}", MUTED, "dashed"))
-        for source, rows in (self._lines, lines), (self._bands, bands):
+        keyed = [(*line, textwrap.shorten(line[2], _LONGEST_KEY, placeholder="…")) for line in lines]
+        for source, rows in (self._lines, keyed), (self._bands, bands):
             source.data = {name: [row[column] for row in rows] for column, name in enumerate(source.data)}
         self._placeholder.visible = not lines
         self.figure.title.update(text=title)
-        self.figure.yaxis.axis_label = score_name
+        self.figure.yaxis.axis_label = _AXIS_LABELS.get(score_name, score_name)

@@ -1,58 +1,69 @@
 """A comparison's images and maps side by side, with linked zoom and one colour scale."""
 
+import textwrap
+
 from bokeh import layouts
 
 from coldpost.evaluation.comparison import Table
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import Array, Region
-from coldpost_app.plots.pictures import MAPS, Picture, Viewport, grey_scale, map_scale
+from coldpost_app.plots.maps import MAPS, grey_scale, map_scale
+from coldpost_app.plots.pictures import Picture, Viewport
 
 GALLERY_HELP = "Each variant's first seed. Ctrl and the wheel zoom; a double click resets."
+_ABREAST = 4  # variants
+_LINE = 20  # letters of a title that fit over a picture
 
 
 class Gallery:
-    """The noisy and the clean image in the first column, then each variant's first seed."""
+    """Blocks of variants, each with its images over its maps, and the noisy and the clean image in its first column."""
 
     def __init__(self, problem: Problem, labels: list[str], map_rows: int = 1, live: bool = True) -> None:
         self._problem, self.viewport = problem, Viewport(live)
         self._placed = Region(0, 0, *problem.image.pixels.shape)
         self.viewport.frame(self._placed)
-        titles = [["Noisy input", *labels]] + [
-            ["Clean image" if row == 0 else "Noisy input", *labels] for row in range(map_rows)
-        ]
-        self._rows = [
-            [
-                Picture(self.viewport, title, "ctrl", name=title, sizing_mode="stretch_width", height=270)
-                for title in row
-            ]
-            for row in titles
-        ]
-        for picture in (picture for row in self._rows for picture in row):
-            picture.figure.title.update(text_font_size="11px")
-        strips = (layouts.row(*(each.figure for each in strip), sizing_mode="stretch_width") for strip in self._rows)
-        self.layout = layouts.column(*strips, sizing_mode="stretch_width")
+        sizing = "stretch_both" if live and len(labels) <= _ABREAST else "stretch_width"
+        lines = max(len(textwrap.wrap(label, _LINE)) for label in labels)
+
+        def picture(title: str) -> Picture:
+            wrapped = textwrap.wrap(title, _LINE)
+            padded = "\n".join([" "] * (lines - len(wrapped)) + wrapped)  # so that all pictures have one size
+            made = Picture(self.viewport, padded, "ctrl", name=title, sizing_mode=sizing, height=270)
+            made.figure.title.update(text_font_size="11px")
+            return made
+
+        self._variants = [[picture(label) for _ in range(1 + map_rows)] for label in labels]
+        self._given, strips = [], []
+        for first in range(0, len(labels), _ABREAST):
+            given = [picture("Clean image" if row == 1 else "Noisy input") for row in range(1 + map_rows)]
+            self._given.append(given)
+            block = [[each.figure for each in column] for column in (given, *self._variants[first : first + _ABREAST])]
+            while first and len(block) <= _ABREAST:
+                block.append([layouts.Spacer(sizing_mode=sizing) for _ in given])
+            strips += [layouts.row(*strip, sizing_mode=sizing) for strip in zip(*block, strict=True)]
+        self.layout = layouts.column(*strips, sizing_mode=sizing)
         self._maps: dict[tuple[int, str], Array] = {}
 
     def show(self, table: Table, map_names: list[str]) -> None:
         image, clean = self._problem.image, self._problem.reference
         assert clean is not None
-        results = {column: entries[0].result for column, entries in enumerate(table.by_variant().values(), 1)}
-        finished = {column: result for column, result in results.items() if result is not None}
-        greys = [(row[0], clean.pixels if index == 1 else image.pixels) for index, row in enumerate(self._rows)]
+        results = dict(enumerate(entries[0].result for entries in table.by_variant().values()))
+        finished = {index: result for index, result in results.items() if result is not None}
+        greys = [
+            (each, (clean if row == 1 else image).pixels) for given in self._given for row, each in enumerate(given)
+        ]
         scale = grey_scale(clean)
-        for picture, values in greys + [(self._rows[0][column], result.mean) for column, result in finished.items()]:
+        for picture, values in greys + [(self._variants[index][0], result.mean) for index, result in finished.items()]:
             picture.set_scale(scale, image.units)
             picture.show(values, self._placed, image.slope, image.intercept)
-        for row, name in zip(self._rows[1:], map_names, strict=True):
-            for column, result in finished.items():
-                if (column, name) not in self._maps:
-                    self._maps[column, name] = MAPS[name].values(result, self._problem)
-            maps = {column: self._maps[column, name] for column in finished}
-            for column, values in maps.items():
-                row[column].set_scale(
-                    map_scale(list(maps.values()), image, MAPS[name].signed), f"{name.lower()} {image.units}"
-                )
-                row[column].show(values, self._placed, abs(image.slope))
-        for column in results.keys() - finished.keys():
-            for row in self._rows:
-                row[column].clear("No result yet")
+        for row, name in enumerate(map_names, 1):
+            for index, result in finished.items():
+                if (index, name) not in self._maps:
+                    self._maps[index, name] = MAPS[name].values(result, self._problem)
+            scale = map_scale([self._maps[index, name] for index in finished], MAPS[name].signed)
+            for index in finished:
+                self._variants[index][row].set_scale(scale, f"{name.lower()} {image.units}")
+                self._variants[index][row].show(self._maps[index, name], self._placed)
+        for index in results.keys() - finished.keys():
+            for picture in self._variants[index]:
+                picture.clear("No result yet")

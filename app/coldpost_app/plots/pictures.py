@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from bokeh import palettes
@@ -12,6 +12,7 @@ from bokeh.models import (
     ColorBar,
     ColumnDataSource,
     CustomJS,
+    CustomJSHover,
     HoverTool,
     Label,
     LinearColorMapper,
@@ -20,10 +21,9 @@ from bokeh.models import (
 )
 from bokeh.plotting import figure
 
-from coldpost.fitting.problem import Problem
-from coldpost.fitting.result import Result
-from coldpost.images.image import Array, Image, Region
-from coldpost_app.plots.theme import COLOUR_BAR, style, text_style
+from coldpost.images.image import Array, Region
+from coldpost_app.plots.maps import Scale
+from coldpost_app.plots.theme import COLOUR_BAR, MISSING, style, text_style
 
 _SENT_WHOLE = 512  # an image with no longer side needs no resampling on zoom
 
@@ -38,46 +38,12 @@ const scale = Math.max(width / across, height / down) / 2;
 x.setv({start: left + width / 2 - scale * across, end: left + width / 2 + scale * across});
 y.setv({start: top + height / 2 + scale * down, end: top + height / 2 - scale * down});
 """
-
-
-class Map(NamedTuple):
-    title: str
-    values: Callable[[Result, Problem], Array]
-    signed: bool = False
-
-
-def _true_error(result: Result, problem: Problem) -> Array:
-    assert problem.reference is not None
-    return np.subtract(result.mean, problem.reference.pixels)
-
-
-MAPS = {
-    "Expected error": Map("Expected error against the clean image", lambda result, _: result.std),
-    "Epistemic": Map("Epistemic: the posterior's spread", lambda result, _: result.epistemic),
-    "Aleatoric": Map("Aleatoric: the noise", lambda result, _: result.aleatoric),
-    "Total": Map("Total: distance from a noisy image", lambda result, _: result.total),
-    "Residual": Map("Residual: input − denoised", lambda result, problem: problem.image.pixels - result.mean, True),
-    "True error": Map("True error: denoised − clean", _true_error, True),
-}
-
-
-def grey_scale(image: Image) -> tuple[list[str], float, float]:
-    """The palette, and the first window in the image's units."""
-    ends = image.slope * np.quantile(
-        _thinned(image.pixels if image.padding is None else image.pixels[~image.padding]), [0.001, 0.999]
-    )
-    low, high = image.window or sorted(ends + image.intercept)
-    return list(palettes.Greys256[:: -1 if image.inverted else 1]), low, high
-
-
-def map_scale(maps: list[Array], image: Image, signed: bool = False) -> tuple[list[str], float, float]:
-    """One scale for all of `maps`, which a few extreme pixels do not set."""
-    high = abs(image.slope) * max(float(np.quantile(abs(_thinned(values)), 0.995)) for values in maps) or 1.0
-    return (list(palettes.Greys256), -high, high) if signed else (list(palettes.Inferno256), 0, high)
-
-
-def _thinned(values: Array) -> Array:
-    return np.asarray(values.flat[:: values.size // 20_000 * 2 + 1], np.float64)
+# The row and column of the pixel whose value is shown, of which a reduced picture has one in every `stride`.
+_PLACE = """
+const {x: [left], y: [top], dw: [width], image: [image]} = source.data, stride = width / image.shape[1];
+const index = (at, first) => first + stride * Math.floor((at - first) / stride);
+return `${index(special_vars.y, top)}, ${index(special_vars.x, left)}`;
+"""
 
 
 class Viewport:
@@ -133,18 +99,20 @@ class Picture:
             x_axis_type=None,
             y_axis_type=None,
             min_border=5,
-            min_border_right=12,
+            min_border_right=14,
             **layout,
         )
-        self.colours = LinearColorMapper(palette=palettes.Inferno256, low=0, high=1)
+        plot.html_attributes = {"tabindex": "0", "data-picture": plot.id}  # browser.js moves it by the keys
+        self.colours = LinearColorMapper(palette=palettes.Inferno256, low=0, high=1, nan_color=MISSING)
         self.source = ColumnDataSource({name: [] for name in ("image", "x", "y", "dw", "dh")})
         renderer = plot.image("image", "x", "y", "dw", "dh", source=self.source, color_mapper=self.colours)
         zoom = WheelZoomTool(zoom_on_axis=False, modifiers=zoom_key or {})
-        tooltips = [("row, column", "$y{0}, $x{0}"), ("value", "@image")]
-        plot.add_tools(zoom, HoverTool(renderers=[renderer], tooltips=tooltips))
+        tooltips = [("row, column", "$x{place}"), ("value", "@image")]
+        place = CustomJSHover(args={"source": self.source}, code=_PLACE)
+        plot.add_tools(zoom, HoverTool(renderers=[renderer], tooltips=tooltips, formatters={"$x": place}))
         plot.toolbar.active_scroll = zoom
         self._bar = ColorBar(
-            color_mapper=self.colours, title=" ", height=8, ticker=BasicTicker(desired_num_ticks=4), **COLOUR_BAR
+            color_mapper=self.colours, title=" ", height=8, ticker=BasicTicker(desired_num_ticks=3), **COLOUR_BAR
         )
         self._hint = Label(x=14, y=14, x_units="screen", y_units="screen", text="", **text_style("text", size=13))
         plot.add_layout(self._bar, "below")
@@ -160,7 +128,7 @@ class Picture:
         self._values: Array | None = None
         self._sampling: object = None
 
-    def set_scale(self, scale: tuple[list[str], float, float], units: str) -> None:
+    def set_scale(self, scale: Scale, units: str) -> None:
         palette, low, high = scale
         if palette != self.colours.palette:  # Bokeh parses all 256 colours on every assignment
             self.colours.palette = palette

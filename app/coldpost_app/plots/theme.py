@@ -2,7 +2,11 @@
 
 from typing import Any
 
+from bokeh.models import NoOverlap
+
 BACKGROUND, SURFACE, LINE, TEXT, MUTED = "#14171c", "#1d222a", "#333b47", "#e6eaf0", "#a9b3c1"
+MISSING = "#2a3f55"
+"""For NaN: a colour that no palette of a picture has."""
 SERIES = ("#56b4e9", "#e69f00", "#2fc79b", "#e58fc0", "#f0e442", "#f0763a", "#a59bff", "#c9d1dc")
 """After Okabe and Ito's colours, which suit colour-blind readers, lightened for a dark page."""
 FONT = "Inter, system-ui, sans-serif"
@@ -35,10 +39,19 @@ def style(figure: Any) -> None:
         grid.update(grid_line_color=LINE, grid_line_alpha=0.6)
     for axis in figure.axis:
         axis.update(axis_line_color=LINE, major_tick_line_color=LINE, minor_tick_line_color=None)
-        axis.update(**text_style("major_label_text"), **text_style("axis_label_text", size=12))
+        axis.update(
+            major_label_policy=NoOverlap(), **text_style("major_label_text"), **text_style("axis_label_text", size=12)
+        )
     for legend in figure.legend:
         legend.update(
-            background_fill_alpha=0, border_line_color=None, spacing=0, padding=6, **text_style("label_text", TEXT)
+            background_fill_alpha=0,
+            border_line_color=None,
+            spacing=0,
+            padding=2,
+            margin=6,
+            label_height=14,
+            glyph_height=14,
+            **text_style("label_text", TEXT),
         )
 
 

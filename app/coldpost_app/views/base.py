@@ -1,20 +1,21 @@
-"""What every view has: a session to read, and controls that are bound to it."""
+"""What every view has: a session to read, and forms that show it."""
 
-import asyncio
-import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from html import escape
 from importlib.resources import files
 from typing import Any, ClassVar
 
 import panel as pn
 
-from coldpost.jobs.store import Run
-from coldpost.settings import Spec
+from coldpost.jobs.run import Run
+from coldpost_app.components.form import Control, Form
 from coldpost_app.reports import files_of
-from coldpost_app.session import Session
+from coldpost_app.state.fields import FIELDS
+from coldpost_app.state.session import Session
 
 STYLESHEET = (files("coldpost_app") / "components" / "style.css").read_text("utf-8")
+SOON = 300  # milliseconds
 
 
 class Text(pn.pane.HTML):
@@ -28,91 +29,91 @@ class Text(pn.pane.HTML):
         self.param.update(object=escape(text), visible=bool(text))
 
 
-class View(pn.viewable.Viewer):
+class View:
     """Data flows one way: a control calls the session, and `refresh` then copies the session to the page."""
 
     label: ClassVar[str]
-    layout: pn.viewable.Viewable
 
-    def __init__(self, session: Session, poll_soon: Callable[[], None]) -> None:
-        super().__init__()
-        self.session, self.poll_soon = session, poll_soon
-        self._bindings: list[tuple[Any, Callable[[], Any]]] = []
-        self._refreshing = False
+    def __init__(self, session: Session, poll_in: Callable[[int], None]) -> None:
+        self.session, self.poll_in = session, poll_in
+        self._forms: list[tuple[Form, Callable[[], Iterable[Control]]]] = []
         self.layout = self.build()
         for part in self.layout.select():
             part.stylesheets = [*part.stylesheets, STYLESHEET]
-
-    def __panel__(self) -> pn.viewable.Viewable:
-        return self.layout
 
     def build(self) -> pn.viewable.Viewable:
         raise NotImplementedError
 
     def update(self) -> None:
-        """Show the session's state, beyond the values of bound controls."""
+        """Show the session in whatever is not a form."""
 
     def refresh(self) -> None:
-        self._refreshing = True
-        try:
-            self.update()
-            if self.session.chore is None:  # until then, the controls show what the user asked for
-                for control, read in self._bindings:
-                    control.value = read()
-        finally:
-            self._refreshing = False
+        self.update()
+        for form, describe in self._forms:
+            controls = list(describe())
+            form.set_controls(controls)
+            form.visible = bool(controls)
 
-    def bind(self, control: Any, write: Callable[[Any], object], read: Callable[[], Any] | None = None) -> Any:
-        """The user's changes to `control` go to `write`, and it shows what `read` returns."""
+    def form(self, describe: Callable[[], Iterable[Control]], **layout: Any) -> Form:
+        form = Form(self._perform, **{"sizing_mode": "stretch_width", "margin": (3, 8)} | layout)
+        self._forms.append((form, describe))
+        return form
 
-        def changed(event: Any) -> None:
-            if not self._refreshing:
-                with self.session.action():
-                    write(event.new)
+    def fields(self, *names: str, style: str = "half", **looks: Any) -> Iterator[Control]:
+        """The controls of those of the setup's fields that apply."""
+        session = self.session
+        for name in names:
+            if (field := FIELDS[name]).applies(session.setup):
+                details: dict[str, Any] = {
+                    "kind": "select" if field.options else "text",
+                    "options": field.options(session.setup) if field.options else {},
+                    "help": field.help,
+                    "placeholder": field.placeholder,
+                    "invalid": name in session.errors,
+                }
+                act = partial(session.enter, name)
+                yield Control(label=field.label, act=act, text=session.text(name), style=style, **details | looks)
 
-        control.param.watch(changed, "value")
-        if read is not None:
-            self._bindings.append((control, read))
-        return control
+    def downloads(self, run: Callable[[], Run] | None, *labels: str) -> Iterator[Control]:
+        """A button for each of a run's files. `run` is called off the event loop."""
 
-    def button(self, label: str, act: Callable[[], object], **options: Any) -> pn.widgets.Button:
-        def clicked(_: Any) -> None:
-            with self.session.action():
-                act()
+        def file(index: int) -> tuple[str, bytes]:
+            assert run is not None
+            name, content = list(files_of(run()).items())[index]
+            return name, content()
 
-        return pn.widgets.Button(label=label, on_click=clicked, **{"margin": 4, "height": 30} | options)
+        for index, label in enumerate(labels):
+            act = partial(self.session.download, partial(file, index))
+            yield button(f"↓ {label}", act, run is not None, style="" if index else "right")
 
-
-def control_for(spec: Spec, **options: Any) -> Any:
-    """A select box or a number field. The session checks the bounds, and says so when one is passed."""
-    options = {
-        "label": spec.label,
-        "description": spec.help,
-        "sizing_mode": "stretch_width",
-        "margin": (3, 5),
-    } | options
-    if spec.choices:
-        return pn.widgets.Select(options=list(spec.choices), **options)
-    return pn.widgets.IntInput(**options) if spec.kind is int else pn.widgets.FloatInput(**options)
+    def _perform(self, act: Callable[[str], object], text: str) -> None:
+        with self.session.action():
+            act(text)
 
 
-class Downloads:
-    """One button for each of a run's files. A file is made off the event loop, when it is asked for."""
+def button(label: str, act: Callable[[], object], enabled: bool = True, **looks: Any) -> Control:
+    return Control("button", label, (lambda _: act()) if enabled else None, **looks)
 
-    def __init__(self, *labels: str) -> None:
-        self._run: Run | None = None
-        self.buttons = [self._button(label, index) for index, label in enumerate(labels)]
 
-    def offer(self, run: Run | None) -> None:
-        self._run, names = run, list(files_of(run)) if run else []
-        for index, button in enumerate(self.buttons):
-            button.param.update(disabled=not names, filename=names[index] if names else "none")
+def notes(*texts: str, style: str = "") -> Iterator[Control]:
+    return (Control("note", text, style=style) for text in texts if text)
 
-    def _button(self, label: str, index: int) -> pn.widgets.FileDownload:
-        async def content() -> io.BytesIO:
-            assert self._run is not None
-            return io.BytesIO(await asyncio.to_thread(list(files_of(self._run).values())[index]))
 
-        return pn.widgets.FileDownload(
-            callback=content, label=f"↓ {label}", filename="none", margin=4, height=30, align="center"
-        )
+def filling(*parts: Any, share: int = 1, **layout: Any) -> pn.Row:
+    """A row that takes its `share` of the height that is left."""
+    return pn.Row(
+        *parts, sizing_mode="stretch_both", styles={"flex": f"{share} 1 0"}, css_classes=["shrinks"], **layout
+    )
+
+
+class Fold:
+    """A button that shows and hides rare settings."""
+
+    def __init__(self, closed: str, opened: str) -> None:
+        self._labels, self.is_open = (f"▸ {closed}", f"▾ {opened}"), False
+
+    def control(self) -> Control:
+        def toggle() -> None:
+            self.is_open = not self.is_open
+
+        return button(self._labels[self.is_open], toggle, name="fold", style="fold wide")

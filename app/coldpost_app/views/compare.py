@@ -1,26 +1,30 @@
 """Methods or settings against each other: a table, curves, calibration and pictures."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import panel as pn
 
-from coldpost.evaluation.comparison import Table, example, method_variants
+from coldpost.evaluation.comparison import Table
 from coldpost.fitting.problem import PSNR
-from coldpost.inference import method_named
 from coldpost.jobs.job import Job
-from coldpost.settings import METHODS, SEEDS
 from coldpost_app import text
+from coldpost_app.components.form import Control
 from coldpost_app.components.table import TextTable
 from coldpost_app.plots.calibration import calibration_plot
 from coldpost_app.plots.curves import CurvePlot, comparison_curves
 from coldpost_app.plots.gallery import GALLERY_HELP, Gallery
-from coldpost_app.plots.pictures import MAPS
-from coldpost_app.views.base import Downloads, Text, View, control_for
+from coldpost_app.plots.maps import MAPS
+from coldpost_app.state import actions
+from coldpost_app.state.history import outdated
+from coldpost_app.views.base import SOON, Text, View, button, notes
 
 _EMPTY = (
-    "Choose methods, or type pairs of T and σ, and press Compare. The sidebar's image needs simulated noise or "
-    "a reference.\n"
+    "Choose what to vary, and press Compare. The sidebar's image needs simulated noise or a reference.\n\n"
     "Or press “Cold-posterior example”: in a few minutes it shows the plain deep image prior fitting the noise, "
     "beside a posterior that is too warm, one that is well tempered and one that is too cold."
 )
+_PARTS = {"scores": "Scores", "pictures": "Pictures"}
 
 
 class CompareView(View):
@@ -28,75 +32,75 @@ class CompareView(View):
 
     def build(self) -> pn.viewable.Viewable:
         self._job: Job | None = None
+        self._gallery: Gallery | None = None
         self._drawn: object = None
-        methods = {method_named(name).label: name for name in METHODS}
-        self._methods = pn.widgets.CheckButtonGroup(options=methods, value=list(METHODS), margin=4, align="end")
-        self._pairs = pn.widgets.TextInput(
-            label="Or MFVI at pairs T,σ",
-            placeholder="1e-8,0.1; 1e-5,0.1",
-            description="Pairs of temperature and prior scale, separated by semicolons. They replace the "
-            "chosen methods.",
-            sizing_mode="stretch_width",
-            margin=4,
+        self._part, self._map_name = "scores", "Expected error"
+        self._table = TextTable(sizing_mode="stretch_width", margin=(6, 8))
+        self._curves = CurvePlot(name="comparison curves", sizing_mode="stretch_both")
+        self._diagram = pn.pane.HoloViews(
+            backend="bokeh", linked_axes=False, sizing_mode="stretch_both", margin=0, styles={"flex": "0 0 36%"}
         )
-        self._seeds = control_for(SEEDS, value=3, sizing_mode=None, width=70, margin=4)
-        self._starters = [
-            self.button("Compare", self._compare, color="primary", align="end"),
-            self.button("Cold-posterior example", lambda: self.session.begin(example, ask=False), align="end"),
-        ]
-        self._table = TextTable(sizing_mode="stretch_width", margin=(6, 10))
-        self._curves = CurvePlot(name="comparison curves", sizing_mode="stretch_width", height=330)
-        self._diagram = pn.pane.HoloViews(backend="bokeh", linked_axes=False, width=350, height=330, margin=0)
-        self._pictures = pn.Column(sizing_mode="stretch_width")
-        self._kind = self.bind(pn.widgets.Select(options=list(MAPS), width=135, margin=4), lambda _: None)
-        self._downloads = Downloads("Report", "CSV")
-        self._empty = Text(_EMPTY, "empty", margin=40, styles={"white-space": "pre-wrap"})
-        self._content = pn.Column(
-            self._table,
-            Text(text.COMPARISON_HELP),
-            pn.Row(pn.pane.Bokeh(self._curves.figure), self._diagram, sizing_mode="stretch_width"),
-            pn.Row(
-                Text(GALLERY_HELP, align="center"),
-                self._kind,
-                *self._downloads.buttons,
-                sizing_mode="stretch_width",
-            ),
+        plots = pn.Row(pn.pane.Bokeh(self._curves.figure), self._diagram, sizing_mode="stretch_both", min_height=240)
+        self._scores = pn.Column(
+            self._table, plots, Text(text.COMPARISON_HELP), sizing_mode="stretch_both", css_classes=["scrolls"]
+        )
+        self._pictures = pn.Column(sizing_mode="stretch_both", css_classes=["scrolls"])
+        self._empty = Text(_EMPTY, "empty", margin=40)
+        return pn.Column(
+            self.form(self._lineup),
+            self.form(self._outputs),
+            self._empty,
+            self._scores,
             self._pictures,
-            sizing_mode="stretch_width",
+            sizing_mode="stretch_both",
+            css_classes=["shrinks"],
         )
-        controls = pn.Row(
-            self._methods, self._pairs, self._seeds, *self._starters, sizing_mode="stretch_width", margin=(0, 6)
-        )
-        return pn.Column(controls, self._empty, self._content, sizing_mode="stretch_both", css_classes=["scrolls"])
+
+    def _lineup(self) -> Iterator[Control]:
+        session, may_start = self.session, self.session.may_start("compare")
+        yield from self.fields("vary", style="")
+        yield from self.fields("methods", "presets", style="", kind="toggles")
+        yield from self.fields("pairs", style="grows")
+        yield from self.fields("seeds", style="narrow")
+        yield button("Compare", partial(session.start, "compare"), may_start, style="primary")
+        yield button("Cold-posterior example", partial(actions.run_example, session), may_start, style="right")
+
+    def _outputs(self) -> Iterator[Control]:
+        session, job = self.session, self._job
+        shown = session.history.latest(session.setup, "compare")
+        if not (shown and job and job.run.outcome):
+            return
+        yield Control("radio", "Show", partial(setattr, self, "_part"), self._part, _PARTS)
+        if self._part == "pictures":
+            choose = partial(setattr, self, "_map_name")
+            maps = {name: name for name in MAPS}
+            yield Control("select", "Map", choose, self._map_name, maps, style="inline", help=GALLERY_HELP)
+        yield from self.downloads(lambda: job.run, "Report", "CSV")
+        yield from notes(*job.run.outcome.warnings, style="warning")
+        yield from notes(outdated(shown[0], session.setup), style="caution")
 
     def update(self) -> None:
-        job = self.session.jobs.get("compare")
-        table: Table | None = job.run.outcome if job else None
-        for button in self._starters:
-            button.disabled = job in self.session.running
-        self._empty.visible, self._content.visible = table is None, table is not None
-        if job is None or table is None:
-            return
+        shown = self.session.history.latest(self.session.setup, "compare")
+        job = shown[1] if shown else None
         if job is not self._job:
-            self._job, self._drawn = job, None
-            self._gallery = Gallery(job.run.work.problems[0].cropped, list(table.by_variant()))
-            self._gallery.viewport.on_move(self.poll_soon)
-            self._pictures.objects = [pn.pane.Bokeh(self._gallery.layout)]
+            self._job, self._drawn, self._gallery = job, None, None
+        table: Table | None = job.run.outcome if job else None
+        self._empty.visible = table is None
+        self._scores.visible, self._pictures.visible = (table is not None and self._part == part for part in _PARTS)
+        if job is not None and table is not None:
+            self._show_scores(table) if self._part == "scores" else self._show_pictures(job, table)
+
+    def _show_scores(self, table: Table) -> None:
         self._table.set_rows(text.comparison_rows(table))
-        self._curves.show(
-            "PSNR: mean and range over seeds",
-            PSNR,
-            comparison_curves(table),
-            ("Best blur", table.peers["Gaussian blur"].psnr),
-        )
-        self._gallery.show(table, [self._kind.value])
-        self._downloads.offer(job.run)
+        blur = "Best blur", table.peers["Gaussian blur"].psnr
+        self._curves.show("PSNR: mean and range over seeds", PSNR, comparison_curves(table), blur)
         drawn, self._drawn = self._drawn, sum(entry.result is not None for entry in table.entries)
         if drawn != self._drawn:
-            self._diagram.object = calibration_plot(table, width=350, height=330)
+            self._diagram.object = calibration_plot(table, responsive=True)
 
-    def _compare(self) -> None:
-        settings = self.session.settings
-        pairs = (self._pairs.value_input or "").split(";")
-        variants = [text.variant_at(settings, pair) for pair in pairs if pair.strip()]
-        self.session.compare(variants or method_variants(settings, self._methods.value), self._seeds.value)
+    def _show_pictures(self, job: Job, table: Table) -> None:
+        if self._gallery is None:
+            self._gallery = Gallery(job.run.work.problems[0].cropped, list(table.by_variant()))
+            self._gallery.viewport.on_move(partial(self.poll_in, SOON))
+            self._pictures.objects = [pn.pane.Bokeh(self._gallery.layout, sizing_mode="stretch_both")]
+        self._gallery.show(table, [self._map_name])

@@ -1,68 +1,82 @@
-"""The bar at the top: the views' tabs and the status, and under it any message or question."""
+"""The bar at the top, with the views' tabs and the status, and the banner of messages and questions."""
+
+from collections.abc import Iterator
+from functools import partial
 
 import panel as pn
 
 from coldpost.jobs.job import Job
 from coldpost_app import text
+from coldpost_app.components.form import Control
 from coldpost_app.components.status import Status
-from coldpost_app.session import Message
-from coldpost_app.views.base import Text, View
+from coldpost_app.logins import logout_url
+from coldpost_app.state.session import Message
+from coldpost_app.views.base import Text, View, button
 from coldpost_app.views.pages import PAGES
 
 _DOING = {"denoise": "Denoising", "tune": "Searching", "compare": "Comparing"}
-_NOUNS = {"denoise": "Denoising", "tune": "Search", "compare": "Comparison"}
 
 
 class Header(View):
     def build(self) -> pn.viewable.Viewable:
-        session = self.session
-        self.status = Status(
-            session.touch, sizing_mode="stretch_width", height=42, margin=(0, 14), css_classes=["shrinks"]
-        )
-        tabs = pn.widgets.RadioButtonGroup(
-            options={page.label: name for name, page in PAGES.items()}, css_classes=["tabs"], margin=0
-        )
-        self.bind(tabs, lambda name: setattr(session, "view", name), lambda: session.view)
-        self._text = Text(style="plain", align="center", margin=(4, 14))
-        self._start = self.button("Start it", session.confirm, color="primary")
-        self._dismiss = self.button("Dismiss", lambda: setattr(session, "proposal", None))
-        self._banner = pn.Row(self._text, self._start, self._dismiss, sizing_mode="stretch_width", visible=False)
-        self._reported: Job | None = None
+        self._status = Status(sizing_mode="stretch_width", height=42, margin=(0, 14), css_classes=["shrinks"])
+        self._status.param.update(user=self.session.owner, logout_url=logout_url() or "")
         brand = Text("coldpost", "brand", sizing_mode=None, width=272, align="center", margin=(0, 14))
-        bar = pn.Row(brand, tabs, self.status, sizing_mode="stretch_width", css_classes=["bar"])
-        return pn.Column(bar, self._banner, sizing_mode="stretch_width")
+        tabs = self.form(self._tabs, sizing_mode=None, width=284, margin=0)
+        return pn.Row(brand, tabs, self._status, sizing_mode="stretch_width", css_classes=["bar"])
+
+    def _tabs(self) -> Iterator[Control]:
+        labels = {name: page.label for name, page in PAGES.items()}
+        yield Control("radio", "Views", partial(setattr, self.session, "view"), self.session.view, labels, style="tabs")
 
     def update(self) -> None:
         session, service = self.session, self.session.service
-        job = next(reversed(session.running), session.latest)
+        latest = session.history.latest(session.setup, session.view) or session.history.latest(session.setup)
+        job = next(reversed(session.running), latest[1] if latest else None)
         devices = ", ".join(map(str, service.local.devices)) + (" + Dask" if service.cluster else "")
-        self.status.param.update(
-            state=f"{session.chore}…" if session.chore else self._state(job),
+        self._status.param.update(
+            state=f"{session.busy_with}…" if session.busy_with else self._state(job),
             fraction=job.fraction if job else 0,
-            device=" · ".join(filter(None, [f"Device: {devices}", session.owner])),
-        )
-        if job and job is not self._reported and job.run.record.state == "failed":
-            self._reported, session.message = job, Message(job.run.record.summary, is_error=True)
-        message = session.message
-        if proposal := session.proposal:
-            message = Message(
-                f"This will take about {text.duration(proposal.seconds)} on {devices}. You can close the page "
-                "meanwhile."
-            )
-        self._text.set_text(message.text if message else "")
-        self._start.visible = proposal is not None
-        self._dismiss.label = "Cancel" if proposal else "Dismiss"
-        self._banner.param.update(
-            visible=message is not None, css_classes=["message", "error" if message and message.is_error else "info"]
+            device=f"Device: {devices}",
         )
 
     def _state(self, job: Job | None) -> str:
         if job is None:
             return "Ready"
-        record = job.run.record
+        session, record = self.session, job.run.record
         if job.done.is_set():
-            return f"{_NOUNS[record.kind]} {'is not running here' if record.state == 'running' else record.state}"
-        if place := self.session.service.local.place(job.runner):
+            return f"{text.KINDS[record.kind]} {'is not running here' if record.state == 'running' else record.state}"
+        if place := session.service.local.place(job.runner):
             return f"Waiting: number {place} in the queue"
-        left = job.seconds_left
-        return f"{_DOING[record.kind]}: {job.fraction:.0%}" + (f", {text.duration(left)} left" if left else "")
+        shown, left = session.history.latest(session.setup, record.kind), job.seconds_left
+        doing = _DOING[record.kind] + ("" if shown and shown[1] is job else " an earlier image")
+        return f"{doing}: {job.fraction:.0%}" + (f", {text.duration(left)} left" if left else "")
+
+
+class Banner(View):
+    def build(self) -> pn.viewable.Viewable:
+        self._message = self.form(self._message_controls)
+        return pn.Column(self._message, self.form(self._question, css_classes=["message"]), sizing_mode="stretch_width")
+
+    @property
+    def _shown(self) -> Message | None:
+        """A refused field's error stays for as long as its text does."""
+        errors = " ".join(self.session.errors.values())
+        return self.session.message or (Message(errors, is_error=True) if errors else None)
+
+    def update(self) -> None:
+        self._message.css_classes = ["message", "error" if self._shown and self._shown.is_error else "info"]
+
+    def _message_controls(self) -> Iterator[Control]:
+        if message := self._shown:
+            yield Control("note", message.text, name="message", style="plain grows")
+            if message.is_error and self.session.errors:
+                yield button("Undo", self.session.drop_refused, name="dismiss")
+            else:
+                yield button("Dismiss", lambda: None, name="dismiss")  # as every action does
+
+    def _question(self) -> Iterator[Control]:
+        if question := self.session.question:
+            yield Control("note", question.text, name="question", style="plain grows")
+            yield button(question.yes, partial(self.session.answer, True), name="yes", style="primary")
+            yield button("Cancel", partial(self.session.answer, False))

@@ -1,88 +1,86 @@
 """The top of the sidebar: which image, and what its noise is."""
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import panel as pn
 
-from coldpost.images.files import SAMPLES
-from coldpost.settings import ADDED_NOISE, CORRELATION, NOISE_LEVEL, SIZE
-from coldpost_app import text
+from coldpost_app.components.form import Control
 from coldpost_app.components.upload import Upload
-from coldpost_app.source import NOISE_MODES, REFERENCE, SIMULATED, Source, sample_source
-from coldpost_app.views.base import Text, View, control_for
+from coldpost_app.state import actions
+from coldpost_app.state.session import Session
+from coldpost_app.state.source import File
+from coldpost_app.views.base import Fold, View, button, notes
 
-_YOURS, _FULL = "Your image", "Full"
-_SIZES = (64, 128, 256, 512, 1024)
-_FIELD: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": (3, 5)}
+_MARGIN = (3, 12)
 
 
 class ImageControls(View):
     def build(self) -> pn.viewable.Viewable:
-        session = self.session
-
-        def bound(control: Any, name: str) -> Any:
-            return self.bind(
-                control, lambda value: session.adjust(**{name: value}), lambda: getattr(session.source, name)
-            )
-
-        def load_upload(data: bytes, name: str) -> None:
-            session.load(lambda: Source.of_upload(data, name))
-
-        self._sample = self.bind(
-            pn.widgets.Select(label="Sample", options=list(SAMPLES), **_FIELD),
-            lambda name: session.load(lambda: sample_source(name)),
-            lambda: session.source.sample or _YOURS,
-        )
-        size = self.bind(
-            pn.widgets.Select(
-                label=SIZE.label,
-                description=SIZE.help,
-                options={f"{side} px": side for side in _SIZES} | {_FULL: _FULL},
-                **_FIELD,
-            ),
-            lambda side: session.adjust(size=None if side == _FULL else side),
-            lambda: session.source.size or _FULL,
-        )
-        self._frame = self.bind(
-            pn.widgets.IntInput(label="Frame", **_FIELD), session.choose_frame, lambda: session.source.image.frame
-        )
-        self._about, self._estimate = Text(margin=(2, 5)), Text(margin=(2, 5))
-        self._added = bound(control_for(ADDED_NOISE, step=0.01), "added_noise")
-        self._reference = Upload(session.load_reference, session.action, label="Upload the clean reference", **_FIELD)
-        level = control_for(
-            NOISE_LEVEL,
-            value=None,
-            placeholder="estimated",
-            description="The noise's standard deviation in the image's units, in place of the estimate.",
-        )
-        self._described: Source | None = None
+        self._fold = Fold("Noise level and defects", "Noise level and defects")
+        self._reference = self._upload("Upload the clean reference", actions.upload_reference)
+        self._repeat = self._upload("Upload the repeat exposure", actions.upload_repeat)
+        form = partial(self.form, margin=_MARGIN)
         return pn.Column(
-            Text("Image", "heading", margin=(8, 5, 2, 5)),
-            Upload(load_upload, session.action, label="Upload DICOM, PNG, TIFF, JPEG or .npy", **_FIELD),
-            pn.Row(self._sample, size, self._frame, sizing_mode="stretch_width"),
-            self._about,
-            Text("Noise", "heading", margin=(8, 5, 2, 5)),
-            bound(pn.widgets.RadioButtonGroup(options=list(NOISE_MODES), **_FIELD), "mode"),
-            self._added,
+            form(lambda: [Control("heading", "Image")]),
+            self._upload("Upload DICOM, PNG, TIFF, JPEG or .npy", actions.upload),
+            form(self._image),
             self._reference,
-            self._estimate,
-            pn.Row(
-                bound(level, "noise_level"),
-                bound(control_for(CORRELATION, value=None, placeholder="estimated"), "noise_correlation"),
-                sizing_mode="stretch_width",
-            ),
+            form(self._noise),
+            self._repeat,
+            form(self._overrides),
             sizing_mode="stretch_width",
         )
 
     def update(self) -> None:
-        source = self.session.source
-        if source is self._described:
-            return
-        self._described, image = source, source.problem.image
-        self._sample.options = list(SAMPLES) if source.sample else [_YOURS, *SAMPLES]
-        self._frame.visible = source.data is not None
-        self._added.visible, self._reference.visible = source.mode == SIMULATED, source.mode == REFERENCE
-        rows, columns = image.pixels.shape
-        self._about.set_text(" ".join([f"{image.name}, {rows} × {columns} pixels.", *image.notices]))
-        reference = f"Reference: {source.reference.name}\n" if source.mode == REFERENCE and source.reference else ""
-        self._estimate.set_text(f"{reference}Estimated: {text.describe_noise(source.estimated)}")
+        source = self.session.setup.source
+        self._reference.visible = source.mode == "reference"
+        self._repeat.visible = self._fold.is_open and source.noise_from == "repeat"
+
+    def _upload(self, label: str, act: Callable[[Session, bytes, str], None]) -> Upload:
+        session = self.session
+        return Upload(partial(act, session), session.action, label=label, sizing_mode="stretch_width", margin=_MARGIN)
+
+    def _image(self) -> Iterator[Control]:
+        source = self.session.setup.source
+        image, (rows, columns) = source.image, source.image.pixels.shape
+        yield from self.fields("sample", "size")
+        yield from self.fields("frame", style="wide")
+        copy = "It is a shrunk or cropped copy of that file." if source.file.image.extent else ""
+        yield from notes(" ".join([f"{image.name}, {rows} × {columns} pixels.", *image.notices, copy]))
+        yield Control("heading", "Noise", name="heading")
+        yield from self.fields("mode", style="wide", kind="radio")
+
+    def _noise(self) -> Iterator[Control]:
+        session, source = self.session, self.session.setup.source
+        yield from self.fields("added_noise", style="wide inline")
+        if source.mode == "reference" and source.reference and (reference := source.problem.reference):
+            yield from notes(self._about("Reference", source.reference))
+            yield from notes(
+                *(each for each in reference.notices if each not in source.reference.image.notices), style="caution"
+            )
+        yield from self.fields("reference_units", style="wide")
+        yield from notes(source.noise_description)
+        yield from notes(*source.problem.noise.doubts, style="caution")
+        yield self._fold.control()
+        if self._fold.is_open:
+            yield from self.fields("noise_from", style="wide")
+            yield from self.fields("flat", style="grows")
+            if source.noise_from == "flat":
+                yield button("Now drag" if session.drawing == "flat" else "Draw it", self._draw_flat, name="draw")
+
+    def _overrides(self) -> Iterator[Control]:
+        source = self.session.setup.source
+        if self._fold.is_open:
+            if source.noise_from == "repeat" and source.repeat:
+                yield from notes(self._about("Repeat exposure", source.repeat))
+            yield from self.fields("noise_level", "noise_correlation")
+            yield from self.fields("defects", style="wide inline")
+
+    def _about(self, role: str, file: File) -> str:
+        image = file.image
+        for_all = ", for every frame" if self.session.setup.source.file.image.frames > 1 else ""
+        return f"{role}: {image.name}{f', frame {image.frame}' if image.frames > 1 else for_all}."
+
+    def _draw_flat(self) -> None:
+        self.session.view, self.session.drawing = "denoise", None if self.session.drawing == "flat" else "flat"

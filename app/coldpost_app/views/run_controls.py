@@ -1,108 +1,83 @@
 """The rest of the sidebar: the settings, and the buttons that start and stop work."""
 
-from dataclasses import replace
-from typing import Any
+import math
+from collections.abc import Iterator
+from functools import partial
 
 import panel as pn
 
 from coldpost.fitting.presets import search_box
 from coldpost.settings import SearchSettings, Settings
-from coldpost_app.components.log_slider import LogSlider
-from coldpost_app.views.base import Text, View, control_for
+from coldpost_app import text
+from coldpost_app.components.form import Control
+from coldpost_app.state import actions
+from coldpost_app.state.fields import FIELDS
+from coldpost_app.views.base import Fold, View, button, notes
 
-_WIDE: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": (3, 5)}
-_NONE = "Choose…"
+_SLIDERS = {name: spec for name, spec in Settings.specs().items() if spec.kind is float}
 
 
 class RunControls(View):
     def build(self) -> pn.viewable.Viewable:
-        session = self.session
-        self._unfolded = False
-        self._saved_names: list[str] = []
-        self._controls = {name: self._setting(name) for name in Settings.specs()}
-        sliders = [control for control in self._controls.values() if isinstance(control, LogSlider)]
-        others = [control for control in self._controls.values() if control not in sliders]
-        others += [self._search_setting(name) for name in SearchSettings.specs()]
-        self._denoise = self.button("Denoise", session.denoise, color="primary", **_WIDE)
-        self._search = self.button("Find best T, σ", session.search, **_WIDE)
-        self._stop = self.button("Stop", session.stop, width=70, margin=(3, 5))
+        self._fold = Fold("More settings", "Fewer settings")
+        self._name = ""
+        return self.form(self._controls, margin=(3, 12, 10, 12))
 
-        self._saved = self.bind(
-            pn.widgets.Select(label="Use saved settings", options=[_NONE], **_WIDE),
-            lambda name: session.adopt(session.saved.load(name), f"Loaded {name}"),
-            lambda: _NONE,
-        )
-        self._name = pn.widgets.TextInput(label="Save these settings as", placeholder="a name", **_WIDE)
-        self._more = pn.Column(
-            pn.FlexBox(*others, sizing_mode="stretch_width"),
-            self._saved,
-            pn.Row(
-                self._name, self.button("Save", self._save, align="end", margin=(3, 5)), sizing_mode="stretch_width"
-            ),
-            visible=False,
-            sizing_mode="stretch_width",
-        )
-        for control in others:
-            control.param.update(sizing_mode=None, width=124)
-        self._fold = self.button("▸ More settings", self._toggle, css_classes=["fold"], **_WIDE)
-        return pn.Column(
-            Text("Posterior", "heading", margin=(8, 5, 2, 5)),
-            *sliders,
-            self._denoise,
-            pn.Row(self._search, self._stop, sizing_mode="stretch_width"),
-            self._fold,
-            self._more,
-            sizing_mode="stretch_width",
-        )
-
-    def update(self) -> None:
-        session, settings = self.session, self.session.settings
-        for name, control in self._controls.items():
-            control.visible = getattr(settings, name) is not None
-        rows, columns = session.region[2:] if session.region else session.source.problem.image.pixels.shape
-        self._controls["temperature"].param.update(mark=1 / (rows * columns), mark_label="▲ 1/N")
-        busy = {job.run.record.kind for job in session.running}
-        self._denoise.param.update(
-            disabled="denoise" in busy, label="Denoise the region" if session.region else "Denoise"
-        )
-        self._search.param.update(
-            disabled="tune" in busy or not search_box(settings),
-            label="Find best T, σ" if settings.method == "mfvi" else "Find best settings",
-        )
-        self._stop.disabled = not busy
-        self._more.visible = self._unfolded
-        self._fold.label = "▾ Fewer settings" if self._unfolded else "▸ More settings"
-        self._saved.options = [_NONE, *self._saved_names]
-
-    def _setting(self, name: str) -> Any:
-        spec, session = Settings.specs()[name], self.session
-        if spec.kind is float:
-            control = LogSlider(label=spec.label, help=spec.help, low=spec.bounds[0], high=spec.bounds[1], **_WIDE)
+    def _controls(self) -> Iterator[Control]:
+        setup = self.session.setup
+        yield Control("heading", "Posterior")
+        rows, columns = setup.region[2:] if setup.region else setup.source.image.pixels.shape
+        for name, spec in _SLIDERS.items():
+            mark = (-math.log10(rows * columns), "▲ 1/N") if name == "temperature" else None
+            yield from self.fields(name, style="", kind="log", scale=(*map(math.log10, spec.bounds), 0.05), mark=mark)
+        yield self._fold.control()
+        if self._fold.is_open:
+            yield from self.fields(*(name for name in Settings.specs() if name not in (*_SLIDERS, "defects")))
+            yield from self.fields("region", style="wide")
+            yield Control("heading", "Search")
+            yield from self.fields(*SearchSettings.specs())
+            yield from self.fields(*(f"{name}_range" for name in _SLIDERS), style="wide")
+            yield from self._saved()
         else:
-            control = control_for(spec)
+            method, settings = FIELDS["method"].shown(setup), setup.settings
+            yield from notes(f"{settings.preset}, {method}, {settings.iterations:,} iterations, seed {settings.seed}")
 
-        def read() -> Any:
-            value = getattr(session.settings, name)
-            return control.value if value is None else value
-
-        return self.bind(control, lambda value: session.change(**{name: value}), read)
-
-    def _search_setting(self, name: str) -> Any:
-        session = self.session
-        return self.bind(
-            control_for(SearchSettings.specs()[name]),
-            lambda value: setattr(session, "search_settings", replace(session.search_settings, **{name: value})),
-            lambda: getattr(session.search_settings, name),
+    def _saved(self) -> Iterator[Control]:
+        session, names = self.session, self.session.saved.names()
+        yield Control("heading", "Saved settings")
+        if names:
+            options = {"": "Choose…"} | {name: name for name in names}
+            yield Control("select", "Use saved settings", self._load, options=options, style="wide")
+        yield Control("text", "Name", partial(setattr, self, "_name"), self._name, style="grows")
+        yield button("Save", lambda: actions.save_settings(session, self._name))
+        yield button(
+            "Delete", lambda: actions.delete_settings(session, self._name.strip()), self._name.strip() in names
         )
 
-    def _toggle(self) -> None:
-        self._unfolded = not self._unfolded
-        self._list_saved()
+    def _load(self, name: str) -> None:
+        self._name = name
+        actions.load_settings(self.session, name)
 
-    def _save(self) -> None:
-        self.session.saved.save(self._name.value_input or "", self.session.settings)
-        self.session.adopt(self.session.settings, "Saved")
-        self._list_saved()
 
-    def _list_saved(self) -> None:
-        self._saved_names = self.session.saved.names()
+class RunButtons(View):
+    def build(self) -> pn.viewable.Viewable:
+        return self.form(self._controls, margin=0, css_classes=["pinned"], styles={"padding": "8px 12px 6px"})
+
+    def _controls(self) -> Iterator[Control]:
+        session, setup = self.session, self.session.setup
+        yield button(
+            "Denoise the region" if setup.region else "Denoise",
+            partial(session.start, "denoise"),
+            session.may_start("denoise"),
+            name="denoise",
+            style="primary wide",
+        )
+        yield button(
+            "Find best T, σ" if setup.settings.method == "mfvi" else "Find best settings",
+            partial(session.start, "tune"),
+            session.may_start("tune") and bool(search_box(setup.settings)),
+            name="search",
+            style="grows",
+        )
+        yield button("Stop", session.stop, bool(session.running) or session.is_starting, style="narrow")
+        yield from notes(text.DISCLAIMER)

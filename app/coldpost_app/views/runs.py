@@ -1,9 +1,9 @@
 """The user's stored runs: open, compare, download, stop, continue and delete."""
 
-import asyncio
 import io
 import time
 import zipfile
+from collections.abc import Iterator
 from functools import partial
 
 import panel as pn
@@ -12,14 +12,20 @@ from coldpost.errors import RunError
 from coldpost.fitting.presets import label_of
 from coldpost.fitting.result import Result
 from coldpost.jobs.job import Job
-from coldpost.jobs.store import Record, Run
+from coldpost.jobs.run import Run
 from coldpost_app import text
+from coldpost_app.components.form import Control
 from coldpost_app.components.table import TextTable
 from coldpost_app.plots.curves import Curve, CurvePlot
 from coldpost_app.reports import files_of
-from coldpost_app.views.base import Text, View
+from coldpost_app.state.chores import Follower
+from coldpost_app.state.history import MOST_CURVES
+from coldpost_app.state.run_list import DAMAGED, PAGE, Listing, list_runs
+from coldpost_app.state.session import Question
+from coldpost_app.views.base import SOON, Text, View, button
 
-_RESCAN = 2.0  # seconds
+_RESCAN = 1  # seconds
+_ACTIVE = {"queued", "running"}
 _EMPTY = "No runs yet. Every denoising, search and comparison is kept here, and carries on when you close the page."
 
 
@@ -27,109 +33,128 @@ class RunsView(View):
     label = "Runs"
 
     def build(self) -> pn.viewable.Viewable:
-        self._records: list[Record] = []
-        self._scanned: tuple[float, object] = 0.0, None
-        self._to_delete: list[str] = []
-        self._table = TextTable(pickable=True, sizing_mode="stretch_both", margin=(6, 10), css_classes=["shrinks"])
-        self._table.param.watch(lambda _: self.session.touch(), "picked")
-        self._open = self.button("Open", lambda: self.session.open(self._picked[0].id), color="primary")
-        self._overlay = self.button("Compare curves", self._compare)
-        self._stop, self._continue = (
-            self.button("Stop run", self._stop_picked),
-            self.button("Continue", self._continue_picked),
+        session = self.session
+        self._listing = Listing(text.Rows([], []), {}, 0, 0, "")
+        self._lister: Follower[tuple[int, object], Listing] = Follower(
+            lambda wanted: list_runs(session.service, session.owner, wanted[0])
         )
-        self._delete = self.button("Delete", self._delete_picked)
-        self._download = pn.widgets.FileDownload(
-            callback=self._archive, label="↓ Download", filename="coldpost-runs.zip", margin=4, height=30
-        )
-        self._hint, self._damaged, self._empty = Text(align="center"), Text(), Text(_EMPTY, "empty", margin=40)
-        self._curves = CurvePlot(name="run curves", sizing_mode="stretch_width", height=260)
+        self._page, self._overlaid = 0, set[str]()
+        self._asked: tuple[float, object] = 0.0, None
+        self._table = TextTable(self._picked_anew, sizing_mode="stretch_both", margin=(3, 8), css_classes=["shrinks"])
+        self._empty = Text(style="empty", margin=40)
+        self._curves = CurvePlot(name="run curves", sizing_mode="stretch_width", height=230)
         self._plot = pn.Row(pn.pane.Bokeh(self._curves.figure), sizing_mode="stretch_width", visible=False)
-        buttons = self._open, self._overlay, self._download, self._stop, self._continue, self._delete
         return pn.Column(
-            pn.Row(*buttons, self._hint, sizing_mode="stretch_width", margin=(4, 6)),
-            self._damaged,
+            self.form(self._actions),
             self._empty,
             self._table,
             self._plot,
+            self.form(self._pages),
             sizing_mode="stretch_both",
+            css_classes=["shrinks"],
         )
-
-    @property
-    def _picked(self) -> list[Record]:
-        return [record for record in self._records if record.id in self._table.picked]
 
     def update(self) -> None:
         session = self.session
-        active = {job.run.record.id for job in session.service.active(session.owner)}
-        if time.monotonic() > self._scanned[0] + _RESCAN or self._scanned[1] != (active, session.chore):
-            self._records, damaged = session.service.records(session.owner)
-            self._scanned = time.monotonic(), (active, session.chore)
-            self._damaged.set_text("\n".join(damaged.values()))
-            self._table.set_rows(text.run_rows(self._records))
-        if active:
-            self.poll_soon()
-        picked = self._picked
-        self._empty.visible, self._table.visible = not self._records, bool(self._records)
-        self._hint.set_text("Tick one or more runs." if self._records and not picked else "")
-        self._open.disabled = len(picked) != 1
-        self._overlay.disabled = len(picked) < 2
-        self._download.disabled = self._delete.disabled = not picked
-        self._stop.disabled = not any(record.id in active for record in picked)
-        self._continue.disabled = len(picked) != 1 or picked[0].state == "finished" or picked[0].id in active
-        self._delete.label = (
-            f"Really delete {len(picked)}?" if picked and self._to_delete == [each.id for each in picked] else "Delete"
+        activity = {job.run.record.id for job in session.service.active(session.owner)}, session.chores_done
+        if not self._lister.busy and (time.monotonic() > self._asked[0] + _RESCAN or activity != self._asked[1]):
+            self._asked = time.monotonic(), activity
+        if latest := self._lister.follow((self._page, self._asked)):
+            with session.reporting():
+                self._listing = latest[1].result()
+        listing = self._listing
+        if self._lister.busy or activity != self._asked[1]:
+            self.poll_in(SOON // 3)
+        elif _ACTIVE.intersection(listing.states.values()) or activity[0]:
+            self.poll_in(1000 * _RESCAN)
+        self._table.set_rows(listing.rows)
+        self._table.visible = bool(listing.total)
+        self._empty.set_text("" if listing.total else _EMPTY if latest else "Reading the runs…")
+        self._plot.visible = bool(self._overlaid) and self._overlaid <= set(self._table.picked)
+
+    def _actions(self) -> Iterator[Control]:
+        if not self._listing.total:
+            return
+        session, picked = self.session, self._table.picked
+        states = {self._listing.states[run_id] for run_id in picked}
+        readable = bool(picked) and DAMAGED not in states
+        single = readable and len(picked) == 1
+        yield button("Open", lambda: session.open(picked[0]), single, style="primary")
+        yield button("Compare curves", partial(self._overlay, picked), readable and not single)
+        yield button(
+            "↓ Download", partial(session.download, partial(self._archive, picked)), readable and "queued" not in states
         )
+        yield button("Stop run", partial(self._stop, picked), bool(states & _ACTIVE))
+        yield button("Continue", lambda: self._continue(picked[0]), single and not states & {"finished", *_ACTIVE})
+        yield button("Delete", partial(self._ask_to_delete, picked), bool(picked))
+        if not picked:
+            yield Control("note", "Tick one or more runs.", style="grows")
 
-    def _jobs(self, records: list[Record]) -> list[Job]:
-        return [self.session.service.job(record.id, self.session.owner) for record in records]
+    def _pages(self) -> Iterator[Control]:
+        listing = self._listing
+        if listing.total:
+            first = listing.page * PAGE
+            yield Control(
+                "note",
+                f"Runs {first + 1:,} to {first + len(listing.states):,} of {listing.total:,}. {listing.usage}",
+                name="count",
+                style="grows",
+            )
+        if listing.total > PAGE:
+            yield button("Newer", partial(setattr, self, "_page", listing.page - 1), listing.page > 0)
+            yield button("Older", partial(setattr, self, "_page", listing.page + 1), not listing.is_last)
 
-    def _compare(self) -> None:
-        picked = self._picked
-        self.session.later("Opening the runs", lambda: [job.run for job in self._jobs(picked)], self._show_curves)
+    def _picked_anew(self) -> None:
+        with self.session.action():
+            self.session.answer(False)
+
+    def _job(self, run_id: str) -> Job:
+        return self.session.service.job(run_id, self.session.owner)
+
+    def _overlay(self, picked: list[str]) -> None:
+        if len(picked) > MOST_CURVES:
+            raise RunError(f"Tick at most {MOST_CURVES} runs to compare their curves.")
+        self.session.later("Opening the runs", lambda: [self._job(each).run for each in picked], self._show_curves)
 
     def _show_curves(self, runs: list[Run]) -> None:
-        if (
-            not all(isinstance(run.outcome, Result) for run in runs)
-            or len({run.outcome.score_name for run in runs}) > 1
-        ):
+        results = {run.record.id: run.outcome for run in runs if isinstance(run.outcome, Result)}
+        score_names = {result.score_name for result in results.values()}
+        if len(results) < len(runs) or len(score_names) > 1:
             raise RunError("Curves can be compared between denoising runs that all have a reference, or all have none.")
         curves = [
-            Curve(f"{run.record.id[:6]} {label_of(run.outcome.settings)}", [run.outcome.progress], index)
-            for index, run in enumerate(runs)
+            Curve(f"{run_id[:6]} {label_of(result.settings)}", [result.progress], index)
+            for index, (run_id, result) in enumerate(results.items())
         ]
-        self._curves.show("The ticked runs", runs[0].outcome.score_name, curves)
-        self._plot.visible = True
+        self._curves.show("The ticked runs", score_names.pop(), curves)
+        self._overlaid = set(results)
 
-    def _stop_picked(self) -> None:
-        for job in self.session.service.active(self.session.owner):
-            if job.run.record.id in self._table.picked:
-                job.stop()
+    def _stop(self, picked: list[str]) -> None:
+        jobs = [job for job in self.session.service.active(self.session.owner) if job.run.record.id in picked]
+        if not jobs:
+            raise RunError("That run belongs to another process, such as a command; stop it there.")
+        for job in jobs:
+            job.stop()
 
-    def _continue_picked(self) -> None:
-        session, picked = self.session, self._picked
-        session.later(
-            "Continuing", lambda: session.service.start(self._jobs(picked)[0]), lambda _: session.open(picked[0].id)
-        )
+    def _continue(self, run_id: str) -> None:
+        session = self.session
+        session.later("Continuing", lambda: session.service.start(self._job(run_id)), lambda _: session.open(run_id))
 
-    def _delete_picked(self) -> None:
-        """The first click asks, and the second deletes."""
-        session, asked = self.session, self._to_delete
-        self._to_delete = [record.id for record in self._picked]
-        if asked == self._to_delete:
-            for run_id in asked:
+    def _ask_to_delete(self, picked: list[str]) -> None:
+        session, runs = self.session, f"{len(picked)} run{'s' * (len(picked) > 1)}"
+
+        def delete() -> None:
+            for run_id in picked:
                 session.later("Deleting", partial(session.service.delete, run_id, session.owner))
 
-    async def _archive(self) -> io.BytesIO:
-        return await asyncio.to_thread(self._zip, self._picked)
+        session.question = Question(f"Delete {runs} for good, with the images and results?", f"Delete {runs}", delete)
 
-    def _zip(self, records: list[Record]) -> io.BytesIO:
+    def _archive(self, picked: list[str]) -> tuple[str, bytes]:
         file = io.BytesIO()
         with zipfile.ZipFile(file, "w") as archive:
-            for record in records:
-                try:
-                    for name, content in files_of(self._jobs([record])[0].run).items():
-                        archive.writestr(f"{record.id}/{name}", content())
-                except RunError as error:
-                    archive.writestr(f"{record.id}/error.txt", str(error))
-        return file
+            for run_id in picked:
+                files = files_of(self._job(run_id).run)
+                if not files:
+                    raise RunError(f"Run {run_id} has no result yet, so there is nothing of it to download.")
+                for name, content in files.items():
+                    archive.writestr(f"{run_id}/{name}", content())
+        return "coldpost-runs.zip", file.getvalue()

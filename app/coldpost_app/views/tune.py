@@ -1,7 +1,8 @@
 """The search: its three surfaces step by step, its trials, and their curves."""
 
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import holoviews as hv
 import panel as pn
@@ -12,15 +13,19 @@ from coldpost.jobs.job import Job
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 from coldpost_app import text
+from coldpost_app.components.form import Control
 from coldpost_app.components.table import TextTable
 from coldpost_app.plots.curves import Curve, CurvePlot
 from coldpost_app.plots.surfaces import LAYERS, LEGEND, surface_plot
-from coldpost_app.views.base import Downloads, Text, View
+from coldpost_app.state import actions
+from coldpost_app.state.history import outdated
+from coldpost_app.views.base import Text, View, button, filling, notes
 
 _Frame = hv.streams.Stream.define("Frame", study=None, step=-1)
 _EMPTY = (
     "Press “Find best T, σ” to search for the temperature and prior scale that suit this image.\n"
-    "It needs no clean reference. On a large image, first draw a region in the Denoise view."
+    "It needs no clean reference. On a large image, first draw a region in the Denoise view. "
+    "“More settings” holds the ranges to search."
 )
 
 
@@ -29,82 +34,112 @@ class TuneView(View):
 
     def build(self) -> pn.viewable.Viewable:
         self._job: Job | None = None
+        self._study: Study | None = None
         self._frame: Any = None
         self._drawn: object = None
         self._replayed: int | None = None
-        self._surfaces = [
+        self._panes = [
             pn.pane.HoloViews(
                 backend="bokeh", sizing_mode="stretch_both", linked_axes=False, margin=0, css_classes=["shrinks"]
             )
             for _ in LAYERS
         ]
-        self._step = self.bind(
-            pn.widgets.IntSlider(label="After step", start=0, end=1, width=170, margin=(0, 14, 0, 10), align="center"),
-            self._replay,
-        )
-        self._apply = self.button("Apply the best", self._apply_best, color="primary", align="center")
+        self._surfaces = filling(*self._panes, share=3)
+        self._waiting = filling(Text("The surfaces appear once the starting trials have finished.", "empty", margin=30))
+        self._legend = Text(f"{LEGEND}      Click a surface to set the sliders.")
         self._trials = TextTable(sizing_mode="stretch_both", margin=(6, 8), css_classes=["shrinks"])
         self._curves = CurvePlot(name="trial curves", sizing_mode="stretch_both")
-        self._downloads = Downloads("Report", "CSV")
-        self._empty = Text(_EMPTY, "empty", margin=40, styles={"white-space": "pre-wrap"})
-        self._best = Text(style="plain", align="center")
+        self._empty = Text(_EMPTY, "empty", margin=40)
         self._content = pn.Column(
-            pn.Row(self._step, self._best, self._apply, *self._downloads.buttons, sizing_mode="stretch_width"),
-            pn.Row(*self._surfaces, sizing_mode="stretch_both", styles={"flex": "3 1 0"}, css_classes=["shrinks"]),
-            Text(f"{LEGEND}      Click a surface to set the sliders."),
-            pn.Row(
-                self._trials,
-                pn.pane.Bokeh(self._curves.figure),
-                sizing_mode="stretch_both",
-                styles={"flex": "2 1 0"},
-                css_classes=["shrinks"],
-            ),
+            self.form(self._controls),
+            self._waiting,
+            self._surfaces,
+            self._legend,
+            filling(self._trials, pn.pane.Bokeh(self._curves.figure, css_classes=["shrinks"]), share=2),
             sizing_mode="stretch_both",
         )
         return pn.Column(self._empty, self._content, sizing_mode="stretch_both")
 
-    def update(self) -> None:
-        job = self.session.jobs.get("tune")
-        study: Study | None = job.run.outcome if job else None
-        self._empty.visible, self._content.visible = study is None, study is not None
-        if job is None or study is None:
+    def _controls(self) -> Iterator[Control]:
+        session, study, job = self.session, self._study, self._job
+        if study is None or job is None:
             return
+        last = len(study.surfaces) - 1
+        yield Control(
+            "slider",
+            "After step",
+            self._replay if last > 0 else None,
+            str(max(self._step, 0)),
+            scale=(0, max(last, 1), 1),
+        )
+        best = label_of(self._search.settings_at(study.best.values)) if study.finished else "none yet"
+        yield Control("note", f"Best: {best}", name="best", style="plain grows")
+        yield button(
+            "Apply the best",
+            lambda: self._adopt(study.best.values, "The best trial"),
+            bool(study.finished),
+            style="primary",
+        )
+        yield from self.downloads(lambda: job.run, "Report", "CSV")
+        yield from notes(" ".join(study.verdict()) + self._remaining(study, job), style="plain")
+        yield from notes(*study.warnings, style="warning")
+        if shown := session.history.latest(session.setup, "tune"):
+            yield from notes(outdated(shown[0], session.setup), style="caution")
+
+    def _remaining(self, study: Study, job: Job) -> str:
+        is_repeating = len(study.surfaces) > self._search.search.steps and not job.done.is_set()
+        return " Now measuring the spread between seeds…" if is_repeating else ""
+
+    @property
+    def _step(self) -> int:
+        assert self._study is not None
+        return len(self._study.surfaces) - 1 if self._replayed is None else self._replayed
+
+    @property
+    def _search(self) -> Search:
+        assert self._job is not None
+        assert isinstance(self._job.run.work, Search)
+        return self._job.run.work
+
+    def update(self) -> None:
+        shown = self.session.history.latest(self.session.setup, "tune")
+        job = shown[1] if shown else None
         if job is not self._job:
             self._job, self._replayed, self._frame = job, None, None
-        last = len(study.surfaces) - 1
-        step = last if self._replayed is None else self._replayed
-        self._step.param.update(end=max(last, 1), value=max(step, 0), disabled=last < 1)
-        self._show_surfaces(study, step)
-        self._trials.set_rows(text.trial_rows(study))
-        best = label_of(self._search.settings_at(study.best.values)) if study.finished else "none yet"
-        self._best.set_text(f"Best: {best}")
-        self._apply.disabled = not study.finished
-        self._downloads.offer(job.run)
-        shown = min(step + 1, study.trials[-1].step) if self._replayed is None else step
-        trials = [trial for trial in study.trials if trial.step == shown]
+        running = job is not None and not job.done.is_set()
+        self._study = study = job.run.outcome if job else None
+        self._empty.visible, self._content.visible = study is None, study is not None
+        if study is None:
+            return
+        step = self._step
+        self._surfaces.visible = self._legend.visible = step >= 0
+        self._waiting.visible = step < 0
+        if step >= 0:
+            self._show_surfaces(study, step)
+        self._trials.set_rows(text.trial_rows(study, running))
+        drawn = min(step + 1, study.trials[-1].step) if self._replayed is None else step
+        trials = [trial for trial in study.trials if trial.step == drawn]
         curves = [
             Curve(f"Trial {trial.number}", [trial.progress], index)
             for index, trial in enumerate(trials)
             if trial.progress
         ]
-        self._curves.show(f"The trials of step {shown}", study.score_name, curves)
+        self._curves.show(f"The trials of step {drawn}", study.score_name, curves)
 
     def _show_surfaces(self, study: Study, step: int) -> None:
         drawn, self._drawn = self._drawn, (step, len(study.trials), len(study.pending))
         if self._frame is None:
             self._frame = _Frame(study=study, step=step)
-            for pane, layer in zip(self._surfaces, LAYERS, strict=True):
+            for pane, layer in zip(self._panes, LAYERS, strict=True):
                 draw = partial(surface_plot, layer=layer, hooks=[self._listen], responsive=True)
                 pane.object = hv.DynamicMap(draw, streams=[self._frame])
         elif drawn != self._drawn:
             self._frame.event(study=study, step=step)
 
-    def _replay(self, step: int) -> None:
+    def _replay(self, step: str) -> None:
         """At the last step, the view follows the search again."""
-        self._replayed = None if step >= len(self._frame.study.surfaces) - 1 and step == self._step.end else step
-
-    def _apply_best(self) -> None:
-        self._adopt(self.session.jobs["tune"].run.outcome.best.values, "The best trial's settings")
+        assert self._study is not None
+        self._replayed = int(step) if 0 <= int(step) < len(self._study.surfaces) - 1 else None
 
     def _listen(self, plot: Any, element: Any) -> None:
         if Tap.event_name not in plot.state.subscribed_events:
@@ -119,8 +154,4 @@ class TuneView(View):
             )
 
     def _adopt(self, values: dict[str, float], description: str) -> None:
-        self.session.adopt(self._search.settings_at(values), description)
-
-    @property
-    def _search(self) -> Search:
-        return cast(Search, self.session.jobs["tune"].run.work)
+        actions.apply_point(self.session, self._search.settings, values, description)

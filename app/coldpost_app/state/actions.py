@@ -1,0 +1,76 @@
+"""The ways to change a setup other than by its fields: files, found settings and saved ones."""
+
+from dataclasses import asdict, replace
+
+from coldpost.evaluation.comparison import example
+from coldpost.jobs.saved_settings import checked_name
+from coldpost.settings import Settings
+from coldpost_app.state.session import Message, Question, Session
+from coldpost_app.state.setup import Setup
+from coldpost_app.state.source import File, Source
+
+
+def upload(session: Session, data: bytes, name: str) -> None:
+    session.change("Loading the image", lambda setup: setup.with_source(Source(upload=File.decode(data, name))))
+
+
+def upload_reference(session: Session, data: bytes, name: str) -> None:
+    def make(setup: Setup) -> Setup:
+        source, file = setup.source, File.decode(data, name).at(setup.source.file.image.frame)
+        return replace(setup, source=replace(source, mode="reference", reference=file).with_likely_units())
+
+    session.change("Loading the reference", make)
+
+
+def upload_repeat(session: Session, data: bytes, name: str) -> None:
+    def make(setup: Setup) -> Setup:
+        file = File.decode(data, name).at(setup.source.file.image.frame)
+        return replace(setup, source=replace(setup.source, repeat=file))
+
+    session.change("Loading the repeat exposure", make)
+
+
+def apply_point(session: Session, searched: Settings, values: dict[str, float], description: str) -> None:
+    """Take a point of a search into the sidebar. The preset, iterations and seed stay."""
+
+    def make(setup: Setup) -> Setup:
+        return setup.with_settings(
+            Settings.of(asdict(setup.settings_for(setup.settings.preset, searched.method)) | values)
+        )
+
+    elsewhere = f", found with the preset {searched.preset}" * (searched.preset != session.setup.settings.preset)
+    session.change("Updating", make, f"{description}{elsewhere}: press Denoise to use it.")
+
+
+def run_example(session: Session) -> None:
+    if session.may_start("compare"):
+        session.change("Loading the example", lambda _: Setup.of_work(example()), "The sidebar shows the example.")
+        session.start("compare", ask=False)
+
+
+def load_settings(session: Session, name: str) -> None:
+    news = f"Loaded “{name}”. {session.saved.caveat(name) or ''}".strip()
+    session.change("Updating", lambda setup: setup.with_settings(session.saved.load(name)), news)
+
+
+def save_settings(session: Session, name: str) -> None:
+    name = checked_name(name)
+
+    def save() -> None:
+        session.check_entries()
+        session.saved.save(name, session.setup.settings, overwrite=True)
+        session.message = Message(f"Saved “{name}”.")
+
+    def decide(is_taken: bool) -> None:
+        if is_taken:
+            session.question = Question(f"Settings are already saved as “{name}”.", "Replace them", save)
+        else:
+            save()
+
+    session.later("Saving", lambda: name in session.saved, decide)
+
+
+def delete_settings(session: Session, name: str) -> None:
+    session.question = Question(
+        f"Delete the saved settings “{name}”?", "Delete them", lambda: session.saved.delete(name)
+    )

@@ -1,0 +1,309 @@
+"""Each part of the setup as the text that its control shows, and the way back from text."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from coldpost.errors import SettingsError
+from coldpost.fitting.presets import PRESETS, resolve, search_box
+from coldpost.images.files import SAMPLES
+from coldpost.images.image import Region
+from coldpost.images.reference import has_units
+from coldpost.inference import method_named
+from coldpost.settings import (
+    ADDED_NOISE,
+    CORRELATION,
+    METHODS,
+    NOISE_LEVEL,
+    SEEDS,
+    SIZE,
+    SearchSettings,
+    Settings,
+    Spec,
+)
+from coldpost_app.state.setup import Setup
+from coldpost_app.state.source import sample_source
+from coldpost_app.text import number
+
+_SIZES = (64, 128, 256, 512, 1024)
+_METHODS = {name: method_named(name).label for name in METHODS}
+_CHOICE_LABELS = _METHODS | {"ei": "EI", "ucb": "UCB"}
+
+
+@dataclass(frozen=True)
+class Field:
+    label: str
+    help: str
+    read: Callable[[Setup], str]
+    write: Callable[[Setup, str], Setup]
+    """Raises an error that names the field by its label."""
+    options: Callable[[Setup], dict[str, str]] | None = None
+    """By text, its label. Without them, the text is typed."""
+    applies: Callable[[Setup], bool] = field(default=lambda setup: True)
+    only_for: str | None = None
+    """The one kind of work that reads it, if not all do."""
+    placeholder: str = ""
+
+    def shown(self, setup: Setup) -> str:
+        """As a sentence would quote it."""
+        text = self.read(setup)
+        return (self.options(setup) if self.options else {}).get(text, text or self.placeholder)
+
+
+def describe(setup: Setup, kind: str | None = None) -> dict[str, str]:
+    """By label, all that the page shows of the setup for one `kind` of work, or for any."""
+    source = setup.source
+    shown = {
+        each.label: each.shown(setup)
+        for each in FIELDS.values()
+        if each.applies(setup) and (kind is None or each.only_for in (None, kind))
+    }
+    if source.mode == "reference" and source.reference:
+        shown["Reference"] = source.reference.image.name
+    if source.noise_from == "repeat" and source.repeat:
+        shown["Repeat exposure"] = source.repeat.image.name
+    return shown
+
+
+def dropped_files(before: Setup, after: Setup) -> list[str]:
+    files = {"Reference": "reference", "Repeat exposure": "repeat"}
+    return [label for label, name in files.items() if getattr(before.source, name) and not getattr(after.source, name)]
+
+
+def parse(spec: Spec, text: str) -> Any:
+    """A choice as it is, or a number within the bounds."""
+    if spec.choices:
+        return spec.check(spec.label, text)
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    low, high = spec.bounds
+    if low <= value <= high and spec.kind(value) == value:
+        return spec.kind(value)
+    wanted = f"a {'whole ' * (spec.kind is int)}number from {number(low)} to {number(high)}"
+    advice = " Write decimals with a point, and no other separator." * ("," in text)
+    raise SettingsError(f"{spec.label} must be {wanted}, not {f'“{text[:40]}”' if text else 'empty'}.{advice}")
+
+
+def _with(setup: Setup, part: str, **changes: Any) -> Setup:
+    return replace(setup, **{part: replace(getattr(setup, part), **changes)})
+
+
+def _declared(part: str, name: str, spec: Spec, **details: Any) -> Field:
+    """The attribute `name` of one `part` of the setup. With a placeholder, it may be left empty."""
+
+    def read(setup: Setup) -> str:
+        value = getattr(getattr(setup, part), name)
+        return value if spec.choices else number(value)
+
+    def write(setup: Setup, text: str) -> Setup:
+        setup = _with(setup, part, **{name: parse(spec, text) if text or "placeholder" not in details else None})
+        return replace(setup, settings=resolve(setup.settings))
+
+    options = {choice: _CHOICE_LABELS.get(choice, choice) for choice in spec.choices}
+    return replace(Field(spec.label, spec.help, read, write, (lambda _: options) if options else None), **details)
+
+
+def _choice(part: str, name: str, label: str, help: str, labels: dict[str, str], **details: Any) -> Field:
+    spec = Spec(label, help, str, choices=tuple(labels))
+    return _declared(part, name, spec, **{"options": lambda _: labels} | details)
+
+
+def _setting(name: str) -> Field:
+    """An emptied one goes back to the preset's value."""
+    spec = Settings.specs()[name]
+
+    def switch(setup: Setup, text: str) -> Setup:
+        pair = {"preset": setup.settings.preset, "method": setup.settings.method, name: parse(spec, text)}
+        return setup.with_settings(setup.settings_for(**pair))
+
+    if name in ("preset", "method"):
+        return _declared("settings", name, spec, write=switch)
+    optional = {"placeholder": "default"} if getattr(Settings(), name) is None else {}
+    return _declared("settings", name, spec, applies=lambda it: getattr(it.settings, name) is not None, **optional)
+
+
+def _several(name: str, label: str, help: str, labels: dict[str, str] | None = None, **details: Any) -> Field:
+    """One of the lineup's lists."""
+
+    def write(setup: Setup, text: str) -> Setup:
+        setup = _with(setup, "lineup", **{name: tuple(filter(None, map(str.strip, text.lower().split(";"))))})
+        for entry in setup.lineup.pairs:
+            _check_pair(entry)
+        return setup
+
+    return Field(
+        label,
+        help,
+        lambda setup: "; ".join(getattr(setup.lineup, name)),
+        write,
+        (lambda _: labels) if labels else None,
+        lambda setup: setup.lineup.vary == name,
+        "compare",
+        **details,
+    )
+
+
+def _range(name: str) -> Field:
+    """One side of the search's box."""
+    spec = Settings.specs()[name]
+    label = f"Range of {spec.label[0].lower()}{spec.label[1:]}"
+
+    def read(setup: Setup) -> str:
+        return " to ".join(map(number, (search_box(setup.settings) | setup.box).get(name, ())))
+
+    def write(setup: Setup, text: str) -> Setup:
+        box = {other: ends for other, ends in setup.box.items() if other != name}
+        if text:
+            ends = [parse(replace(spec, label=f"Each end of “{label}”"), each.strip()) for each in text.split("to")]
+            if len(ends) != 2 or ends[1] < 2 * ends[0]:
+                raise SettingsError(f"{label} must read like “{read(setup)}”, and span a factor of 2 or more.")
+            box[name] = ends[0], ends[1]
+        return replace(setup, box=box)
+
+    help = "The lowest and the highest value to try. Empty it to go back to the preset's."
+    return Field(label, help, read, write, None, lambda setup: name in search_box(setup.settings), "tune", "default")
+
+
+def _check_pair(entry: str) -> None:
+    if entry in METHODS:
+        return
+    if entry.count(",") != 1:
+        raise SettingsError(f"“{entry[:40]}” is neither a pair T,σ such as 1e-6,0.1 nor one of {', '.join(METHODS)}.")
+    for name, text in zip(("temperature", "prior_scale"), entry.split(","), strict=True):
+        parse(Settings.specs()[name], text.strip())
+
+
+def _region(setup: Setup, label: str, text: str) -> Region | None:
+    if not text:
+        return None
+    try:
+        region = Region(*map(int, text.replace(",", " ").split()))
+    except (TypeError, ValueError):
+        raise SettingsError(f"{label} must be four whole numbers: top, left, height and width.") from None
+    setup.source.image.cropped(region)  # refuses one that is too small, or outside
+    return region
+
+
+def _sizes(setup: Setup) -> dict[str, str]:
+    image = setup.source.file.image
+    full = max(image.pixels.shape)
+    sides = sorted({side for side in _SIZES if side < full} | {setup.source.size or 0} - {0})
+    return {str(side): f"{side} px" for side in sides} | {"": f"{full} px copy" if image.extent else "Full"}
+
+
+def _write_frame(setup: Setup, text: str) -> Setup:
+    frame = parse(Spec("Frame", "", int, (0, setup.source.file.image.frames - 1)), text)
+    return replace(setup, source=setup.source.at_frame(frame))
+
+
+def _write_mode(setup: Setup, text: str) -> Setup:
+    """A repeat exposure does not share simulated noise."""
+    unshared = (text, setup.source.noise_from) == ("simulated", "repeat")
+    return _with(setup, "source", mode=text, noise_from="image" if unshared else setup.source.noise_from)
+
+
+def _noise_origins(setup: Setup) -> dict[str, str]:
+    repeat = {} if setup.source.mode == "simulated" else {"repeat": "A repeat exposure"}
+    return {"image": "The whole image", "flat": "A flat region"} | repeat
+
+
+def _units_are_unknown(setup: Setup) -> bool:
+    source = setup.source
+    if source.mode != "reference" or source.reference is None:
+        return False
+    pair = source.file.image, source.reference.image
+    return has_units(pair[0]) != has_units(pair[1]) and len({(each.slope, each.intercept) for each in pair}) > 1
+
+
+FIELDS: dict[str, Field] = {
+    "sample": Field(
+        "Sample",
+        "",
+        lambda setup: setup.source.sample or "",
+        lambda setup, name: setup.with_source(sample_source(name)) if name else setup,
+        lambda setup: ({} if setup.source.sample else {"": "Your image"}) | {name: name for name in SAMPLES},
+    ),
+    "size": Field(
+        SIZE.label,
+        SIZE.help,
+        lambda setup: number(setup.source.size),
+        lambda setup, text: setup.at_size(parse(SIZE, text) if text else None),
+        _sizes,
+    ),
+    "frame": Field(
+        "Frame",
+        "",
+        lambda setup: str(setup.source.file.image.frame),
+        _write_frame,
+        applies=lambda setup: setup.source.file.image.frames > 1,
+    ),
+    "region": Field(
+        "Region",
+        "The part to work on: top, left, height and width, in pixels at the working size. You can also draw it.",
+        lambda setup: ", ".join(map(str, setup.region or ())),
+        lambda setup, text: replace(setup, region=_region(setup, "Region", text)),
+        placeholder="the whole image",
+    ),
+    "mode": _choice(
+        "source",
+        "mode",
+        "Noise",
+        "",
+        {"own": "Its own", "simulated": "Simulated", "reference": "With reference"},
+        write=_write_mode,
+    ),
+    "added_noise": _declared("source", "added_noise", ADDED_NOISE, applies=lambda it: it.source.mode == "simulated"),
+    "reference_units": Field(
+        "The file without units holds",
+        "Only one of the image and the reference says how its stored values become real ones, such as HU.",
+        lambda setup: setup.source.reference_units,
+        lambda setup, text: _with(setup, "source", reference_units=text),
+        lambda _: {"stored": "Stored values", "rescaled": "Rescaled values, such as HU"},
+        _units_are_unknown,
+    ),
+    "noise_from": Field(
+        "Measure the noise in",
+        "A flat region holds nothing but noise. A repeat exposure shows the same scene at the same dose.",
+        lambda setup: setup.source.noise_from,
+        lambda setup, text: _with(setup, "source", noise_from=text),
+        _noise_origins,
+    ),
+    "flat": Field(
+        "Flat region",
+        "Top, left, height and width, in pixels at the working size. You can also draw it.",
+        lambda setup: ", ".join(map(str, setup.source.flat or ())),
+        lambda setup, text: _with(setup, "source", flat=_region(setup, "Flat region", text)),
+        applies=lambda setup: setup.source.noise_from == "flat",
+        placeholder="not drawn",
+    ),
+    "noise_level": _declared(
+        "source",
+        "noise_level",
+        replace(NOISE_LEVEL, help="The noise's standard deviation in the image's units, in place of the estimate."),
+        placeholder="estimated",
+    ),
+    "noise_correlation": _declared("source", "noise_correlation", CORRELATION, placeholder="estimated"),
+    **{name: _setting(name) for name in Settings.specs()},
+    **{name: _declared("search", name, spec, only_for="tune") for name, spec in SearchSettings.specs().items()},
+    **{f"{name}_range": _range(name) for name, spec in Settings.specs().items() if spec.kind is float},
+    "vary": _choice(
+        "lineup", "vary", "Vary", "", {"methods": "Method", "pairs": "T and σ", "presets": "Preset"}, only_for="compare"
+    ),
+    "methods": _several("methods", "Methods", "Each runs with what you last set for it in the sidebar.", _METHODS),
+    "pairs": _several(
+        "pairs",
+        "Pairs T,σ",
+        "Pairs of temperature and prior scale for MFVI, between semicolons. A method's name, such as dip, adds it.",
+        placeholder="1e-8,0.1; 1e-5,0.1; dip",
+    ),
+    "presets": _several(
+        "presets",
+        "Presets",
+        "Each runs with what you last set for it in the sidebar.",
+        {name: name for name in PRESETS},
+    ),
+    "seeds": _declared("lineup", "seeds", SEEDS, only_for="compare"),
+}

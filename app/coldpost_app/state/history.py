@@ -1,0 +1,174 @@
+"""The runs that a page has started or opened. Each shows only beside the input that it came from."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from coldpost.errors import RunError
+from coldpost.fitting.presets import label_of, search_box
+from coldpost.fitting.result import Progress, Result
+from coldpost.jobs.job import Job
+from coldpost.jobs.run import Run
+from coldpost.jobs.service import Service
+from coldpost.settings import Settings
+from coldpost_app import text
+from coldpost_app.state.fields import describe
+from coldpost_app.state.setup import Setup
+
+MOST_CURVES = 8  # as many as there are colours
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a page remembers of a run after it has let go of its pictures."""
+
+    run_id: str
+    kind: str
+    number: int
+    """Counts the page's runs of this kind from 1."""
+    input_key: str
+    yardstick: str
+    """The same for runs whose scores can be compared."""
+    settings: Settings
+    shown: dict[str, str]
+    """The setup as the page showed it, by label."""
+    progress: Progress | None = None
+
+    def is_scored_like(self, setup: Setup) -> bool:
+        return self.yardstick == _yardstick(setup)
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    """What a run stores of its page."""
+
+    setup: Setup
+    earlier: tuple[Card, ...] = ()
+
+
+class Denoised(NamedTuple):
+    card: Card
+    run: Run[Result]
+    result: Result
+
+
+class History:
+    def __init__(self, cards: tuple[Card, ...] = (), jobs: dict[str, Job] | None = None) -> None:
+        self._cards, self._jobs = list(cards), jobs or {}
+
+    @property
+    def jobs(self) -> list[Job]:
+        """Oldest first."""
+        return [self._jobs[card.run_id] for card in self._cards if card.run_id in self._jobs]
+
+    def bookmark(self, setup: Setup) -> Bookmark:
+        stored = replace(setup, source=setup.source.storable())
+        return Bookmark(stored, tuple(map(self._up_to_date, self._of(setup))))
+
+    def add(self, job: Job, setup: Setup) -> None:
+        """Let go of the jobs that `job` replaces, but for a result to show until it has its own."""
+        record = job.run.record
+        peers = [self._up_to_date(card) for card in self._cards if card.kind == record.kind]
+        if record.kind == "denoise":
+            result = self.result(setup)
+            kept = {result.card.run_id} if result else set()
+        else:
+            peers, kept = [], set()
+        card = Card(
+            record.id,
+            record.kind,
+            1 + max((card.number for card in peers), default=0),
+            setup.source.input_key,
+            _yardstick(setup),
+            setup.settings,
+            describe(setup, record.kind),
+        )
+        others = [card for card in self._cards if card.kind != record.kind]
+        kept |= {card.run_id for card in others}
+        self._cards = [*others, *peers[1 - MOST_CURVES :], card]
+        self._jobs = {run_id: each for run_id, each in self._jobs.items() if run_id in kept} | {record.id: job}
+
+    def keep_only(self, exists: Callable[[str], bool]) -> None:
+        self._cards = [card for card in self._cards if exists(card.run_id)]
+        self._jobs = {card.run_id: self._jobs[card.run_id] for card in self._cards if card.run_id in self._jobs}
+
+    def latest(self, setup: Setup, kind: str | None = None) -> tuple[Card, Job] | None:
+        return next(iter(self._held(setup, kind)), None)
+
+    def result(self, setup: Setup) -> Denoised | None:
+        """The latest denoising that has a picture."""
+        runs = ((card, job.run) for card, job in self._held(setup, "denoise"))
+        return next((Denoised(card, run, run.outcome) for card, run in runs if run.outcome), None)
+
+    def curves(self, latest: Card) -> list[Card]:
+        """Of the denoising runs that can be compared with `latest`."""
+        like = ("denoise", latest.input_key, latest.yardstick)
+        cards = (self._up_to_date(card) for card in self._cards if (card.kind, card.input_key, card.yardstick) == like)
+        return [card for card in cards if card.progress]
+
+    def _of(self, setup: Setup) -> list[Card]:
+        return [card for card in self._cards if card.input_key == setup.source.input_key]
+
+    def _held(self, setup: Setup, kind: str | None) -> list[tuple[Card, Job]]:
+        cards = (card for card in reversed(self._of(setup)) if kind in (None, card.kind))
+        return [(card, self._jobs[card.run_id]) for card in cards if card.run_id in self._jobs]
+
+    def _up_to_date(self, card: Card) -> Card:
+        outcome = self._jobs[card.run_id].run.outcome if card.run_id in self._jobs else None
+        return replace(card, progress=outcome.progress) if isinstance(outcome, Result) else card
+
+
+def reopen(service: Service, run_id: str, owner: str) -> tuple[Setup, History, str]:
+    """The page as it was when that run started, and anything that its user should know of the run."""
+    job = service.job(run_id, owner)
+    run = job.run
+    mark = run.setup.unpack(Bookmark) if run.setup else Bookmark(Setup.of_work(run.work))
+    beside = {}
+    for kind, card in {card.kind: card for card in mark.earlier}.items():
+        if kind != run.work.kind:
+            with suppress(RunError):  # deleted since
+                beside[card.run_id] = service.job(card.run_id, owner)
+    history, remarks = History(mark.earlier, beside), list(run.record.notices)
+    history.add(job, mark.setup.prepared())
+    if (noise := text.describe_noise(run.work.problems[0])) not in mark.setup.source.noise_description:
+        remarks.append(f"This run took the noise as {noise}; a new one would take it as the sidebar says.")
+    if len(run.work.problems) > 1:
+        remarks.append(f"This run is of {len(run.work.problems)} images; the sidebar holds the first.")
+    return mark.setup, history, " ".join(remarks)
+
+
+def curve_labels(cards: list[Card]) -> list[str]:
+    """Each run's number and hyperparameters, and whatever else tells it from the others."""
+    named = {"Method"}.union(*(_hyperparameters(card.settings) for card in cards))
+    differing = [
+        label
+        for label in dict.fromkeys(label for card in cards for label in card.shown)
+        if label not in named and len({card.shown[label] for card in cards if label in card.shown}) > 1
+    ]
+    return [
+        ", ".join(
+            [f"{card.number}. {label_of(card.settings)}"]
+            + [f"{label.lower()} {card.shown[label]}" for label in differing if label in card.shown]
+        )
+        for card in cards
+    ]
+
+
+def outdated(card: Card, setup: Setup) -> str:
+    """How the run differs from what would run now, as a sentence; empty if it does not."""
+    then, now = card.shown, describe(setup, card.kind)
+    if card.kind == "tune":  # it has tried other values of these anyway
+        now = {label: text for label, text in now.items() if label not in _hyperparameters(card.settings)}
+    changes = [f"{label}: {then[label]}" for label in then if now.get(label, then[label]) != then[label]]
+    if not changes and not card.is_scored_like(setup):
+        changes = [f"Reference: {'another' if 'Reference' in then else 'none'}"]
+    return f"The sidebar has changed since this run, which had {'; '.join(changes)}." if changes else ""
+
+
+def _hyperparameters(settings: Settings) -> set[str]:
+    return {Settings.specs()[name].label for name in search_box(settings)}
+
+
+def _yardstick(setup: Setup) -> str:
+    return f"{tuple(setup.region or ())} {setup.source.reference_key}"

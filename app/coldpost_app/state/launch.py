@@ -1,0 +1,41 @@
+"""Work on its way into the queue. Its forecast may wait behind other jobs, so it is no chore."""
+
+from concurrent.futures import ThreadPoolExecutor, wait
+from threading import Event
+
+from coldpost.errors import StoppedError
+from coldpost.jobs.job import Job
+from coldpost.jobs.service import Service
+from coldpost.jobs.work import Work
+from coldpost_app.state.chores import PATIENCE
+from coldpost_app.state.history import Bookmark
+
+_WORTH_ASKING = 300  # seconds
+
+
+class Launch:
+    def __init__(self, service: Service, owner: str, work: Work, bookmark: Bookmark, ask: bool) -> None:
+        self.kind, self.stop = work.kind, Event()
+
+        def submit() -> Job | float:
+            seconds = (ask and service.forecast(work, owner, self.stop)) or 0
+            return seconds if seconds >= _WORTH_ASKING else service.submit(work, owner, bookmark)
+
+        self._future = ThreadPoolExecutor(1, "coldpost-launch").submit(submit)
+        wait([self._future], PATIENCE)
+
+    @property
+    def is_done(self) -> bool:
+        return self._future.done()
+
+    def outcome(self) -> Job | float | None:
+        """The job; or the seconds that it would take, if the user should be asked; or None, if it was stopped first."""
+        try:
+            outcome = self._future.result()
+        except StoppedError:
+            return None
+        if self.stop.is_set():
+            if not isinstance(outcome, Job):
+                return None
+            outcome.stop()
+        return outcome

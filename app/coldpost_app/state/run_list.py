@@ -1,0 +1,50 @@
+"""A page of the user's stored runs, read off the event loop."""
+
+import math
+from typing import NamedTuple
+
+from coldpost.jobs.run import Record
+from coldpost.jobs.service import Service
+from coldpost_app import text
+
+PAGE = 50  # runs
+DAMAGED = "damaged"
+
+
+class Listing(NamedTuple):
+    rows: text.Rows
+    states: dict[str, str]
+    """By run id."""
+    page: int
+    total: int
+    usage: str
+
+    @property
+    def is_last(self) -> bool:
+        return (self.page + 1) * PAGE >= self.total
+
+
+def list_runs(service: Service, owner: str, page: int) -> Listing:
+    """Newest first, after any damaged folders. A page past the end is the last one."""
+    records, damaged = service.records(owner)
+    total = len(damaged) + len(records)
+    page = max(min(page, math.ceil(total / PAGE) - 1), 0)
+    body, states = [], {}
+    entries: list[str | Record] = [*sorted(damaged), *records]
+    for entry in entries[page * PAGE : (page + 1) * PAGE]:
+        if isinstance(entry, str):
+            states[entry] = DAMAGED
+            body.append(["", "", "", DAMAGED, damaged[entry], entry])
+            continue
+        status = service.status(entry)
+        states[entry.id] = status.state
+        progress = "" if status.state in ("finished", "queued") else f", {status.fraction:.0%}"
+        started, outcome = entry.created[:16].replace("T", " "), " ".join([entry.summary, *entry.notices])
+        body.append([started, text.KINDS[entry.kind], entry.name, status.state + progress, outcome, entry.id])
+    return Listing(
+        text.Rows(["Started (UTC)", "Kind", "Image", "State", "Outcome", "Run"], body),
+        states,
+        page,
+        total,
+        f"Data folder: {service.store.usage()}.",
+    )

@@ -1,0 +1,269 @@
+"""The state of one page, and everything that a user can do to it."""
+
+import logging
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import param
+
+from coldpost.errors import ColdpostError, SettingsError, explain
+from coldpost.jobs.job import Job
+from coldpost.jobs.saved_settings import SavedSettings
+from coldpost.jobs.service import Service
+from coldpost_app import text
+from coldpost_app.state.chores import Chores
+from coldpost_app.state.fields import FIELDS, describe, dropped_files
+from coldpost_app.state.history import History, reopen
+from coldpost_app.state.launch import Launch
+from coldpost_app.state.setup import Setup
+
+Value = TypeVar("Value")
+
+_LOG = logging.getLogger("coldpost")
+_STARTING = "Starting"
+
+
+class Message(NamedTuple):
+    text: str
+    is_error: bool = False
+
+
+class Question(NamedTuple):
+    """It lapses when the setup changes, so that a yes always means what the page shows."""
+
+    text: str
+    yes: str
+    act: Callable[[], object]
+
+
+@dataclass(eq=False)
+class _Entry:
+    """What the user has put into a field, until the setup holds it."""
+
+    text: str
+    error: str | None = None
+
+
+class Session(param.Parameterized):
+    """Lives on the page's event loop. Every change of `setup` and every start is a chore, so they keep their order."""
+
+    touched = param.Event(doc="Fires when the page may be out of date.")
+
+    def __init__(self, service: Service, owner: str, setup: Setup) -> None:
+        super().__init__()
+        self.service, self.owner = service, owner
+        self.setup = self._first_setup = setup
+        self.saved = SavedSettings(service.store.root, owner)
+        self.history = History()
+        self.message: Message | None = None
+        self.question: Question | None = None
+        self.view = "denoise"
+        self.strength = 1.0
+        self.drawing: str | None = None
+        """The field that a drag on the input would fill."""
+        self.deliveries: list[tuple[str, bytes]] = []
+        """Files for the browser to save."""
+        self._chores = Chores()
+        self._entries: dict[str, _Entry] = {}
+        self._launch: tuple[Launch, Setup] | None = None
+        self._watched: list[Job] = []
+
+    @property
+    def running(self) -> list[Job]:
+        return [job for job in self.history.jobs if not job.done.is_set()]
+
+    @property
+    def busy_with(self) -> str | None:
+        return next(iter(self._chores.labels), _STARTING if self._launch else None)
+
+    @property
+    def chores_done(self) -> int:
+        return self._chores.finished
+
+    @property
+    def is_starting(self) -> bool:
+        return self._launch is not None or _STARTING in self._chores.labels
+
+    @property
+    def is_changing(self) -> bool:
+        """Whether `advance` has anything to wait for."""
+        return bool(self.busy_with or self._watched or self.running)
+
+    @property
+    def awaits_answer(self) -> bool:
+        """Whether a chore, a Stop or a run's first picture is about to come through."""
+        local = self.service.local
+        return bool(self.busy_with) or any(
+            job.runner and (job.runner.stop.is_set() or not (job.run.outcome or local.place(job.runner)))
+            for job in self.running
+        )
+
+    @property
+    def errors(self) -> dict[str, str]:
+        """By field, why its text was refused. Nothing starts while there is one."""
+        return {name: entry.error for name, entry in self._entries.items() if entry.error}
+
+    def text(self, name: str) -> str:
+        return self._entries[name].text if name in self._entries else FIELDS[name].read(self.setup)
+
+    def may_start(self, kind: str) -> bool:
+        return not self.is_starting and all(job.run.record.kind != kind for job in self.running)
+
+    @contextmanager
+    def action(self) -> Iterator[None]:
+        """Around all that a user does: a failure becomes a message."""
+        self.message = None
+        with self.reporting():
+            yield
+        self.touch()
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, ColdpostError):
+                _LOG.exception("A dashboard action failed")
+            self.message = Message(explain(error), is_error=True)
+            self._chores.cancel(_STARTING)  # it was asked for in the belief that this would work
+
+    def touch(self) -> None:
+        self.param.trigger("touched")
+
+    def advance(self) -> None:
+        """Take in whatever has happened in the background."""
+        self._chores.advance()
+        if self._launch and self._launch[0].is_done:
+            launch, self._launch = self._launch, None
+            with self.reporting():
+                self._take_in(*launch)
+        watched, self._watched = self._watched, []
+        for job in watched:
+            if not job.done.is_set():
+                self._watched.append(job)
+            elif job.run.record.state == "failed":
+                self.message = Message(job.run.record.summary, is_error=True)
+        self.history.keep_only(self.service.store.exists)
+
+    def later(
+        self, label: str, compute: Callable[[], Value], apply: Callable[[Value], object] = lambda _: None
+    ) -> None:
+        def finish(future: Future[Value]) -> None:
+            with self.reporting():
+                apply(future.result())
+
+        self._chores.add(label, compute, finish)
+
+    def enter(self, name: str, text: str) -> None:
+        """Put `text` into a field. If refused, typed text stays there with its error, and a choice springs back."""
+        field = FIELDS[name]
+        entry = self._entries[name] = _Entry(text.strip())
+
+        def finish(future: Future[Setup]) -> None:
+            error = future.exception()
+            if isinstance(error, ColdpostError) and field.options is None:
+                entry.error = explain(error)
+                return
+            if self._entries.get(name) is entry:
+                del self._entries[name]
+            with self.reporting():
+                self._change_to(future.result(), besides=field.label)
+
+        self._chores.add("Updating", lambda: field.write(self.setup, entry.text).prepared(), finish)
+
+    def change(self, label: str, make: Callable[[Setup], Setup], news: str = "") -> None:
+        """Change the setup other than through one field."""
+
+        def apply(setup: Setup) -> None:
+            self.drop_refused()
+            self._change_to(setup, news)
+
+        self.later(label, lambda: make(self.setup).prepared(), apply)
+
+    def check_entries(self, kind: str | None = None) -> None:
+        """Refuse to act on an earlier value while its field shows another."""
+        for name, error in self.errors.items():
+            if FIELDS[name].only_for in (None, kind):
+                raise SettingsError(f"Correct this first. {error}")
+
+    def drop_refused(self) -> None:
+        self._entries = {name: entry for name, entry in self._entries.items() if not entry.error}
+
+    def start(self, kind: str, ask: bool = True) -> None:
+        """Start work on the setup that the chores before it leave, unless it is so long that the user should agree."""
+
+        def plan(_: None) -> None:
+            self.question, setup = None, self.setup
+            self.check_entries(kind)
+            self._launch = Launch(self.service, self.owner, setup.work(kind), self.history.bookmark(setup), ask), setup
+
+        if self.may_start(kind):
+            self.later(_STARTING, lambda: None, plan)
+
+    def answer(self, yes: bool) -> None:
+        question, self.question = self.question, None
+        if yes and question:
+            question.act()
+
+    def stop(self) -> None:
+        self._chores.cancel(_STARTING)
+        if self._launch:
+            self._launch[0].stop.set()
+        for job in self.running:
+            job.stop()
+
+    def open(self, run_id: str | None) -> None:
+        """Go back to the page as it was when that run started, or as it first opened."""
+
+        def fetch() -> tuple[Setup, History, str]:
+            return reopen(self.service, run_id, self.owner) if run_id else (self._first_setup, History(), "")
+
+        def show(fetched: tuple[Setup, History, str]) -> None:
+            self.setup, self.history, remarks = fetched
+            self.drop_refused()
+            self.question, self.drawing, self.strength = None, None, 1.0
+            self.message = Message(remarks) if remarks else None
+            self._watched = self.history.jobs[-1:]
+            self.view = self._watched[0].run.record.kind if self._watched else "denoise"
+
+        self.later("Opening the run", fetch, show)
+
+    def download(self, make: Callable[[], tuple[str, bytes]]) -> None:
+        """`make` returns a file's name and content."""
+        self.later("Preparing the file", make, self.deliveries.append)
+
+    def _change_to(self, setup: Setup, news: str = "", besides: str | None = None) -> None:
+        """Say what else has changed with it."""
+        before, self.setup = self.setup, setup
+        for name in self.errors:
+            if not FIELDS[name].applies(setup) or FIELDS[name].read(setup) != FIELDS[name].read(before):
+                del self._entries[name]
+        then, now = describe(before, "denoise"), describe(setup, "denoise")
+        changes = [
+            f"{label} is now {shown}"
+            for label, shown in now.items()
+            if then.get(label, shown) != shown and label not in (besides, "Sample")
+        ]
+        changes += [f"the {label.lower()} is dropped" for label in dropped_files(before, setup)]
+        sentences = [news, f"{'; '.join(changes)}." if changes else ""]
+        if self.question is not None:
+            sentences.append(f"The setup has changed, so “{self.question.yes}” is withdrawn.")
+        needs_flat = setup.source.noise_from == "flat" and setup.source.flat is None
+        self.question, self.drawing = None, "flat" if needs_flat else None
+        if any(sentences) and not (self.message and self.message.is_error):
+            self.message = Message(" ".join(filter(None, sentences)))
+
+    def _take_in(self, launch: Launch, setup: Setup) -> None:
+        outcome = launch.outcome()
+        if isinstance(outcome, Job):
+            self.history.add(outcome, setup)
+            self._watched.append(outcome)
+            self.view = launch.kind
+        elif outcome and setup is self.setup:
+            question = f"This will take about {text.duration(outcome)}. You can close the page meanwhile."
+            self.question = Question(question, "Start it", lambda: self.start(launch.kind, ask=False))
+        elif outcome:
+            self.message = Message("Nothing was started: that would have taken long, and the setup has changed since.")

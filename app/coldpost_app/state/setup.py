@@ -1,0 +1,141 @@
+"""All that a user has chosen, as one immutable value. Controls show it, and a run stores it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from coldpost.errors import SettingsError
+from coldpost.evaluation.comparison import Comparison
+from coldpost.fitting.presets import resolve, search_box
+from coldpost.fitting.problem import Problem
+from coldpost.images.image import MIN_SIDE, Region
+from coldpost.jobs.work import Denoising, Work
+from coldpost.settings import METHODS, SearchSettings, Settings
+from coldpost.tuning.search import Search
+from coldpost_app import text
+from coldpost_app.state.source import Source
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """What a comparison holds: the one of `methods`, `pairs` and `presets` that `vary` names."""
+
+    vary: Literal["methods", "pairs", "presets"] = "methods"
+    methods: tuple[str, ...] = METHODS
+    pairs: tuple[str, ...] = ()
+    """Each is "T,σ" for MFVI, or the name of a method."""
+    presets: tuple[str, ...] = ("fast", "best")
+    seeds: int = 3
+
+    @classmethod
+    def of(cls, comparison: Comparison) -> "Lineup":
+        variants, seeds = comparison.variants, comparison.seeds
+        presets, methods = tuple(each.preset for each in variants), tuple(each.method for each in variants)
+        if len(set(presets)) > 1:
+            return cls("presets", presets=tuple(dict.fromkeys(presets)), seeds=seeds)
+        if len(set(methods)) == len(methods):
+            return cls("methods", methods, seeds=seeds)
+        pairs = (
+            f"{text.number(each.temperature)},{text.number(each.prior_scale)}" if each.method == "mfvi" else each.method
+            for each in variants
+        )
+        return cls("pairs", pairs=tuple(pairs), seeds=seeds)
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    source: Source
+    region: Region | None = None
+    settings: Settings = field(default_factory=lambda: resolve(Settings()))
+    """Always resolved, so that the page shows the very values that run."""
+    set_aside: tuple[Settings, ...] = ()
+    """What was last set for each other preset and method. It comes back with them."""
+    search: SearchSettings = field(default_factory=SearchSettings)
+    box: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """The ranges to search, where they are not the preset's."""
+    lineup: Lineup = field(default_factory=Lineup)
+
+    @classmethod
+    def of_work(cls, work: Work) -> "Setup":
+        """For work that no page has set up, such as a command's."""
+        problem = work.problems[0]
+        setup = cls(Source.of_problem(problem), problem.region, work.settings)
+        if isinstance(work, Comparison):
+            for variant in (*work.variants, work.settings):
+                setup = setup.with_settings(variant)
+            return replace(setup, lineup=Lineup.of(work))
+        return replace(setup, search=work.search, box=work.box or {}) if isinstance(work, Search) else setup
+
+    @property
+    def problem(self) -> Problem:
+        return replace(self.source.problem, region=self.region)
+
+    def work(self, kind: str) -> Work:
+        source = self.source
+        if source.mode == "reference" and source.reference is None:
+            raise SettingsError("Upload the clean reference, or choose “Its own” noise.")
+        if source.noise_from == "flat" and source.flat is None:
+            raise SettingsError("Draw the flat region on the input, or measure the noise in “The whole image”.")
+        if source.noise_from == "repeat" and source.repeat is None:
+            raise SettingsError("Upload the repeat exposure, or measure the noise in “The whole image”.")
+        if kind == "compare":
+            return Comparison(self.problem, self.variants, self.lineup.seeds)
+        if kind == "tune":
+            box = {name: ends for name, ends in self.box.items() if name in search_box(self.settings)}
+            return Search((self.problem,), self.settings, self.search, box)
+        return Denoising(self.problem, self.settings)
+
+    @property
+    def variants(self) -> tuple[Settings, ...]:
+        lineup, preset = self.lineup, self.settings.preset
+        if lineup.vary == "presets":
+            return tuple(self.settings_for(each, self.settings.method) for each in lineup.presets)
+
+        def variant(entry: str) -> Settings:
+            if entry in METHODS:
+                return self.settings_for(preset, entry)
+            temperature, prior_scale = map(float, entry.split(","))
+            return replace(self.settings_for(preset, "mfvi"), temperature=temperature, prior_scale=prior_scale)
+
+        return tuple(map(variant, lineup.methods if lineup.vary == "methods" else lineup.pairs))
+
+    def settings_for(self, preset: str, method: str) -> Settings:
+        """What was last set for them, or else their defaults. A preset's methods share its iterations."""
+        now = self.settings
+        of_preset = [each for each in (now, *self.set_aside) if each.preset == preset]
+        own = next((each for each in of_preset if each.method == method), Settings(preset, method))
+        iterations = of_preset[0].iterations if of_preset else None
+        return resolve(replace(own, iterations=iterations, seed=now.seed, defects=now.defects))
+
+    def with_settings(self, settings: Settings) -> "Setup":
+        others = (
+            each
+            for each in (self.settings, *self.set_aside)
+            if (each.preset, each.method) != (settings.preset, settings.method)
+        )
+        return replace(self, settings=resolve(settings), set_aside=tuple(others))
+
+    def with_source(self, source: Source) -> "Setup":
+        """With another image, to which no region applies."""
+        return replace(self, source=source, region=None)
+
+    def at_size(self, size: int | None) -> "Setup":
+        """Its regions keep their place in the picture, unless they become too small."""
+        source = replace(self.source, size=size)
+        before, after = self.source.image.pixels.shape, source.image.pixels.shape
+
+        def scaled(region: Region | None) -> Region | None:
+            if region is None:
+                return None
+            (top, bottom), (left, right) = (
+                (round(span.start * new / old), round(span.stop * new / old))
+                for span, old, new in zip(region.slices, before, after, strict=True)
+            )
+            return (
+                Region(top, left, bottom - top, right - left) if min(bottom - top, right - left) >= MIN_SIDE else None
+            )
+
+        return replace(self, source=replace(source, flat=scaled(source.flat)), region=scaled(self.region))
+
+    def prepared(self) -> "Setup":
+        self.source.prepared()
+        return self

@@ -1,0 +1,194 @@
+"""The user's choices about the image and its noise, and the problem that follows from them."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import Literal
+
+import numpy as np
+
+from coldpost.errors import ImageError
+from coldpost.evaluation.peers import best_blur
+from coldpost.fitting.problem import Problem
+from coldpost.images.files import SAMPLES, decode_image, read_sample
+from coldpost.images.image import Image, Region, check_frame, digest
+from coldpost.images.reference import Units, converted
+from coldpost.physics.hints import Hints
+from coldpost.physics.noise import add_noise
+from coldpost.settings import ADDED_NOISE
+from coldpost_app import text
+
+SAMPLE_SIZE = 256
+_MOST_BLURRED_PIXELS = 1024**2  # tuning a blur on more would keep the user waiting
+_MOST_STORED_BYTES = 32 * 2**20  # of a stack, which each of its runs would otherwise store whole
+
+
+@dataclass(frozen=True, eq=False)
+class File:
+    """One frame of a file, at its full size."""
+
+    image: Image
+    stack: bytes | None = field(default=None, repr=False)
+    """The file itself, if it has other frames."""
+
+    @classmethod
+    def decode(cls, data: bytes, name: str) -> "File":
+        image = decode_image(data, name)
+        return cls(image, data if image.frames > 1 else None)
+
+    def at(self, frame: int) -> "File":
+        """A single picture serves for every frame."""
+        image = self.image
+        if image.frames == 1 or frame == image.frame:
+            return self
+        check_frame(frame, image.frames, image.name)
+        if self.stack is None:
+            raise ImageError(f"Only frame {image.frame} of {image.name} is here. Upload the file for its others.")
+        return replace(self, image=decode_image(self.stack, image.name, frame))
+
+    def storable(self) -> "File":
+        return self if len(self.stack or b"") <= _MOST_STORED_BYTES else File(self.image)
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Either a `sample` or an `upload`."""
+
+    sample: str | None = None
+    upload: File | None = None
+    size: int | None = None
+    mode: Literal["own", "simulated", "reference"] = "own"
+    added_noise: float = 0.1
+    reference: File | None = None
+    reference_units: Units = "stored"
+    noise_from: Literal["image", "flat", "repeat"] = "image"
+    flat: Region | None = None
+    repeat: File | None = None
+    noise_level: float | None = None
+    """In the image's units, as the page shows them."""
+    noise_correlation: float | None = None
+
+    @classmethod
+    def of_problem(cls, problem: Problem) -> "Source":
+        """The choices behind a problem that was made elsewhere, as far as its pixels tell them."""
+        image, clean, hints = problem.image, problem.reference, problem.hints
+        source = cls(
+            upload=File(image),
+            noise_from="flat" if hints.flat else "repeat" if hints.repeat else "image",
+            flat=hints.flat,
+            repeat=File(hints.repeat) if hints.repeat else None,
+            noise_level=hints.level and float(f"{hints.level * abs(image.slope):.12g}"),
+            noise_correlation=hints.correlation,
+        )
+        if clean is not None and (added := _added_noise(image, clean)):
+            source = replace(source, upload=File(clean), mode="simulated", added_noise=added)
+        elif clean is not None:
+            source = replace(source, mode="reference", reference=File(clean))
+        image = source.file.image
+        if (name := image.name.removesuffix(".dcm")) in SAMPLES:
+            sample = replace(source, sample=name, upload=None, size=max(image.pixels.shape) if image.extent else None)
+            if np.array_equal(sample.image.pixels, image.pixels):
+                return sample
+        return source
+
+    @property
+    def file(self) -> File:
+        return self.upload or _sample_file(self.sample)
+
+    @cached_property
+    def image(self) -> Image:
+        """At the working size, before any simulated noise."""
+        return self._at_size(self.file.image)
+
+    @cached_property
+    def problem(self) -> Problem:
+        whole = self.file.image
+        repeat = self.repeat if self.noise_from == "repeat" else None
+        hints = Hints(
+            self.noise_level and self.noise_level / abs(whole.slope),
+            self.noise_correlation,
+            self.flat if self.noise_from == "flat" else None,
+            self._at_size(converted(repeat.image, whole, role="repeat exposure")) if repeat else None,
+        )
+        if self.mode == "simulated":
+            return Problem.simulated(self.image, self.added_noise, hints)
+        if self.mode == "own" or self.reference is None:
+            return Problem.of(self.image, None, hints)
+        return Problem.of(
+            self.image, self._at_size(converted(self.reference.image, whole, self.reference_units)), hints
+        )
+
+    @cached_property
+    def input_key(self) -> str:
+        """The same for two sources that put the same picture before the denoiser, whatever they say of it."""
+        return _key(self.problem.image)
+
+    @cached_property
+    def reference_key(self) -> str:
+        return _key(self.problem.reference) if self.problem.reference else ""
+
+    @cached_property
+    def blur_psnr(self) -> float | None:
+        problem = self.problem
+        affordable = problem.reference is not None and problem.image.pixels.size <= _MOST_BLURRED_PIXELS
+        return problem.score(best_blur(problem)) if affordable else None
+
+    @cached_property
+    def noise_description(self) -> str:
+        hints = self.problem.hints
+        origin = "In the flat region" if hints.flat else "From the repeat" if hints.repeat else "Estimated"
+        if hints.level is not None or hints.correlation is not None:
+            origin = "As you set it"
+        return f"{origin}: {text.describe_noise(self.problem)}"
+
+    def prepared(self) -> "Source":
+        """With the slow properties computed, which is work for a background thread."""
+        _ = self.input_key, self.reference_key, self.blur_psnr, self.noise_description
+        return self
+
+    def at_frame(self, frame: int) -> "Source":
+        upload, reference, repeat = (each and each.at(frame) for each in (self.upload, self.reference, self.repeat))
+        return replace(self, upload=upload, reference=reference, repeat=repeat)
+
+    def with_likely_units(self) -> "Source":
+        """With a reference that makes no sense as stored values taken as rescaled ones. The page shows which."""
+        assert self.reference is not None
+        try:
+            converted(self.reference.image, self.file.image, "stored")
+        except ImageError:
+            return replace(self, reference_units="rescaled")
+        return replace(self, reference_units="stored")
+
+    def storable(self) -> "Source":
+        upload, reference, repeat = (each and each.storable() for each in (self.upload, self.reference, self.repeat))
+        return replace(self, upload=upload, reference=reference, repeat=repeat)
+
+    def _at_size(self, image: Image) -> Image:
+        return image if self.size is None else image.shrunk(self.size)
+
+
+@cache
+def sample_source(name: str) -> Source:
+    """A sample as the paper would set it up. All pages share it."""
+    return Source(name, size=SAMPLE_SIZE, mode="simulated").prepared()
+
+
+@cache
+def _sample_file(name: str) -> File:
+    return File(read_sample(name))
+
+
+def _key(image: Image) -> str:
+    return f"{image.name} {image.frame} {float(image.slope)} {float(image.intercept)} {digest(image.pixels)}"
+
+
+def _added_noise(noisy: Image, clean: Image) -> float | None:
+    """The deviation with which `add_noise` makes `noisy` of `clean`, if there is one."""
+    least, most = ADDED_NOISE.bounds
+    unit = add_noise(clean, least).pixels - clean.pixels
+    unclipped = (unit != 0) & (clean.limits[0] < noisy.pixels) & (noisy.pixels < clean.limits[1])
+    if not unclipped.any():
+        return None
+    ratios = np.subtract(noisy.pixels, clean.pixels, dtype=float)[unclipped] / unit[unclipped]
+    found = float(f"{least * np.median(ratios):.4g}")
+    matches = least <= found <= most and np.array_equal(add_noise(clean, found).pixels, noisy.pixels, equal_nan=True)
+    return found if matches else None

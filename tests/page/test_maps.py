@@ -1,0 +1,39 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from coldpost.images.files import read_sample
+from coldpost.images.image import as_image
+from coldpost_app.plots.maps import Wanted, draw, grey_scale, map_scale, window_limits
+from tests.page.user import npy, scene
+
+
+def test_missing_and_extreme_pixels_set_no_scale():
+    pixels = scene(0)
+    pixels.flat[::101], pixels[:5] = 4e9, np.nan
+    image = as_image(pixels)
+    _, low, high = grey_scale(image)
+    assert 80 < low < 150 < 290 < high < 400
+    assert window_limits(image)[1] < 1500
+    assert map_scale([pixels])[2] < 500
+
+
+def test_an_even_map_lies_midway_on_its_scale():
+    assert map_scale([np.full((20, 20), 3.0)])[1:] == (0, 6)
+
+
+def test_the_chest_is_not_washed_out_and_a_narrow_window_is_the_files():
+    image = read_sample("chest").shrunk(256)
+    palette, low, high = grey_scale(image)
+    median = palette[int(255 * (np.median(image.pixels) - low) / (high - low))]
+    assert 0.4 < int(median[1:3], 16) / 255 < 0.7
+    assert grey_scale(replace(image, window=(5000, 6000)))[1:] == (5000, 6000)
+
+
+def test_the_pictures_follow_the_strength(user):
+    user.upload(npy(scene(1)))
+    run = user.run()
+    drawn = draw(Wanted(run.outcome, run.work.problem, None, 0.25, "Residual"))
+    assert drawn.picture == pytest.approx(0.75 * scene(1) + 0.25 * scene(1).mean(), rel=1e-5)
+    assert drawn.map == pytest.approx(0.25 * (scene(1) - scene(1).mean()), abs=1e-3)

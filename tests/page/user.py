@@ -1,0 +1,117 @@
+"""A user at a `Session`, with no browser, and a service whose fits are real in all but their training."""
+
+import io
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from threading import Event
+from unittest.mock import patch
+
+import numpy as np
+import tifffile
+
+import coldpost
+from coldpost.fitting.result import Progress
+from coldpost.jobs.service import Service
+from coldpost.jobs.store import Store
+from coldpost_app.state import actions
+from coldpost_app.state.session import Session
+from coldpost_app.state.setup import Setup
+from coldpost_app.state.source import File, Source
+from tests.support import wait_until
+
+LONG = 5000  # iterations, from which the forecast is an hour
+
+
+def scene(seed, deviation=8.0, shape=(48, 40)):
+    """A ramp with a bright square under white noise."""
+    clean = np.add.outer(np.linspace(100, 300, shape[0]), np.zeros(shape[1]))
+    clean[10:22, 10:22] += 150
+    return (clean + np.random.default_rng(seed).normal(0, deviation, shape)).astype(np.float32)
+
+
+def npy(pixels):
+    file = io.BytesIO()
+    np.save(file, pixels)
+    return file.getvalue()
+
+
+def stack(frames):
+    file = io.BytesIO()
+    tifffile.imwrite(file, np.array(frames), photometric="minisblack")
+    return file.getvalue()
+
+
+@cache
+def _some_result():
+    return coldpost.denoise(scene(0), iterations=1)
+
+
+@contextmanager
+def quick_service(folder):
+    """Each fit returns a flat picture, once the service's `gate` is open or it is stopped."""
+    gate = Event()
+    gate.set()
+
+    def fit(problem, settings, device, stop, checkpoint):
+        wait_until(lambda: gate.is_set() or stop.is_set())
+        if gate.is_set():
+            noisy, steps = problem.cropped.image.pixels, settings.iterations
+            maps = {name: np.ones(noisy.shape, np.float32) for name in ("std", "epistemic", "aleatoric")}
+            mean = np.full(noisy.shape, np.nanmean(noisy), np.float32)
+            progress = Progress(steps, (steps,), (problem.cropped.score(mean),))
+            facts = {"settings": settings, "noise": problem.noise, "score_name": problem.score_name}
+            yield replace(_some_result(), mean=mean, noisy=noisy, progress=progress, **maps, **facts)
+
+    _some_result()
+    service = Service(Store(folder), "cpu")
+    service.gate = gate
+    service.forecast = lambda work, *_: 3600 if any(each.iterations >= LONG for _, each in work.fits) else None
+    with patch("coldpost.jobs.scheduler.fit", fit):
+        try:
+            yield service
+        finally:
+            service.close()
+
+
+class User:
+    def __init__(self, service):
+        source = Source(upload=File.decode(npy(scene(0)), "first.npy"))
+        self.session = Session(service, "", Setup(source).prepared())
+
+    def do(self, act, *arguments, wait=True):
+        """`act` is a method of `Session`, or one of `actions`."""
+        with self.session.action():
+            act(self.session, *arguments)
+        if wait:
+            self.wait()
+
+    def wait(self):
+        wait_until(lambda: self.session.advance() or not self.session.busy_with)
+
+    def enter(self, **texts):
+        for name, text in texts.items():
+            self.do(Session.enter, name, str(text))
+
+    def upload(self, data, name="scan.npy"):
+        self.do(actions.upload, data, name)
+
+    def run(self, kind="denoise"):
+        self.do(Session.start, kind)
+        job = self.session.history.jobs[-1]
+        job.done.wait()
+        return job.run
+
+    def reopened(self, run):
+        other = User(self.session.service)
+        other.do(Session.open, run.record.id)
+        return other
+
+    @property
+    def message(self):
+        return self.session.message.text if self.session.message else ""
+
+    @property
+    def result(self):
+        shown = self.session.history.result(self.session.setup)
+        return shown and shown.run
