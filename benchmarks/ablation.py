@@ -5,12 +5,12 @@ from statistics import fmean
 from threading import Event
 
 import torch
+from coldpost.fitting.recipes.observation import Observation
 
 import coldpost
 from benchmarks.data import NAMES, clean_image, noisy_image
 from coldpost.cores import cpu_count
 from coldpost.fitting.problem import Problem, psnr
-from coldpost.fitting.recipes.observation import Observation
 from coldpost.images.image import Array, as_image
 
 CONDITIONS = ("paper", "mild")

@@ -7,7 +7,7 @@ from coldpost.errors import ColdpostError
 from coldpost.settings import Settings
 
 if TYPE_CHECKING:
-    from coldpost.api import denoise, list_runs, open_run, tune
+    from coldpost.api import add_noise, compare, denoise, list_runs, open_run, tune
     from coldpost.export import save_result
     from coldpost.fitting.result import Result
     from coldpost.images.files import read_image, read_sample
@@ -20,6 +20,8 @@ __all__ = [
     "Result",
     "Settings",
     "Study",
+    "add_noise",
+    "compare",
     "denoise",
     "list_runs",
     "open_run",
@@ -31,7 +33,7 @@ __all__ = [
 
 # Imported on first use, so that `coldpost --help` does not wait for torch.
 _HOMES = {
-    "api": ("denoise", "list_runs", "open_run", "tune"),
+    "api": ("add_noise", "compare", "denoise", "list_runs", "open_run", "tune"),
     "export": ("save_result",),
     "fitting.result": ("Result",),
     "images.files": ("read_image", "read_sample"),

@@ -2,28 +2,34 @@
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from coldpost.errors import SettingsError
+from coldpost.evaluation.comparison import Comparison, Table, variant_of
 from coldpost.fitting.devices import find_devices
 from coldpost.fitting.loop import fit
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.images.image import Image, Region, as_image
+from coldpost.inference.base import Box
+from coldpost.jobs.run import Record, Run
 from coldpost.jobs.scheduler import Scheduler
-from coldpost.jobs.store import Record, Run, Store
+from coldpost.jobs.store import Store
+from coldpost.jobs.work import Work
+from coldpost.physics import noise
 from coldpost.physics.hints import Hints
-from coldpost.settings import SearchSettings, Settings
+from coldpost.settings import METHODS, SearchSettings, Settings
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 
 Picture = Image | ArrayLike
+Outcome = TypeVar("Outcome")
 
 
 def denoise(
@@ -61,6 +67,7 @@ def tune(
     reference: Picture | Sequence[Picture] | None = None,
     acquisition: str = SearchSettings.acquisition,
     steps: int = SearchSettings.steps,
+    box: Box | None = None,
     region: tuple[int, int, int, int] | None = None,
     noise_level: float | None = None,
     noise_correlation: float | None = None,
@@ -76,6 +83,7 @@ def tune(
         reference: A clean image for each image, to score by PSNR. Without, held-out noise scores.
         acquisition: "ei" or "ucb".
         steps: Steps of up to four trials, after the four starting trials.
+        box: Where to search, such as {"temperature": (1e-8, 1e-5)}, for either setting or both.
         region: (top, left, height, width), to tune on that part alone.
         client: A `distributed.Client`, to run the trials on Dask workers.
         progress: Called with the study whenever it changes.
@@ -96,22 +104,44 @@ def tune(
         )
         for pair in zip(images, references, strict=True)
     )
-    search, report = Search(problems, Settings.of(settings), SearchSettings(acquisition, steps)), _callback(progress)
-    pool: Any
-    if client is None:
-        pool = Scheduler(find_devices(device))
-    else:
-        from coldpost.jobs.cluster import Cluster  # noqa: PLC0415  (Dask is optional)
+    search = Search(problems, Settings.of(settings), SearchSettings(acquisition, steps), box)
+    return _complete(search, device, client, progress)
 
-        pool = Cluster(client)
-    with closing(pool):
-        runner = pool.runner()
-        try:
-            for study in search.run(runner):
-                report(study)
-        finally:
-            runner.stop.set()
-    return study
+
+def compare(
+    image: Picture,
+    *,
+    reference: Picture,
+    variants: Iterable[str | Mapping[str, Any] | Settings] = METHODS,
+    seeds: int = 3,
+    noise_level: float | None = None,
+    noise_correlation: float | None = None,
+    noise_from: tuple[int, int, int, int] | Picture | None = None,
+    device: str | None = None,
+    client: Any = None,
+    progress: Callable[[Table], object] | None = None,
+    **settings: Any,
+) -> Table:
+    """Fit one image with several methods or settings, and score each against the clean `reference`.
+
+    Args:
+        variants: Each is a method's name, or settings by name such as {"preset": "untrained"}.
+        seeds: How many times each is run.
+        settings: What the variants share.
+
+    The other arguments are those of `tune`.
+    """
+    shared, problem = (
+        Settings.of(settings),
+        _problem(image, reference, _hints(noise_level, noise_correlation, noise_from)),
+    )
+    chosen = tuple(variant_of(variant, shared) for variant in ([variants] if isinstance(variants, str) else variants))
+    return _complete(Comparison(problem, chosen, seeds), device, client, progress)
+
+
+def add_noise(image: Picture, deviation: float = 0.1, *, seed: int = 1) -> Image:
+    """A copy with the paper's noise: Gaussian, with `deviation` as a share of the image's range, then clipped."""
+    return noise.add_noise(as_image(image), deviation, Settings(seed=seed).seed)
 
 
 def list_runs(data_dir: str | os.PathLike[str] | None = None) -> list[Record]:
@@ -125,6 +155,27 @@ def list_runs(data_dir: str | os.PathLike[str] | None = None) -> list[Record]:
 def open_run(run_id: str, data_dir: str | os.PathLike[str] | None = None) -> Run:
     """A run that the dashboard or the command line stored. Its `outcome` is the result or the study."""
     return Store(data_dir).open(run_id)
+
+
+def _complete(
+    work: Work[Outcome], device: str | None, client: Any, progress: Callable[[Outcome], object] | None
+) -> Outcome:
+    report = _callback(progress)
+    pool: Scheduler | Cluster
+    if client is None:
+        pool = Scheduler(find_devices(device))
+    else:
+        from coldpost.jobs.cluster import Cluster  # noqa: PLC0415  (Dask is optional)
+
+        pool = Cluster(client)
+    with closing(pool):
+        runner = pool.runner()
+        try:
+            for outcome in work.run(runner, None, None):
+                report(outcome)
+        finally:
+            runner.stop.set()
+    return outcome
 
 
 def _problem(image: Picture, reference: Picture | None, hints: Hints) -> Problem:

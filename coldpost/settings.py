@@ -72,9 +72,10 @@ class Settings(Checked):
     preset: str = _choice(
         "fast",
         "Preset",
-        "fast and best adapt a network that was trained on synthetic pictures. paper is the published "
-        "recipe, which starts from random weights and takes hours; mini is a small copy of it.",
-        *("fast", "best", "paper", "mini"),
+        "fast and best adapt a network that was trained on synthetic pictures. untrained is the paper's "
+        "method from random weights, in seconds. paper is its published recipe, which takes hours; mini is a small "
+        "copy of that.",
+        *("fast", "best", "untrained", "paper", "mini"),
     )
     method: str = _choice(
         "mfvi",

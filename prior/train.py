@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from coldpost.inference.muon import orthogonalised
 from coldpost.networks.pyramid import Pyramid
 from prior.examples import Examples
 
@@ -18,15 +19,6 @@ def _batch(examples: Examples) -> list[Tensor]:
     """The fields of `Example`, each (BATCH, 1, height, width)."""
     fields = zip(*(examples.draw() for _ in range(BATCH)), strict=True)
     return [torch.from_numpy(np.array(field, np.float32))[:, None] for field in fields]
-
-
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """Muon's Newton-Schulz iteration (Jordan et al. 2024), in float32: bfloat16 is slow on CPUs."""
-    matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = 3.4445 * matrix + (-4.7750 * gram + 2.0315 * gram @ gram) @ matrix
-    return matrix
 
 
 def _curvature(weights: Tensor, examples: Examples, draws: int) -> Tensor:
@@ -80,7 +72,7 @@ def train(target: Path, steps: int, start: Path | None) -> None:
             for kernel, velocity in zip(hidden, velocities, strict=True):
                 assert kernel.grad is not None
                 velocity.lerp_(kernel.grad, 0.05)
-                direction = _orthogonalised(kernel.grad.lerp(velocity, 0.95))
+                direction = orthogonalised(kernel.grad.lerp(velocity, 0.95))
                 kernel.mul_(1 - 2e-4 * schedule).sub_(direction, alpha=5e-3 * schedule)
                 kernel.grad = None
         if (step + 1) % 2000 == 0 or step + 1 == steps:

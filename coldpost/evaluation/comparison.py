@@ -5,8 +5,6 @@ from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean, stdev
 from typing import Any, ClassVar, NamedTuple, Self
 
-import numpy as np
-
 from coldpost.errors import SettingsError
 from coldpost.evaluation import metrics
 from coldpost.evaluation.peers import best_blur, best_total_variation
@@ -21,7 +19,7 @@ from coldpost.images.image import Array
 from coldpost.settings import SEEDS, Settings
 
 MOST_VARIANTS = 8
-EXAMPLE_SAMPLE, EXAMPLE_SIZE, EXAMPLE_NOISE = "chest", 64, 0.1
+EXAMPLE_SAMPLE, EXAMPLE_SIZE, EXAMPLE_NOISE = "chest", 256, 0.1
 
 
 @dataclass(frozen=True)
@@ -201,11 +199,11 @@ def variant_of(choice: str | Mapping[str, Any] | Settings, shared: Settings) -> 
 
 
 def example() -> Comparison:
-    """The paper's claim in small: no posterior, one too warm (1/N), one well tempered and one too cold."""
-    tempered = (Settings("mini", temperature=temperature) for temperature in (2.6e-4, 2.5e-5, 1e-8))
+    """The paper's claim: no posterior, one too warm (1/N), one well tempered and one too cold."""
+    tempered = (Settings("untrained", temperature=temperature) for temperature in (1.6e-5, 3e-6, 1e-8))
     return Comparison(
         Problem.simulated(read_sample(EXAMPLE_SAMPLE).shrunk(EXAMPLE_SIZE), EXAMPLE_NOISE),
-        (Settings("mini", "dip"), *tempered),
+        (Settings("untrained", "dip"), *tempered),
         seeds=3,
     )
 
@@ -216,7 +214,7 @@ def assess(problem: Problem, outcome: Result | Array) -> Scores:
     assert clean is not None
     estimate = (outcome.mean if isinstance(outcome, Result) else outcome).clip(*clean.limits).astype(float)
     black = clean.limits[0]
-    where = np.ones(estimate.shape, bool) if clean.padding is None else ~clean.padding
+    where = problem.compared
     scores = Scores(
         problem.score(estimate), metrics.ssim(estimate - black, clean.pixels.astype(float) - black, clean.span, where)
     )

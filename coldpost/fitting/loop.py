@@ -86,9 +86,14 @@ class Training:
         with torch.no_grad():
             self._recipe.survey(self._method.ensemble)
         found = self._report(step)
-        scores = (*before.scores, self._problem.score(found.mean))
+        likelihood, divergence = self._method.terms.tolist()
         self.progress = Progress(
-            before.iterations, (*before.steps, step), scores, before.seconds + time.perf_counter() - started
+            before.iterations,
+            (*before.steps, step),
+            (*before.scores, self._problem.score(found.mean)),
+            before.seconds + time.perf_counter() - started,
+            (*before.likelihoods, likelihood) if step else (),
+            (*before.divergences, divergence) if step else (),
         )
         return self.snapshot(found)
 

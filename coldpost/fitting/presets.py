@@ -6,10 +6,11 @@ from typing import Any
 from coldpost.fitting.recipes.adaptation import Adaptation
 from coldpost.fitting.recipes.base import Design
 from coldpost.fitting.recipes.deep_image_prior import DeepImagePrior
+from coldpost.fitting.recipes.untrained import Untrained
 from coldpost.images.image import MAX_PIXELS
 from coldpost.inference import method_named
 from coldpost.inference.base import Box
-from coldpost.networks.priors import HOURGLASS, PHANTOMS, SMALL_HOURGLASS, Network, Prior
+from coldpost.networks.priors import DECODERS, HOURGLASS, PHANTOMS, SMALL_HOURGLASS, Network, Prior
 from coldpost.settings import Settings
 
 
@@ -50,6 +51,21 @@ PRESETS = {
         600,
         defaults=_ADAPTATION_DEFAULTS,
         boxes=_ADAPTATION_BOXES,
+    ),
+    "untrained": Preset(
+        Untrained(DECODERS, kernel_rate=0.1, jitter=0.15),
+        400,
+        1024**2,
+        defaults={
+            "mfvi": {"objective": "full", "temperature": 3e-6, "prior_scale": 1.0},
+            "sgld": {"step_noise": 2.0, "weight_decay": 1.0},
+            "mc-dropout": {"dropout": 0.05, "weight_decay": 0.1},
+        },
+        boxes={
+            "mfvi": {"temperature": (1e-8, 1e-4), "prior_scale": (0.01, 30)},
+            "sgld": {"step_noise": (0.1, 30), "weight_decay": (0.01, 30)},
+            "mc-dropout": {"dropout": (1e-3, 0.5), "weight_decay": (0.01, 30)},
+        },
     ),
     "paper": Preset(DeepImagePrior(HOURGLASS, learning_rate=2e-3, jitter=0.1, rho=-3), 50_000, 1024**2),
     "mini": Preset(

@@ -89,7 +89,7 @@ class Problem:
     def score(self, estimate: Array) -> float:
         """What `score_name` says. `RESIDUAL` is a check, near 1 when all is well, not a goal."""
         if (reference := self.reference) is not None:
-            where = self._compared
+            where = self.compared
             return psnr(estimate[where].clip(*reference.limits), reference.pixels[where], reference.span)
         where, pixels, variance = self._scored
         if self.held_out is None:
@@ -113,7 +113,7 @@ class Problem:
         )
 
     @cached_property
-    def _compared(self) -> Array:
+    def compared(self) -> Array:
         """Where both the image and the reference are picture, and no defect."""
         assert self.reference is not None
         where = np.isfinite(self.image.pixels) & ~self.measurement.defects

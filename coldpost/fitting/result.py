@@ -20,6 +20,10 @@ class Progress:
     scores: tuple[float, ...] = ()
     """The score after each of `steps`."""
     seconds: float = 0.0
+    likelihoods: tuple[float, ...] = ()
+    """The mean negative log likelihood, up to a constant, at each of `steps` but step 0."""
+    divergences: tuple[float, ...] = ()
+    """The KL term in nats at the same steps, before T weights it. Only mfvi has one."""
 
     @property
     def step(self) -> int:

@@ -12,6 +12,7 @@ from torch import Tensor
 from coldpost.errors import explain
 from coldpost.fitting.recipes.base import Recipe
 from coldpost.inference.base import Method
+from coldpost.inference.muon import Muon
 from coldpost.networks.constants import holding
 
 _WARM_UP_STEPS = 3  # the libraries choose algorithms and allocate workspaces in these
@@ -30,6 +31,8 @@ class Step:
                 "exp_avg": torch.zeros_like(parameter),
                 "exp_avg_sq": torch.zeros_like(parameter),
             }
+        start = method.start
+        self._muon = Muon(method.offset, start.kernels, start.kernel_rate) if start.kernels else None
         self._constants: dict[Hashable, Any] = {}
         self._graph: torch.cuda.CUDAGraph | None = None
         self._until_capture = _WARM_UP_STEPS if on_gpu else -1
@@ -47,6 +50,8 @@ class Step:
         self._optimiser.zero_grad()
         with holding(self._constants):
             torch.autograd.backward(self._method.loss(self._recipe.mean_nll))
+        if self._muon:
+            self._muon.step()
         self._optimiser.step()
         with torch.no_grad():
             self._method.finish_step()
@@ -57,7 +62,7 @@ class Step:
             f"{name}{index}": tensor
             for index, parameter in enumerate(self._parameters)
             for name, tensor in {"parameter": parameter.detach(), **self._optimiser.state[parameter]}.items()
-        }
+        } | ({"velocity": self._muon.velocity} if self._muon else {})
 
     def _capture(self) -> None:
         """The fused optimiser computes the same either way. It only wants to be told of a capture, and of no other."""

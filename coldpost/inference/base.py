@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import torch
 from torch import Tensor
 
+from coldpost.inference.muon import Kernels
 from coldpost.settings import Settings
 
 if TYPE_CHECKING:
@@ -28,8 +29,13 @@ class Start:
     learning_rate: float
     rho: float = -3.0
     """Where the curvature is not known, MFVI's spreads start near softplus(rho)."""
+    spread_rate: float | None = None
+    """The learning rate of MFVI's ρ, if it is not the weights'."""
     curvature: Tensor | None = None
     """The diagonal of the mean NLL's Hessian at the prior's mean, where that is known."""
+    kernels: tuple[Kernels, ...] = ()
+    """The weights that take Muon's steps, at `kernel_rate`, in place of Adam's."""
+    kernel_rate: float = 0.0
 
 
 class Method:
@@ -50,6 +56,8 @@ class Method:
         """Of `settings`, those in `defaults` have values."""
         self.start, self.generator = start, generator
         self.offset = start.offset.clone().requires_grad_()
+        self.terms = start.offset.new_zeros(2)
+        """The data term and the KL divergence of the last `loss`, before any weighting."""
         self.groups: list[dict[str, Any]] = [
             {"params": [self.offset], "lr": start.learning_rate, "weight_decay": settings.weight_decay or 0.0}
         ]
@@ -63,7 +71,9 @@ class Method:
 
     def loss(self, mean_nll: Callable[[Tensor], Tensor]) -> Tensor:
         """What to minimise at the current draw. `mean_nll` is the data term, from the weights."""
-        return mean_nll(self.weights())
+        likelihood = mean_nll(self.weights())
+        self.terms[0].copy_(likelihood.detach())
+        return likelihood
 
     def finish_step(self) -> None:
         """Runs after the optimiser, without gradients."""

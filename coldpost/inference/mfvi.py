@@ -15,7 +15,6 @@ from coldpost.inference.base import Box, Method, Start
 from coldpost.inference.objectives import OBJECTIVES
 from coldpost.settings import Settings
 
-_SPREAD_RATE = 0.02  # for ρ, where the weights' own rate is that of a fine-tuning
 _WARMEST_START = 3e-7  # warmer than this the loss is far from quadratic, and the spreads must find their own way
 
 
@@ -34,13 +33,11 @@ class Mfvi(Method):
         self._variational = start.layout.mask("kernel", "bias").to(start.offset)
         self._noise = torch.empty_like(start.offset)
         if start.curvature is None:
-            self.rho, rate = (
-                torch.empty_like(start.offset).normal_(start.rho, 0.1, generator=generator),
-                start.learning_rate,
-            )
+            self.rho = torch.empty_like(start.offset).normal_(start.rho, 0.1, generator=generator)
         else:  # the optimum for a quadratic loss, so that T acts from the first step
             precision = start.curvature / min(settings.temperature, _WARMEST_START) + 1 / self._prior_variance
-            self.rho, rate = precision.rsqrt().expm1().log(), _SPREAD_RATE
+            self.rho = precision.rsqrt().expm1().log()
+        rate = start.spread_rate or start.learning_rate
         self.groups.append({"params": [self.rho.requires_grad_()], "lr": rate, "weight_decay": 0.0})
 
     def draw(self) -> None:
@@ -52,7 +49,9 @@ class Mfvi(Method):
     def loss(self, mean_nll: Callable[[Tensor], Tensor]) -> Tensor:
         objective, spread = self._objective, functional.softplus(self.rho)
         divergence = objective.divergence(self.offset, spread, self._prior_variance) @ self._variational
-        return objective.likelihood_weight * mean_nll(self._drawn(spread)) + self._temperature * divergence
+        likelihood = mean_nll(self._drawn(spread))
+        self.terms.copy_(torch.stack([likelihood, divergence]).detach())
+        return objective.likelihood_weight * likelihood + self._temperature * divergence
 
     def ensemble(self) -> list[Tensor]:
         """An antithetic pair: their first-order errors cancel in the mean."""

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from coldpost.networks.decoder import Decoder
 from coldpost.networks.hourglass import Hourglass
 from coldpost.networks.layout import Layout
 from coldpost.networks.pyramid import Pyramid
@@ -64,3 +65,4 @@ class Prior(Generic[Network_co]):
 PHANTOMS = Prior("phantoms", Pyramid(), learnt=True)
 HOURGLASS = Prior("hourglass", Hourglass(16, (16, 32, 64, 128, 128), outputs=2))
 SMALL_HOURGLASS = Prior("small-hourglass", Hourglass(8, (16, 32, 32), outputs=2))
+DECODERS = Prior("decoders", Decoder(members=2, widths=(16, 24, 24, 24, 12), code_channels=4, coded_levels=4))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from coldpost.cores import cpu_count
+from coldpost.cores import cpu_count, one_thread
 from coldpost.errors import StoppedError
 from coldpost.networks.pyramid import Pyramid
 
@@ -63,6 +63,7 @@ def predict(network: Pyramid, weights: Tensor, scene: Scene, orientation: int, s
     """
     result = scene.noisy.new_empty(2, *scene.noisy.shape)
 
+    @one_thread()
     @torch.no_grad()
     def fill(rows: slice, columns: slice) -> None:
         if stop.is_set():
@@ -80,6 +81,6 @@ def predict(network: Pyramid, weights: Tensor, scene: Scene, orientation: int, s
         for tile in tiles:
             fill(*tile)
     else:
-        with ThreadPoolExecutor(min(cpu_count(), 8), initializer=torch.set_num_threads, initargs=(1,)) as pool:
+        with ThreadPoolExecutor(min(cpu_count(), 8)) as pool:
             list(pool.map(lambda tile: fill(*tile), tiles))
     return result

@@ -3,6 +3,7 @@ from threading import Event
 import numpy as np
 import pytest
 import torch
+from coldpost.physics.stabiliser import Stabiliser
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,7 +13,6 @@ from coldpost.networks.hourglass import Hourglass
 from coldpost.networks.priors import PHANTOMS
 from coldpost.networks.tiles import predict
 from coldpost.physics.noise import Noise
-from coldpost.physics.stabiliser import Stabiliser
 
 PAPER = Hourglass(16, (16, 32, 64, 128, 128), outputs=2)
 

@@ -27,6 +27,7 @@ from coldpost.physics.spectrum import coloured_noise
 
 _JITTER = 0.5  # α
 _SURVEYED_PIXELS = 4_000_000  # over a whole run; large images get the fewest surveys
+_SPREAD_RATE = 0.02  # the weights' own rate is that of a fine-tuning
 _FEWEST_SURVEYS = 4
 _PRIOR_PIXELS = 256**2  # the N in the prior's variance; fixed, so that T and σ act alike on a region and the whole
 
@@ -64,6 +65,7 @@ class _Recipe:
             torch.zeros_like(weights),
             _PRIOR_PIXELS,
             design.learning_rate,
+            spread_rate=_SPREAD_RATE,
             curvature=curvature,
         )
         self._scene = self._settled_scene()

@@ -1,0 +1,69 @@
+"""The network of the untrained preset: small decoders side by side, which turn random codes into images.
+
+They share no weight and each explains the image alone, so together they stand for a mixture of
+posteriors. One mean-field posterior sees a single way to explain the image, and takes its quirks for certain.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from torch import Tensor
+from torch.nn import functional
+
+from coldpost.networks.layout import Layout
+
+_SUBPIXEL = 0.2  # the weight of the four outputs that tell a cell's pixels apart, beside the smooth one
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """Each level enlarges twice, takes in its code, and applies a 3x3 convolution, batch norm and LeakyReLU."""
+
+    members: int
+    widths: tuple[int, ...]
+    """From the coarsest level to the one at half the image's resolution."""
+    code_channels: int
+    coded_levels: int
+
+    def code_shapes(self, rows: int, columns: int) -> list[tuple[int, int, int, int]]:
+        """For an image of this size, from the coarsest level on."""
+        stride = 2 ** len(self.widths)
+        height, width = (max(-(-side // stride), 2) for side in (rows, columns))
+        return [
+            (1, self.members * self.code_channels, height << level, width << level)
+            for level in range(self.coded_levels)
+        ]
+
+    @cached_property
+    def layout(self) -> Layout:
+        layout = Layout()
+        for level, width in enumerate(self.widths):
+            if level:
+                layout.add_convolution(self.widths[level - 1], self.members * width, 3, droppable=True)
+            if level < self.coded_levels:
+                layout.add_convolution(self.code_channels, self.members * width, 3)
+            layout.add_norm(self.members * width)
+        layout.add_convolution(self.widths[-1], self.members * 5, 1)
+        return layout
+
+    def forward(self, weights: Tensor, codes: list[Tensor]) -> Tensor:
+        """(members, height, width), at least as large as the image. The codes are best channels-last."""
+        tensors = self.layout.unpack(weights)
+
+        def convolve(maps: Tensor) -> Tensor:
+            kernel, _bias = next(tensors), next(tensors)  # which would cancel in the norm
+            return functional.conv2d(maps, kernel, padding=1, groups=self.members)
+
+        maps = convolve(codes[0])
+        for level in range(len(self.widths)):
+            if level:
+                maps = convolve(functional.interpolate(maps, scale_factor=2, mode="bilinear"))
+            if 0 < level < len(codes):
+                maps += convolve(codes[level])
+            maps = functional.leaky_relu_(
+                functional.batch_norm(maps, None, None, next(tensors), next(tensors), True), 0.2
+            )
+        outputs = functional.conv2d(maps, next(tensors), next(tensors), groups=self.members)
+        smooth, cells = outputs.reshape(self.members, 5, *outputs.shape[2:]).contiguous().split([1, 4], 1)
+        image = functional.interpolate(smooth, scale_factor=2, mode="bilinear")
+        return image.add_(functional.pixel_shuffle(cells, 2), alpha=_SUBPIXEL)[:, 0]
