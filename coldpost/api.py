@@ -161,7 +161,7 @@ def _complete(
     work: Work[Outcome], device: str | None, client: Any, progress: Callable[[Outcome], object] | None
 ) -> Outcome:
     report = _callback(progress)
-    pool: Scheduler | Cluster
+    pool: Any
     if client is None:
         pool = Scheduler(find_devices(device))
     else:

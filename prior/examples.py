@@ -40,7 +40,7 @@ class Examples:
         if rng.random() < (0.6 if is_section else 0.35):
             clean = clean + faint_objects(rng, CROP)
         example = add_noise(rng, clean)
-        misjudged = rng.normal(0, 0.02)
+        misjudged = rng.normal(0, 0.02, (1, 1))
         if rng.random() < 0.1:
-            misjudged += rng.uniform(-0.2, 0.4) + 0.08 * noises.smooth_field(rng, CROP)
+            misjudged = misjudged + rng.uniform(-0.2, 0.4) + 0.08 * noises.smooth_field(rng, CROP)
         return example._replace(deviation=example.deviation * np.exp(misjudged))

@@ -46,12 +46,6 @@ class Problem:
     def simulated(cls, clean: Image, deviation: float, hints: Hints | None = None) -> "Problem":
         return cls.of(add_noise(clean, deviation), clean, hints)
 
-    def with_noise(self, level: float | None, correlation: float | None) -> "Problem":
-        """With a level or a correlation in place of the estimated one."""
-        if level is None and correlation is None:
-            return self
-        return self.of(self.image, self.reference, replace(self.hints, level=level, correlation=correlation))
-
     @cached_property
     def cropped(self) -> "Problem":
         """Its region alone."""

@@ -38,18 +38,16 @@ def report(measurement: Measurement, estimate: Estimate, fill_defects: bool, fin
     picture = measurement.counted | defects
     elsewhere = np.where(np.isfinite(pixels), np.float32(0), np.float32(np.nan))
     aleatoric = np.hypot(estimate.aleatoric, np.float32(np.hypot(*noise.stripes) / measurement.unit))
-    return Report(
-        np.where(picture if fill_defects else measurement.counted, measurement.stored(mean), pixels),
-        *(
-            np.where(picture, each * np.float32(measurement.unit), elsewhere)
-            for each in (std, estimate.epistemic, aleatoric)
-        ),
-        tuple(warnings),
+    std, epistemic, aleatoric = (
+        np.where(picture, each * np.float32(measurement.unit), elsewhere)
+        for each in (std, estimate.epistemic, aleatoric)
     )
+    mean = np.where(picture if fill_defects else measurement.counted, measurement.stored(mean), pixels)
+    return Report(mean, std, epistemic, aleatoric, tuple(warnings))
 
 
 def _defect_error(measurement: Measurement, mean: Array, filled: bool) -> Array:
-    """At each defect. A kept one may be wholly wrong; a filled one is a guess, the worse the deeper it lies in a gap."""
+    """At each defect. A kept one may be wholly wrong; a filled one is a guess, worse deep in a gap."""
     defects = measurement.defects
     if not filled:
         return abs(measurement.image.pixels[defects] - measurement.stored(mean[defects])) / measurement.unit
@@ -60,6 +58,7 @@ def _defect_error(measurement: Measurement, mean: Array, filled: bool) -> Array:
 
 def _defect_warning(count: int, filled: bool) -> str:
     found = "1 pixel looks like a defect" if count == 1 else f"{count:,} pixels look like defects"
+    found += " (zingers, dead pixels or lines)"
     if filled:
-        return f"{found} (zingers, dead pixels or lines), now filled in. A microcalcification can look the same."
-    return f"{found} (zingers, dead pixels or lines), left out of the fit and unchanged. Set defects to fill to replace them."
+        return f"{found}, now filled in. A microcalcification can look the same."
+    return f"{found}, left out of the fit and unchanged. Set Defects to fill to replace them."

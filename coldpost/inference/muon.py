@@ -1,4 +1,4 @@
-"""Muon (Jordan et al. 2024): momentum, made orthogonal, so that a kernel's weak directions learn as fast as its strong."""
+"""Muon (Jordan et al. 2024): momentum, made orthogonal, so that all of a kernel's directions learn alike."""
 
 from typing import NamedTuple
 

@@ -74,8 +74,8 @@ def _measure(image: Screened, samples: Array, clipped: Array, flat: Region | Non
         )
         deviations = noise.deviation_map(image.values + np.float64(image.origin))
         variances = patches.means(deviations.astype(float) ** 2)
-    if flat is not None:
-        noise = noise.scaled(np.sqrt(patches.variance(spectra) / variances.mean()))
+        if flat is not None:
+            noise = noise.scaled(np.sqrt(patches.variance(spectra) / variances.mean()))
     return replace(noise, stripes=stripes)
 
 
