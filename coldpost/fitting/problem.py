@@ -121,7 +121,8 @@ class Problem:
             where = where & (self.held_out != self.image.pixels)
         if not where.any():
             raise ImageError(f"{self.image.name} has no measured pixels here: all are padding or NaN.")
-        variance = np.mean(np.square(self.noise.total_map(self.image.pixels)[where], dtype=float))
+        deviations = self.noise.total_map(measurement.stored(measurement.blurred()))
+        variance = np.mean(np.square(deviations[where], dtype=float))
         return where, self.image.pixels[where].astype(np.float64), float(variance)
 
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from scipy import fft, ndimage
 
 from coldpost.images.image import Array
 from coldpost.physics.measurement import Measurement
@@ -30,7 +30,7 @@ def check(measurement: Measurement, mean: Array, std: Array) -> list[Finding]:
     expected = 1 - np.minimum(std[rows] / deviation, 1) ** 2  # what is removed and what is left are uncorrelated
     findings = [
         _size(residual[where], float(expected[where].mean())),
-        _anatomy(residual, where, measurement.noise.power),
+        _pattern(residual) or _anatomy(residual, where, measurement.noise.power),
         _leftover(mean[rows] / deviation.mean(), std[rows] / deviation.mean(), where),
     ]
     return [finding for finding in findings if finding]
@@ -50,6 +50,19 @@ def _size(residual: Array, expected_variance: float) -> Finding | None:
             (1 - removed) / 2,
         )
     return None
+
+
+def _pattern(residual: Array) -> Finding | None:
+    """Noise spreads over the spectrum. A grid or a bar pattern stands out of its neighbourhood there."""
+    power = abs(fft.rfft2(residual * np.outer(*map(np.hanning, residual.shape)))) ** 2
+    around = np.exp(ndimage.uniform_filter(np.log(power + 1e-6 * power.mean() + 1e-30), 15))
+    share = power[power > 50 * around].sum() / (power.sum() + 1e-30)
+    if share < 0.15:
+        return None
+    return Finding(
+        f"{share:.0%} of what was removed is a regular pattern, which may belong to the object. Look at the residual.",
+        float(np.sqrt(share * np.mean(residual**2))),
+    )
 
 
 def _anatomy(residual: Array, where: Array, spectrum: Array) -> Finding | None:

@@ -90,6 +90,7 @@ def _lines(pixels: Array, excess: Array, scale: Array, counted: Array) -> Array:
     offsets = np.median(heights[:: max(1, len(heights) // 256)], 0)
     spill = np.maximum(*(np.roll(offsets, shift) * np.sign(offsets) for shift in (-2, 2)))
     whole = (abs(offsets) > max(3, 8 * robust_deviation(offsets))) & (spill < _MOST_SPILL * abs(offsets))
+    whole[:2] = whole[-2:] = False  # with one side alone, a line and an edge are the same
     stuck = (pixels == np.roll(pixels, 1, 0)) & (abs(heights) > 1)
     stuck[:, :4] = stuck[:, -4:] = False  # there it is the sliver of a round field's surround
     runs = ndimage.minimum_filter1d(stuck, _SHORTEST_RUN - 1, 0, mode="constant")

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image, Region
-from coldpost.physics.filters import local_mean
+from coldpost.physics.filters import robust_deviation
 from coldpost.physics.hints import Hints
 from coldpost.physics.level_fit import Blocks
 from coldpost.physics.noise import Noise, as_grid
@@ -18,10 +19,8 @@ from coldpost.physics.usable import clipping
 
 _LEAST_DEVIATION = 1e-5  # as a share of the range
 _AGREEMENT = 1.3  # the factor by which a given level may differ from the measured one without a word
-NO_NOISE = (
-    "No noise was found, so the image is returned next to unchanged, and its error bars cover all fine detail. "
-    "If it is noisy, give a flat region, a repeat exposure or the noise level."
-)
+_FAINT = 0.15  # noise under this share of the image's usual fine detail is as good as none
+_COARSE = 0.92  # a correlation above which noise and anatomy are hard to tell apart
 
 
 def estimate_noise(image: Image, hints: Hints | None = None) -> Noise:
@@ -43,10 +42,10 @@ def estimate_noise(image: Image, hints: Hints | None = None) -> Noise:
         if hints.flat or hints.repeat:
             source = "The flat region" if hints.flat else "The difference from the repeat exposure"
             raise ImageError(f"{source} holds no noise to measure.")
-        found = Noise((0.0,), (least,), doubts=(NO_NOISE,))
+        found = Noise((0.0,), (least,))
     found = replace(found, floor=floor, ceiling=ceiling, deviations=tuple(max(sd, least) for sd in found.deviations))
-    if hints.level is None and found.doubts:
-        found = replace(found, unexplained=_fine_detail(screened))
+    if hints.flat is None and hints.repeat is None:
+        found = _doubted(found, image, screened, least)
     return _overridden(found, image, hints, least)
 
 
@@ -79,10 +78,22 @@ def _measure(image: Screened, samples: Array, clipped: Array, flat: Region | Non
     return replace(noise, stripes=stripes)
 
 
-def _fine_detail(image: Screened) -> float:
-    """The most that undetected noise could amount to."""
-    detail = image.values - local_mean(image.values, image.counted, 6)
-    return float(np.sqrt(np.mean(np.square(detail[image.counted], dtype=float))))
+def _doubted(noise: Noise, image: Image, screened: Screened, least: float) -> Noise:
+    """With a doubt if the estimate may have missed noise, and the most that this could amount to."""
+    step = max(1, min(screened.values.shape) // 512)  # every few rows are enough, as the blur runs along them
+    rows = screened.values[::step]
+    detail = robust_deviation((rows - ndimage.gaussian_filter1d(rows, 6))[screened.counted[::step]])
+    level, advice = noise.typical(image), "give a flat region, a repeat exposure or the noise level."
+    if level < max(_FAINT * detail, 2 * least):
+        doubt = (
+            "No noise was found, so the image is next to unchanged, with error bars as large as its fine detail. "
+            f"If it is noisy, {advice}"
+        )
+        return replace(noise, doubts=(doubt,), unexplained=detail)
+    if noise.correlation > _COARSE:
+        doubt = f"The noise is so coarse that part of it may have passed for anatomy. To be sure, {advice}"
+        return replace(noise, doubts=(doubt,), unexplained=1.5 * level)
+    return noise
 
 
 def _overridden(noise: Noise, image: Image, hints: Hints, least: float) -> Noise:
@@ -92,7 +103,8 @@ def _overridden(noise: Noise, image: Image, hints: Hints, least: float) -> Noise
     if hints.level is None:
         return noise
     found = noise.typical(image)
-    given = replace(noise, levels=(0.0,), deviations=(max(hints.level, least),), gains=None, stripes=(0, 0), doubts=())
+    given = replace(noise, levels=(0.0,), deviations=(max(hints.level, least),), gains=None, stripes=(0, 0))
+    given = replace(given, doubts=(), unexplained=0.0)
     if noise.doubts or 1 / _AGREEMENT < hints.level / found < _AGREEMENT:
         return given
     consequence = "detail may be lost" if hints.level > found else "noise may remain"

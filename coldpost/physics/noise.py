@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from coldpost.images.image import Array, Image, Region
-from coldpost.physics.filters import stretched
+from coldpost.physics.filters import local_mean, stretched
 from coldpost.physics.spectrum import blurred_spectrum, coloured_noise
 from coldpost.physics.usable import measured
 from coldpost.settings import ADDED_NOISE
@@ -74,6 +74,8 @@ class Noise:
         pixels, where = image.pixels[sample, sample], measured(image)[sample, sample]
         if image.units == "HU" and (body := where & (image.slope * pixels + image.intercept > _AIR)).mean() > 0.05:
             where = body
+        if len(self.levels) > 1:  # one pixel says little of its brightness where counts are few
+            pixels = local_mean(pixels, where, 1.5)
         variances = self.total_map(pixels)[where].astype(float) ** 2
         return float(np.sqrt(variances.mean())) if variances.size else max(self.deviations)
 

@@ -90,7 +90,12 @@ class Patches:
         count = max(1, self._independent * chosen.mean() ** 0.7) * (self._side / SIDE) ** 2
         first = int(np.ceil(1.4 * SIDE / self._side))  # removing the planes has emptied the rings below
         models = _models(self._side, has_anatomy, excess)
-        return _measured_shape(flat, *_separated(_ring_means(flat), count, first, models, excess), count, first)
+        # A narrow peak is a grid or a bar pattern, which is part of the picture.
+        around = ndimage.median_filter(flat, 9, mode="wrap")
+        smooth = np.where((flat > (3 + 5 / count) * around) & (FREQUENCY > 0.11), around, flat)
+        noise = _measured_shape(smooth, *_separated(_ring_means(smooth), count, first, models, excess), count, first)
+        is_white = bool(np.std(np.log(noise)) < 0.06 + 0.3 / np.sqrt(count))
+        return Spectra(np.ones_like(noise) if is_white else noise / noise.mean(), flat / noise.mean(), is_white)
 
 
 def _hann(side: int) -> Array:
@@ -145,7 +150,7 @@ def _separated(observed: Array, count: float, first: int, models: Array, excess:
     return parts[:2].sum(0), parts.sum(0) + 1e-12
 
 
-def _measured_shape(flat: Array, noise: Array, whole: Array, count: float, first: int) -> Spectra:
+def _measured_shape(flat: Array, noise: Array, whole: Array, count: float, first: int) -> Array:
     """The rings' `noise`, times how `flat` departs from the rings' `whole`, smoothed as far as its scatter demands."""
 
     def spread(rings: Array) -> Array:
@@ -154,6 +159,4 @@ def _measured_shape(flat: Array, noise: Array, whole: Array, count: float, first
     width = float(np.clip(4 / np.sqrt(count), 0.5, 5))
     trust = spread(noise / whole * (np.arange(len(noise)) >= first)) ** 2
     sums, totals = (ndimage.gaussian_filter(each, width, mode="wrap") for each in (trust * flat / spread(whole), trust))
-    spectrum = spread(noise) * (sums / (totals + 1e-9) + 1e-9) ** trust + 1e-9
-    is_white = bool(np.std(np.log(spectrum)) < 0.06 + 0.3 / np.sqrt(count))
-    return Spectra(np.ones_like(flat) if is_white else spectrum / spectrum.mean(), flat / spectrum.mean(), is_white)
+    return spread(noise) * (sums / (totals + 1e-9) + 1e-9) ** trust + 1e-9
