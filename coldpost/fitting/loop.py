@@ -12,11 +12,15 @@ from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.devices import Lane
 from coldpost.fitting.presets import PRESETS, resolve
 from coldpost.fitting.problem import Problem
+from coldpost.fitting.recipes.base import Borrower
 from coldpost.fitting.report import Report, report
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.step import Step
+from coldpost.images.image import Array
 from coldpost.inference import method_named
 from coldpost.settings import Settings
+
+_LENT_SURVEYS = 2
 
 
 def fit(
@@ -75,16 +79,16 @@ class Training:
         self.progress = Progress(settings.iterations or 0, seconds=time.perf_counter() - started)
 
     def remaining_snapshot_steps(self) -> list[int]:
-        return self._recipe.snapshot_steps(self.progress.iterations)[len(self.progress.steps) :]
+        steps = self._recipe.snapshot_steps(self.progress.iterations)
+        return (steps if self._problem.draws is None else steps[-1:])[len(self.progress.steps) :]
 
     def advance(self, step: int) -> Result:
         started, before = time.perf_counter(), self.progress
-        for _ in range(before.step, step):
-            if self._stop.is_set():
-                raise StoppedError
-            self.step()
-        with torch.no_grad():
-            self._recipe.survey(self._method.ensemble)
+        if self._problem.draws is None:
+            self._train(step - before.step)
+        else:
+            assert isinstance(self._recipe, Borrower)
+            self._recipe.borrow(torch.tensor(self._problem.draws, device=self._generator.device))
         found = self._report(step)
         likelihood, divergence = self._method.terms.tolist()
         self.progress = Progress(
@@ -96,6 +100,18 @@ class Training:
             (*before.divergences, divergence) if step else (),
         )
         return self.snapshot(found)
+
+    def _train(self, steps: int) -> None:
+        for _ in range(steps):
+            if self._stop.is_set():
+                raise StoppedError
+            self.step()
+        with torch.no_grad():
+            self._recipe.survey(self._method.ensemble)
+
+    @torch.no_grad()
+    def _draws(self) -> Array:
+        return torch.stack([torch.stack(self._method.ensemble()) for _ in range(_LENT_SURVEYS)]).cpu().numpy()
 
     def _report(self, step: int) -> Report:
         estimate = self._recipe.estimate()
@@ -120,6 +136,7 @@ class Training:
             device=str(self._generator.device),
             prior=PRESETS[self._settings.preset].prior.id,
             noisy=self._problem.image.pixels,
+            draws=self._draws() if self._problem.lends and self.progress.fraction == 1 else None,
         )
 
     def state(self) -> dict[str, torch.Tensor]:

@@ -32,6 +32,10 @@ class Problem:
     held_out: Array | None = None
     hints: Hints = field(default_factory=Hints)
     """What the user said of the noise. `noise` follows from it and `image`."""
+    lends: bool = False
+    """Whether the finished result is to carry `draws`, for the other slices of a series."""
+    draws: Array | None = None
+    """Another slice's `Result.draws`, which are applied in place of a fit."""
 
     @classmethod
     def of(cls, image: Image, reference: Image | None = None, hints: Hints | None = None) -> "Problem":

@@ -58,6 +58,8 @@ class Result:
     """The image that was denoised."""
     strength: float = 1.0
     """How much of the full estimate `mean` holds: see `blended`."""
+    draws: Array | None = field(default=None, repr=False)
+    """Weights from the posterior, (surveys, draws, weights), if the problem `lends` them."""
 
     def __post_init__(self) -> None:
         for array in (self.mean, self.std, self.epistemic, self.aleatoric):

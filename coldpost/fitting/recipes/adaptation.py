@@ -140,6 +140,11 @@ class _Recipe:
         state.mean.add_(change, alpha=share)
         state.variance.lerp_(spread.add_(change.square_(), alpha=1 - share), share)
 
+    def borrow(self, draws: Tensor) -> None:
+        self.state.steps.add_(1)  # the weights are no longer the prior's
+        for ensemble in draws:
+            self.survey(list(ensemble).copy)
+
     def estimate(self) -> Estimate:
         """`std` is the error that the pre-trained network expects of its own estimate, which the fit barely moves."""
         noisy, deviation, _ = self._scene

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from threading import Event
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -50,6 +50,14 @@ class Recipe(Protocol):
         """Bring the estimate up to date. `ensemble` draws weights from the posterior."""
 
     def estimate(self) -> Estimate: ...
+
+
+@runtime_checkable
+class Borrower(Protocol):
+    """A recipe whose network sees the image, so that one fit's weights serve another image."""
+
+    def borrow(self, draws: Tensor) -> None:
+        """Survey with another fit's weights, (surveys, draws, weights), in place of training."""
 
 
 class Design(Protocol):
