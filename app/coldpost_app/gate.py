@@ -12,7 +12,7 @@ from bokeh.server.auth_provider import AuthProvider
 from panel.auth import AUTH_COOKIES, OAuthProvider, cookie_options
 from panel.io.server import WSHandler
 from tornado.template import Template
-from tornado.web import HTTPError, RequestHandler
+from tornado.web import HTTPError, RequestHandler, addslash
 
 from coldpost_app.logins import Logins
 from coldpost_app.origins import Origins
@@ -55,6 +55,17 @@ class Socket(WSHandler):
     async def on_message(self, fragment: str | bytes) -> None:
         if self in self.settings["gate"].sockets:  # a browser may go on sending after it was told to close
             await super().on_message(fragment)
+
+
+class AddSlash(RequestHandler):
+    """For a prefix without its slash, from which the page's relative addresses would lead astray."""
+
+    def initialize(self, **context: Any) -> None:
+        pass
+
+    @addslash
+    def get(self) -> None:
+        pass
 
 
 class _Door(RequestHandler):

@@ -17,7 +17,7 @@ from tornado.web import RedirectHandler
 
 from coldpost.errors import SettingsError
 from coldpost_app.dashboard import Dashboard
-from coldpost_app.gate import Gate, OAuthGate, PasswordGate, Socket
+from coldpost_app.gate import AddSlash, Gate, OAuthGate, PasswordGate, Socket
 from coldpost_app.logins import Logins, Users, read_users, write_private
 from coldpost_app.origins import Origin, Origins, is_loopback
 from coldpost_app.process import shared_service, silence_decoders
@@ -85,6 +85,7 @@ def serve(
         logins = Logins(users, service.store.root / "logins.json", secret)
         provider = PasswordGate() if logins.have_passwords else OAuthGate()
     per_app_patterns[:] = [(route, Socket if route == "/ws" else handler) for route, handler in per_app_patterns]
+    per_app_patterns.insert(0, ("", AddSlash))
     try:
         port = port or _free_port(address)
         hosts = ["localhost", *([] if is_loopback(address) else [address, socket.gethostname(), socket.getfqdn()])]

@@ -79,6 +79,8 @@ def test_passwords_isolate_users_and_logins_end(visitor, tmp_path):
         ada.click("Denoise")
         ada.until(lambda: "run=" in ada.tab.url and ada.picture("denoised"))
 
+        bo.tab.goto(f"http://127.0.0.1:{visitor.port}/coldpost")
+        expect(bo.tab.get_by_label("Password")).to_be_visible()
         bo.log_in(ada.tab.url, "bö", "two")
         bo.shows("There is no such run.")
         assert bo.picture("denoised") is None
@@ -87,7 +89,7 @@ def test_passwords_isolate_users_and_logins_end(visitor, tmp_path):
         assert ada.problems == bo.problems == []
 
         left_open = another_tab(ada)
-        ada.tab.goto(f"{URL}logout")
+        ada.tab.get_by_role("link", name="Log out").click()
         expect(left_open.get_by_label("Password")).to_be_visible()
         ada.tab.context.add_cookies(cookies)
         ada.tab.goto(URL)

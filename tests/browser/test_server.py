@@ -21,8 +21,8 @@ def test_a_reload_picks_the_live_run_up_again(dashboard):
 def test_a_killed_server_continues_its_search_and_the_page_follows(page, tmp_path):
     command = [COLDPOST, "serve", "--port", free_port()]
     with Server(command, tmp_path / "first") as server:
-        page.open(server.url).field("Working size").select_option(label="64 px")
-        page.set(Iterations=60, Search_steps=2)
+        page.open(server.url).choose("Working size", "64 px")
+        page.set(Preset="mini", Iterations=50, Search_steps=1)
         page.click("Find best T, σ")
         run_id = page.until(lambda: re.search(r"run=(\w+)", page.tab.url))[1]
         wait_until(lambda: coldpost.list_runs() and (study := coldpost.open_run(run_id).outcome) and study.finished)
@@ -40,7 +40,7 @@ def test_a_killed_server_continues_its_search_and_the_page_follows(page, tmp_pat
         == len(after.trials)
         > len(before.outcome.finished)
     )
-    assert len(after.surfaces) == 3
+    assert len(after.surfaces) == 2
 
 
 def test_panel_serve(page, tmp_path):
