@@ -1,27 +1,38 @@
-"""The server under use, in Chromium on loopback: `dashboard [waiting] [search] [cost] [latency] [memory]`."""
+"""The server under use, in Chromium on loopback: `dashboard [waiting] [search] [cost] [latency] [memory] [runs]`."""
 
 import json
+import shutil
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import psutil
+from bokeh.document import Document
 from playwright.sync_api import Browser, Locator, sync_playwright
 
+from coldpost.jobs.service import Service
+from coldpost.jobs.store import Store
+from coldpost.settings import Settings
+from coldpost_app import page as dashboard_page
+from coldpost_app.components.table import TextTable
+from coldpost_app.state.session import Session
+from coldpost_app.state.setup import Setup
+from coldpost_app.state.source import sample_source
 from tests.browser.page import CHROMIUM_FLAGS, Page
 from tests.support import COLDPOST, Server, program
 
 HAS_PICTURE = "models.find((each) => each.name === 'denoised').renderers[0].data_source.data.image.length"
 HAS_STOPPED = "models.some((each) => each.attributes.state === 'Denoising stopped')"
-HAS_NEW_LABEL = "host.querySelector('button')?.textContent !== label"
+HAS_NEW_LABEL = "button.textContent !== label"
 
 
 def seconds_from_click(button: Locator, condition: str) -> float:
     """Until `condition` holds and is painted. Timed in the page, so that the driver's own delays do not count."""
     return button.evaluate(f"""async (button) => {{
-      const models = [...Bokeh.documents[0].all_models], label = button.textContent, host = button.getRootNode()
+      const models = [...Bokeh.documents[0].all_models], label = button.textContent
       const started = performance.now()
       button.click()
       while (!({condition})) await new Promise((next) => setTimeout(next, 10))
@@ -129,9 +140,37 @@ def memory(browser: Browser, server: Server) -> None:
             process.resume()
 
 
+def runs() -> None:
+    """What a redraw of the Runs view holds the event loop for, with 2,000 stored runs. It needs no browser."""
+    with tempfile.TemporaryDirectory() as scratch:
+        service = Service(Store(scratch))
+        setup = Setup(replace(sample_source("chest"), size=32)).with_settings(Settings(iterations=1)).prepared()
+        (job := service.submit(setup.work("denoise"))).done.wait()
+        folder = service.store.folder(job.run.record.id)
+        for number in range(1, 2000):
+            shutil.copytree(folder, folder.with_name(f"{number:016x}"))
+        session, due = Session(service, "", setup), []
+        session.view, started = "runs", time.perf_counter()
+        layout = dashboard_page.Page(session, due.append, has_address=False).layout
+        layout.get_root(Document())
+        (table,), listed, delays = layout.select(TextTable), None, []
+        while len(delays) < 100:
+            time.sleep(0.1)
+            session.touch()
+            before = time.perf_counter()
+            due.pop()()
+            delays.append(1000 * (time.perf_counter() - before))
+            listed = listed or (table.rows["body"] and time.perf_counter() - started)
+        service.close()
+    print(f"first listed after {listed:.1f} s; a redraw takes {np.median(delays):.0f} ms, at most {max(delays):.0f} ms")
+
+
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (waiting, search, cost, latency, memory)}
-    for name in sys.argv[1:] or parts:
+    for name in sys.argv[1:] or [*parts, "runs"]:
+        if name == "runs":
+            runs()
+            continue
         with (
             tempfile.TemporaryDirectory() as scratch,
             Server([COLDPOST, "serve", "--port", 0, "--data-dir", scratch], Path(scratch) / "log") as server,
