@@ -23,10 +23,11 @@ if __name__ == "__main__":
         sync_playwright() as playwright,
     ):
         page = Page(playwright.chromium.launch(executable_path=program("chromium"), args=CHROMIUM_FLAGS))
-        page.open(server.url).click("Denoise")
+        page.open(server.url).start("Denoise")
         shoot(page, "denoise", "Denoising finished")
-        page.click("Find best T, σ")
+        page.start("Find best T, σ")
         shoot(page, "tune", "Search finished")
         page.view("Compare")
         page.click("Cold-posterior example")
+        page.click("Dismiss")
         shoot(page, "compare", "Comparison finished")

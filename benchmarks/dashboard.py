@@ -70,10 +70,10 @@ def cost(browser: Browser, server: Server) -> None:
 def waiting(browser: Browser, server: Server) -> None:
     """The first picture and Stop. The first round meets a server that has never trained."""
     page = Page(browser)
-    for preset in ("fast", "best", "mini"):
+    for preset in ("untrained", "fast", "best"):
         pictures, stops = [], []
         for _ in range(5):
-            page.open(server.url).set(Preset=preset)
+            page.open(server.url).set(Preset=preset, Iterations=600)
             page.tab.wait_for_timeout(1500)
             pictures.append(seconds_from_click(page.button("Denoise"), HAS_PICTURE))
             page.state("left")
@@ -84,7 +84,7 @@ def waiting(browser: Browser, server: Server) -> None:
 def search(browser: Browser, server: Server) -> None:
     page = Page(browser).open(server.url)
     started = time.perf_counter()
-    page.click("Find best T, σ")
+    page.start("Find best T, σ")
     page.until(lambda: page.tab.wait_for_timeout(500) or (len(page.surfaces()) == 3 and all(page.surfaces())))
     first = time.perf_counter() - started
     page.tab.get_by_text("Search finished").wait_for(timeout=900_000)

@@ -33,12 +33,13 @@ class Dashboard(pn.viewable.Viewer):
         source = sample_source("chest") if image is None else Source(upload=File(as_image(image)))
         if reference is not None:
             source = replace(source, mode="reference", reference=File(as_image(reference, "reference")))
+        prior = "untrained" if image is None else "pre-trained"
         warm_up()
         document = pn.state.curdoc
         self._document = document if document and document.session_context else None
         self._outlet: Outlet | None = None
         owner = (self._document and pn.state.user) or ""
-        self._session = Session(shared_service(), owner, Setup(source).prepared())
+        self._session = Session(shared_service(), owner, Setup(source).with_prior(prior).prepared())
         if self._document and (run_ids := pn.state.session_args.get("run")):
             self._session.open(run_ids[0].decode(errors="replace"))
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from coldpost.evaluation.comparison import Entry, Spread, Table
-from coldpost.fitting.problem import HELD_OUT, PSNR, RESIDUAL, Problem
+from coldpost.fitting.problem import HELD_OUT, PSNR, RESIDUAL
 from coldpost.settings import Settings
 from coldpost.tuning.study import Study
 
@@ -12,7 +12,7 @@ KINDS = {"denoise": "Denoising", "tune": "Search", "compare": "Comparison"}
 SCORE_HELP = {
     PSNR: "against the clean image; higher is better",
     HELD_OUT: "measured on noise that training never saw; higher is better",
-    RESIDUAL: "usually 0.7 to 1; far below, noise was kept; above, detail was lost",
+    RESIDUAL: "0.7 to 1 is usual; above, detail was lost",
 }
 COMPARISON_HELP = (
     "Means ± standard deviations over seeds. UCE is the paper's calibration error of the total variance against the "
@@ -37,10 +37,6 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def describe_noise(problem: Problem) -> str:
-    return problem.noise.describe(problem.image)
-
-
 def trial_rows(study: Study, running: bool = False) -> Rows:
     best = study.best if study.finished else None
     body = []
@@ -54,10 +50,6 @@ def trial_rows(study: Study, running: bool = False) -> Rows:
     return Rows(
         ["Trial", "Step", *(Settings.specs()[axis.name].label for axis in study.axes), study.score_name, "State"], body
     )
-
-
-def measures(entry: Entry) -> dict[str, float]:
-    return entry.measures
 
 
 def comparison_rows(table: Table) -> Rows:

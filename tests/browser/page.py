@@ -42,6 +42,14 @@ class Page:
     def click(self, label):
         self.button(label).click()
 
+    def start(self, label):
+        """Click, and agree to however long it will take."""
+        self.click(label)
+        question = self.button("Start it")
+        self.until(lambda: question.count() or "%" in self.tab.locator(".status .state").inner_text())
+        if question.count():
+            question.click()
+
     def view(self, label):
         self.tab.get_by_role("group", name="Views").get_by_label(label).check()
 

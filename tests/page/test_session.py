@@ -65,10 +65,20 @@ def test_tuned_values_come_back_and_every_side_effect_is_named(user):
     user.enter(temperature="3e-7", iterations=7, seed=2, method="sgld")
     assert (user.session.text("iterations"), user.session.text("seed")) == ("7", "2")
     user.enter(method="mfvi", preset="mini")
-    assert f"Iterations is now {resolve(Settings('mini')).iterations}" in user.message
-    assert "Temperature T is now" in user.message
+    assert f"Iterations → {resolve(Settings('mini')).iterations}" in user.message
+    assert "Temperature T → " in user.message
     user.enter(preset="fast")
     assert (user.session.text("temperature"), user.session.text("iterations")) == ("3e-7", "7")
+
+
+@pytest.mark.parametrize(("chosen", "preset"), [(False, "fast"), (True, "untrained")])
+def test_an_upload_moves_only_an_untouched_choice_of_prior(user, chosen, preset):
+    user.session.setup = user.session.setup.with_prior("untrained")
+    if chosen:
+        user.enter(prior="untrained")
+    user.upload(npy(scene(1)))
+    assert ("Prior → Pre-trained (best quality)" in user.message) != chosen
+    assert user.run().work.settings.preset == preset
 
 
 def test_a_point_of_a_search_changes_its_two_values_alone(user):

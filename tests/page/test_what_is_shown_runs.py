@@ -33,6 +33,7 @@ TEXTS = {
     "added_noise": ["0.05", "7"],
     "noise_level": ["", "12.5", "1,5"],
     "noise_correlation": ["", "0.3"],
+    "prior": ["untrained", "pre-trained"],
     "preset": ["fast", "best", "mini"],
     "method": ["mfvi", "dip", "sgld"],
     "temperature": ["3e-7", "1", "", "cold"],
@@ -80,6 +81,7 @@ def assert_runs_as_shown(work, texts):
         fitted = next(each for each in work.variants if each.method == texts["method"])
     for name, spec in Settings.specs().items():
         assert getattr(fitted, name) == (spec.kind(texts[name]) if name in texts else None)
+    assert (texts["prior"] == "pre-trained") == (fitted.preset in ("fast", "best"))
     if work.kind == "tune":
         assert work.search == SearchSettings(texts["acquisition"], int(texts["steps"]))
         for name, ends in (search_box(work.settings) | (work.box or {})).items():

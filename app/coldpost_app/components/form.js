@@ -47,15 +47,16 @@ function group(control, type, send) {
     return make("label", {}, inputs[index], make("span", {}, title, ...(more ? [make("small", {}, more)] : [])))
   })
   const element = make("div", {className: "options", role: "group", ariaLabel: control.label, title: control.help ?? ""}, ...labels)
-  element.onchange = () => send(inputs.filter((each) => each.checked).map((each) => each.value).join("; "))
+  // Not `change`: to pick what is already picked is a choice too. The arrow keys also click.
+  for (const input of inputs) input.onclick = () => send(inputs.filter((each) => each.checked).map((each) => each.value).join("; "))
   return [[element], ({text = ""}) => inputs.forEach((each) => { each.checked = text.split("; ").includes(each.value) })]
 }
 
 // Each returns its elements, and a function that shows a later description of the same control.
 const KINDS = {
   heading: (control) => [[make("h2", {}, control.label)], () => {}],
-  note() {
-    const note = make("p")
+  note({style = ""}) {
+    const note = make("p", {role: /warning|alert/.test(style) ? "alert" : null})
     return [[note], ({label}) => { note.textContent = label }]
   },
   button(control, send) {
@@ -98,8 +99,7 @@ const KINDS = {
 }
 
 export function render({model, el}) {
-  const form = el.appendChild(make("div", {className: "form"})), built = new Map()
-  el.style.width = "100%"
+  const form = Object.assign(el, {className: "form"}), built = new Map()
   let sent = model.state.heard
 
   function build(control) {

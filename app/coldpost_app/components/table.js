@@ -6,7 +6,7 @@ export function render({model, el}) {
   function addRow(section, cells, tag) {
     const row = section.insertRow()
     for (const text of model.pickable ? ["", ...cells] : cells) {
-      Object.assign(row.appendChild(document.createElement(tag)), {textContent: text, title: text.length > 30 ? text : ""})
+      Object.assign(row.appendChild(document.createElement(tag)), {textContent: text, title: text.length > 12 ? text : ""})
     }
     return row
   }

@@ -28,7 +28,7 @@ class Gallery:
         def picture(title: str) -> Picture:
             wrapped = textwrap.wrap(title, _LINE)
             padded = "\n".join([" "] * (lines - len(wrapped)) + wrapped)  # so that all pictures have one size
-            made = Picture(self.viewport, padded, "ctrl", name=title, sizing_mode=sizing, height=270)
+            made = Picture(self.viewport, padded, "ctrl", name=title, sizing_mode=sizing, height=240)
             made.figure.title.update(text_font_size="11px")
             return made
 

@@ -97,7 +97,10 @@ def window_limits(image: Image) -> tuple[float, float]:
     low, _, high = _bulk(image)
     least, most = sorted(image.slope * limit + image.intercept for limit in image.limits)
     ends = [low, high, max(least, low - 3 * (high - low)), min(most, high + 3 * (high - low)), *(image.window or ())]
-    return min(ends), max(ends)
+    if image.window is None:
+        return min(ends), max(ends)
+    reach = 10 * (image.window[1] - image.window[0])  # or a narrow window's handles would lie on one another
+    return max(min(ends), image.window[0] - reach), min(max(ends), image.window[1] + reach)
 
 
 def map_scale(maps: list[Array], signed: bool = False) -> Scale:

@@ -11,7 +11,11 @@ from coldpost_app.state.source import File, Source
 
 
 def upload(session: Session, data: bytes, name: str) -> None:
-    session.change("Loading the image", lambda setup: setup.with_source(Source(upload=File.decode(data, name))))
+    def make(setup: Setup) -> Setup:
+        setup = setup.with_source(Source(upload=File.decode(data, name)))
+        return setup if setup.prior_is_chosen else setup.with_prior("pre-trained")
+
+    session.change("Loading the image", make)
 
 
 def upload_reference(session: Session, data: bytes, name: str) -> None:
@@ -50,7 +54,9 @@ def run_example(session: Session) -> None:
 
 def load_settings(session: Session, name: str) -> None:
     news = f"Loaded “{name}”. {session.saved.caveat(name) or ''}".strip()
-    session.change("Updating", lambda setup: setup.with_settings(session.saved.load(name)), news)
+    session.change(
+        "Updating", lambda setup: replace(setup.with_settings(session.saved.load(name)), prior_is_chosen=True), news
+    )
 
 
 def save_settings(session: Session, name: str) -> None:

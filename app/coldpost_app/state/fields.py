@@ -39,7 +39,7 @@ class Field:
     write: Callable[[Setup, str], Setup]
     """Raises an error that names the field by its label."""
     options: Callable[[Setup], dict[str, str]] | None = None
-    """By text, its label. Without them, the text is typed."""
+    """By text, its label, with any explanation on a second line. Without them, the text is typed."""
     applies: Callable[[Setup], bool] = field(default=lambda setup: True)
     only_for: str | None = None
     """The one kind of work that reads it, if not all do."""
@@ -48,7 +48,7 @@ class Field:
     def shown(self, setup: Setup) -> str:
         """As a sentence would quote it."""
         text = self.read(setup)
-        return (self.options(setup) if self.options else {}).get(text, text or self.placeholder)
+        return (self.options(setup) if self.options else {}).get(text, text or self.placeholder).partition("\n")[0]
 
 
 def describe(setup: Setup, kind: str | None = None) -> dict[str, str]:
@@ -117,7 +117,8 @@ def _setting(name: str) -> Field:
 
     def switch(setup: Setup, text: str) -> Setup:
         pair = {"preset": setup.settings.preset, "method": setup.settings.method, name: parse(spec, text)}
-        return setup.with_settings(setup.settings_for(**pair))
+        setup = setup.with_settings(setup.settings_for(**pair))
+        return replace(setup, prior_is_chosen=setup.prior_is_chosen or name == "preset")
 
     if name in ("preset", "method"):
         return _declared("settings", name, spec, write=switch)
@@ -286,6 +287,16 @@ FIELDS: dict[str, Field] = {
         placeholder="estimated",
     ),
     "noise_correlation": _declared("source", "noise_correlation", CORRELATION, placeholder="estimated"),
+    "prior": Field(
+        "Prior",
+        "",
+        lambda setup: setup.prior,
+        lambda setup, text: replace(setup.with_prior(text), prior_is_chosen=True),
+        lambda _: {
+            "untrained": "Untrained (the paper's method)\nLearns from this image alone. T and σ matter.",
+            "pre-trained": "Pre-trained (best quality)\nStarts from synthetic pictures. Any size.",
+        },
+    ),
     **{name: _setting(name) for name in Settings.specs()},
     **{name: _declared("search", name, spec, only_for="tune") for name, spec in SearchSettings.specs().items()},
     **{f"{name}_range": _range(name) for name, spec in Settings.specs().items() if spec.kind is float},

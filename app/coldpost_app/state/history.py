@@ -12,7 +12,6 @@ from coldpost.jobs.job import Job
 from coldpost.jobs.run import Run
 from coldpost.jobs.service import Service
 from coldpost.settings import Settings
-from coldpost_app import text
 from coldpost_app.state.fields import describe
 from coldpost_app.state.setup import Setup
 
@@ -82,7 +81,7 @@ class History:
             setup.source.input_key,
             _yardstick(setup),
             setup.settings,
-            describe(setup, record.kind),
+            {label: text for label, text in describe(setup, record.kind).items() if label != "Prior"},  # as Preset
         )
         others = [card for card in self._cards if card.kind != record.kind]
         kept |= {card.run_id for card in others}
@@ -131,7 +130,8 @@ def reopen(service: Service, run_id: str, owner: str) -> tuple[Setup, History, s
                 beside[card.run_id] = service.job(card.run_id, owner)
     history, remarks = History(mark.earlier, beside), list(run.record.notices)
     history.add(job, mark.setup.prepared())
-    if (noise := text.describe_noise(run.work.problems[0])) not in mark.setup.source.noise_description:
+    noise = run.work.problems[0].noise.describe(run.work.problems[0].image)
+    if not mark.setup.source.noise_description.endswith(f": {noise}"):
         remarks.append(f"This run took the noise as {noise}; a new one would take it as the sidebar says.")
     if len(run.work.problems) > 1:
         remarks.append(f"This run is of {len(run.work.problems)} images; the sidebar holds the first.")

@@ -243,12 +243,12 @@ class Session(param.Parameterized):
                 del self._entries[name]
         then, now = describe(before, "denoise"), describe(setup, "denoise")
         changes = [
-            f"{label} is now {shown}"
+            f"{label} → {shown}"
             for label, shown in now.items()
             if then.get(label, shown) != shown and label not in (besides, "Sample")
         ]
-        changes += [f"the {label.lower()} is dropped" for label in dropped_files(before, setup)]
-        sentences = [news, f"{'; '.join(changes)}." if changes else ""]
+        changes += [f"{label} → none" for label in dropped_files(before, setup)]
+        sentences = [news, f"{'Now' if news else 'Also changed'}: {'; '.join(changes)}." if changes else ""]
         if self.question is not None:
             sentences.append(f"The setup has changed, so “{self.question.yes}” is withdrawn.")
         needs_flat = setup.source.noise_from == "flat" and setup.source.flat is None

@@ -5,14 +5,21 @@ from typing import Literal
 
 from coldpost.errors import SettingsError
 from coldpost.evaluation.comparison import Comparison
-from coldpost.fitting.presets import resolve, search_box
+from coldpost.fitting.presets import PRESETS, resolve, search_box
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import MIN_SIDE, Region
 from coldpost.jobs.work import Denoising, Work
+from coldpost.networks.priors import PHANTOMS
 from coldpost.settings import METHODS, SearchSettings, Settings
 from coldpost.tuning.search import Search
 from coldpost_app import text
 from coldpost_app.state.source import Source
+
+_USUAL_PRESETS = {"untrained": "untrained", "pre-trained": "fast"}
+
+
+def _prior_of(settings: Settings) -> str:
+    return "pre-trained" if PRESETS[settings.preset].prior is PHANTOMS else "untrained"
 
 
 @dataclass(frozen=True)
@@ -23,7 +30,7 @@ class Lineup:
     methods: tuple[str, ...] = METHODS
     pairs: tuple[str, ...] = ()
     """Each is "T,σ" for MFVI, or the name of a method."""
-    presets: tuple[str, ...] = ("fast", "best")
+    presets: tuple[str, ...] = ("untrained", "fast")
     seeds: int = 3
 
     @classmethod
@@ -49,6 +56,8 @@ class Setup:
     """Always resolved, so that the page shows the very values that run."""
     set_aside: tuple[Settings, ...] = ()
     """What was last set for each other preset and method. It comes back with them."""
+    prior_is_chosen: bool = False
+    """Until the user has chosen, an upload takes the pre-trained prior."""
     search: SearchSettings = field(default_factory=SearchSettings)
     box: dict[str, tuple[float, float]] = field(default_factory=dict)
     """The ranges to search, where they are not the preset's."""
@@ -113,6 +122,15 @@ class Setup:
             if (each.preset, each.method) != (settings.preset, settings.method)
         )
         return replace(self, settings=resolve(settings), set_aside=tuple(others))
+
+    @property
+    def prior(self) -> str:
+        return _prior_of(self.settings)
+
+    def with_prior(self, prior: str) -> "Setup":
+        """In the preset that it was last used with, or else in its usual one."""
+        used = (each.preset for each in (self.settings, *self.set_aside) if _prior_of(each) == prior)
+        return self.with_settings(self.settings_for(next(used, _USUAL_PRESETS[prior]), self.settings.method))
 
     def with_source(self, source: Source) -> "Setup":
         """With another image, to which no region applies."""

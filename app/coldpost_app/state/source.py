@@ -15,7 +15,6 @@ from coldpost.images.reference import Units, converted
 from coldpost.physics.hints import Hints
 from coldpost.physics.noise import add_noise
 from coldpost.settings import ADDED_NOISE
-from coldpost_app import text
 
 SAMPLE_SIZE = 256
 _MOST_BLURRED_PIXELS = 1024**2  # tuning a blur on more would keep the user waiting
@@ -138,7 +137,7 @@ class Source:
         origin = "In the flat region" if hints.flat else "From the repeat" if hints.repeat else "Estimated"
         if hints.level is not None or hints.correlation is not None:
             origin = "As you set it"
-        return f"{origin}: {text.describe_noise(self.problem)}"
+        return f"{origin}: {self.problem.noise.describe(self.problem.image)}"
 
     def prepared(self) -> "Source":
         """With the slow properties computed, which is work for a background thread."""

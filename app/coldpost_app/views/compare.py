@@ -70,13 +70,16 @@ class CompareView(View):
         shown = session.history.latest(session.setup, "compare")
         if not (shown and job and job.run.outcome):
             return
-        yield Control("radio", "Show", partial(setattr, self, "_part"), self._part, _PARTS)
+        warnings = job.run.outcome.warnings
+        parts = _PARTS | ({"warnings": f"⚠ Warnings ({len(warnings)})"} if warnings else {})
+        yield Control("radio", "Show", partial(setattr, self, "_part"), self._part, parts)
         if self._part == "pictures":
             choose = partial(setattr, self, "_map_name")
             maps = {name: name for name in MAPS}
             yield Control("select", "Map", choose, self._map_name, maps, style="inline", help=GALLERY_HELP)
         yield from self.downloads(lambda: job.run, "Report", "CSV")
-        yield from notes(*job.run.outcome.warnings, style="warning")
+        if self._part == "warnings":
+            yield from notes("\n".join(warnings), style="warning whole")
         yield from notes(outdated(shown[0], session.setup), style="caution")
 
     def update(self) -> None:
@@ -85,10 +88,14 @@ class CompareView(View):
         if job is not self._job:
             self._job, self._drawn, self._gallery = job, None, None
         table: Table | None = job.run.outcome if job else None
+        if self._part == "warnings" and not (table and table.warnings):
+            self._part = "scores"
         self._empty.visible = table is None
         self._scores.visible, self._pictures.visible = (table is not None and self._part == part for part in _PARTS)
-        if job is not None and table is not None:
-            self._show_scores(table) if self._part == "scores" else self._show_pictures(job, table)
+        if table and self._part == "scores":
+            self._show_scores(table)
+        elif job and table and self._part == "pictures":
+            self._show_pictures(job, table)
 
     def _show_scores(self, table: Table) -> None:
         self._table.set_rows(text.comparison_rows(table))

@@ -53,7 +53,7 @@ class DenoiseView(View):
         self._input.figure.on_event(SelectionGeometry, self._region_drawn)
         self._curves = CurvePlot(name="curves", sizing_mode="stretch_both")
         self._drawer: Follower[Wanted, Drawn] = Follower(draw)
-        self._windowed, self._chosen_map, self._sample = "", "Expected error", 0
+        self._windowed, self._run_id, self._chosen_map, self._sample = "", "", "Expected error", 0
         self._window = pn.widgets.RangeSlider(
             label="Window", width=190, margin=(0, 10, 0, 14), format=PrintfTickFormatter(format="%.6g")
         )
@@ -96,7 +96,8 @@ class DenoiseView(View):
 
     def _remarks(self) -> Iterator[Control]:
         if shown := self._shown:
-            yield from notes(*shown.result.warnings, style="warning")
+            if all(job.run.record.id != shown.card.run_id for job in self.session.running):  # early ones would pass
+                yield from notes("\n".join(shown.result.warnings), style="warning")
             yield from notes(outdated(shown.card, self.session.setup), style="caution")
 
     def _outputs(self) -> Iterator[Control]:
@@ -138,6 +139,8 @@ class DenoiseView(View):
             self._clear()
             self._curves.show("Each run's score appears here as it trains.", setup.problem.score_name, [])
             return
+        if shown.card.run_id != self._run_id:
+            self._run_id, self._sample = shown.card.run_id, 0
         region = shown.run.work.problems[0].region
         self._viewport.frame(region if region and region == setup.region and not self.session.drawing else whole)
         self._show_result(

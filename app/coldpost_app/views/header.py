@@ -69,7 +69,7 @@ class Banner(View):
 
     def _message_controls(self) -> Iterator[Control]:
         if message := self._shown:
-            yield Control("note", message.text, name="message", style="plain grows")
+            yield Control("note", message.text, name="message", style="plain grows alert")
             if message.is_error and self.session.errors:
                 yield button("Undo", self.session.drop_refused, name="dismiss")
             else:
@@ -77,6 +77,6 @@ class Banner(View):
 
     def _question(self) -> Iterator[Control]:
         if question := self.session.question:
-            yield Control("note", question.text, name="question", style="plain grows")
+            yield Control("note", question.text, name="question", style="plain grows alert")
             yield button(question.yes, partial(self.session.answer, True), name="yes", style="primary")
             yield button("Cancel", partial(self.session.answer, False))

@@ -25,7 +25,8 @@ class RunControls(View):
 
     def _controls(self) -> Iterator[Control]:
         setup = self.session.setup
-        yield Control("heading", "Posterior")
+        yield Control("heading", "Prior and posterior")
+        yield from self.fields("prior", style="cards", kind="radio")
         rows, columns = setup.region[2:] if setup.region else setup.source.image.pixels.shape
         for name, spec in _SLIDERS.items():
             mark = (-math.log10(rows * columns), "▲ 1/N") if name == "temperature" else None

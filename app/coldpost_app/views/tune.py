@@ -47,7 +47,9 @@ class TuneView(View):
         self._surfaces = filling(*self._panes, share=3)
         self._waiting = filling(Text("The surfaces appear once the starting trials have finished.", "empty", margin=30))
         self._legend = Text(f"{LEGEND}      Click a surface to set the sliders.")
-        self._trials = TextTable(sizing_mode="stretch_both", margin=(6, 8), css_classes=["shrinks"])
+        self._trials = TextTable(
+            sizing_mode="stretch_both", margin=(6, 8), css_classes=["shrinks"], styles={"flex": "1.15 0 0"}
+        )
         self._curves = CurvePlot(name="trial curves", sizing_mode="stretch_both")
         self._empty = Text(_EMPTY, "empty", margin=40)
         self._content = pn.Column(
@@ -82,7 +84,7 @@ class TuneView(View):
         )
         yield from self.downloads(lambda: job.run, "Report", "CSV")
         yield from notes(" ".join(study.verdict()) + self._remaining(study, job), style="plain")
-        yield from notes(*study.warnings, style="warning")
+        yield from notes("\n".join(study.warnings), style="warning")
         if shown := session.history.latest(session.setup, "tune"):
             yield from notes(outdated(shown[0], session.setup), style="caution")
 
