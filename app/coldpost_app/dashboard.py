@@ -1,12 +1,10 @@
 """The dashboard's public face, the same for a server and a notebook."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import panel as pn
-from bokeh.document import Document
 from numpy.typing import ArrayLike
 
 from coldpost.fitting.result import Result
@@ -15,6 +13,7 @@ from coldpost.tuning.study import Study
 from coldpost_app.notebook import Outlet
 from coldpost_app.page import Page
 from coldpost_app.process import shared_service, warm_up
+from coldpost_app.redraw import redraw_soon
 from coldpost_app.state.session import Session
 from coldpost_app.state.setup import Setup
 from coldpost_app.state.source import File, Source, sample_source
@@ -35,12 +34,11 @@ class Dashboard(pn.viewable.Viewer):
             source = replace(source, mode="reference", reference=File(as_image(reference, "reference")))
         prior = "untrained" if image is None else "pre-trained"
         warm_up()
-        document = pn.state.curdoc
-        self._document = document if document and document.session_context else None
+        self._is_served = bool(pn.state.curdoc and pn.state.curdoc.session_context)
         self._outlet: Outlet | None = None
-        owner = (self._document and pn.state.user) or ""
+        owner = (self._is_served and pn.state.user) or ""
         self._session = Session(shared_service(), owner, Setup(source).with_prior(prior).prepared())
-        if self._document and (run_ids := pn.state.session_args.get("run")):
+        if self._is_served and (run_ids := pn.state.session_args.get("run")):
             self._session.open(run_ids[0].decode(errors="replace"))
 
     @property
@@ -57,30 +55,17 @@ class Dashboard(pn.viewable.Viewer):
         return shown[1].run.outcome if shown else None
 
     def __panel__(self) -> pn.viewable.Viewable:
-        return self._served.layout if self._document else self._new_outlet().layout
+        return self._served.layout if self._is_served else self._new_outlet().layout
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         return self._new_outlet().bundle()
 
     @cached_property
     def _served(self) -> Page:
-        return Page(self._session, partial(_draw_soon, self._document), has_address=True)
+        return Page(self._session, lambda draw: redraw_soon(self._served.layout, draw), has_address=True)
 
     def _new_outlet(self) -> Outlet:
         if self._outlet is not None:
             self._outlet.close()
         self._outlet = Outlet(self._session)
         return self._outlet
-
-
-def _draw_soon(document: Document, draw: Callable[[], None]) -> None:
-    """Not at once: a server runs some handlers without the document's lock."""
-
-    def held() -> None:
-        document.hold()  # or a figure's data could overtake the figure
-        try:
-            draw()
-        finally:
-            document.unhold()
-
-    document.add_next_tick_callback(held)

@@ -4,17 +4,16 @@ So the output holds only a note, and the kernel puts the page in its place when 
 answers. After a reload the note is what shows, never a state that has passed.
 """
 
-import asyncio
 import secrets
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import panel as pn
 from panel.custom import JSComponent
 
 from coldpost_app.page import Page
-from coldpost_app.panel_patches import EchoFilter, draw_in_notebook
+from coldpost_app.panel_patches import EchoFilter
+from coldpost_app.redraw import redraw_soon
 from coldpost_app.state.session import Session
 
 _NOTE = "Run this cell again to show the dashboard. Its runs are kept, and carry on."
@@ -64,8 +63,7 @@ class Outlet:
             self.layout.styles = {}
 
     def _soon(self, draw: Callable[[], None]) -> None:
-        """Not while the browser's message is being handled: an answer would discard the rest of it."""
-        asyncio.get_running_loop().call_soon(partial(draw_in_notebook, self.layout, draw))
+        redraw_soon(self.layout, draw)
 
     def _open(self) -> None:
         if self._page is not None:  # a second copy of the output, which has missed every change so far

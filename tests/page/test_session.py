@@ -164,7 +164,9 @@ def test_a_run_that_stored_no_setup_reopens_as_what_it_was(user, service):
 
 def test_the_sidebar_can_show_the_example_whole():
     wanted = example()
-    work = Setup.of_work(wanted).work("compare")
+    setup = Setup.of_work(wanted)
+    work = setup.work("compare")
+    assert (setup.source.sample, setup.settings.method) == ("chest", "mfvi")
     assert (work.variants, work.seeds) == (wanted.variants, wanted.seeds)
     assert np.array_equal(work.problem.image.pixels, wanted.problem.image.pixels)
 

@@ -69,7 +69,9 @@ class Setup:
         problem = work.problems[0]
         setup = cls(Source.of_problem(problem), problem.region, work.settings)
         if isinstance(work, Comparison):
-            for variant in (*work.variants, work.settings):
+            # The sidebar ends on the most usual one, from which a user would go on.
+            usual = resolve(Settings(work.settings.preset))
+            for variant in sorted(work.variants, key=lambda each: (each.method == usual.method, each == usual)):
                 setup = setup.with_settings(variant)
             return replace(setup, lineup=Lineup.of(work))
         return replace(setup, search=work.search, box=work.box or {}) if isinstance(work, Search) else setup
