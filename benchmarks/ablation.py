@@ -1,53 +1,35 @@
-"""What each part of `fast` adds: mean PSNR over the six images, with one thing changed at a time."""
+"""What the fit adds to the prior, and that it never does harm, also when told 1.5 times the true noise level."""
 
 from concurrent.futures import ThreadPoolExecutor
-from statistics import fmean
-from threading import Event
 
-import torch
-from coldpost.fitting.recipes.observation import Observation
+import numpy as np
+import pandas as pd
 
 import coldpost
-from benchmarks.data import NAMES, clean_image, noisy_image
+from benchmarks.data import CONDITIONS, NAMES, clean_image, noisy_image
+from benchmarks.real_noise import Case, fault_cases, real_cases, rms
 from coldpost.cores import cpu_count
-from coldpost.fitting.problem import Problem, psnr
-from coldpost.images.image import Array, as_image
-
-CONDITIONS = ("paper", "mild")
-VARIANTS = {
-    "no adaptation: the prior, averaged over orientations": {"temperature": 1e-12, "prior_scale": 1e-5},
-    "default": {},
-    "T = 3e-7, σ = 1": {"temperature": 3e-7, "prior_scale": 1},
-    "T = 1/N": {"temperature": 256**-2},
-    "no KL term (dip)": {"method": "dip"},
-    "sgld": {"method": "sgld"},
-    "mc-dropout": {"method": "mc-dropout"},
-}
 
 
-def prior_alone(noisy: Array) -> Array:
-    problem = Problem.of(as_image(noisy))
-    return Observation(problem.image, problem.noise, torch.device("cpu"), Event()).pilot
+def over_first_step(case: Case, level: float | None = None, **settings: object) -> float:
+    """The final error over that of a fit of one step."""
+    first, last = (
+        rms((coldpost.denoise(case.noisy, noise_level=level, **each).mean - case.clean)[case.mask])
+        for each in ({"iterations": 1}, settings)
+    )
+    return last / first
 
 
-def mean_psnr(denoiser, condition: str) -> float:
-    def score(name: str) -> float:
-        clean = clean_image(name)
-        return psnr(denoiser(noisy_image(clean, condition)).clip(0, 1), clean, 1)
-
-    with ThreadPoolExecutor(cpu_count()) as pool:
-        return fmean(pool.map(score, NAMES))
+def row(group: str, case: Case) -> dict[str, object]:
+    too_high = 1.5 * rms((case.noisy - case.clean)[case.mask])
+    return {"group": group, "default": over_first_step(case), "level 1.5 times": over_first_step(case, too_high)}
 
 
 if __name__ == "__main__":
-    denoisers = {"the guide alone: one pass of the prior": prior_alone} | {
-        label: lambda noisy, settings=settings: coldpost.denoise(noisy, **settings).mean
-        for label, settings in VARIANTS.items()
-    }
-    for label, denoiser in denoisers.items():
-        print(
-            label,
-            *(f"{condition} {mean_psnr(denoiser, condition):.2f}" for condition in CONDITIONS),
-            sep=" | ",
-            flush=True,
-        )
+    cases = [("real", case) for case in real_cases()] + [("faults", case) for case in fault_cases()]
+    for condition in CONDITIONS:
+        for clean in map(clean_image, NAMES):
+            cases.append(("simulated", Case(condition, noisy_image(clean, condition), clean, np.isfinite(clean))))
+    with ThreadPoolExecutor(cpu_count()) as pool:
+        table = pd.DataFrame(pool.map(row, *zip(*cases, strict=True)), index=[case.name for _, case in cases])
+    print(table.round(3).to_string(), table.groupby("group").agg(["mean", "max"]).round(3).to_string(), sep="\n")

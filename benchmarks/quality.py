@@ -1,55 +1,51 @@
-"""PSNR, error bars and time of the presets, with nothing told, beside BM3D: `quality [PRESET...]`."""
+"""PSNR and error bars of the pre-trained presets, with nothing told, beside the peers: `quality [PRESET...]`.
 
-import resource
+`peers` in place of a preset measures the blur, total variation and BM3D.
+"""
+
 import sys
-import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
-import numpy as np
 import pandas as pd
 
 import coldpost
 from benchmarks.data import CONDITIONS, NAMES, clean_image, noisy_image, peers
 from benchmarks.rival import run_bm3d
+from coldpost.cores import cpu_count
 from coldpost.evaluation import metrics
-from coldpost.fitting.problem import psnr
+from coldpost.evaluation.peers import best_blur, best_total_variation
+from coldpost.fitting.problem import Problem, psnr
+from coldpost.images.image import as_image
 
 
-def measure(presets: list[str]) -> pd.DataFrame:
-    rows, recorded = [], peers()
-    coldpost.denoise(noisy_image(clean_image(NAMES[0]), "paper"), iterations=1)  # loads torch
-    for condition in CONDITIONS:
-        for name in NAMES:
-            clean = clean_image(name)
-            noisy = noisy_image(clean, condition)
-            rival, rival_seconds = run_bm3d(noisy, condition)
-            for preset in presets:
-                started = time.perf_counter()
-                result = coldpost.denoise(noisy, preset=preset)
-                seconds, estimate = time.perf_counter() - started, result.mean.clip(0, 1)
-                row = {
-                    "psnr": psnr(estimate, clean, 1),
-                    "bm3d": psnr(rival.clip(0, 1), clean, 1),
-                    "blur": recorded[name, condition]["best_blur"],
-                    "coverage": metrics.coverage(result.std, estimate - clean),
-                    "ranking": metrics.error_ranking(result.std, estimate - clean),
-                    "seconds": seconds,
-                    "bm3d_seconds": rival_seconds,
-                }
-                rows.append({"preset": preset, "condition": condition, "image": name, **row})
-                print(preset, condition, name, np.round(list(row.values()), 2), flush=True)
-    return pd.DataFrame(rows)
+def measure(preset: str, condition: str, name: str) -> dict[str, object]:
+    clean = clean_image(name)
+    noisy, case = noisy_image(clean, condition), {"preset": preset, "condition": condition}
+    if preset == "peers":
+        problem = Problem.of(as_image(noisy), as_image(clean))
+        estimates = {
+            "blur": best_blur(problem),
+            "tv": best_total_variation(problem),
+            "bm3d": run_bm3d(noisy, condition)[0],
+        }
+        return case | {"noisy": psnr(noisy, clean, 1)} | {peer: problem.score(each) for peer, each in estimates.items()}
+    result = coldpost.denoise(noisy, reference=clean, preset=preset)
+    error = result.mean.clip(0, 1) - clean
+    return case | {
+        "psnr": result.score,
+        "lead": result.score - peers()[name, condition]["bm3d"],
+        "coverage": metrics.coverage(result.std, error),
+        "ranking": metrics.error_ranking(result.std, error),
+        "warnings": len(result.warnings),
+    }
 
 
 if __name__ == "__main__":
-    table = measure(sys.argv[1:] or ["fast", "best"])
-    table = table.assign(
-        lead=table.psnr - table.bm3d, over_blur=table.psnr - table.blur, times=table.seconds / table.bm3d_seconds
-    )
-    groups = table.drop(columns="image").groupby(["preset", "condition"], sort=False)
-    print("Means", groups.mean().round(3).to_string(), sep="\n")
-    print(
-        "Extremes",
-        groups[["lead", "over_blur", "coverage", "times"]].agg(["min", "max"]).round(2).to_string(),
-        sep="\n",
-    )
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB")
+    for chosen in sys.argv[1:] or ["fast", "best", "peers"]:
+        with ThreadPoolExecutor(1 if chosen == "peers" else cpu_count()) as pool:  # BM3D has threads of its own
+            table = pd.DataFrame(pool.map(measure, *zip(*product([chosen], CONDITIONS, NAMES), strict=True)))
+        print(
+            table.groupby(["preset", "condition"], sort=False).agg(["mean", "min", "max"]).round(3).to_string(),
+            flush=True,
+        )

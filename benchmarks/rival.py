@@ -25,3 +25,10 @@ def run_bm3d(noisy: Array, condition: str) -> tuple[Array, float]:
     else:
         estimate = bm3d.bm3d(noisy, {"paper": 0.1, "mild": 0.03}[condition])
     return estimate, time.perf_counter() - started
+
+
+def bm3d_given_noise(noisy: Array, noise: Array) -> Array:
+    """Told the smoothed periodogram of the very `noise`."""
+    scale = 20 * noise.std()
+    power = ndimage.uniform_filter(abs(np.fft.fft2(noise / scale)) ** 2, 7, mode="wrap")
+    return scale * bm3d.bm3d(noisy / scale, power)

@@ -1,7 +1,9 @@
 """The speed of a step and of a run, on the GPU if there is one. It takes a few minutes at most."""
 
 import time
+import timeit
 from collections.abc import Callable
+from functools import partial
 from statistics import median
 from threading import Event
 
@@ -45,7 +47,7 @@ def steps(problem: Problem) -> None:
             ),
             **{
                 f"{name} step": Training(problem, resolve(coldpost.Settings(name)), DEVICE, Event()).step
-                for name in ("paper", "fast")
+                for name in ("paper", "untrained", "fast")
             },
         }
         operations = {}
@@ -66,12 +68,9 @@ if __name__ == "__main__":
     clean = clean_image("kermany_virus")
     noisy = noisy_image(clean, "paper")
     steps(Problem.of(as_image(noisy)))
-    reached, started = [], time.perf_counter()
-    coldpost.denoise(
-        noisy, reference=clean, progress=lambda now: now.score >= 31 and reached.append(time.perf_counter() - started)
-    )
-    print(f"fast on {DEVICE}: 31.0 dB after {reached[0]:.2f} s, done after {time.perf_counter() - started:.1f} s")
-    print(f"BM3D on the CPU: {run_bm3d(noisy, 'paper')[1]:.1f} s")
+    runs = {preset: partial(coldpost.denoise, noisy, preset=preset) for preset in ("fast", "best", "untrained")}
+    for name, run in (runs | {"BM3D on the CPU": partial(run_bm3d, noisy, "paper")}).items():
+        print(f"{name}: {median(timeit.repeat(run, number=1, repeat=1 if name in ('best', 'untrained') else 5)):.1f} s")
     if DEVICE.type == "cuda":
         paper = coldpost.denoise(noisy, reference=clean, preset="paper")
         print(f"50,000 paper steps: {paper.progress.seconds:.0f} s, {paper.score:.1f} dB")

@@ -161,14 +161,14 @@ def section(rng: Generator) -> Field:
 def faint_objects(rng: Generator, side: int) -> Field:
     """A few discs, nodules and short lines near the limit of detection, (side, side), in noise deviations."""
     total = np.zeros((side, side), np.float32)
-    for _ in range(rng.integers(1, 6)):
+    for _ in range(rng.integers(1, 9)):
         along, across = _rotated(rng, *(_GRID[:, :side, :side] - rng.uniform(0, side, (2, 1, 1)).astype(np.float32)))
         size = log_uniform(rng, 1.5, 9)
-        match rng.integers(4):
+        match rng.integers(5):
             case 0:
                 shape = np.exp(-(along**2 + across**2) / size**2) * 1.4
-            case 1:
-                shape = np.exp(-((across / rng.uniform(0.7, 1.8)) ** 2)) * special.expit(3 * size - abs(along))
+            case 1 | 2:
+                shape = np.exp(-((across / log_uniform(rng, 0.7, 1.8)) ** 2)) * special.expit(3 * size - abs(along))
             case _:
                 shape = special.expit((size - np.hypot(along, across)) / rng.uniform(0.2, 0.7))
         total += rng.choice([-1, 1]) * log_uniform(rng, 0.6, 3.5) * (3 / size) ** 0.5 * shape

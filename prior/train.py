@@ -48,16 +48,16 @@ def _first_tensors(start: Path | None) -> list[Tensor]:
     return tensors
 
 
-def train(target: Path, steps: int, start: Path | None) -> None:
+def train(target: Path, steps: int, start: Path | None, rate: float) -> None:
     torch.manual_seed(0)
-    examples = Examples(np.random.default_rng(0))
+    examples = Examples(np.random.default_rng(steps))  # a continuation sees new pictures
     tensors = [tensor.requires_grad_() for tensor in _first_tensors(start)]
     hidden = tensors[6:-2:2]
     velocities = [torch.zeros_like(kernel) for kernel in hidden]
     adam = torch.optim.Adam([*tensors[:6:2], tensors[-2], *tensors[1::2]], betas=(0.9, 0.99), fused=True)
 
     for step in range(steps):
-        schedule = min((step + 1) / 100, 1.0, (1 - step / steps) / 0.7)
+        schedule = rate * min((step + 1) / 100, 1.0, (1 - step / steps) / 0.7)
         clean, noisy, deviation, spectrum = _batch(examples)
         weights = torch.cat([tensor.flatten() for tensor in tensors])
         noise, log_variance = NETWORK.forward(weights, noisy, deviation, spectrum)
@@ -89,6 +89,7 @@ if __name__ == "__main__":
     parser.add_argument("target", type=Path)
     parser.add_argument("--steps", type=int, default=40_000)
     parser.add_argument("--start", type=Path, help="weights to continue from, in place of random ones")
+    parser.add_argument("--rate", type=float, default=1, help="a factor on the learning rates")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    train(arguments.target, arguments.steps, arguments.start)
+    train(arguments.target, arguments.steps, arguments.start, arguments.rate)

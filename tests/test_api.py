@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pydicom
@@ -8,6 +9,8 @@ from scipy import ndimage
 
 import coldpost
 from coldpost.evaluation import metrics
+from coldpost.evaluation.comparison import example
+from coldpost.images.image import as_image
 from tests.support import dicom_bytes, dicom_path, rms, with_noise
 
 
@@ -63,7 +66,20 @@ def test_a_result_that_fits_the_noise_says_so(chest):
     noisy = with_noise(clean, 0.1)
     result = coldpost.denoise(noisy, preset="mini", method="dip", iterations=900)
     assert rms(result.mean - clean) > 1.5 * rms(coldpost.denoise(noisy, iterations=2).mean - clean)
-    assert metrics.coverage(result.std, result.mean - clean) > 0.85
+    assert "noise was kept" in result.warnings[0]
+    assert rms(result.std) > 0.5 * rms(result.mean - clean)
+
+
+def test_the_example_shows_the_cold_posterior_effect(chest):
+    """Its variants on a quarter of the side, with N·T kept."""
+    clean, variants = chest[40:104, 40:104], example().variants
+    scaled = [replace(each, temperature=each.temperature and 16 * each.temperature) for each in variants]
+    table = coldpost.compare(coldpost.add_noise(as_image(clean), 0.1), reference=clean, variants=scaled, seeds=1)
+    plain, warm, tempered, cold = (entry.measures for entry in table.entries)
+    assert plain["best_psnr"] > plain["final_psnr"] + 1
+    assert tempered["final_psnr"] > max(plain["final_psnr"], cold["final_psnr"]) + 1
+    assert tempered["final_psnr"] > warm["final_psnr"]
+    assert plain["coverage"] < tempered["coverage"]
 
 
 def test_the_result_follows_the_inputs_units(chest):

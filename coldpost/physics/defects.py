@@ -81,6 +81,11 @@ def _spots(excess: Array, scale: Array, counted: Array) -> Array:
         *(max(rows.stop - rows.start, columns.stop - columns.start) for rows, columns in ndimage.find_objects(labels)),
     ]
     is_spot = (np.array(widths) <= _WIDEST_SPOT) & (spill < _MOST_SPILL * totals(inner, excess) / sizes)
+    rows, columns = np.nonzero(inner[1:-1, 1:-1])
+    beside = np.array([excess[rows + down, columns + across] for down, across in ((0, 1), (2, 1), (1, 0), (1, 2))])
+    shares = beside / excess[rows + 1, columns + 1]
+    is_rounded = (shares.min(0) > _MOST_SPILL) & (shares.max(0) < 0.9)  # a peak that falls off on every side
+    is_spot[labels[rows + 1, columns + 1][is_rounded]] = False
     return inner & is_spot[labels]
 
 

@@ -15,7 +15,7 @@ from coldpost.physics.screening import Screened, screen
 from coldpost.physics.spectrum import correlation_of
 from coldpost.physics.spectrum_fit import Patches
 from coldpost.physics.stripes import stripe_deviation, without_stripes
-from coldpost.physics.usable import clipping
+from coldpost.physics.usable import clipping, is_drawing
 
 _LEAST_DEVIATION = 1e-5  # as a share of the range
 _AGREEMENT = 1.3  # the factor by which a given level may differ from the measured one without a word
@@ -30,7 +30,9 @@ def estimate_noise(image: Image, hints: Hints | None = None) -> Noise:
         raise ImageError(f"{image.name} has no measured pixels here: all are padding or NaN.")
     floor, ceiling = clipping(image.pixels, screened.counted)
     clipped = np.isin(image.pixels, [end for end in (floor, ceiling) if end is not None])
-    if hints.repeat is None:
+    if is_drawing(image.pixels):
+        found = None
+    elif hints.repeat is None:
         found = _measure(screened, screened.values, clipped, hints.flat, has_anatomy=hints.flat is None)
     else:
         repeat = screen(hints.repeat)

@@ -12,12 +12,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage, signal, special
 
 from coldpost.images.image import Array
+from coldpost.physics.noise import MOST_GAINS
 from coldpost.physics.spectrum import ACROSS, SIDE, correlation_of
 from coldpost.physics.spectrum_fit import Spectra
 
 _MOST_BLOCKS = 70_000
 _BLOCKS_PER_GROUP, _MOST_GROUPS = 300, 24
-_MOST_GAINS = 48  # a side
 _LEAK = 0.035  # the share of anatomy in a reading that halves its weight
 _TOLERANCE = 0.09  # a relative error in the variance that is not worth a richer model
 
@@ -138,7 +138,7 @@ class Blocks:
 
     def _as_cells(self, values: Array) -> Array:
         """From the blocks' centres to those of equal cells that cover the image."""
-        cells = [min(count, _MOST_GAINS) for count in values.shape]
+        cells = [min(count, MOST_GAINS) for count in values.shape]
         centres = [
             ((np.arange(count) + 0.5) * size / count - self._side / 2) / self._stride
             for count, size in zip(cells, self._shape, strict=True)

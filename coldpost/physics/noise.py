@@ -12,6 +12,7 @@ from coldpost.physics.spectrum import blurred_spectrum, coloured_noise
 from coldpost.physics.usable import measured
 from coldpost.settings import ADDED_NOISE
 
+MOST_GAINS = 48  # cells a side
 _AIR = -500  # HU; anything lower
 
 Grid = tuple[tuple[float, ...], ...]
@@ -69,15 +70,25 @@ class Noise:
         return np.hypot(self.deviation_map(clean), np.float32(np.hypot(*self.stripes)))
 
     def typical(self, image: Image) -> float:
-        """The root-mean-square deviation over the picture, in stored values. In CT, that leaves out the air."""
-        sample = slice(None, None, max(1, min(image.pixels.shape) // 256))
-        pixels, where = image.pixels[sample, sample], measured(image)[sample, sample]
-        if image.units == "HU" and (body := where & (image.slope * pixels + image.intercept > _AIR)).mean() > 0.05:
-            where = body
+        """The root-mean-square deviation over the picture, in stored values.
+
+        CT noise is by custom quoted at the centre, so there it is over the body in the middle half of each side.
+        """
+        deviations, central = self._sampled(image)
+        return float(np.sqrt(np.mean(np.square(deviations[central], dtype=float))))
+
+    def _sampled(self, image: Image) -> tuple[Array, Array]:
+        """The deviation at a sample of the measured pixels, and which of those are typical."""
+        sample = (slice(None, None, max(1, min(image.pixels.shape) // 256)),) * 2
+        pixels, where = image.pixels[sample], measured(image)[sample]
+        if not where.any():
+            return np.array(self.deviations), np.ones(len(self.deviations), bool)
+        central = np.zeros_like(where)
+        central[tuple(slice(side // 4, -(side // 4)) for side in where.shape)] = image.units == "HU"
+        central &= where & (image.slope * pixels + image.intercept > _AIR)
         if len(self.levels) > 1:  # one pixel says little of its brightness where counts are few
             pixels = local_mean(pixels, where, 1.5)
-        variances = self.total_map(pixels)[where].astype(float) ** 2
-        return float(np.sqrt(variances.mean())) if variances.size else max(self.deviations)
+        return self.total_map(pixels)[where], (central if central.mean() > 0.02 else where)[where]
 
     def scaled(self, factor: float) -> "Noise":
         rows, columns = self.stripes
@@ -89,7 +100,7 @@ class Noise:
         if self.gains is None:
             return self
         gains = stretched(np.array(self.gains), shape)[region.slices]
-        return replace(self, gains=as_grid(stretched(gains, np.shape(self.gains))))
+        return replace(self, gains=as_grid(stretched(gains, np.minimum(gains.shape, MOST_GAINS).tolist())))
 
     def draw(self, clean: Array, rng: np.random.Generator) -> Array:
         """One realisation for the image `clean`, before any clipping."""
@@ -112,9 +123,9 @@ class Noise:
         def amount(deviation: float) -> str:
             return f"{float(f'{deviation * abs(image.slope):.3g}'):g}"
 
-        causes = {"brightness": len(self.levels) > 1, "position": self.gains is not None}
+        varying = {"brightness": len(self.levels) > 1, "position": self.gains is not None}
+        causes = " and ".join(cause for cause, holds in varying.items() if holds)
         traits = {
-            f"varies with {' and '.join(cause for cause, holds in causes.items() if holds)}": any(causes.values()),
             f"correlation {self.correlation:.2f}": abs(self.correlation) >= 0.03,
             "uncorrelated": abs(self.correlation) < 0.03,
             f"row offsets of {amount(self.stripes[0])}": self.stripes[0] > 0,
@@ -122,6 +133,9 @@ class Noise:
             "clipped": self.floor is not None or self.ceiling is not None,
         }
         level = f"{amount(self.typical(image))} {image.units}".strip()
+        if causes:
+            low, high = np.quantile(self._sampled(image)[0], [0.01, 0.99])
+            level += f" ({amount(low)} to {amount(high)} with {causes})"
         return ", ".join([level, *(trait for trait, holds in traits.items() if holds)])
 
 

@@ -75,7 +75,9 @@ class Patches:
         own = self._powers[:, _HIGH].mean(1)
         if not (own > 0).any():
             return None
-        powers = self._powers[own > 0] / (own if variances is None else variances)[own > 0, None, None]
+        # The spectrum matters where the noise is strong. The air around a body has little, and of another kind.
+        used = own > 0 if variances is None else variances > 0.3 * np.quantile(variances, 0.85)
+        powers = self._powers[used] / (own if variances is None else variances)[used, None, None]
         # Chosen by the lowest frequencies alone, so that chance lulls of the noise at the others are not selected.
         roughness, strength = powers[:, _LOW].mean(1), powers[:, _HIGH].mean(1)
         quiet, middling, busy = np.quantile(roughness, [_FLAT_SHARE, 0.5, 0.87])
@@ -87,7 +89,7 @@ class Patches:
             excess = np.maximum(_ring_means(powers[busier].mean(0) - flat) / flat.mean(), 0)
         flat = flat / flat.mean() + 1e-7
         # The chosen patches lie in clumps, whose edges add to their independent area.
-        count = max(1, self._independent * chosen.mean() ** 0.7) * (self._side / SIDE) ** 2
+        count = max(1, self._independent * used.mean() * chosen.mean() ** 0.7) * (self._side / SIDE) ** 2
         first = int(np.ceil(1.4 * SIDE / self._side))  # removing the planes has emptied the rings below
         models = _models(self._side, has_anatomy, excess)
         # A narrow peak is a grid or a bar pattern, which is part of the picture.

@@ -21,10 +21,21 @@ def measured(image: Image) -> Array:
     if not noisy.any():
         return picture
     equal = np.mean((pixels[:, 1:] == pixels[:, :-1])[noisy[:, 1:]]) if noisy[:, 1:].any() else 0
-    if equal > 0.25:  # the darkest parts have more than the average
+    if equal > 0.25 and _has_grain(pixels):  # the darkest parts have more than the average
         side = math.ceil(math.sqrt(math.log(_CHANCE) / math.log(min(equal, 0.97) ** 0.25))) | 1
         noisy = picture & ~in_constant_square(pixels, side)
     return noisy
+
+
+def is_drawing(pixels: Array) -> bool:
+    """Whether it consists of constant areas and their edges, as a digital phantom does."""
+    return not _has_grain(pixels) and bool(in_constant_square(pixels, 5).mean() > 0.5)
+
+
+def _has_grain(pixels: Array) -> bool:
+    """Whether single pixels stand above all four neighbours. At edges they do not."""
+    middle, around = pixels[1:-1, 1:-1], (pixels[2:, 1:-1], pixels[:-2, 1:-1], pixels[1:-1, 2:], pixels[1:-1, :-2])
+    return bool(np.all([middle > each for each in around], 0).mean() > 5e-4)
 
 
 def in_constant_square(pixels: Array, side: int) -> Array:

@@ -14,7 +14,7 @@ from coldpost.fitting.presets import PRESETS, resolve
 from coldpost.settings import METHODS
 from tests.support import CPU, final
 
-RECIPES = pytest.mark.parametrize("preset", ["fast", "mini"])
+RECIPES = pytest.mark.parametrize("preset", ["fast", "untrained", "mini"])
 EVERY_METHOD = pytest.mark.parametrize("method", METHODS)
 
 
@@ -25,13 +25,22 @@ def assert_same(one, other):
 
 @EVERY_METHOD
 @pytest.mark.parametrize("preset", PRESETS)
-def test_every_method_trains_in_every_preset(small, preset, method):
-    first, *_, last = fit(small, Settings(preset, method, iterations=6), CPU)
-    assert last.progress.step == 6
-    assert last.mean.shape == small.image.pixels.shape
-    assert not np.array_equal(first.mean, last.mean)
-    assert np.isfinite(last.total).all()
-    assert (last.std > 0).all()
+def test_every_method_lowers_the_loss_in_every_preset(small, preset, method):
+    """At one fixed draw, so that only the optimiser can have changed it."""
+    training = Training(small, resolve(Settings(preset, method)), CPU, Event())
+    training.step()
+
+    def loss():
+        return training._method.loss(training._recipe.mean_nll).item()
+
+    before = loss()
+    for _ in range(6):
+        training.step.update()
+    assert loss() < before - 1e-3 * abs(before)
+    result = training.advance(2)
+    assert result.mean.shape == small.image.pixels.shape
+    assert np.isfinite(result.total).all()
+    assert (result.std > 0).all()
 
 
 def test_the_presets_that_can_be_chosen_are_those_that_exist():

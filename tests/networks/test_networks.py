@@ -1,18 +1,16 @@
 from threading import Event
 
 import numpy as np
-import pytest
 import torch
-from coldpost.physics.stabiliser import Stabiliser
 from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import eager_paper
-from coldpost.networks import pyramid
+from coldpost.networks.bands import matched_bands
 from coldpost.networks.hourglass import Hourglass
-from coldpost.networks.priors import PHANTOMS
-from coldpost.networks.tiles import predict
-from coldpost.physics.noise import Noise
+from coldpost.networks.priors import DECODERS, PHANTOMS
+from coldpost.networks.tiles import Scene, predict
+from coldpost.physics.spectrum import blurred_spectrum
 
 PAPER = Hourglass(16, (16, 32, 64, 128, 128), outputs=2)
 
@@ -44,23 +42,40 @@ def test_the_paper_network_equals_plain_modules_in_output_and_gradient():
     )
 
 
+def scene_of(noisy, correlation=0.0):
+    return Scene(noisy.float(), torch.ones(noisy.shape), torch.tensor(blurred_spectrum(correlation)).float())
+
+
 def test_tiles_leave_no_seam():
     rows, columns = np.mgrid[:96, :1088]
-    noisy = torch.tensor(5 * np.sin(rows / 9 + columns / 31) + np.random.default_rng(0).normal(size=rows.shape)).float()
-    weights, white = PHANTOMS.mean, torch.tensor(0.0)
-    whole = pyramid.forward(weights, noisy[None, None], white)[0][0, 0]
-    assert (predict(weights, noisy, white, 0, Event())[0] - whole).abs().max() < 0.01  # of the noise's deviation
+    scene = scene_of(
+        torch.tensor(5 * np.sin(rows / 9 + columns / 31) + np.random.default_rng(0).normal(size=rows.shape))
+    )
+    whole = scene.noisy - PHANTOMS.network.forward(PHANTOMS.mean, *(part[None, None] for part in scene))[0][0, 0]
+    tiled = predict(PHANTOMS.network, PHANTOMS.mean, scene, 0, Event())[0]
+    assert (tiled - whole).abs().max() < 0.01  # of the noise's deviation
 
 
 @given(st.integers(16, 50), st.integers(16, 50), st.integers(0, 7))
 def test_any_shape_comes_back_the_right_way_up(rows, columns, orientation):
     ramp = torch.arange(rows)[:, None] * 20.0 + torch.arange(columns) * 7.0
-    assert (predict(PHANTOMS.mean, ramp, torch.tensor(0.0), orientation, Event())[0] - ramp).abs().max() <= 6.001
+    estimate = predict(PHANTOMS.network, PHANTOMS.mean, scene_of(ramp), orientation, Event())[0]
+    assert (estimate - ramp).abs().max() <= 6.001
 
 
-@pytest.mark.parametrize("mean", [10, 40, 150])
-def test_the_stabiliser_gives_poisson_noise_unit_variance_without_bias(mean):
-    stabiliser = Stabiliser(Noise((0.5, 300), (0.5**0.5, 300**0.5)), 0, 300)
-    stable = stabiliser.apply(np.random.default_rng(0).poisson(mean, 1_000_000)).astype(float)
-    assert stable.std() == pytest.approx(1, abs=0.03)
-    assert stabiliser.invert(stable.mean()) == pytest.approx(mean, abs=0.06)  # the naive inverse is 0.25 off
+def test_the_guesses_at_the_noise_are_wiener_filters():
+    """A wave comes out scaled by S / (S + P), where P falls as f⁻³ and crosses 1 at 0.25 cycles a pixel."""
+    wave, spectrum = torch.cos(2 * np.pi * 5 / 33 * torch.arange(99.0)).expand(1, 1, 48, 99) / 10, blurred_spectrum(0.5)
+    guess = matched_bands(wave, torch.ones_like(wave), torch.tensor(spectrum).float()[None, None])[0, 0]
+    gain = spectrum[16, 21] / (spectrum[16, 21] + (0.25 / (5 / 33)) ** 3)
+    torch.testing.assert_close(guess[:, :80], float(gain) * wave[0, 0, :, :80], atol=1e-4, rtol=0)
+
+
+def test_the_decoders_share_no_weight():
+    network = DECODERS.network
+    weights = torch.randn(network.layout.size, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    outputs = network.forward(weights, [torch.randn(shape) for shape in network.code_shapes(40, 70)])
+    used = [torch.autograd.grad(output.square().sum(), weights, retain_graph=True)[0] != 0 for output in outputs]
+    assert outputs.shape == (2, 64, 96)
+    assert not (used[0] & used[1]).any()
+    assert used[0].sum() == used[1].sum() > 0.49 * len(weights)

@@ -88,7 +88,7 @@ class _Recipe:
             return Scene(*(torch.tensor(part, dtype=torch.float32, device=self._generator.device) for part in parts))
 
         scene = scene_given(measurement.blurred())
-        if len(measurement.noise.levels) > 1 or measurement.clipped.any() or measurement.defects.any():
+        if len(measurement.noise.levels) > 1 or measurement.clipped.any() or not measurement.counted.all():
             scene = scene_given(predict(network, self.start.prior_mean, scene, 5, self._stop)[0].cpu().numpy())
         return scene
 

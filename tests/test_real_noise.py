@@ -1,0 +1,163 @@
+"""Noise and defects as devices make them, through the public functions."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import coldpost
+from benchmarks import devices
+from benchmarks.real_noise import blur_error, real_cases
+from coldpost.evaluation import metrics
+from coldpost.fitting.problem import Problem
+from coldpost.images.image import as_image
+from coldpost.physics.noise import Noise
+from tests.support import rms, with_noise
+
+
+@pytest.fixture(scope="module")
+def lung(chest):
+    return chest[40:168, 20:148]
+
+
+@pytest.fixture(scope="module")
+def plain(lung):
+    """Noisy pixels without a defect, and their result."""
+    return (noisy := with_noise(lung, 0.03)), coldpost.denoise(noisy, iterations=1)
+
+
+KINDS = {
+    "soft kernel": lambda x, rng: x + 0.04 * devices.band_pass(x.shape, 0.12, rng),
+    "directional": lambda x, rng: x + 0.04 * devices.blurred(x.shape, (0, 1), rng),
+    "rows": lambda x, rng: with_noise(x, 0.03) + rng.normal(0, 0.03, (len(x), 1)),
+    "uneven": lambda x, rng: x + np.linspace(0.01, 0.08, x.shape[1]) * rng.standard_normal(x.shape),
+    "few counts": lambda x, rng: rng.poisson(2 * x) / 2,
+    "speckle": lambda x, rng: x * rng.gamma(10, 0.1, x.shape),
+    "JPEG": lambda x, rng: devices.compressed(with_noise(x, 0.04), 50),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_beats_a_tuned_blur_keeps_the_mean_and_its_intervals_cover(chest, kind):
+    noisy = KINDS[kind](chest, np.random.default_rng(0))
+    result = coldpost.denoise(noisy, iterations=1)
+    assert rms(result.mean - chest) < blur_error(noisy, chest, np.ones(chest.shape, bool))
+    assert result.mean.mean() == pytest.approx(noisy.mean(), rel=0.003)
+    assert 0.84 < metrics.coverage(result.std, result.mean - chest) < 0.96
+    assert result.warnings == ()
+
+
+def test_the_real_cases_are_as_good_as_their_peers(external):
+    for case in real_cases():
+        error = rms((coldpost.denoise(case.noisy, iterations=1).mean - case.clean)[case.mask])
+        assert error < 1.1 * case.bm3d_error, case.name
+
+
+def test_the_fit_improves_on_the_same_run_without_learning(lung):
+    noisy = with_noise(lung, 0.02)
+    first, fitted = (coldpost.denoise(noisy, iterations=steps).mean for steps in (1, None))
+    held = coldpost.denoise(noisy, temperature=1e-12, prior_scale=1e-5).mean
+    assert rms(fitted - lung) < 0.995 * min(rms(first - lung), rms(held - lung))
+
+
+@pytest.mark.parametrize("settings", [{}, {"method": "dip"}, {"temperature": 1e-3, "prior_scale": 100}])
+def test_too_high_a_level_inverts_nothing_and_is_named(settings):
+    noise, snapshots = devices.band_pass((96, 96), 0.15, np.random.default_rng(0)), []
+    result = coldpost.denoise(noise, noise_level=1.5, progress=snapshots.append, **settings)
+    assert rms(result.mean) < 1.02 * rms(snapshots[0].mean)
+    assert np.corrcoef(result.mean.ravel(), noise.ravel())[0, 1] > -0.05
+    assert "1.5 times what the image shows" in result.warnings[0]
+
+
+def test_noise_that_was_missed_never_gets_small_error_bars(lung):
+    lung = ndimage.gaussian_filter(lung, 1)
+    coarse = lung + 0.02 * devices.blurred(lung.shape, 5, np.random.default_rng(0))
+    for noisy, told, cause in (coarse, {}, "No noise"), (with_noise(lung), {"noise_level": 1e-30}, "noise may remain"):
+        result = coldpost.denoise(noisy, iterations=1, **told)
+        assert cause in result.warnings[0]
+        assert metrics.coverage(result.std, result.mean - lung) > 0.75
+
+
+def test_anatomy_in_the_residual_is_named(lung):
+    result = coldpost.denoise(with_noise(lung, 0.005), preset="untrained", temperature=1e-2, iterations=10)
+    assert any("detail was removed" in warning for warning in result.warnings)
+    assert any("shows structure" in warning for warning in result.warnings)
+
+
+def test_a_held_out_score_above_the_clean_images_is_named(lung):
+    """Told of too much noise, the score rewards turning the image's own noise upside down."""
+    noisy = with_noise(lung)
+    right, wrong = (Problem(as_image(noisy), Noise((0,), (level,))).split(seed=0) for level in (0.05, 0.1))
+    assert right.warnings(right.score(lung)) == ()
+    inverted = lung - 1.5 * (wrong.image.pixels - lung)
+    assert "above the 100%" in wrong.warnings(wrong.score(inverted))[0]
+
+
+@pytest.mark.parametrize("value", [0, 16, 2.0**32 - 1])
+@pytest.mark.parametrize("share", [0.0001, 0.01])
+def test_defects_spoil_nothing_and_are_replaced_only_when_asked(lung, plain, value, share):
+    noisy, unspoilt = plain
+    bad = (np.random.default_rng(1).random(lung.shape) < share) & (lung > 0.35)
+    bad[np.unravel_index(lung.argmax(), lung.shape)] = True
+    kept, filled = (
+        coldpost.denoise(np.where(bad, value, noisy), iterations=1, defects=how) for how in ("keep", "fill")
+    )
+    assert rms((kept.mean - lung)[~bad]) < 1.03 * rms((unspoilt.mean - lung)[~bad])
+    np.testing.assert_array_equal(kept.mean[bad], value)
+    assert (kept.std[bad] > 0.75 * abs(value - lung[bad])).all()
+    assert rms((filled.mean - lung)[bad]) < 0.03
+    assert (filled.std[bad] > 2 * unspoilt.std[bad]).all()
+    assert "defect" in kept.warnings[0]
+    assert "filled" in filled.warnings[0]
+
+
+@pytest.mark.parametrize("preset", ["fast", "untrained", "mini"])
+def test_nan_stays_nan_and_a_mask_hides_what_is_under_it(lung, plain, preset):
+    noisy, unspoilt = plain
+    missing = np.hypot(*np.mgrid[-64:64, -64:64]) > 60
+    holed, masked = (
+        coldpost.denoise(image, iterations=1, preset=preset, defects="fill")
+        for image in (np.where(missing, np.nan, noisy), np.ma.array(np.where(missing, 1e9, noisy), mask=missing))
+    )
+    for each in holed.mean, holed.std, holed.blended(0.5).mean, holed.samples(1)[0]:
+        np.testing.assert_array_equal(np.isnan(each), missing)
+    np.testing.assert_array_equal(masked.mean, holed.mean)
+    if preset == "fast":
+        rim = ndimage.binary_dilation(missing, iterations=3) & ~missing
+        assert rms((holed.mean - lung)[rim]) < 2**0.5 * rms((unspoilt.mean - lung)[rim])  # half the neighbours are gone
+
+
+def test_strength_runs_from_the_input_to_the_estimate_with_true_error_bars(lung, plain):
+    noisy, result = plain
+    blends = [result.blended(strength) for strength in (0, 0.3, 0.7, 1)]
+    np.testing.assert_array_equal(blends[0].mean, noisy)
+    np.testing.assert_array_equal(blends[-1].mean, result.mean)
+    errors = [rms(each.mean - lung) for each in blends]
+    assert errors == sorted(errors, reverse=True)
+    assert [rms(each.std) for each in blends] == pytest.approx(errors, rel=0.12)
+    with pytest.raises(coldpost.ColdpostError, match="strength must be"):
+        result.blended(1.5)
+
+
+def test_the_interval_of_a_regions_mean_covers(chest):
+    result = coldpost.denoise(with_noise(chest), iterations=1)
+
+    def region_means(images):
+        return images[..., :240].reshape(-1, 16, 16, 15, 16).mean((2, 4))
+
+    low, high = np.quantile(region_means(result.samples(100)), [0.05, 0.95], axis=0)
+    assert 0.8 < np.mean((low < region_means(chest)) & (region_means(chest) < high)) < 0.97
+    np.testing.assert_array_equal(result.samples(2, seed=4), result.samples(3, seed=4)[:2])
+
+
+def test_noise_from_takes_a_region_or_a_repeat(lung, plain):
+    noisy, _ = plain
+    repeat = with_noise(lung, 0.03, seed=1)
+    for source in repeat, as_image(repeat), (90, 100, 32, 24):
+        assert rms(coldpost.denoise(noisy, noise_from=source, iterations=1).aleatoric) == pytest.approx(0.03, rel=0.15)
+    for source, cause in (
+        ((0, 0, 500, 20), "inside"),
+        ((1, 2, 3), "four whole numbers"),
+        (lung[:64], "repeat exposure has"),
+    ):
+        with pytest.raises(coldpost.ColdpostError, match=cause):
+            coldpost.denoise(noisy, noise_from=source)
