@@ -41,14 +41,14 @@ _ADAPTATION_BOXES: dict[str, Box] = {
 
 PRESETS = {
     "fast": Preset(
-        Adaptation(PHANTOMS, crop=96, learning_rate=3e-4, surveys=8),
+        Adaptation(PHANTOMS, crop=96, learning_rate=2e-4, surveys=8),
         48,
         defaults=_ADAPTATION_DEFAULTS,
         boxes=_ADAPTATION_BOXES,
     ),
     "best": Preset(
-        Adaptation(PHANTOMS, crop=128, learning_rate=2.5e-4, surveys=48),
-        600,
+        Adaptation(PHANTOMS, crop=128, learning_rate=2e-4, surveys=24),
+        200,
         defaults=_ADAPTATION_DEFAULTS,
         boxes=_ADAPTATION_BOXES,
     ),

@@ -2,7 +2,8 @@
 
 A recorrupted fit learns the gain 1 − S(f)/P(f), for the assumed noise spectrum S and the image's own
 P. Any error in S therefore moves the estimate along what was removed, and where S exceeds P it
-inverts the image. So that direction is taken out of the change, band by band and place by place.
+inverts the image. So, band by band and place by place, the change may not remove more of the same,
+and may give back only a little.
 What remains is kept as far as it is small beside the error that the prior expects: a sound fit
 refines the prior, and one that contradicts it is more likely to have met noise of another kind.
 """
@@ -11,7 +12,8 @@ from torch import Tensor
 from torch.nn import functional
 
 _CELL = 16  # pixels; "nearby" is three cells a side
-_REACH = 0.4  # the size of a change, in expected errors, of which half is kept
+_MOST_RETURNED = 0.04  # the share of what the prior removed that a fit may give back
+_REACH = 0.38  # the size of a change, in expected errors, of which half is kept
 
 
 def restrained(change: Tensor, residual: Tensor, variance: Tensor, deviation: Tensor) -> Tensor:
@@ -24,9 +26,9 @@ def restrained(change: Tensor, residual: Tensor, variance: Tensor, deviation: Te
     coarse = _blurred(middle, 2)
     for band in residual.sub_(middle), middle.sub_(coarse), coarse:
         gain = _nearby(change * band) / (_nearby(band * band) + 1e-6)
-        change -= _spread(gain, change) * band
+        change -= _spread(gain - gain.clamp(0, _MOST_RETURNED), change) * band
     size = (_nearby(change**2) / (_nearby(variance / deviation**2) + 1e-12)).sqrt()
-    return change * _spread(1 / (1 + (size / _REACH) ** 3), change) * deviation
+    return change * _spread(1 / (1 + (size / _REACH) ** 4), change) * deviation
 
 
 def _blurred(image: Tensor, step: int) -> Tensor:
