@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from coldpost.fitting.recipes.base import Estimate
-from coldpost.fitting.recipes.restraint import restrained
+from coldpost.fitting.recipes.restraint import given_back, restrained
 from coldpost.inference.base import Start
 from coldpost.networks.priors import Prior
 from coldpost.networks.pyramid import Pyramid
@@ -149,5 +149,11 @@ class _Recipe:
         """`std` is the error that the pre-trained network expects of its own estimate, which the fit barely moves."""
         noisy, deviation, _ = self._scene
         change = restrained(self.state.mean - self._anchor, noisy - self._anchor, self._anchor_variance, deviation)
-        maps = self._anchor + change, self._anchor_variance.sqrt(), self.state.variance.sqrt(), deviation
+        mean = change.add_(self._anchor)
+        maps = (
+            mean + given_back((noisy - mean) * self._counted),
+            self._anchor_variance.sqrt(),
+            self.state.variance.sqrt(),
+            deviation,
+        )
         return Estimate(*(each.cpu().numpy() for each in maps))

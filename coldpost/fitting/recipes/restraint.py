@@ -1,4 +1,4 @@
-"""How much of a fit's change to the prior's estimate is kept.
+"""How much of a fit's change is kept, and how much of what was removed goes back.
 
 A recorrupted fit learns the gain 1 − S(f)/P(f), for the assumed noise spectrum S and the image's own
 P. Any error in S therefore moves the estimate along what was removed, and where S exceeds P it
@@ -13,6 +13,7 @@ from torch.nn import functional
 
 _CELL = 16  # pixels; "nearby" is three cells a side
 _MOST_RETURNED = 0.04  # the share of what the prior removed that a fit may give back
+_GIVEN_BACK = 0.1
 _REACH = 0.38  # the size of a change, in expected errors, of which half is kept
 
 
@@ -29,6 +30,14 @@ def restrained(change: Tensor, residual: Tensor, variance: Tensor, deviation: Te
         change -= _spread(gain - gain.clamp(0, _MOST_RETURNED), change) * band
     size = (_nearby(change**2) / (_nearby(variance / deviation**2) + 1e-12)).sqrt()
     return change * _spread(1 / (1 + (size / _REACH) ** 4), change) * deviation
+
+
+def given_back(residual: Tensor) -> Tensor:
+    """What to return of `residual`: its local mean, which keeps the flux, and a little of its coarser part.
+
+    Least squares shrinks faint objects. Near its optimum, contrast is regained at almost no cost in error.
+    """
+    return _spread(_nearby(residual), residual) + _GIVEN_BACK * _blurred(residual, 1)
 
 
 def _blurred(image: Tensor, step: int) -> Tensor:
