@@ -37,8 +37,8 @@ class Page:
         self._main = pn.Column(banner.layout, css_classes=["shrinks"], margin=(4, 6), **shared)
         body = pn.Row(sidebar, self._main, css_classes=["shrinks"], **shared)
         self.layout = pn.Column(self._browser, header.layout, body, css_classes=["app"], min_height=600, **shared)
-        self._watcher = session.param.watch(lambda _: soon(self._refresh), "touched")
         self._refresh()
+        self._watcher = session.param.watch(lambda _: soon(self._refresh), "touched")
 
     def close(self) -> None:
         self._session.param.unwatch(self._watcher)

@@ -1,4 +1,4 @@
-"""A user at a `Session`, with no browser, and a service whose fits are real in all but their training."""
+"""A user at a `Session`, with no browser, and a service whose fits are real in all but their noise and training."""
 
 import io
 from contextlib import contextmanager
@@ -14,6 +14,7 @@ import coldpost
 from coldpost.fitting.result import Progress
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
+from coldpost.physics.noise import Noise
 from coldpost_app.state import actions
 from coldpost_app.state.session import Session
 from coldpost_app.state.setup import Setup
@@ -67,7 +68,8 @@ def quick_service(folder):
     service = Service(Store(folder), "cpu")
     service.gate = gate
     service.forecast = lambda work, *_: 3600 if any(each.iterations >= LONG for _, each in work.fits) else None
-    with patch("coldpost.jobs.scheduler.fit", fit):
+    noise = Noise((0.0,), (8.0,))  # estimating it would take most of these tests' time
+    with patch("coldpost.jobs.scheduler.fit", fit), patch("coldpost.fitting.problem.estimate_noise", lambda *_: noise):
         try:
             yield service
         finally:
