@@ -92,7 +92,7 @@ def test_a_search_streams_its_surfaces_and_its_best_can_be_applied(dashboard):
 
 def test_a_comparison_and_its_self_contained_report(dashboard, browser, tmp_path):
     dashboard.field("Working size").select_option(label="64 px")
-    dashboard.set(Iterations=4)
+    dashboard.set(Preset="fast", Iterations=4)
     dashboard.view("Compare")
     dashboard.click("Compare")
     dashboard.state("Comparison finished")
@@ -141,6 +141,7 @@ def test_a_large_dicom_is_tried_on_a_region_and_shows_full_detail_on_zoom(dashbo
 
 def test_stored_runs_reopen_compare_and_delete(dashboard):
     dashboard.field("Sample").select_option("leg")
+    dashboard.choose("Prior", "Pre-trained")
     for iterations in (2, 3):
         dashboard.set(Iterations=iterations)
         dashboard.click("Denoise")
@@ -169,6 +170,7 @@ def test_stored_runs_reopen_compare_and_delete(dashboard):
 
 def test_reload_and_back_restore_the_page_of_a_run(dashboard):
     dashboard.choose("Working size", "64 px")
+    dashboard.choose("Prior", "Pre-trained")
     dashboard.click("▸ Noise level and defects")
     for iterations, level in (2, 2000), (3, 3000):
         dashboard.set(Iterations=iterations)
