@@ -1,7 +1,11 @@
 """DICOM files out: a new, uncompressed instance that is marked as derived from its source."""
 
 import io
+import tempfile
+import uuid
+from collections.abc import Iterable
 from datetime import datetime
+from typing import BinaryIO
 
 import numpy as np
 import pydicom
@@ -50,25 +54,58 @@ _STALE_TAGS = (
 )
 
 
-def encode_derived(pixels: Array, source: Image, description: str) -> bytes:
-    """`pixels`, already of the source's dtype, under a copy of the source's header. `description` is ASCII."""
+def encode_derived(pixels: Array, source: Image, description: str, place: tuple[str, int] | None = None) -> bytes:
+    """`pixels`, already of the source's dtype, under a copy of the source's header. `description` is ASCII.
+
+    A slice has a `place`: a key of its derived series, and its index there. Its UIDs follow from them.
+    """
+    dataset, file = _derived(source, description, place, is_stack=False), io.BytesIO()
+    _save(dataset, _stored(dataset, pixels, source), pixels.dtype, file)
+    return file.getvalue()
+
+
+def write_derived_stack(
+    file: BinaryIO, frames: Iterable[tuple[Array, Image]], first: Image, description: str, key: str
+) -> None:
+    """As `encode_derived`, for every frame of a file: its new pixels, and its source."""
+    dataset = _derived(first, description, (key, 0), is_stack=True)
+    with tempfile.TemporaryFile() as spool:
+        for pixels, source in frames:
+            spool.write(_stored(dataset, pixels, source))
+        spool.write(bytes(spool.tell() % 2))
+        spool.seek(0)
+        _save(dataset, getattr(spool, "file", spool), np.dtype(first.depth), file)  # Windows wraps it
+
+
+def _derived(source: Image, description: str, place: tuple[str, int] | None, is_stack: bool) -> Dataset:
     assert source.header is not None
     original = pydicom.dcmread(io.BytesIO(source.header))
-    dataset = transcoded(original)
+    dataset, is_one_of_several = transcoded(original), source.frames > 1 and not is_stack
     _mark_lossy(dataset, original.file_meta.TransferSyntaxUID)
     drop(dataset, *_STALE_TAGS)
-    _mark_derived(dataset, source, description)
-    if source.frames > 1:
+    _mark_derived(dataset, source.frame if is_one_of_several else None, description)
+    instance, series = (uid.generate_uid(None) for _ in range(2)) if place is None else _uids(*place)
+    put(dataset, SOPInstanceUID=instance, SeriesInstanceUID=series)
+    if is_one_of_several:
         keep_frame(dataset, source.frame, source.frames)
     if source.extent is not None:
         move_geometry(dataset, source)
-    _set_pixels(dataset, pixels, source)
+    _describe_pixels(dataset, source)
+    return dataset
 
+
+def _uids(key: str, index: int) -> list[str]:
+    return [f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, name).int}" for name in (f"{key} {index}", key)]
+
+
+def _save(dataset: Dataset, pixels: object, dtype: np.dtype[np.generic], file: BinaryIO) -> None:
+    if dtype.kind == "f":
+        setattr(dataset, "FloatPixelData" if dtype.itemsize == 4 else "DoubleFloatPixelData", pixels)
+    else:
+        dataset.add_new("PixelData", "OB" if dtype.itemsize == 1 else "OW", pixels)
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    file = io.BytesIO()
     pydicom.dcmwrite(file, dataset, enforce_file_format=True)
-    return file.getvalue()
 
 
 def _mark_lossy(dataset: Dataset, syntax: uid.UID) -> None:
@@ -80,16 +117,15 @@ def _mark_lossy(dataset: Dataset, syntax: uid.UID) -> None:
             put(dataset, LossyImageCompressionMethod=_LOSSY_METHODS[syntax])
 
 
-def _mark_derived(dataset: Dataset, source: Image, description: str) -> None:
+def _mark_derived(dataset: Dataset, frame: int | None, description: str) -> None:
     put(dataset, SOPClassUID=value_of(dataset, "SOPClassUID") or uid.SecondaryCaptureImageStorage)
     if value_of(dataset, "SOPInstanceUID"):
         reference = Dataset()
         reference.ReferencedSOPClassUID = dataset.SOPClassUID
         reference.ReferencedSOPInstanceUID = dataset.SOPInstanceUID
-        if source.frames > 1:
-            reference.ReferencedFrameNumber = source.frame + 1
+        if frame is not None:
+            reference.ReferencedFrameNumber = frame + 1
         put(dataset, SourceImageSequence=[reference])
-    put(dataset, SOPInstanceUID=uid.generate_uid(None), SeriesInstanceUID=uid.generate_uid(None))
     kinds = value_of(dataset, "ImageType")
     kinds = list(kinds) if isinstance(kinds, MultiValue) else []
     if enhanced := "SharedFunctionalGroupsSequence" in dataset or "Enhanced" in dataset.SOPClassUID.name:
@@ -115,23 +151,25 @@ def _prefix(dataset: Dataset, keyword: str, text: str, joint: str, limit: int) -
     put(dataset, **{keyword: value})
 
 
-def _set_pixels(dataset: Dataset, pixels: Array, source: Image) -> None:
-    dataset.Rows, dataset.Columns = pixels.shape
+def _describe_pixels(dataset: Dataset, source: Image) -> None:
+    dataset.Rows, dataset.Columns = source.pixels.shape
+    dtype = np.dtype(source.depth)
     if not dataset.PhotometricInterpretation.startswith("MONOCHROME"):
         dataset.PhotometricInterpretation, dataset.SamplesPerPixel = "MONOCHROME2", 1
-        dataset.BitsStored = 8 * pixels.itemsize
+        dataset.BitsStored = 8 * dtype.itemsize
         drop(dataset, "PlanarConfiguration", "ICCProfile")
         drop(dataset, *(keyword for keyword in map(keyword_for_tag, dataset.keys()) if "Palette" in keyword))
+    if dtype.kind != "f":
+        put(dataset, BitsAllocated=8 * dtype.itemsize, HighBit=dataset.BitsStored - 1)
+
+
+def _stored(dataset: Dataset, pixels: Array, source: Image) -> bytes:
     if pixels.dtype.kind == "f":
-        setattr(dataset, "FloatPixelData" if pixels.itemsize == 4 else "DoubleFloatPixelData", pixels.tobytes())
-        return
-    put(dataset, BitsAllocated=8 * pixels.itemsize, HighBit=dataset.BitsStored - 1)
+        return pixels.tobytes()
     lowest = -(2**dataset.HighBit) if dataset.PixelRepresentation else 0
     pixels = pixels.clip(lowest, lowest + 2**dataset.BitsStored - 1)
     if bounds := padding_range(dataset, pixels.dtype):  # a denoised pixel must not turn into padding
         original = source.pixels
         strayed = (pixels >= bounds[0]) & (pixels <= bounds[1]) & ((original < bounds[0]) | (original > bounds[1]))
         pixels[strayed] = np.where(original[strayed] > bounds[1], bounds[1] + 1, bounds[0] - 1)
-    dataset.add_new(
-        "PixelData", "OB" if pixels.itemsize == 1 else "OW", pixels.astype(pixels.dtype.newbyteorder("<")).tobytes()
-    )
+    return pixels.astype(pixels.dtype.newbyteorder("<")).tobytes()

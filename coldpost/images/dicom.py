@@ -2,35 +2,72 @@
 
 import io
 import zlib
-from typing import Any
+from functools import partial
+from typing import Any, BinaryIO
 
 import numpy as np
 import pydicom
 from pydicom import Dataset, uid
+from pydicom.dataelem import RawDataElement
 from pydicom.encaps import get_frame
-from pydicom.pixels import apply_color_lut, pixel_array
+from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder, pixel_array
 
 from coldpost.errors import ImageError
 from coldpost.images import jpeg
-from coldpost.images.image import MAX_BYTES, Array, Image, check_frame, check_size, from_samples
-from coldpost.images.tags import numbers, put, value_of
+from coldpost.images.image import MAX_BYTES, Array, Frames, Image, check_size, from_samples
+from coldpost.images.tags import drop, numbers, put, value_of
 
 PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+_LEFT_ON_DISK = 16 * 2**20  # bytes of pixels, from which a file's frames are fetched one by one
 
 
-def read_dicom(data: bytes, name: str, frame: int) -> Image:
-    dataset = _parse(data, name)
-    if not any(dataset.get(tag) for tag in PIXEL_TAGS):
-        raise ImageError(f"{name} has no pixel data: it is truncated, or a DICOM file of another kind.")
+def open_dicom(file: BinaryIO, name: str) -> Frames:
+    dataset = _parse(file, name)
     frames = int(dataset.get("NumberOfFrames") or 1)
+    source = _Pixels(dataset, file, frames, name)
     check_size((dataset.Rows, dataset.Columns), name)
-    check_frame(frame, frames, name)
-    pixel_data = [dataset.pop(tag) for tag in PIXEL_TAGS if tag in dataset]
+    pixel_data = {tag: dataset.get_item(tag, keep_deferred=True) for tag in PIXEL_TAGS if tag in dataset}
+    drop(dataset, *pixel_data)
     header = serialise(dataset)  # before more of it is parsed, which would rewrite it
-    dataset.update({element.tag: element for element in pixel_data})
-    samples = _decode(dataset, frame, frames, name)
+    if not source.is_on_disk:
+        dataset.update({element.tag: element for element in pixel_data.values()})
+    return Frames(frames, partial(_read, dataset, source, header, name))
+
+
+class _Pixels:
+    """A dataset's pixel data: in the dataset, or for a large stack still in its file."""
+
+    def __init__(self, dataset: Dataset, file: BinaryIO, frames: int, name: str) -> None:
+        self.frames, self._dataset, self._file = frames, dataset, file
+        self._keyword = next((tag for tag in PIXEL_TAGS if tag in dataset), PIXEL_TAGS[0])
+        raw = dataset.get_item(self._keyword, keep_deferred=True)
+        is_deferred = isinstance(raw, RawDataElement) and raw.value is None and raw.length > _LEFT_ON_DISK
+        self._raw = raw if isinstance(raw, RawDataElement) and is_deferred and frames > 1 else None
+        if not (self.is_on_disk or dataset.get(self._keyword)):
+            raise ImageError(f"{name} has no pixel data: it is truncated, or a DICOM file of another kind.")
+
+    @property
+    def is_on_disk(self) -> bool:
+        return self._raw is not None
+
+    def array(self, frame: int, **options: Any) -> Array:
+        if self._raw is None:
+            return pixel_array(self._dataset, index=frame, **options)
+        self._file.seek(self._raw.value_tell)
+        options = as_pixel_options(self._dataset, pixel_keyword=self._keyword, pixel_vr=self._raw.VR, **options)
+        return get_decoder(self._dataset.file_meta.TransferSyntaxUID).as_array(self._file, index=frame, **options)[0]
+
+    def stream_header(self, frame: int) -> jpeg.Header:
+        if self._raw is not None:
+            self._file.seek(self._raw.value_tell)
+        data = self._file if self.is_on_disk else self._dataset.PixelData
+        return jpeg.read_header(get_frame(data, frame, number_of_frames=self.frames))
+
+
+def _read(dataset: Dataset, source: _Pixels, header: bytes, name: str, frame: int) -> Image:
+    samples = _decode(dataset, source, frame, name)
     notices: list[str] = []
-    if corrections := _corrections(dataset, samples, frame, frames):
+    if corrections := _corrections(dataset, source, samples, frame):
         corrected = pydicom.dcmread(io.BytesIO(header))
         put(corrected, **corrections)
         header = serialise(corrected)
@@ -41,7 +78,7 @@ def read_dicom(data: bytes, name: str, frame: int) -> Image:
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         samples = _palette_colours(dataset, samples)
 
-    rescale = _group(dataset, frame, "PixelValueTransformationSequence", "RescaleSlope", "RescaleIntercept")
+    rescale = group_of(dataset, frame, "PixelValueTransformationSequence", "RescaleSlope", "RescaleIntercept")
     slope, intercept = numbers(rescale, "RescaleSlope"), numbers(rescale, "RescaleIntercept")
     if slope is None or intercept is None:
         raise ImageError(f"{name} is damaged: its Rescale Slope or Intercept is not a number.")
@@ -57,7 +94,7 @@ def read_dicom(data: bytes, name: str, frame: int) -> Image:
         units="HU" if hounsfield else "",
         padding=_padding(dataset, samples),
         frame=frame,
-        frames=frames,
+        frames=source.frames,
         header=header,
         **_display(dataset, frame, notices),
     )
@@ -71,10 +108,11 @@ def serialise(dataset: Dataset) -> bytes:
     return file.getvalue()
 
 
-def _parse(data: bytes, name: str) -> Dataset:
-    if uid.DeflatedExplicitVRLittleEndian.encode() in data[:2048]:
-        _check_inflated_size(data, name)
-    dataset = pydicom.dcmread(io.BytesIO(data), force=True)
+def _parse(file: BinaryIO, name: str) -> Dataset:
+    if is_deflated := uid.DeflatedExplicitVRLittleEndian.encode() in file.read(2048):
+        _check_inflated_size(file, name)
+    file.seek(0)
+    dataset = pydicom.dcmread(file, None if is_deflated else _LEFT_ON_DISK, force=True)
     if not dataset.file_meta.get("TransferSyntaxUID"):
         implicit, little_endian = dataset.original_encoding
         explicit = uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
@@ -82,8 +120,10 @@ def _parse(data: bytes, name: str) -> Dataset:
     return dataset
 
 
-def _check_inflated_size(data: bytes, name: str) -> None:
+def _check_inflated_size(file: BinaryIO, name: str) -> None:
     """pydicom inflates a whole deflated file before any of its header can be checked."""
+    file.seek(0)
+    data = file.read(MAX_BYTES)
     meta = 132 if data[128:132] == b"DICM" else 0
     start = meta + 12 + int.from_bytes(data[meta + 8 : meta + 12], "little")
     inflater, rest, size = zlib.decompressobj(-zlib.MAX_WBITS), data[start:], 0
@@ -94,30 +134,26 @@ def _check_inflated_size(data: bytes, name: str) -> None:
             raise ImageError(f"{name} inflates to more than the limit of {MAX_BYTES // 2**20} MB.")
 
 
-def _decode(dataset: Dataset, frame: int, frames: int, name: str) -> Array:
+def _decode(dataset: Dataset, source: _Pixels, frame: int, name: str) -> Array:
     syntax = dataset.file_meta.TransferSyntaxUID
     if syntax in uid.UncompressedTransferSyntaxes or syntax == uid.RLELossless:
-        return pixel_array(dataset, index=frame)
+        return source.array(frame)
     if syntax not in jpeg.SYNTAXES:
         raise ImageError(f"{name} is compressed as {syntax.name}, which coldpost cannot decode.")
-    header = _stream_header(dataset, frame, frames)
+    header = source.stream_header(frame)
     if not header.complete:
         raise ImageError(f"{name} is truncated: its compressed pixels have no end marker.")
     if header.shape != (dataset.Rows, dataset.Columns):
         raise ImageError(f"{name} is damaged: its header and its compressed pixels disagree about the size.")
-    return pixel_array(dataset, index=frame, decoding_plugin=jpeg.PLUGIN, planar_configuration=0)
+    return source.array(frame, decoding_plugin=jpeg.PLUGIN, planar_configuration=0)
 
 
-def _stream_header(dataset: Dataset, frame: int, frames: int) -> jpeg.Header:
-    return jpeg.read_header(get_frame(dataset.PixelData, frame, number_of_frames=frames))
-
-
-def _corrections(dataset: Dataset, samples: Array, frame: int, frames: int) -> dict[str, Any]:
+def _corrections(dataset: Dataset, source: _Pixels, samples: Array, frame: int) -> dict[str, Any]:
     """The tags that a compressed stream proves wrong."""
     syntax = dataset.file_meta.TransferSyntaxUID
     if syntax not in jpeg.SYNTAXES:
         return {}
-    header, corrections = _stream_header(dataset, frame, frames), dict[str, Any]()
+    header, corrections = source.stream_header(frame), dict[str, Any]()
     needed = max(int(samples.max()), -int(samples.min()) - 1).bit_length() + (samples.dtype.kind == "i")
     if needed > dataset.BitsStored:
         corrections["BitsStored"] = min(header.bits, dataset.BitsAllocated)
@@ -133,7 +169,7 @@ def _palette_colours(dataset: Dataset, indices: Array) -> Array:
     return (colours >> 8).astype(np.uint8) if colours.itemsize > indices.itemsize else colours
 
 
-def _group(dataset: Dataset, frame: int, sequence: str, *keywords: str) -> Dataset:
+def group_of(dataset: Dataset, frame: int, sequence: str, *keywords: str) -> Dataset:
     """Where a frame's `keywords` are: in the dataset, or in an enhanced file's functional groups."""
     groups = [
         *(dataset.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1],
@@ -147,7 +183,7 @@ def _display(dataset: Dataset, frame: int, notices: list[str]) -> dict[str, Any]
     """The `window` and `tone` of an `Image`. A fault in them is no reason to refuse the pixels."""
     if "ModalityLUTSequence" in dataset:  # they are in its output's values
         return {}
-    group = _group(dataset, frame, "FrameVOILUTSequence", "WindowCenter", "VOILUTSequence")
+    group = group_of(dataset, frame, "FrameVOILUTSequence", "WindowCenter", "VOILUTSequence")
     centre, width = numbers(group, "WindowCenter"), numbers(group, "WindowWidth")
     if centre and width and width[0] > 0:
         return {"window": (centre[0] - width[0] / 2, centre[0] + width[0] / 2)}

@@ -1,19 +1,23 @@
 """Reading and writing an image file of any supported format. Its content decides, not its name."""
 
 import hashlib
+import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from importlib.resources import files
 from pathlib import Path, PurePath
+from typing import BinaryIO
 
 import numpy as np
 
-from coldpost.errors import ImageError
+from coldpost.errors import ColdpostError, ImageError
 from coldpost.images import raster
-from coldpost.images.derived_dicom import encode_derived
-from coldpost.images.dicom import read_dicom
-from coldpost.images.image import MAX_BYTES, Array, Image
-from coldpost.images.tiff import encode_tiff, read_tiff
+from coldpost.images.derived_dicom import encode_derived, write_derived_stack
+from coldpost.images.dicom import open_dicom
+from coldpost.images.image import MAX_BYTES, MAX_STACK_BYTES, Array, Frames, Image, check_frame, not_blank
+from coldpost.images.tiff import encode_tiff, open_tiff, write_tiff_stack
 
 SAMPLES = {"chest": "RG1_UNCR.dcm", "leg": "RG3_UNCR.dcm"}
 SUFFIXES = {
@@ -24,24 +28,36 @@ SUFFIXES = {
     "npy": (".npy",),
 }
 _LONGEST_NAME = 255  # bytes, on the common file systems
-_SIGNATURES = {
-    (b"\x89PNG",): raster.read_png,
-    (b"\xff\xd8\xff",): raster.read_jpeg,
-    (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): read_tiff,
-    (b"\x93NUMPY",): raster.read_npy,
-    (b"\x02\0", b"\x08\0", b"\0\x08"): read_dicom,  # without a preamble
+
+
+def _open_single(read: Callable[[bytes, str], Image], file: BinaryIO, name: str) -> Frames:
+    data = file.read()
+    return Frames(1, lambda _: read(data, name))
+
+
+_Opener = Callable[[BinaryIO, str], Frames]
+_STACKS: dict[tuple[bytes, ...], _Opener] = {
+    (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): open_tiff,
+    (b"\x93NUMPY",): raster.open_npy,
+}
+_OTHERS: dict[tuple[bytes, ...], _Opener] = {
+    (b"\x89PNG",): partial(_open_single, raster.read_png),
+    (b"\xff\xd8\xff",): partial(_open_single, raster.read_jpeg),
+    (b"\x02\0", b"\x08\0", b"\0\x08"): open_dicom,  # without a preamble
 }
 
 
 def read_image(path: str | os.PathLike[str], frame: int = 0) -> Image:
     """Read a DICOM, PNG, TIFF, JPEG or `.npy` file. `frame` counts from 0."""
-    path = Path(path)
+    with opened(Path(path)) as file:
+        return not_blank(open_frames(file, Path(path).name).read(frame))
+
+
+def opened(path: Path) -> BinaryIO:
     try:
-        check_bytes(path.stat().st_size, path.name)
-        data = path.read_bytes()
+        return path.open("rb")
     except OSError as error:
         raise ImageError(f"Cannot read {path}: {error.strerror}.") from error
-    return decode_image(data, path.name, frame)
 
 
 def read_sample(name: str) -> Image:
@@ -57,30 +73,60 @@ def check_bytes(size: int, name: str) -> None:
 
 
 def decode_image(data: bytes, name: str, frame: int = 0) -> Image:
-    if not data:
+    return not_blank(open_frames(io.BytesIO(data), name).read(frame))
+
+
+def open_frames(file: BinaryIO, name: str) -> Frames:
+    """`file` must stay open for as long as frames are read. A frame may be blank."""
+    with _decoding(name):
+        start, size = file.read(132), file.seek(0, os.SEEK_END)
+        file.seek(0)
+    if not size:
         raise ImageError(f"{name} is empty.")
-    reader = _reader_for(data)
-    if reader is None:
+    if _opener_for(start, _STACKS) is None:
+        check_bytes(size, name)
+    elif size > MAX_STACK_BYTES:
+        raise ImageError(f"{name} is larger than the limit of {MAX_STACK_BYTES // 2**30} GB.")
+    if (opener := _opener_for(start, _STACKS | _OTHERS)) is None:
         raise ImageError(f"{name} is not a DICOM, PNG, TIFF, JPEG or .npy file.")
+    with _decoding(name):
+        frames = opener(file, name)
+
+    def read(frame: int) -> Image:
+        frame = int(frame) if isinstance(frame, np.integer) else frame
+        check_frame(frame, frames.total, name)
+        with _decoding(name):
+            return frames.read(frame)
+
+    return Frames(frames.total, read)
+
+
+@contextmanager
+def _decoding(name: str) -> Iterator[None]:
     try:
-        return reader(data, name, int(frame) if isinstance(frame, np.integer) else frame)
+        yield
     except ImageError:
         raise
     except Exception as error:  # the decoders raise anything, and their texts can quote patient tags
         raise ImageError(f"{name} is damaged or truncated, and cannot be decoded ({type(error).__name__}).") from error
 
 
-def _reader_for(start: bytes) -> Callable[[bytes, str, int], Image] | None:
+def _opener_for(start: bytes, openers: dict[tuple[bytes, ...], _Opener]) -> _Opener | None:
     if start[128:132] == b"DICM":  # first, because a DICOM preamble may itself look like a TIFF header
-        return read_dicom
-    return next((reader for signatures, reader in _SIGNATURES.items() if start.startswith(signatures)), None)
+        return open_dicom
+    return next((opener for signatures, opener in openers.items() if start.startswith(signatures)), None)
+
+
+def is_dicom(start: bytes) -> bool:
+    """By a file's first 132 bytes."""
+    return _opener_for(start, _STACKS | _OTHERS) is open_dicom
 
 
 def looks_like_image(path: Path) -> bool:
     """By its suffix or its first bytes. A file that cannot be read counts, so that it is reported."""
     try:
         with path.open("rb") as file:
-            return stem_of(path.name) != path.name or _reader_for(file.read(132)) is not None
+            return stem_of(path.name) != path.name or _opener_for(file.read(132), _STACKS | _OTHERS) is not None
     except OSError:
         return True
 
@@ -115,19 +161,45 @@ def shortened(stem: str, ending: str) -> str:
     return f"{encoded[: room - 9].decode(errors='ignore')}~{hashlib.sha256(encoded).hexdigest()[:8]}"
 
 
-def encode_like(values: Array, source: Image, description: str) -> bytes:
-    """A file with `values` in the format, depth, units and polarity of `source`."""
+def encode_like(values: Array, source: Image, description: str, place: tuple[str, int] | None = None) -> bytes:
+    """A file with `values` in the format, depth, units and polarity of `source`. `place` is as in `encode_derived`."""
+    pixels = _at_depth(values, source)
+    with _encoding(source):
+        if source.format == "dicom":
+            return encode_derived(pixels, source, description, place)
+        return encode_tiff(pixels, source, as_source=True) if source.format == "tiff" else raster.encode(pixels, source)
+
+
+def write_stack_like(
+    file: BinaryIO, frames: Iterable[tuple[Array, Image]], first: Image, description: str, key: str
+) -> None:
+    """As `encode_like`, for each frame's values and source. One frame is in memory at a time."""
+    stored = ((_at_depth(values, source), source) for values, source in frames)
+    with _encoding(first):
+        if first.format == "dicom":
+            write_derived_stack(file, stored, first, description, key)
+        elif first.format == "tiff":
+            write_tiff_stack(file, (pixels for pixels, _ in stored), first, as_source=True)
+        else:
+            shape, kind = (first.frames, *first.pixels.shape), np.dtype(first.depth).str
+            np.lib.format.write_array_header_1_0(file, {"descr": kind, "fortran_order": False, "shape": shape})
+            file.writelines(pixels.tobytes() for pixels, _ in stored)
+
+
+def _at_depth(values: Array, source: Image) -> Array:
     dtype = np.dtype(source.depth)
     if dtype.kind == "f":
-        values = np.where(np.isfinite(source.pixels), values, source.pixels)
-    else:
-        values = np.rint(values, dtype=np.float64).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
-    pixels = values.astype(dtype)
+        return np.where(np.isfinite(source.pixels), values, source.pixels).astype(dtype)
+    return np.asarray(np.rint(values, dtype=np.float64).clip(np.iinfo(dtype).min, np.iinfo(dtype).max), dtype)
+
+
+@contextmanager
+def _encoding(source: Image) -> Iterator[None]:
     try:
-        if source.format == "dicom":
-            return encode_derived(pixels, source, description)
-        return encode_tiff(pixels, source, as_source=True) if source.format == "tiff" else raster.encode(pixels, source)
-    except Exception as error:  # as in `decode_image`
+        yield
+    except (ColdpostError, OSError):
+        raise
+    except Exception as error:  # as in `_decoding`
         raise ImageError(
             f"The result of {source.name} cannot be written under its damaged header ({type(error).__name__})."
         ) from error

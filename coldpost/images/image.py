@@ -2,7 +2,7 @@
 
 import hashlib
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from coldpost.settings import SIZE
 Array = NDArray[Any]
 
 MAX_BYTES = 512 * 2**20
+MAX_STACK_BYTES = 64 * 2**30
 MAX_PIXELS = 64_000_000
 MIN_SIDE = 16
 
@@ -145,6 +146,13 @@ class Image:
         return replace(self, pixels=pixels, padding=padding, extent=extent, size=max(shape))
 
 
+class Frames(NamedTuple):
+    """An open file. `read` decodes one frame and touches no other."""
+
+    total: int
+    read: Callable[[int], Image]
+
+
 def _filled(pixels: Array) -> Array:
     """With each value that is not finite replaced by the nearest one that is, so that a filter cannot spread it."""
     missing = ~np.isfinite(pixels)
@@ -175,7 +183,7 @@ def check_frame(frame: int, frames: int, name: str) -> None:
 
 
 def from_samples(samples: Array, name: str, format: str, notices: Sequence[str] = (), **details: Any) -> Image:
-    """A checked image from decoded samples, (rows, columns) or (rows, columns, channels)."""
+    """An image from decoded samples, (rows, columns) or (rows, columns, channels). It may be blank."""
     if samples.dtype.kind not in "buif":
         raise ImageError(f"{name} holds values of type {samples.dtype}, not real numbers.")
     check_size(samples.shape[:2], name)
@@ -196,17 +204,27 @@ def from_samples(samples: Array, name: str, format: str, notices: Sequence[str] 
         padding = missing if padding is None else padding | missing
         notices.append(f"{np.count_nonzero(missing):,} of its pixels are NaN or infinite, and are left out.")
     picture = pixels if padding is None else pixels[~padding]
-    if picture.size == 0:
-        raise ImageError(f"{name} has nothing to denoise: every pixel is NaN, infinite, masked or padding.")
-    if picture.min() == picture.max():
-        raise ImageError(f"{name} is constant, so there is nothing to denoise.")
-    limits = _limits(picture)
+    limits = _limits(picture) if picture.size else (0.0, 1.0)
     if not 1e-15 < limits[1] - limits[0] < 1e15:
         raise ImageError(
             f"The values of {name} span {limits[1] - limits[0]:.3g}; rescale them to between 1e-15 and 1e15."
         )
     pixels.flags.writeable = False
     return Image(pixels, limits, pixels.dtype.name, name, format, padding=padding, notices=tuple(notices), **details)
+
+
+def blankness(image: Image) -> str | None:
+    """Why there is nothing to denoise in `image`, if so."""
+    picture = image.pixels if image.padding is None else image.pixels[~image.padding]
+    if picture.size == 0:
+        return f"{image.name} has nothing to denoise: every pixel is NaN, infinite, masked or padding."
+    return f"{image.name} is constant, so there is nothing to denoise." if picture.min() == picture.max() else None
+
+
+def not_blank(image: Image) -> Image:
+    if reason := blankness(image):
+        raise ImageError(reason)
+    return image
 
 
 def _limits(values: Array) -> tuple[float, float]:
@@ -216,7 +234,7 @@ def _limits(values: Array) -> tuple[float, float]:
         return 0.0, 255.0
     if values.dtype.kind == "f" and low >= 0 and high <= 1 and high - low > 0.1:
         return 0.0, 1.0
-    return low, high
+    return low, high if high > low else low + max(1, abs(low))
 
 
 def as_image(source: Image | ArrayLike, name: str = "image") -> Image:
@@ -233,9 +251,9 @@ def as_image(source: Image | ArrayLike, name: str = "image") -> Image:
         found = f"an array of shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
         raise ImageError(f"The {name} must be a 2-D array or come from read_image, but it is {found}.")
     if not (isinstance(source, np.ma.MaskedArray) and np.ma.is_masked(source)):
-        return from_samples(array, name, "npy")
+        return not_blank(from_samples(array, name, "npy"))
     mask = np.ma.getmaskarray(source)
-    image = from_samples(array, name, "npy", padding=mask)
+    image = not_blank(from_samples(array, name, "npy", padding=mask))
     pixels = np.where(mask, np.nan, image.pixels.astype(np.result_type(array, np.float32)))
     pixels.flags.writeable = False
     return replace(image, pixels=pixels, depth=pixels.dtype.name)

@@ -2,6 +2,8 @@
 
 import io
 import math
+import mmap
+from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -10,14 +12,14 @@ import PIL.Image
 
 from coldpost.errors import ImageError
 from coldpost.images import jpeg
-from coldpost.images.image import MAX_PIXELS, Array, Image, Resolution, check_frame, check_size, from_samples
+from coldpost.images.image import MAX_PIXELS, Array, Frames, Image, Resolution, check_size, from_samples
 from coldpost.images.samples import through_palette, upright
 
 _ORIENTATION = PIL.ExifTags.Base.Orientation
 
 
-def read_png(data: bytes, name: str, frame: int) -> Image:
-    picture = _open(data, name, frame)
+def read_png(data: bytes, name: str) -> Image:
+    picture = _open(data, name)
     notices: list[str] = []
     if picture.mode == "P":
         palette = np.array(picture.getpalette(), np.uint8).reshape(-1, 3)
@@ -29,9 +31,8 @@ def read_png(data: bytes, name: str, frame: int) -> Image:
     return from_samples(upright(samples, orientation), name, "png", notices, resolution=resolution)
 
 
-def read_jpeg(data: bytes, name: str, frame: int) -> Image:
+def read_jpeg(data: bytes, name: str) -> Image:
     header = jpeg.read_header(data)
-    check_frame(frame, 1, name)
     check_size(header.shape, name)
     if not header.complete:
         raise ImageError(f"{name} is truncated: its compressed pixels have no end marker.")
@@ -40,7 +41,7 @@ def read_jpeg(data: bytes, name: str, frame: int) -> Image:
     orientation = exif.get(_ORIENTATION, 1)
     if header.bits != 8:  # which Pillow cannot open
         return from_samples(upright(imagecodecs.jpeg8_decode(data), orientation), name, "jpeg")
-    picture = _open(data, name, frame)
+    picture = _open(data, name)
     samples = np.asarray(picture if picture.mode == "L" else picture.convert("RGB"))
     # Where JFIF gives no unit, Pillow makes up 72 dpi unless EXIF has a resolution.
     stated = picture.info.get("jfif_unit") or PIL.ExifTags.Base.XResolution in exif
@@ -48,8 +49,7 @@ def read_jpeg(data: bytes, name: str, frame: int) -> Image:
     return from_samples(upright(samples, orientation), name, "jpeg", resolution=resolution)
 
 
-def _open(data: bytes, name: str, frame: int) -> PIL.Image.Image:
-    check_frame(frame, 1, name)
+def _open(data: bytes, name: str) -> PIL.Image.Image:
     try:
         picture = PIL.Image.open(io.BytesIO(data), formats=["PNG", "JPEG"])
     except PIL.Image.DecompressionBombError as error:
@@ -66,18 +66,24 @@ def _resolution(picture: PIL.Image.Image, orientation: int) -> Resolution | None
     return Resolution.of(float(down), float(across), "inch", orientation)
 
 
-def read_npy(data: bytes, name: str, frame: int) -> Image:
+def open_npy(file: BinaryIO, name: str) -> Frames:
     """A 2-D array, a colour image (rows, columns, 1 to 4), or a stack (frames, rows, columns)."""
-    file, npy = io.BytesIO(data), np.lib.format
+    npy = np.lib.format
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     shape, fortran, dtype = read_header(file)
     if dtype.hasobject or len(shape) not in (2, 3):
         raise ImageError(f"{name} holds {dtype} values of shape {shape}, not an image.")
     stack = shape if len(shape) == 3 and shape[2] > 4 else (1, *shape)
     check_size(stack[1:3], name)
-    check_frame(frame, stack[0], name)
-    frames = np.frombuffer(data, dtype, math.prod(shape), file.tell()).reshape(stack, order="F" if fortran else "C")
-    return from_samples(frames[frame], name, "npy", frame=frame, frames=stack[0])
+    start = file.tell()
+
+    def read(frame: int) -> Image:
+        # Mapped anew for each frame, so that the pages of the others are let go.
+        data = file.getvalue() if isinstance(file, io.BytesIO) else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        frames = np.frombuffer(data, dtype, math.prod(shape), start).reshape(stack, order="F" if fortran else "C")
+        return from_samples(frames[frame], name, "npy", frame=frame, frames=stack[0])
+
+    return Frames(stack[0], read)
 
 
 def encode(pixels: Array, source: Image) -> bytes:

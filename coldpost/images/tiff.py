@@ -2,43 +2,46 @@
 
 import io
 import math
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
 from coldpost.errors import ImageError
-from coldpost.images.image import Array, Image, Resolution, check_frame, check_size, from_samples
+from coldpost.images.image import Array, Frames, Image, Resolution, check_size, from_samples
 from coldpost.images.samples import through_palette, upright
 
 _LENGTH_KEYS = ("unit", "yunit")
 _VALUE_KEYS = ("cf", "c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8", "vunit", "zeroclip")
+_STACK_KEYS = ("images", "channels", "slices", "frames", "hyperstack", "spacing", "zunit", "finterval", "tunit")
+_LARGEST_PLAIN = 2**32 - 2**25  # bytes; beyond it, BigTIFF
 
 
-def read_tiff(data: bytes, name: str, frame: int) -> Image:
-    with TiffFile(io.BytesIO(data)) as tiff:
-        pages = [page for page in (page.aspage() for page in tiff.pages) if not page.is_reduced]
-        if not pages:
-            raise ImageError(f"{name} is a TIFF file without pixels, or a truncated one.")
-        notices: list[str] = []
-        planes = _planes(tiff, pages[0], data, name)
-        if planes > 1 and pages[0].photometric == PHOTOMETRIC.RGB:
-            notices.append(
-                f"Its {planes} planes are marked as colours, as tifffile marks a short stack, but read as frames."
-            )
-        in_a_row = _frames_in_a_row(tiff, pages, len(data), notices)
-        frames = len(pages) * planes * in_a_row
-        check_frame(frame, frames, name)
-        page = pages[frame // (planes * in_a_row)]
+def open_tiff(file: BinaryIO, name: str) -> Frames:
+    tiff = TiffFile(file, name="image.tif")  # by another name, tifffile might look for companion files
+    pages = [index for index, page in enumerate(tiff.pages) if not page.aspage().is_reduced]
+    if not pages:
+        raise ImageError(f"{name} is a TIFF file without pixels, or a truncated one.")
+    first, shared = tiff.pages[pages[0]].aspage(), list[str]()
+    planes = _planes(tiff, first, name)
+    if planes > 1 and first.photometric == PHOTOMETRIC.RGB:
+        shared.append(
+            f"Its {planes} planes are marked as colours, as tifffile marks a short stack, but read as frames."
+        )
+    in_a_row = _frames_in_a_row(tiff, first, shared) if len(pages) == 1 else 1
+    frames = len(pages) * planes * in_a_row
+
+    def read(frame: int) -> Image:
+        page, notices = tiff.pages[pages[frame // (planes * in_a_row)]].aspage(), shared.copy()
         if in_a_row > 1:
-            _check_page(page, data, name)
+            _check_page(page, name)
+            file.seek(page.dataoffsets[0] + frame * page.nbytes)
             dtype = np.dtype(page.dtype).newbyteorder(tiff.byteorder)
-            samples = np.frombuffer(data, dtype, page.size, page.dataoffsets[0] + frame * page.nbytes).reshape(
-                page.shape
-            )
+            samples = np.frombuffer(file.read(page.nbytes), dtype).reshape(page.shape)
         else:
-            samples = _decode(page, data, name)
+            samples = _decode(page, name)
         if page.axes.startswith("S"):
             samples = samples[frame % planes] if planes > 1 else np.moveaxis(samples, 0, -1)
         inverted = page.photometric == PHOTOMETRIC.MINISWHITE
@@ -57,38 +60,39 @@ def read_tiff(data: bytes, name: str, frame: int) -> Image:
             **_calibration(tiff.imagej_metadata or {}, notices),
         )
 
+    return Frames(frames, read)
 
-def _check_page(page: TiffPage, data: bytes, name: str) -> None:
+
+def _check_page(page: TiffPage, name: str) -> None:
     check_size((page.imagelength, page.imagewidth), name)
     if page.samplesperpixel > 4 or page.imagedepth > 1:
         raise ImageError(f"{name} holds a volume or more than four channels in one page; save one plane of it.")
-    if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > len(data):
+    if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > page.parent.filehandle.size:
         raise ImageError(f"{name} is truncated: its pixels run past the end of the file.")
 
 
-def _decode(page: TiffPage, data: bytes, name: str) -> Array:
-    _check_page(page, data, name)
+def _decode(page: TiffPage, name: str) -> Array:
+    _check_page(page, name)
     return page.asarray()
 
 
-def _planes(tiff: TiffFile, page: TiffPage, data: bytes, name: str) -> int:
+def _planes(tiff: TiffFile, page: TiffPage, name: str) -> int:
     """The frames in each page: tifffile stores an array of three or four slices as the planes of one colour image."""
     if not (tiff.is_shaped and page.axes.startswith("S")):
         return 1
-    samples = _decode(page, data, name)
+    samples = _decode(page, name)
     is_grey = page.photometric == PHOTOMETRIC.RGB and len(samples) == 3 and (samples == samples[0]).all()
     return 1 if is_grey else len(samples)
 
 
-def _frames_in_a_row(tiff: TiffFile, pages: list[TiffPage], size: int, notices: list[str]) -> int:
+def _frames_in_a_row(tiff: TiffFile, page: TiffPage, notices: list[str]) -> int:
     """ImageJ may describe a stack's first frame alone, and put the others' pixels straight after it."""
-    page = pages[0]
-    if len(pages) > 1 or not page.is_final or page.axes.startswith("S"):
+    if not page.is_final or page.axes.startswith("S"):
         return 1
     claimed = int((tiff.imagej_metadata or {}).get("images", 1))
     if tiff.is_shaped and tiff.series[0].is_truncated:
         claimed = tiff.series[0].size // page.size
-    present = max(1, min(claimed, (size - page.dataoffsets[0]) // max(page.nbytes, 1)))
+    present = max(1, min(claimed, (tiff.filehandle.size - page.dataoffsets[0]) // max(page.nbytes, 1)))
     if present < claimed:
         notices.append(f"It holds only {present} of the {claimed} frames that its description counts.")
     return present
@@ -112,7 +116,7 @@ def _resolution(page: TiffPage, orientation: int) -> Resolution | None:
 
 def _calibration(metadata: dict[str, Any], notices: list[str]) -> dict[str, Any]:
     """The fields of `Image` that ImageJ's description fills. Its function 0 is the line c0 + c1 · stored."""
-    kept = {key: str(metadata[key]) for key in (*_LENGTH_KEYS, *_VALUE_KEYS) if key in metadata}
+    kept = {key: str(metadata[key]) for key in (*_LENGTH_KEYS, *_VALUE_KEYS, *_STACK_KEYS) if key in metadata}
     fields: dict[str, Any] = {"imagej": kept or None}
     slope, intercept = metadata.get("c1"), metadata.get("c0")
     is_line = all(isinstance(each, int | float) and math.isfinite(each) for each in (slope, intercept))
@@ -130,15 +134,30 @@ def _calibration(metadata: dict[str, Any], notices: list[str]) -> dict[str, Any]
 
 def encode_tiff(pixels: Array, source: Image, *, as_source: bool) -> bytes:
     """With the pixel size of `source`, and if `as_source` also its polarity and its values' calibration."""
-    options: dict[str, Any] = {}
+    file = io.BytesIO()
+    tifffile.imwrite(file, pixels, **_options(source, as_source, is_stack=False))
+    return file.getvalue()
+
+
+def write_tiff_stack(file: BinaryIO, frames: Iterator[Array], source: Image, *, as_source: bool) -> None:
+    """As `encode_tiff`, a frame at a time, for each of the `source.frames`. Without `as_source`, they are float32."""
+    shape, dtype = (source.frames, *source.pixels.shape), np.dtype(source.depth if as_source else np.float32)
+    is_big = math.prod(shape) * dtype.itemsize > _LARGEST_PLAIN
+    with tifffile.TiffWriter(file, bigtiff=is_big, ome=False) as tiff:
+        tiff.write(frames, shape=shape, dtype=dtype, **_options(source, as_source, is_stack=True))
+
+
+def _options(source: Image, as_source: bool, is_stack: bool) -> dict[str, Any]:
+    options: dict[str, Any] = {"photometric": "miniswhite" if as_source and source.inverted else "minisblack"}
     if resolution := source.scaled_resolution:
         options |= {"resolution": (resolution.across, resolution.down), "resolutionunit": resolution.unit}
-    kept = {key: value for key, value in (source.imagej or {}).items() if as_source or key in _LENGTH_KEYS}
+    stated, keys = source.imagej or {}, (*_LENGTH_KEYS, *(_VALUE_KEYS if as_source else ()))
+    kept = {key: value for key, value in stated.items() if key in keys}
+    if is_stack and stated.get("images") == str(source.frames):
+        kept |= {key: value for key, value in stated.items() if key in _STACK_KEYS}
+    elif is_stack and kept:
+        kept |= dict.fromkeys(("images", "slices"), str(source.frames))
     if kept:
         lines = "".join(f"{key}={value}\n" for key, value in ({"ImageJ": "1.11a"} | kept).items())
         options |= {"description": lines.encode("latin-1", "replace"), "metadata": None}
-    file = io.BytesIO()
-    tifffile.imwrite(
-        file, pixels, photometric="miniswhite" if as_source and source.inverted else "minisblack", **options
-    )
-    return file.getvalue()
+    return options

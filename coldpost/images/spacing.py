@@ -1,0 +1,65 @@
+"""How large an image's pixels are."""
+
+import io
+from typing import NamedTuple
+
+import numpy as np
+import pydicom
+
+from coldpost.images.dicom import group_of
+from coldpost.images.image import Image
+from coldpost.images.tags import numbers
+
+_DICOM_TAGS = {
+    "PixelSpacing": "Pixel Spacing",
+    "ImagerPixelSpacing": "Imager Pixel Spacing, at the detector",
+    "NominalScannedPixelSpacing": "Nominal Scanned Pixel Spacing, on the film",
+}
+_MILLIMETRES = {"inch": 25.4, "centimeter": 10, "cm": 10, "mm": 1, "nm": 1e-6} | dict.fromkeys(
+    ("micron", "um", "µm", "\\u00B5m"), 1e-3
+)
+_SCREENS = (72, 96)  # dots an inch, which programs write when they know nothing
+
+
+class Spacing(NamedTuple):
+    """The distance between rows and between columns, in `unit`: "mm", or "px" where the file does not say."""
+
+    down: float = 1.0
+    across: float = 1.0
+    unit: str = "px"
+    source: str = "the file gives none"
+
+    def __str__(self) -> str:
+        size = "unknown" if self.unit == "px" else f"{self.down:.4g} × {self.across:.4g} mm"
+        return f"{size} ({self.source})"
+
+
+def spacing_of(image: Image) -> Spacing:
+    """Of its present pixels, which may be shrunk."""
+    spacing = _in_header(image.header, image.frame) if image.header else _in_resolution(image)
+    if spacing is None:
+        return Spacing()
+    down, across = np.divide(image.extent[2:], image.pixels.shape).tolist() if image.extent else (1, 1)
+    return spacing._replace(down=spacing.down * down, across=spacing.across * across)
+
+
+def _in_header(header: bytes, frame: int) -> Spacing | None:
+    dataset = pydicom.dcmread(io.BytesIO(header))
+    for keyword, source in _DICOM_TAGS.items():
+        sequence = "PixelMeasuresSequence" if keyword == "PixelSpacing" else "FramePixelDataPropertiesSequence"
+        sides = numbers(group_of(dataset, frame, sequence, keyword), keyword) or []
+        if len(sides) == 2 and min(sides) > 0:
+            return Spacing(sides[0], sides[1], "mm", source)
+    return None
+
+
+def _in_resolution(image: Image) -> Spacing | None:
+    if (resolution := image.resolution) is None:
+        return None
+    stated = image.imagej or {}
+    across = stated.get("unit", resolution.unit)
+    down = stated.get("yunit", across)
+    if {down, across} - _MILLIMETRES.keys() or (across == "inch" and round(resolution.across) in _SCREENS):
+        return None
+    sides = _MILLIMETRES[down] / resolution.down, _MILLIMETRES[across] / resolution.across
+    return Spacing(*sides, "mm", "the file's resolution")
