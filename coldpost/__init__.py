@@ -8,6 +8,7 @@ from coldpost.settings import Settings
 
 if TYPE_CHECKING:
     from coldpost.api import add_noise, compare, denoise, list_runs, open_run, tune
+    from coldpost.api_measure import measure
     from coldpost.export import save_result
     from coldpost.fitting.result import Result
     from coldpost.images.files import read_image, read_sample
@@ -24,6 +25,7 @@ __all__ = [
     "compare",
     "denoise",
     "list_runs",
+    "measure",
     "open_run",
     "read_image",
     "read_sample",
@@ -34,6 +36,7 @@ __all__ = [
 # Imported on first use, so that `coldpost --help` does not wait for torch.
 _HOMES = {
     "api": ("add_noise", "compare", "denoise", "list_runs", "open_run", "tune"),
+    "api_measure": ("measure",),
     "export": ("save_result",),
     "fitting.result": ("Result",),
     "images.files": ("read_image", "read_sample"),

@@ -1,0 +1,140 @@
+"""A line across a picture: its profile, and the sharpness of the edge that it crosses."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import interpolate, ndimage, optimize, signal, special
+
+from coldpost.errors import ImageError
+from coldpost.images.image import Array, Region
+from coldpost.images.spacing import Spacing
+
+_LEAST_LENGTH = 8  # pixels
+_HALF_WIDTH = 10  # pixels on each side of the line, over which an edge is averaged
+_BIN = 0.25  # pixels
+_STIFFNESS = 2e-4  # of the spline through the bins; it takes 2% from the MTF at the Nyquist frequency
+_LEAST_STEP = 3  # in standard deviations of all else that is there
+
+
+class Line(NamedTuple):
+    """From one pixel's centre to another's."""
+
+    first_row: float
+    first_column: float
+    last_row: float
+    last_column: float
+
+    @classmethod
+    def of(cls, numbers: Any, shape: tuple[int, ...]) -> "Line":
+        try:
+            line = cls(*np.ravel(numbers).astype(float).tolist())
+        except (TypeError, ValueError) as error:
+            raise ImageError("A line is four numbers: the row and column of its start, and of its end.") from error
+        if not np.all((line.ends >= 0) & (line.ends <= np.subtract(shape, 1))):
+            raise ImageError("The line does not lie inside the image of {}x{} pixels.".format(*shape))
+        if line.length < _LEAST_LENGTH:
+            raise ImageError(f"The line is too short: it needs {_LEAST_LENGTH} pixels.")
+        return line
+
+    @property
+    def ends(self) -> Array:
+        return np.reshape(self, (2, 2))
+
+    @property
+    def length(self) -> float:
+        """In pixels."""
+        return float(np.linalg.norm(np.diff(self.ends, axis=0)))
+
+    @property
+    def points(self) -> Array:
+        """(points, 2): rows and columns, about a pixel apart."""
+        return np.linspace(self.ends[0], self.ends[1], round(self.length) + 1)
+
+    def box(self, shape: tuple[int, ...], margin: int = 0) -> Region:
+        first = np.maximum(np.floor(self.ends.min(axis=0)) - margin, 0).astype(int)
+        last = np.minimum(np.ceil(self.ends.max(axis=0)) + margin + 1, shape).astype(int)
+        return Region.of([*first, *(last - first)])
+
+
+def profile(values: Array, points: Array) -> Array:
+    return np.asarray(ndimage.map_coordinates(values, points.T, float, order=1, mode="nearest"))
+
+
+@dataclass(frozen=True)
+class Edge:
+    """Lengths are in the spacing's unit, and frequencies in cycles for each."""
+
+    width: float
+    """From 10% to 90% of the step."""
+    frequencies: Array
+    mtf: Array
+
+    def frequency_at(self, level: float) -> float | None:
+        """Where the MTF first falls to `level`. None if that is beyond the Nyquist frequency."""
+        below = int(np.argmax(self.mtf <= level))
+        pair = [below, below - 1]
+        return float(np.interp(level, self.mtf[pair], self.frequencies[pair])) if below else None
+
+
+def edge_across(values: Array, line: Line, spacing: Spacing) -> Edge | None:
+    """None unless the line crosses one clear edge, with a plateau on each side. NaN is left out.
+
+    A fitted error function only finds the edge's place, slant and bend. The pixels are then sorted by
+    their distance from it, so the width and the MTF assume no shape.
+    """
+    pixel = min(spacing.down, spacing.across)
+    along, aside, samples = _strip(values, line, np.array([spacing.down, spacing.across]) / pixel)
+    if (found := _locate(along, aside, samples)) is None:
+        return None
+    distances, rising, blur = found
+    reach = min(-distances.min(), distances.max(), 6 * blur + 4)
+    bins = np.rint(distances / _BIN)
+    filled, counts = np.unique(bins, return_counts=True)
+    centres, means = (ndimage.mean(each, bins, filled) for each in (distances, rising))
+    grid = np.arange(-(reach // _BIN), reach // _BIN + 1) * _BIN
+    weights = counts * np.ptp(distances) / counts.sum()
+    spread = interpolate.make_smoothing_spline(centres, means, weights, _STIFFNESS)(grid)
+
+    low, high = np.interp([0.1, 0.9], optimize.isotonic_regression(spread).x, grid)
+    frequencies = np.linspace(0, 0.5, 65)
+    slope = np.diff(spread) * signal.windows.tukey(len(grid) - 1, 0.4)
+    transfer = abs(np.exp(-2j * np.pi * np.outer(frequencies, grid[1:])) @ slope) / np.sinc(frequencies * _BIN)
+    return Edge(float(high - low) * pixel, frequencies / pixel, transfer / transfer[0])
+
+
+def _strip(values: Array, line: Line, sides: Array) -> tuple[Array, Array, Array]:
+    """Each nearby pixel's distance along the line from its middle, its distance from the line, and its value."""
+    box = line.box(values.shape, _HALF_WIDTH)
+    places = (np.moveaxis(np.mgrid[box.slices], 0, -1) - line.ends.mean(axis=0)) * sides
+    down, across = span = (line.ends[1] - line.ends[0]) * sides
+    length = np.linalg.norm(span)
+    along, aside, samples = places @ span / length, places @ (-across, down) / length, values[box.slices]
+    inside = (abs(along) <= length / 2) & (abs(aside) <= _HALF_WIDTH) & np.isfinite(samples)
+    return along[inside], aside[inside], samples[inside]
+
+
+def _locate(along: Array, aside: Array, samples: Array) -> tuple[Array, Array, float] | None:
+    """The pixels' distances from the edge, their values from 0 before it to 1 after, and a Gaussian blur's σ."""
+    if samples.size < _LEAST_LENGTH * _HALF_WIDTH or not np.ptp(samples):
+        return None
+    samples = (samples - samples.mean()) / samples.std()
+    order = np.argsort(along)
+    before, after = (half.mean() for half in np.array_split(samples[order], 2))
+    place = along[order][abs(samples[order].cumsum()).argmax()]
+
+    def distances(place: float, slant: float, bend: float) -> Array:
+        slope = slant + bend * aside
+        return np.asarray((along - place + (slant + slope) / 2 * aside) / np.hypot(1, slope))
+
+    def misfit(guess: Array) -> Array:
+        before, after, blur, *course = guess
+        return np.asarray(before + (after - before) * special.ndtr(distances(*course) / blur) - samples)
+
+    least, most = (-np.inf, -np.inf, 0.1, -np.inf, -2, -0.2), (np.inf, np.inf, np.inf, np.inf, 2, 0.2)
+    fitted = optimize.least_squares(misfit, (before, after, 1.5, place, 0, 0), bounds=(least, most))
+    before, after, blur, *course = fitted.x
+    has_plateaus = abs(course[0]) + 3 * blur + 1 < along.max()
+    if not (has_plateaus and abs(after - before) > _LEAST_STEP * fitted.fun.std()):
+        return None
+    return distances(*course), (samples - before) / (after - before), float(blur)

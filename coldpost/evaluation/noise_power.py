@@ -1,0 +1,58 @@
+"""The noise power spectrum of a flat region, averaged over directions.
+
+NPS(f) = Δx Δy ⟨|DFT(tile)|²⟩ / (pixels of a tile), so its integral over the plane is the variance.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft, ndimage, signal
+
+from coldpost.images.image import Array
+from coldpost.images.spacing import Spacing
+from coldpost.physics.spectrum import RADIUS, SIDE
+
+LEAST_SIDE = 16
+_MOST_SIDE = 64
+
+
+class Rings:
+    """The tiles and the rings of frequency that suit a region of `shape`."""
+
+    def __init__(self, shape: tuple[int, ...], spacing: Spacing) -> None:
+        self._side = side = int(np.clip(min(shape) // 4 * 2, LEAST_SIDE, _MOST_SIDE))
+        self._area, step = spacing.down * spacing.across, 1 / (side * max(spacing.down, spacing.across))
+        radius = np.hypot(fft.fftfreq(side, spacing.down)[:, None], fft.fftfreq(side, spacing.across))
+        self._ring = np.rint(radius / step).astype(int)
+        self.frequencies = self._averaged(radius)
+        """Of each ring up to the Nyquist frequency, in cycles a unit of length."""
+
+    def measured(self, values: Array) -> Array:
+        """From half-overlapping tiles under a Hann window, once a quadratic trend is taken from the whole."""
+        side, taper = self._side, signal.get_window("hann", self._side)
+        window, tiles = np.outer(taper, taper), sliding_window_view(_detrended(values), (side, side))
+        rows = tiles[:: side // 2, :: side // 2]
+        power = np.mean([np.mean(abs(fft.fft2(row * window)) ** 2, axis=0) for row in rows], axis=0)
+        return self._averaged(power) * self._area / np.sum(window**2)
+
+    def assumed(self, spectrum: Array, variance: float) -> Array:
+        """Of noise with this variance, and a `spectrum` on the grid of `physics.spectrum`."""
+        places = fft.fftfreq(self._side) * SIDE + RADIUS
+        power = ndimage.map_coordinates(spectrum, np.meshgrid(places, places, indexing="ij"), order=1, mode="grid-wrap")
+        return self._averaged(power) * self._area * variance
+
+    def peak(self, power: Array) -> float:
+        """The frequency of the maximum, after smoothing over about three rings."""
+        return float(self.frequencies[ndimage.gaussian_filter1d(power, 1, mode="nearest").argmax()])
+
+    def mean(self, power: Array) -> float:
+        """∫ f NPS(f) df / ∫ NPS(f) df, which chance moves less than it does the peak."""
+        return float(self.frequencies @ power / power.sum())
+
+    def _averaged(self, values: Array) -> Array:
+        return np.asarray(ndimage.mean(values, self._ring, np.arange(1, self._side // 2 + 1)))
+
+
+def _detrended(values: Array) -> Array:
+    down, across = (np.linalg.qr(np.vander(np.linspace(-1, 1, side), 3, increasing=True))[0] for side in values.shape)
+    coefficients = np.where(np.add.outer(range(3), range(3)) <= 2, down.T @ values @ across, 0)
+    return np.asarray(values - down @ coefficients @ across.T)
