@@ -9,10 +9,13 @@ from coldpost.settings import Settings
 if TYPE_CHECKING:
     from coldpost.api import add_noise, compare, denoise, list_runs, open_run, tune
     from coldpost.api_measure import measure
+    from coldpost.api_series import denoise_series
     from coldpost.export import save_result
+    from coldpost.export_series import save_series
     from coldpost.fitting.result import Result
     from coldpost.images.files import read_image, read_sample
     from coldpost.images.image import Image
+    from coldpost.images.series import read_all_series, read_series
     from coldpost.tuning.study import Study
 
 __all__ = [
@@ -24,12 +27,16 @@ __all__ = [
     "add_noise",
     "compare",
     "denoise",
+    "denoise_series",
     "list_runs",
     "measure",
     "open_run",
+    "read_all_series",
     "read_image",
     "read_sample",
+    "read_series",
     "save_result",
+    "save_series",
     "tune",
 ]
 
@@ -37,10 +44,13 @@ __all__ = [
 _HOMES = {
     "api": ("add_noise", "compare", "denoise", "list_runs", "open_run", "tune"),
     "api_measure": ("measure",),
+    "api_series": ("denoise_series",),
     "export": ("save_result",),
+    "export_series": ("save_series",),
     "fitting.result": ("Result",),
     "images.files": ("read_image", "read_sample"),
     "images.image": ("Image",),
+    "images.series": ("read_all_series", "read_series"),
     "tuning.study": ("Study",),
 }
 

@@ -3,13 +3,12 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from coldpost.arguments import Picture, callback, hints_of, runner_on
 from coldpost.errors import SettingsError
 from coldpost.evaluation.comparison import Comparison, Table, variant_of
 from coldpost.fitting.devices import find_devices
@@ -19,7 +18,6 @@ from coldpost.fitting.result import Result
 from coldpost.images.image import Image, Region, as_image
 from coldpost.inference.base import Box
 from coldpost.jobs.run import Record, Run
-from coldpost.jobs.scheduler import Scheduler
 from coldpost.jobs.store import Store
 from coldpost.jobs.work import Work
 from coldpost.physics import noise
@@ -28,7 +26,6 @@ from coldpost.settings import METHODS, SearchSettings, Settings
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 
-Picture = Image | ArrayLike
 Outcome = TypeVar("Outcome")
 
 
@@ -54,8 +51,8 @@ def denoise(
         progress: Called with every snapshot.
         settings: The fields of `Settings`: temperature, prior_scale, seed, method, preset, iterations, ...
     """
-    checked, report = Settings.of(settings), _callback(progress)
-    problem = _problem(image, reference, _hints(noise_level, noise_correlation, noise_from))
+    checked, report = Settings.of(settings), callback(progress)
+    problem = _problem(image, reference, hints_of(noise_level, noise_correlation, noise_from))
     for result in fit(problem, checked, find_devices(device)[0]):
         report(result)
     return result
@@ -94,7 +91,7 @@ def tune(
     references = [None] * len(images) if reference is None else _several(reference)
     if len(references) != len(images):
         raise SettingsError(f"There are {len(images)} images but {len(references)} references.")
-    hints = _hints(noise_level, noise_correlation, noise_from)
+    hints = hints_of(noise_level, noise_correlation, noise_from)
     if hints.repeat is not None and len(images) > 1:
         raise SettingsError("A repeat exposure goes with one image, not several.")
     problems = tuple(
@@ -133,7 +130,7 @@ def compare(
     """
     shared, problem = (
         Settings.of(settings),
-        _problem(image, reference, _hints(noise_level, noise_correlation, noise_from)),
+        _problem(image, reference, hints_of(noise_level, noise_correlation, noise_from)),
     )
     chosen = tuple(variant_of(variant, shared) for variant in ([variants] if isinstance(variants, str) else variants))
     return _complete(Comparison(problem, chosen, seeds), device, client, progress)
@@ -160,34 +157,15 @@ def open_run(run_id: str, data_dir: str | os.PathLike[str] | None = None) -> Run
 def _complete(
     work: Work[Outcome], device: str | None, client: Any, progress: Callable[[Outcome], object] | None
 ) -> Outcome:
-    report = _callback(progress)
-    pool: Any
-    if client is None:
-        pool = Scheduler(find_devices(device))
-    else:
-        from coldpost.jobs.cluster import Cluster  # noqa: PLC0415  (Dask is optional)
-
-        pool = Cluster(client)
-    with closing(pool):
-        runner = pool.runner()
-        try:
-            for outcome in work.run(runner, None, None):
-                report(outcome)
-        finally:
-            runner.stop.set()
+    report = callback(progress)
+    with runner_on(device, client) as runner:
+        for outcome in work.run(runner, None, None):
+            report(outcome)
     return outcome
 
 
 def _problem(image: Picture, reference: Picture | None, hints: Hints) -> Problem:
     return Problem.of(as_image(image), None if reference is None else as_image(reference, "reference"), hints)
-
-
-def _hints(level: float | None, correlation: float | None, source: Any) -> Hints:
-    if source is None:
-        return Hints(level, correlation)
-    if isinstance(source, tuple | list | np.ndarray) and all(np.isscalar(number) for number in source):
-        return Hints(level, correlation, flat=Region.of(source))
-    return Hints(level, correlation, repeat=as_image(source, "repeat exposure"))
 
 
 def _several(pictures: Any) -> list[Any]:
@@ -196,9 +174,3 @@ def _several(pictures: Any) -> list[Any]:
         isinstance(each, Image) or np.ndim(each) == 2 for each in pictures
     )
     return list(pictures) if is_list else [pictures]
-
-
-def _callback(progress: Callable[[Any], object] | None) -> Callable[[Any], object]:
-    if progress and not callable(progress):
-        raise SettingsError("progress must be a function, such as print; it is called with each snapshot.")
-    return progress or (lambda _: None)

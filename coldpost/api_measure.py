@@ -1,21 +1,17 @@
 """`coldpost.measure`."""
 
-from contextlib import closing
-
 import numpy as np
 
-from coldpost.api import Picture
+from coldpost.arguments import Picture, runner_on
 from coldpost.errors import ImageError, SettingsError
 from coldpost.evaluation import measurements
 from coldpost.evaluation.edges import Line
 from coldpost.evaluation.lesion import Lesion, lesion_test
-from coldpost.fitting.devices import find_devices
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.images.image import Region, as_image
 from coldpost.images.reference import converted
 from coldpost.images.spacing import Spacing, spacing_of
-from coldpost.jobs.scheduler import Scheduler
 from coldpost.settings import Spec
 
 _PIXEL_SIZE = Spec("Pixel size", "The side of a pixel in millimetres, in place of the file's.", bounds=(1e-9, 1e6))
@@ -68,6 +64,6 @@ def measure(
     if lesion is None:
         return found
     problem, disc = Problem(image, result.noise), Lesion.of(lesion)
-    with closing(Scheduler(find_devices(device))) as pool:
-        survival = lesion_test(problem, result.settings, result.strength, disc, spacing, pool.runner())
+    with runner_on(device) as runner:
+        survival = lesion_test(problem, result.settings, result.strength, disc, spacing, runner)
     return found.with_lesion(survival, image.units)

@@ -7,7 +7,7 @@ import secrets
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -15,6 +15,9 @@ from typing import BinaryIO
 import filelock
 
 from coldpost.errors import RunError
+
+Content = bytes | Callable[[BinaryIO], None]
+"""A file's bytes, or a function that writes them."""
 
 _ABANDONED_AFTER = 600  # seconds without a write to a partial file
 _PATIENCE = (0.01, 0.03, 0.1, 0.3, 1.0)  # seconds before each further try at a rename
@@ -68,7 +71,7 @@ class HeldFolder:
         self._stage = path / ".coldpost.partial"
         self._new, self._old, self._plan = (self._stage / name for name in ("new", "old", "plan"))
 
-    def write(self, files: Mapping[str, bytes]) -> None:
+    def write(self, files: Mapping[str, Content]) -> None:
         """By name. After a failure, the folder is as it was."""
         if taken := next((name for name in files if (self.path / name).is_dir()), None):
             raise RunError(f"Cannot write {self.path / taken}: it is a folder.")
@@ -77,7 +80,7 @@ class HeldFolder:
             self._old.mkdir()
             for name, content in files.items():
                 with _writing(self.path / name), _synced(self._new / name) as file:
-                    file.write(content)
+                    content(file) if callable(content) else file.write(content)
             with replacing(self._plan) as file:
                 file.write(json.dumps(list(files)).encode())
             for name in reversed(list(files)):

@@ -61,7 +61,7 @@ def describe(result: Result, image: Image, hints: Hints | None = None) -> dict[s
     }
 
 
-def _derivation(result: Result, image: Image) -> str:
+def derivation(result: Result, image: Image) -> str:
     facts = asdict(result.settings) | {
         "strength": result.strength,
         "prior": result.prior and f"{result.prior.name} {result.prior.digest}",
@@ -77,13 +77,15 @@ def _derivation(result: Result, image: Image) -> str:
     )
 
 
-def encode_part(part: str, result: Result, image: Image, hints: Hints | None = None) -> bytes:
-    """The content of one of the files of `file_names`."""
+def encode_part(
+    part: str, result: Result, image: Image, hints: Hints | None = None, place: tuple[str, int] | None = None
+) -> bytes:
+    """The content of one of the files of `file_names`. A slice has a `place`: its series' key, and its index."""
     if part == "std":
         return encode_map(result.std, image)
     if part == "settings":
         return json.dumps(describe(result, image, hints), indent=2).encode()
-    return encode_like(result.mean, image, _derivation(result, image))
+    return encode_like(result.mean, image, derivation(result, image), place)
 
 
 def save_result(result: Result, image: Image, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:

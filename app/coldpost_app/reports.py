@@ -7,7 +7,9 @@ from dataclasses import asdict
 from functools import partial
 from html import escape
 from importlib.resources import files
+from tempfile import TemporaryDirectory
 from typing import Any
+from zipfile import ZipFile
 
 import holoviews as hv
 from bokeh.embed import components
@@ -16,10 +18,14 @@ from bokeh.resources import Resources
 
 from coldpost import export
 from coldpost.evaluation.comparison import Comparison, Table
+from coldpost.export_series import save_series
 from coldpost.fitting.problem import PSNR, Problem
 from coldpost.fitting.result import Result
-from coldpost.images.files import shortened, split_name
+from coldpost.images.files import base_name, shortened, split_name, stem_of
+from coldpost.images.series import Series
 from coldpost.jobs.run import Run
+from coldpost.jobs.series_result import SeriesResult
+from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.work import Denoising, Work
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
@@ -47,6 +53,24 @@ def _result_files(run: Run[Result], result: Result) -> Files:
     }
 
 
+def _series_files(run: Run[SeriesResult], result: SeriesResult) -> Files:
+    """One archive, once every slice is there."""
+    assert isinstance(run.work, SeriesDenoising)
+    if result.done < len(result):
+        return {}
+    series = run.work.series
+    name = shortened(stem_of(base_name(series.name)), ".denoised.zip")
+    return {f"{name}.denoised.zip": partial(series_archive, result, series)}
+
+
+def series_archive(result: SeriesResult, series: Series, strength: float = 1.0) -> bytes:
+    archive = io.BytesIO()
+    with TemporaryDirectory() as folder, ZipFile(archive, "w") as zipped:
+        for path in save_series(result, series, folder, strength=strength):
+            zipped.write(path, path.name)
+    return archive.getvalue()
+
+
 def _search_files(run: Run[Study], study: Study) -> Files:
     return _report_and_table(run, partial(_search_report, run, study), partial(_search_csv, study))
 
@@ -57,6 +81,7 @@ def _comparison_files(run: Run[Table], table: Table) -> Files:
 
 _FILES: dict[str, Callable[[Run[Any], Any], Files]] = {
     Denoising.kind: _result_files,
+    SeriesDenoising.kind: _series_files,
     Search.kind: _search_files,
     Comparison.kind: _comparison_files,
 }

@@ -42,8 +42,10 @@ class Survival:
     lesion: Lesion
     kept: float
     """The contrast that the disc adds to the result, as a share of what it adds to the input."""
+    box: Region
+    """The disc and its surroundings."""
     before: Array
-    """The disc and its surroundings in the input, in stored values."""
+    """That part of the input with the disc, in stored values."""
     after: Array
 
 
@@ -70,7 +72,7 @@ def lesion_test(
         return float(values[cover >= cover.max() / 2].mean() - values[ring].mean())
 
     kept = contrast(within.astype(float) - without) / contrast(cover * lesion.contrast / image.slope)
-    return Survival(lesion, kept, planted[box.slices].copy(), within.copy())
+    return Survival(lesion, kept, box, planted[box.slices].copy(), within.copy())
 
 
 def _disc(lesion: Lesion, spacing: Spacing, shape: tuple[int, ...]) -> tuple[Region, Array, Array]:

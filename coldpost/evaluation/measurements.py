@@ -1,5 +1,7 @@
 """A physicist's measurements of an input, its result and any reference, side by side."""
 
+import csv
+import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -59,8 +61,16 @@ class Measurements:
         note = f"Lesion: a disc of {diameter:g} {self.spacing.unit} at row {row:.0f}, column {column:.0f}."
         return replace(self, quantities=self.quantities | quantities, notes=(note, *self.notes), survival=survival)
 
-    def rows(self) -> Iterator[dict[str, Any]]:
+    def to_csv(self) -> str:
         """Everything as one long table: the quantities, each curve's points, and the notes."""
+        file = io.StringIO()
+        columns = ("quantity", "x", "x_unit", *Quantity._fields, "result_interval", "note")
+        writer = csv.DictWriter(file, columns, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(self._rows())
+        return file.getvalue()
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
         for name, quantity in self.quantities.items():
             yield {"quantity": name, **quantity._asdict()}
         for name, curve in self.curves.items():
@@ -83,8 +93,7 @@ def measure(
     line: Line | None = None,
 ) -> Measurements:
     """`reference` is in the stored values of `image`. The spectrum is the background's, or else the region's."""
-    if region and region == background:
-        raise ImageError("The region and the background are the same pixels.")
+    check_regions(image, region, background)
     bench = _Bench(image, result, reference, spacing)
     if region:
         bench.statistics(region, "region", "")
@@ -98,6 +107,19 @@ def measure(
         bench.profile(line)
         bench.edge(line)
     return Measurements(spacing, bench.quantities, bench.curves, (*bench.notes, *result.warnings))
+
+
+def check_regions(image: Image, region: Region | None, background: Region | None) -> None:
+    rows, columns = image.pixels.shape
+    for name, each in ("region", region), ("background", background):
+        if each is None:
+            continue
+        if min(each) < 0 or each.top + each.height > rows or each.left + each.width > columns:
+            raise ImageError(f"The {name} does not lie inside the image of {rows}x{columns} pixels.")
+        if each.height * each.width - (0 if image.padding is None else image.padding[each.slices].sum()) < 2:
+            raise ImageError(f"The {name} needs at least two pixels that are not padding.")
+    if region and region == background:
+        raise ImageError("The region and the background are the same pixels.")
 
 
 class _Bench:
@@ -184,13 +206,10 @@ class _Bench:
 
     def _weights(self, region: Region, name: str) -> Array:
         """Those of the mean over the region's pixels that are picture."""
-        rows, columns = self._valid.shape
-        if min(region) < 0 or region.top + region.height > rows or region.left + region.width > columns:
-            raise ImageError(f"The {name} does not lie inside the image of {rows}x{columns} pixels.")
-        weights = np.zeros((rows, columns))
+        weights = np.zeros(self._valid.shape)
         weights[region.slices] = self._valid[region.slices]
         if weights.sum() < 2:
-            raise ImageError(f"The {name} needs at least two pixels that are not padding.")
+            raise ImageError(f"The {name} lies where the reference has no picture.")
         return np.asarray(weights / weights.sum())
 
     def _intervals(self, weights: Array) -> dict[str, Any]:

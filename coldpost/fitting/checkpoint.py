@@ -31,6 +31,8 @@ class Checkpoint:
     def __init__(self, path: Path, priors: Iterable[PriorId]) -> None:
         self.notice: str | None = None
         """Why `restore` could not use the file that it found."""
+        self.folder = path.parent
+        """Its run's, in which work may keep what is too large for memory."""
         self._path = path
         self._priors = " ".join(sorted(f"{prior.name}:{prior.digest}" for prior in priors))
         self._due = time.monotonic() + _LEAST_INTERVAL
@@ -54,7 +56,7 @@ class Checkpoint:
             return None
 
     def discard(self) -> None:
-        for path in self._path.parent.glob(f"{self._path.stem}*.npz"):
+        for path in self.folder.glob(f"{self._path.stem}*.npz"):
             with suppress(OSError):
                 path.unlink()
 

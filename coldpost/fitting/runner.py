@@ -29,5 +29,9 @@ class Runner(Protocol):
 
     stop: Event
 
+    @property
+    def capacity(self) -> int:
+        """How many fits can run at the same moment."""
+
     def submit(self, fit: Fit) -> Future[Result]:
         """The future holds the finished result, or `StoppedError` soon after `stop` is set."""

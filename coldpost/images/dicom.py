@@ -22,7 +22,7 @@ _LEFT_ON_DISK = 16 * 2**20  # bytes of pixels, from which a file's frames are fe
 
 
 def open_dicom(file: BinaryIO, name: str) -> Frames:
-    dataset = _parse(file, name)
+    dataset = parse(file, name)
     frames = int(dataset.get("NumberOfFrames") or 1)
     source = _Pixels(dataset, file, frames, name)
     check_size((dataset.Rows, dataset.Columns), name)
@@ -108,7 +108,7 @@ def serialise(dataset: Dataset) -> bytes:
     return file.getvalue()
 
 
-def _parse(file: BinaryIO, name: str) -> Dataset:
+def parse(file: BinaryIO, name: str) -> Dataset:
     if is_deflated := uid.DeflatedExplicitVRLittleEndian.encode() in file.read(2048):
         _check_inflated_size(file, name)
     file.seek(0)

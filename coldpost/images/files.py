@@ -122,7 +122,19 @@ def is_dicom(start: bytes) -> bool:
     return _opener_for(start, _STACKS | _OTHERS) is open_dicom
 
 
-def looks_like_image(path: Path) -> bool:
+def files_in(folder: Path) -> list[Path]:
+    """The images in a folder and below it, but for hidden ones and coldpost's own results."""
+
+    def is_wanted(file: Path) -> bool:
+        is_hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
+        is_result = file.stem.endswith(".denoised") or file.name.endswith(".std.tif")
+        is_file = os.path.isfile(file)  # noqa: PTH113  (pathlib raises in a folder that is closed)
+        return is_file and not (is_hidden or is_result or file.name == "DICOMDIR") and _looks_like_image(file)
+
+    return sorted(filter(is_wanted, folder.rglob("*")))
+
+
+def _looks_like_image(path: Path) -> bool:
     """By its suffix or its first bytes. A file that cannot be read counts, so that it is reported."""
     try:
         with path.open("rb") as file:

@@ -237,16 +237,20 @@ def _limits(values: Array) -> tuple[float, float]:
     return low, high if high > low else low + max(1, abs(low))
 
 
+def as_array(source: Any, name: str) -> Array:
+    if hasattr(source, "detach"):  # a torch tensor, which NumPy refuses if it requires grad or is on a GPU
+        source = source.detach().cpu()
+    try:
+        return np.asarray(source)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise ImageError(f"The {name} is not an array of numbers.") from error
+
+
 def as_image(source: Image | ArrayLike, name: str = "image") -> Image:
     """`source` itself, or a 2-D array or tensor as an image. A masked array's masked pixels become NaN."""
     if isinstance(source, Image):
         return source
-    if hasattr(source, "detach"):  # a torch tensor, which NumPy refuses if it requires grad or is on a GPU
-        source = source.detach().cpu()
-    try:
-        array = np.asarray(source)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise ImageError(f"The {name} is not an array of numbers.") from error
+    array = as_array(source, name)
     if array.ndim != 2:
         found = f"an array of shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
         raise ImageError(f"The {name} must be a 2-D array or come from read_image, but it is {found}.")

@@ -82,6 +82,10 @@ class _Runner:
     topic: str
     stop: threading.Event = field(default_factory=threading.Event)
 
+    @property
+    def capacity(self) -> int:
+        return self.cluster.capacity
+
     def submit(self, fit: Fit) -> Future[Result]:
         future: Future[Result] = Future()
 

@@ -49,8 +49,11 @@ def _is_array(annotation: Any) -> bool:
     return origin is np.ndarray or getattr(origin, "__name__", "") == "NDArray"
 
 
-def encode(value: Any, arrays: dict[str, Array]) -> Any:
-    """`value` as JSON data. Its arrays and bytes are added to `arrays`, under their file names."""
+def encode(value: Any, arrays: dict[str, Array], adopt: Callable[[Path], str] = str) -> Any:
+    """`value` as JSON data. Its arrays and bytes are added to `arrays`, under their file names.
+
+    A `Path` is a folder that belongs to the value, and becomes what `adopt` makes of it.
+    """
 
     def keep(array: Array) -> str:
         name = f"{digest(array)}.npy"
@@ -60,6 +63,7 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
     converter = cattrs.Converter()
     converter.register_unstructure_hook_func(_is_array, keep)
     converter.register_unstructure_hook(bytes, lambda data: keep(np.frombuffer(data, np.uint8)))
+    converter.register_unstructure_hook(Path, adopt)
     converter.register_unstructure_hook(Region, list)
     return converter.unstructure(value)
 
@@ -68,13 +72,14 @@ def dumps(data: Any) -> str:
     return json.dumps(data, default=np.generic.item)
 
 
-def decode(data: Any, kind: type[Value], load: Callable[[str], Array] | None = None) -> Value:
-    """`load` fetches an array by its name, for a `kind` that holds any."""
+def decode(data: Any, kind: type[Value], load: Callable[[str], Array] | None = None, home: Path = Path()) -> Value:
+    """`load` fetches an array by its name, for a `kind` that holds any. Its folders lie in `home`."""
     converter = _converter()
     if load is not None:
         converter = converter.copy()
         converter.register_structure_hook_func(_is_array, lambda name, _: load(name))
         converter.register_structure_hook(bytes, lambda name, _: load(name).tobytes())
+        converter.register_structure_hook(Path, lambda name, _: home / Path(name).name)
     try:
         return converter.structure(data, kind)
     except cattrs.ForbiddenExtraKeysError as error:

@@ -40,6 +40,10 @@ class Share:
     stop: Event = field(default_factory=Event)
     last_turn: int = 0
 
+    @property
+    def capacity(self) -> int:
+        return self.scheduler.capacity
+
     def submit(self, fit: Fit) -> Future[Result]:
         return self.scheduler.enqueue(_Task(self, partial(_turns_of_fit, fit, self.stop)))
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -57,7 +57,8 @@ def expected_size(run: Run[Any]) -> int:
 
 
 def results_size(run: Run[Any]) -> int:
-    return _MAPS * 4 * run.work.problems[0].cropped.image.pixels.size  # in float32
+    maps = (_MAPS + 1) * len(run.work) if isinstance(run.work, Sized) else _MAPS  # a series keeps its input too
+    return maps * 4 * run.work.problems[0].cropped.image.pixels.size  # in float32
 
 
 def surplus(

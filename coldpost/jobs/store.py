@@ -77,9 +77,15 @@ class Store:
         """Into its claimed folder: arrays first, then run.json in one rename, so a crash leaves the old or the new."""
         folder = self.folder(run.record.id)
         arrays: dict[str, Array] = {}
-        parts = {name: codec.encode(getattr(run, name), arrays) for name in _PARTS}
+
+        def adopt(own: Path) -> str:
+            if own.parent != folder:  # the run is being copied
+                shutil.copytree(own, folder / own.name, dirs_exist_ok=True)
+            return own.name
+
         try:
             (folder / "arrays").mkdir(exist_ok=True)
+            parts = {name: codec.encode(getattr(run, name), arrays, adopt) for name in _PARTS}
         except FileNotFoundError as error:
             raise RunError(f"The folder of run {run.record.id} was deleted, so the run is not stored.") from error
         except OSError as error:
@@ -178,10 +184,13 @@ class Store:
             return Damage(str(error), self.owner(run_id))
 
     def _open(self, run_id: str) -> Run[Any]:
-        load = cache(partial(codec.load_array, self.folder(run_id) / "arrays"))
+        folder = self.folder(run_id)
+        load = cache(partial(codec.load_array, folder / "arrays"))
         with self._reading(run_id) as (record, data):
             kind = KINDS[record.kind]
-            outcome = None if data["outcome"] is None else codec.decode(data["outcome"], kind.outcome_type, load)
+            outcome = (
+                None if data["outcome"] is None else codec.decode(data["outcome"], kind.outcome_type, load, folder)
+            )
             run = Run(record, codec.decode(data["work"], kind, load), outcome)
             if data["format"] == 1:
                 return format_1.completed(run)

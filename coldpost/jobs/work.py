@@ -13,6 +13,7 @@ from coldpost.fitting.presets import label_of, resolve
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit, Runner
+from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.settings import Settings
 from coldpost.tuning.search import Search
 
@@ -111,6 +112,7 @@ class Denoising:
 
 KINDS: dict[str, type[Work[Any]]] = {
     Denoising.kind: Denoising,
+    SeriesDenoising.kind: SeriesDenoising,
     Search.kind: Search,
     Comparison.kind: Comparison,
 }

@@ -14,14 +14,17 @@ from coldpost.atomic import check_writable, holding
 from coldpost.errors import ImageError, RunError, SettingsError, explain
 from coldpost.fitting.result import Result
 from coldpost.images.image import Image
+from coldpost.images.series import Series, series_of
 from coldpost.jobs.job import Job
+from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Denoising
 from coldpost.settings import Settings
-from coldpost_app.cli.earlier import earlier_result, is_of_other_pixels
+from coldpost_app.cli.earlier import Description, earlier_result, is_of_other_pixels
 from coldpost_app.cli.flags import ImageFlags
-from coldpost_app.cli.inputs import check_flags, read_problem, repeat_file
+from coldpost_app.cli.inputs import check_flags, is_sample, read_problem, repeat_file, series_work
 from coldpost_app.cli.listing import Item, list_items
+from coldpost_app.cli.series import Place, denoise, file_of, is_whole, split
 from coldpost_app.cli.terminal import Bars, announce_wait, say
 
 
@@ -43,6 +46,7 @@ class Batch:
     as_json: bool
     _running: dict[Job[Result], list[_Task]] = field(default_factory=dict)
     """The same image under the same name, in two folders, is one job."""
+    _bars: Bars = field(default_factory=Bars)
     _tally: Counter[str] = field(default_factory=Counter)
     _items: list[Item] = field(default_factory=list)
     _inputs: set[str] = field(default_factory=set)
@@ -56,7 +60,10 @@ class Batch:
         check_flags(self.flags, len(self._items))
         inputs = [*(item.path for item in self._items), reference, repeat_file(self.flags)]
         self._inputs = {os.path.realpath(path) for path in inputs if path}
-        waiting, bars = self._items[::-1], Bars()
+        together, alone = split(self._items, self.flags)
+        waiting, bars = alone[::-1], self._bars
+        for slices in together:
+            self._dicom_series(slices)
         try:
             while waiting or self._running:
                 if waiting and len(self._running) < (self.service.cluster or self.service.local).capacity:
@@ -72,7 +79,12 @@ class Batch:
     def _start(self, item: Item, reference: Path | None) -> None:
         task = None
         with self._isolated(item):
-            task = self._plan(item, Denoising(read_problem(item.path, reference, self.flags, item.name), self.settings))
+            flags = self.flags
+            if flags.frame == "all":
+                if not is_sample(item.path) and (stack := Series.of_stack(file_of(item))).is_stack:
+                    return self._stack(item, series_work(stack, reference, flags, self.settings))
+                flags = replace(flags, frame=0)
+            task = self._plan(item, Denoising(read_problem(item.path, reference, flags, item.name), self.settings))
         if task is None:
             return
         check_writable(self.output)  # every file would fail, so this ends the batch
@@ -83,11 +95,22 @@ class Batch:
             self._running.setdefault(self.service.run_command(task.work, renew=self.overwrite), []).append(task)
 
     def _plan(self, item: Item, work: Denoising) -> _Task | None:
-        """None if it is finished. A region's files take its own name only where other pixels have the image's."""
+        """None if it is finished."""
+        task, earlier = self._place(item, work)
+        if earlier and earlier["finished"]:
+            self._report(item, "skipped", f"{item.path.name}: already finished.", earlier)
+            return None
+        if earlier and "prior" not in earlier:
+            say(f"{item.path.name}: an earlier version left its files unfinished, so they are made again.")
+        return task
+
+    def _place(self, item: Item, work: Denoising, is_stack: bool = False) -> tuple[_Task, Description | None]:
+        """With what the same command left there. A region takes its own name only where other pixels have the image's."""
         if os.access(item.folder, os.W_OK):
             with holding(item.folder):  # which undoes what a killed batch had half written
                 pass
         image = work.problem.cropped.image
+        image = replace(image, frames=1) if is_stack else image
         own, plain = _paths(item, image), _paths(item, replace(image, region=None))
         is_taken = not self.overwrite and is_of_other_pixels(plain["settings"], work.problem)
         paths = own if is_taken or os.path.lexists(own["settings"]) else plain
@@ -96,12 +119,48 @@ class Batch:
             raise ImageError(f"The result of {item.path.name} would replace the input {clash}; choose another folder.")
         if (other := self._claimed.setdefault(paths["settings"], item)) is not item:
             raise ImageError(f"The result of {item.path} would replace that of {other.path}; rename one of them.")
-        if earlier and earlier["finished"]:
-            self._report(item, "skipped", f"{item.path.name}: already finished.", earlier)
-            return None
-        if earlier and "prior" not in earlier:
-            say(f"{item.path.name}: an earlier version left its files unfinished, so they are made again.")
-        return _Task(item, work, paths)
+        return _Task(item, work, paths), earlier
+
+    def _dicom_series(self, slices: list[Item]) -> None:
+        """A slice that cannot be read fails alone. A result of another command in any slice's place stops them all."""
+        readable = []
+        for item in slices:
+            with self._isolated(item):
+                series_of([file_of(item)])[0]
+                readable.append(item)
+        if not readable:
+            return
+        check_writable(self.output)
+        with self._isolated(*readable):
+            work = series_work(series_of([file_of(item) for item in readable]), None, self.flags, self.settings)
+            places = []
+            for item, image in zip(readable, work.series, strict=True):
+                task, earlier = self._place(item, Denoising(replace(work.problem, image=image), self.settings))
+                places.append(Place(item, task.paths, earlier))
+            self._series(work, places)
+
+    def _stack(self, item: Item, work: SeriesDenoising) -> None:
+        task, earlier = self._place(item, Denoising(work.problem, self.settings), is_stack=True)
+        if earlier and earlier.get("series", {}).get("sha256") != work.digest:
+            raise ImageError(
+                f"{task.paths['denoised']} holds another result; choose another folder, or give --overwrite."
+            )
+        self._series(work, [Place(item, task.paths, earlier)])
+
+    def _series(self, work: SeriesDenoising, places: list[Place]) -> None:
+        name = f"{places[0].item.path.name} ({len(work)} slices)"
+        if is_whole([place.earlier for place in places], work.digest):
+            state, described = "skipped", [place.earlier or {} for place in places]
+            say(f"{name}: already finished.")
+        else:
+            state, described = (
+                "denoised",
+                denoise(self.service, work, places, self.strength, self.overwrite, self._bars),
+            )
+            noise = work.problem.noise.describe(work.problem.image)
+            say(f"{name} → {places[0].item.folder}. Noise of slice {work.index}: {noise}.")
+        for place, details in zip(places, described, strict=True):
+            self._record(place.item, state, details)
 
     def _finish(self, job: Job[Result]) -> None:
         run, failures = job.run, self._tally["failed"]
@@ -144,16 +203,21 @@ class Batch:
         return json.loads(files[task.paths["settings"].name])
 
     @contextmanager
-    def _isolated(self, item: Item) -> Iterator[None]:
-        """Any failure inside is this file's alone."""
+    def _isolated(self, item: Item, *rest_of_series: Item) -> Iterator[None]:
+        """Any failure inside is these files' alone."""
         try:
             yield
         except Exception as error:
             self._report(item, "failed", explain(error), {"error": explain(error)})
+            for each in rest_of_series:
+                self._record(each, "failed", {"error": explain(error)})
 
     def _report(self, item: Item, state: str, message: str, details: dict[str, Any]) -> None:
-        self._tally[state] += 1
         say(message if item.path.name in message or len(self._items) == 1 else f"{item.path.name}: {message}")
+        self._record(item, state, details)
+
+    def _record(self, item: Item, state: str, details: dict[str, Any]) -> None:
+        self._tally[state] += 1
         for warning in details.get("warnings", ()):
             say(f"{item.path.name}: Warning: {warning}")
         if self.as_json:

@@ -85,6 +85,8 @@ def denoise(
 ) -> int:
     """Denoise files or folders. Writes NAME.denoised.EXT, NAME.std.tif and NAME.json for each image.
 
+    The slices of a DICOM series are denoised together, and come out as one series. So does a stack with --frame all.
+
     Args:
         files: DICOM, PNG, TIFF, JPEG or .npy files, folders of them, or sample:chest.
         output: The folder to write to. Images that are finished there are skipped.

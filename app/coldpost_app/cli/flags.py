@@ -52,7 +52,9 @@ class ImageFlags:
     ] = None
     size: Annotated[int | None, flag(SIZE)] = None
     region: Annotated[str | None, Parameter(help="Work on this part alone: TOP,LEFT,HEIGHT,WIDTH in pixels.")] = None
-    frame: Annotated[int, Parameter(help="The frame of a multi-frame file, from 0.")] = 0
+    frame: Annotated[
+        int | Literal["all"], Parameter(help="The frame of a multi-frame file, from 0. denoise also takes all.")
+    ] = 0
     reference_units: Annotated[
         Literal["stored", "rescaled"] | None,
         Parameter(

@@ -11,7 +11,9 @@ from coldpost.fitting.problem import Problem
 from coldpost.images.files import SAMPLES, read_image, read_sample
 from coldpost.images.image import Image, Region
 from coldpost.images.reference import converted
+from coldpost.images.series import Series
 from coldpost.jobs.saved_settings import SavedSettings, read_settings
+from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service
 from coldpost.physics.hints import Hints
 from coldpost.settings import Settings
@@ -42,6 +44,8 @@ def read_problem(path: Path, reference: Path | None, flags: ImageFlags, name: st
     """`name` stands in for the file's own."""
     if reference is not None and flags.add_noise is not None:
         raise SettingsError("Give --reference or --add-noise, not both.")
+    if flags.frame == "all":
+        raise SettingsError("--frame all goes with denoise alone; choose one frame, and save what you find for all.")
     image = _read(path, flags.frame, flags.size)
     image = replace(image, name=name or image.name)
     _say_notices(image)
@@ -54,6 +58,17 @@ def read_problem(path: Path, reference: Path | None, flags: ImageFlags, name: st
     else:
         problem = Problem.simulated(image, flags.add_noise, hints)
     return replace(problem, region=_region("--region", flags.region))
+
+
+def series_work(series: Series, reference: Path | None, flags: ImageFlags, settings: Settings) -> SeriesDenoising:
+    if reference or repeat_file(flags) or flags.add_noise is not None:
+        raise SettingsError("A reference, a repeat exposure and simulated noise go with one frame, not --frame all.")
+    series = series if flags.size is None else series.shrunk(flags.size)
+    return SeriesDenoising.of(series, settings, _hints(flags), _region("--region", flags.region))
+
+
+def is_sample(path: Path) -> bool:
+    return str(path) in _SAMPLES
 
 
 def repeat_file(flags: ImageFlags) -> Path | None:
@@ -85,15 +100,15 @@ def _hints(flags: ImageFlags) -> Hints:
 
 
 def _read(path: Path, frame: int, size: int | None) -> Image:
-    image = read_sample(_SAMPLES[str(path)]) if str(path) in _SAMPLES else read_image(path, frame)
+    image = read_sample(_SAMPLES[str(path)]) if is_sample(path) else read_image(path, frame)
     return image if size is None else image.shrunk(size)
 
 
 def _companion(path: Path, image: Image, flags: ImageFlags, role: str) -> Image:
     """A second picture of `image`, in its stored values. One with a single frame serves every frame."""
     other = _read(path, 0, flags.size)
-    if flags.frame and other.frames > 1:
-        other = _read(path, flags.frame, flags.size)
+    if image.frame and other.frames > 1:
+        other = _read(path, image.frame, flags.size)
     other = converted(other, image, flags.reference_units, role=role)
     _say_notices(other)
     return other

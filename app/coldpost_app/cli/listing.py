@@ -1,6 +1,6 @@
 """Which files a batch reads, and where each one's results go."""
 
-# ruff: noqa: PTH112, PTH113  (pathlib raises for a name that is too long, or in a folder that is closed)
+# ruff: noqa: PTH112  (pathlib raises for a name that is too long, or in a folder that is closed)
 
 import os
 import unicodedata
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coldpost.errors import ImageError
-from coldpost.images.files import base_name, looks_like_image, stem_of
+from coldpost.images.files import base_name, files_in, stem_of
 
 
 class Item(NamedTuple):
@@ -23,7 +23,7 @@ def list_items(paths: list[Path], output: Path) -> list[Item]:
     """Folders are searched in depth, and the output repeats their structure."""
     found: dict[str, tuple[Path, Path]] = {}
     for path in paths:
-        files = sorted(file for file in path.rglob("*") if _wanted(file, path)) if os.path.isdir(path) else [path]
+        files = files_in(path) if os.path.isdir(path) else [path]
         if not files:
             raise ImageError(f"There are no images in {path}.")
         for file in files:
@@ -45,9 +45,3 @@ def list_items(paths: list[Path], output: Path) -> list[Item]:
 def _key(folder: Path, name: str) -> str:
     """The same for two files whose results some file system would not tell apart."""
     return unicodedata.normalize("NFC", f"{folder}/{stem_of(name)}").casefold()
-
-
-def _wanted(file: Path, root: Path) -> bool:
-    is_hidden = any(part.startswith(".") for part in file.relative_to(root).parts)
-    is_result = file.stem.endswith(".denoised") or file.name.endswith(".std.tif")
-    return os.path.isfile(file) and not (is_hidden or is_result or file.name == "DICOMDIR") and looks_like_image(file)

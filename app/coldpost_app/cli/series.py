@@ -1,0 +1,83 @@
+"""Which files of a batch are denoised together, and the run of one such series."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from coldpost.atomic import check_writable, holding
+from coldpost.errors import ImageError, RunError
+from coldpost.export_series import SeriesFiles
+from coldpost.images.series import SeriesFile, grouped
+from coldpost.jobs.series_work import SeriesDenoising
+from coldpost.jobs.service import Service
+from coldpost_app.cli.earlier import Description
+from coldpost_app.cli.flags import ImageFlags
+from coldpost_app.cli.listing import Item
+from coldpost_app.cli.terminal import Bars, announce_wait, say
+
+
+class Split(NamedTuple):
+    series: list[list[Item]]
+    """The slices of each DICOM series, in their order."""
+    alone: list[Item]
+
+
+class Place(NamedTuple):
+    """Where a slice's files go, or a stack's, and what the same command left there."""
+
+    item: Item
+    paths: dict[str, Path]
+    earlier: Description | None
+
+
+def split(items: list[Item], flags: ImageFlags) -> Split:
+    """Simulated noise is an experiment on each image by itself."""
+    if flags.add_noise is not None or flags.frame not in (0, "all"):
+        return Split([], items)
+    files = {file_of(item): item for item in items}
+    series = [[files[file] for file in each.files] for each in grouped(files)[0] if len(each) > 1]
+    taken = {item for slices in series for item in slices}
+    return Split(series, [item for item in items if item not in taken])
+
+
+def file_of(item: Item) -> SeriesFile:
+    return SeriesFile.at(item.path, item.name)
+
+
+def is_whole(earlier: list[Description | None], digest: str) -> bool:
+    """Whether these descriptions are of one finished series. Slices that were each finished alone count too."""
+    found = [each.get("series") or {} for each in earlier if each and each["finished"]]
+    origins = {(each.get("key"), each.get("sha256", digest)) for each in found}
+    return len(found) == len(earlier) and len(origins) == 1 and origins.pop()[1] == digest
+
+
+def denoise(
+    service: Service, work: SeriesDenoising, places: list[Place], strength: float, overwrite: bool, bars: Bars
+) -> list[Description]:
+    """Run or continue it, write its files, and drop the run, which would only be a second copy of them."""
+    for folder in {place.item.folder for place in places}:
+        check_writable(folder)
+    if any(place.earlier for place in places):
+        say(f"{work.series.name}: its series was written in part, or has changed, so all of it is written again.")
+    announce_wait(service, work)
+    job = service.run_command(work, renew=overwrite)
+    try:
+        bars.wait_for_any([job])
+    except KeyboardInterrupt:
+        job.stop()
+        job.done.wait()
+        say(f"{work.series.name}: {round(job.fraction * len(work))} of {len(work)} slices are done, and kept.")
+        raise
+    if job.run.record.state != "finished" or job.run.outcome is None:
+        raise RunError(job.run.record.summary)
+    files, described = SeriesFiles(job.run.outcome, work.series, strength), []
+    for index, (item, paths, earlier) in enumerate(places):
+        with holding(item.folder) as folder:
+            if paths["settings"].exists() and not (overwrite or earlier):
+                raise ImageError(f"Another batch has written {paths['settings']} meanwhile.")
+            folder.write({paths[part].name: content for part, content in files.contents(index).items()})
+        described.append(json.loads(paths["settings"].read_bytes()))
+    with suppress(RunError):
+        service.delete(job.run.record.id)
+    return described

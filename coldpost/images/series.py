@@ -1,0 +1,203 @@
+"""Slices that belong together: the files of a DICOM series, the frames of a stack, or a 3-D array."""
+
+import hashlib
+import io
+import operator
+import os
+import weakref
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from threading import Lock
+from typing import Any, BinaryIO
+
+import numpy as np
+from pydicom import Dataset
+
+from coldpost.errors import ImageError
+from coldpost.images.dicom import PIXEL_TAGS, parse
+from coldpost.images.files import SUFFIXES, files_in, is_dicom, open_frames, opened
+from coldpost.images.image import Array, Frames, Image, as_array, check_size, from_samples
+from coldpost.images.tags import numbers, value_of
+from coldpost.settings import SIZE
+
+MAX_SLICES = 10_000
+_MOST_DICOM_BYTES = 2**32 - 2  # of uncompressed pixels in one file
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesFile:
+    """On disk at `path`, or uploaded as `data`."""
+
+    name: str
+    path: str | None = None
+    data: bytes | None = field(default=None, repr=False)
+
+    @classmethod
+    def at(cls, path: Path, name: str | None = None) -> "SeriesFile":
+        return cls(name or path.name, str(path.absolute()))
+
+    def open(self) -> BinaryIO:
+        return io.BytesIO(self.data or b"") if self.path is None else opened(Path(self.path))
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """`series[index]` reads that slice as an `Image`. No slice is kept in memory."""
+
+    files: tuple[SeriesFile, ...] = field(repr=False)
+    """One for each slice, in their order, or the one file of a stack."""
+    length: int
+    name: str
+    size: int | None = None
+    array: Array | None = field(default=None, repr=False)
+    """In place of files."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.length <= MAX_SLICES:
+            raise ImageError(f"{self.name} has {self.length:,} slices; a series takes 1 to {MAX_SLICES:,}.")
+
+    @classmethod
+    def of_stack(cls, file: SeriesFile) -> "Series":
+        with file.open() as stream:
+            frames = open_frames(stream, file.name)
+            series, first = cls((file,), frames.total, file.name), frames.read(0)
+        if first.format == "dicom" and first.pixels.nbytes * frames.total > _MOST_DICOM_BYTES:
+            raise ImageError(f"{file.name} has over 4 GB of pixels, which one uncompressed DICOM file cannot hold.")
+        return series
+
+    @property
+    def is_stack(self) -> bool:
+        return len(self.files) < self.length or self.array is not None
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __iter__(self) -> Iterator[Image]:
+        return map(self.__getitem__, range(self.length))
+
+    def __getitem__(self, index: int) -> Image:
+        image = self._read(range(self.length)[operator.index(index)])
+        return image if self.size is None else image.shrunk(self.size)
+
+    def shrunk(self, size: int) -> "Series":
+        """As `Image.shrunk`, for each slice."""
+        return replace(self, size=SIZE.check("size", size))
+
+    def digest(self) -> str:
+        """SHA-256 of all that it is read from."""
+        hasher = hashlib.sha256()
+        for file in self.files:
+            with file.open() as stream:
+                hasher.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[arg-type]
+        for frame in () if self.array is None else self.array:
+            hasher.update(frame.tobytes())
+        return hasher.hexdigest()
+
+    def _read(self, index: int) -> Image:
+        if self.array is not None:
+            return from_samples(self.array[index], self.name, "npy", frame=index, frames=self.length)
+        if self.is_stack:
+            frames, lock = self._stack
+            with lock:
+                return frames.read(index)
+        with self.files[index].open() as stream:
+            return open_frames(stream, self.files[index].name).read(0)
+
+    @cached_property
+    def _stack(self) -> tuple[Frames, Lock]:
+        """Its directory is parsed once, and its file stays open."""
+        stream = self.files[0].open()
+        weakref.finalize(self, stream.close)
+        return open_frames(stream, self.files[0].name), Lock()
+
+
+def read_series(path: str | os.PathLike[str]) -> Series:
+    """A folder with one DICOM series, or a multi-frame DICOM, TIFF or `.npy` file."""
+    first, *others = found = read_all_series(path)
+    if others:
+        listed = ", ".join(f"{each.name} ({len(each)} slices)" for each in found[:5])
+        raise ImageError(f"{path} holds {len(found)} series, which read_all_series returns: {listed}.")
+    return first
+
+
+def read_all_series(path: str | os.PathLike[str]) -> list[Series]:
+    """Each DICOM series in a folder and the folders below it, or the one series of a stack."""
+    path = Path(path)
+    if not os.path.isdir(path):  # noqa: PTH112  (pathlib raises for a name that is too long)
+        return [Series.of_stack(SeriesFile.at(path))]
+    files = [SeriesFile.at(file) for file in files_in(path)]
+    found, others = grouped(files)
+    if not found:
+        raise ImageError(f"{path} holds no DICOM slices with a position. For a stack, name its file.")
+    if damaged := next(filter(_is_cut_short, others), None):  # a slice must not go missing unnoticed
+        raise ImageError(f"{damaged.name} is damaged, so its series is unknown; move it out of {path}.")
+    return found
+
+
+def as_series(source: Any) -> Series:
+    """`source` itself, or a 3-D array or tensor, (slices, rows, columns). A masked array's masked pixels become NaN."""
+    if isinstance(source, Series):
+        return source
+    array = as_array(source, "series")
+    if array.ndim != 3:
+        found = f"an array of shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
+        raise ImageError(f"The series must be a 3-D array or come from read_series, but it is {found}.")
+    check_size(array.shape[1:], "Each slice")
+    if np.ma.is_masked(source):
+        array = np.where(np.ma.getmaskarray(source), np.nan, array.astype(np.result_type(array, np.float32)))
+    return Series((), len(array), "series", array=array)
+
+
+def grouped(files: Iterable[SeriesFile]) -> tuple[list[Series], list[SeriesFile]]:
+    """The DICOM series among `files`, each sorted along its slices' normal, and the files that are in none.
+
+    A slice is a single frame with a position, so two views of a chest stay two images. A localiser
+    that shares a series' UID differs in its orientation or size, and becomes a series of its own.
+    """
+    groups: dict[object, list[tuple[tuple[float, float], SeriesFile]]] = defaultdict(list)
+    others = []
+    for file in files:
+        if place := _place(file):
+            groups[place[0]].append((place[1], file))
+        else:
+            others.append(file)
+    ordered = [[file for _, file in sorted(group, key=operator.itemgetter(0))] for group in groups.values()]
+    return [series_of(group) for group in ordered], others
+
+
+def series_of(files: list[SeriesFile]) -> Series:
+    return Series(tuple(files), len(files), files[0].name)
+
+
+def _header(file: SeriesFile) -> Dataset | None:
+    """None unless it is DICOM that can be parsed."""
+    try:
+        with file.open() as stream:
+            is_readable = is_dicom(stream.read(132))
+            stream.seek(0)
+            return parse(stream, file.name) if is_readable else None
+    except Exception:  # reading its pixels will say what is wrong
+        return None
+
+
+def _is_cut_short(file: SeriesFile) -> bool:
+    """Whether it is meant to be a DICOM image, but ends before its pixels."""
+    if (dataset := _header(file)) is None:
+        return file.name.lower().endswith(SUFFIXES["dicom"])
+    kind = getattr(value_of(dataset.file_meta, "MediaStorageSOPClassUID"), "name", "Image")
+    return "Image" in kind and not any(tag in dataset for tag in PIXEL_TAGS)
+
+
+def _place(file: SeriesFile) -> tuple[object, tuple[float, float]] | None:
+    """What a slice shares with its series, and its key for sorting."""
+    if (dataset := _header(file)) is None or numbers(dataset, "NumberOfFrames") not in ([], [1]):
+        return None
+    position, axes = (numbers(dataset, tag) or [] for tag in ("ImagePositionPatient", "ImageOrientationPatient"))
+    shared = [value_of(dataset, tag) for tag in ("SeriesInstanceUID", "Rows", "Columns", "BitsAllocated")]
+    if not all(shared) or (len(position), len(axes)) != (3, 6):
+        return None
+    depth, number = np.cross(axes[:3], axes[3:]) @ position, (numbers(dataset, "InstanceNumber") or [0])[0]
+    return (str(shared), *np.round(axes, 2)), (float(depth), number)

@@ -1,0 +1,157 @@
+"""Denoising a whole series: its noise from a few slices, one fit, and that fit applied to each slice."""
+
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from coldpost.errors import ImageError, SettingsError, StoppedError
+from coldpost.fitting.checkpoint import Checkpoint
+from coldpost.fitting.presets import PRESETS, label_of, resolve
+from coldpost.fitting.problem import RESIDUAL, Problem
+from coldpost.fitting.recipes.adaptation import Adaptation
+from coldpost.fitting.result import Progress, Result
+from coldpost.fitting.runner import Fit, Runner
+from coldpost.images.image import Image, Region, blankness
+from coldpost.images.series import Series
+from coldpost.jobs.series_result import SeriesResult
+from coldpost.physics.estimation import estimate_noise
+from coldpost.physics.hints import Hints
+from coldpost.physics.noise import Noise
+from coldpost.physics.series_noise import Key, key_indices, noise_at
+from coldpost.settings import Settings
+
+_SAVES = 10  # of the run, which only tell a list how far it is; each slice is on disk as soon as it is done
+
+
+@dataclass(frozen=True)
+class SeriesDenoising:
+    series: Series
+    digest: str
+    index: int
+    problem: Problem
+    """The slice at `index`, which is fitted. Its hints and its region hold for all."""
+    settings: Settings
+    request: tuple[object, ...] = field(init=False, repr=False, compare=False)
+
+    kind: ClassVar[str] = "series"
+    outcome_type: ClassVar[type[Any]] = SeriesResult
+    streams: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if self.problem.reference is not None:
+            raise SettingsError("A series is denoised with its own noise, without a reference or simulated noise.")
+        object.__setattr__(self, "request", (self.settings, self.digest, [file.path for file in self.series.files]))
+        object.__setattr__(self, "settings", resolve(self.settings))
+
+    @classmethod
+    def of(cls, series: Series, settings: Settings, hints: Hints, region: Region | None = None) -> Self:
+        """Fitted on the middle slice, or the nearest to it that is not blank."""
+        for index in sorted(range(len(series)), key=lambda index: abs(index - len(series) // 2)):
+            if not blankness(image := series[index]):
+                problem = replace(Problem.of(image, None, hints), region=region)
+                return cls(series, series.digest(), index, problem, settings)
+        raise ImageError(f"Every slice of {series.name} is constant, so there is nothing to denoise.")
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    @property
+    def problems(self) -> tuple[Problem, ...]:
+        return (self.problem,)
+
+    @property
+    def fits(self) -> list[tuple[Problem, Settings]]:
+        if not self._shares:
+            return [(self.problem, self.settings)] * len(self)
+        return [(self.problem, self.settings), *[(self.problem, replace(self.settings, iterations=1))] * len(self)]
+
+    @property
+    def _shares(self) -> bool:
+        """A network that starts from random weights draws one picture, so it is fitted to each slice."""
+        return isinstance(PRESETS[self.settings.preset].design, Adaptation)
+
+    def on(self, problems: tuple[Problem, ...]) -> Self:
+        return replace(self, problem=problems[0])
+
+    def fraction(self, result: SeriesResult) -> float:
+        return result.done / result.length
+
+    def milestones(self, result: SeriesResult) -> int:
+        return 1 + (result.draws is not None) + _SAVES * result.done // result.length
+
+    def summary(self, result: SeriesResult) -> str:
+        return f"{label_of(self.settings)}, {result.done} of {result.length} slices"
+
+    def run(
+        self, runner: Runner, earlier: SeriesResult | None, checkpoint: Checkpoint | None
+    ) -> Iterator[SeriesResult]:
+        assert checkpoint is not None
+        problem, result = self.problem, earlier
+        if result is None:
+            keys = tuple(self._keys(runner))
+            result = SeriesResult(
+                checkpoint.folder / "slices", len(self), self.digest, problem.region, problem.hints, keys
+            )
+            result.clear(problem.cropped.image.pixels)
+        waiting = [index for index in range(len(self)) if not result.has(index)]
+        yield (result := replace(result, done=len(self) - len(waiting)))
+        if self._shares and result.draws is None:
+            lender = replace(self._slice(self.index, result), lends=True)
+            fitted = runner.submit(Fit(lender, self.settings, checkpoint=checkpoint)).result()
+            yield (result := replace(result, draws=fitted.draws))
+        waiting.sort(key=lambda index: abs(index - self.index))  # a page shows that slice
+        for index, each in self._results(waiting, result, runner):
+            result.keep(index, each)
+            yield (result := replace(result, done=result.done + 1))
+
+    def _keys(self, runner: Runner) -> Iterator[Key]:
+        """A flat region or a repeat exposure is known to be right for its own slice alone."""
+        hints = self.problem.hints
+        yield Key.of(self.index, self.problem.image, self.problem.noise)
+        for index in () if hints.flat or hints.repeat else key_indices(len(self)):
+            if runner.stop.is_set():
+                raise StoppedError("Stopped.")
+            if index != self.index and not blankness(image := self._image(index)):
+                yield Key.of(index, image, estimate_noise(image, hints))
+
+    def _results(self, waiting: list[int], so_far: SeriesResult, runner: Runner) -> Iterator[tuple[int, Result]]:
+        """As they come. No more slices are read than keep the workers busy."""
+        running: dict[Future[Result], int] = {}
+
+        def finished() -> Iterator[tuple[int, Result]]:
+            for future in sorted(wait(running, return_when=FIRST_COMPLETED).done, key=lambda f: bool(f.exception())):
+                yield running.pop(future), future.result()
+
+        most = runner.capacity + 1
+        for index in waiting:
+            problem = self._slice(index, so_far)
+            if blankness(problem.image):
+                yield index, self._unchanged(problem)
+            else:
+                running[runner.submit(Fit(replace(problem, draws=so_far.draws), self.settings))] = index
+            if len(running) >= most:
+                yield from finished()
+        while running:
+            yield from finished()
+
+    def _image(self, index: int) -> Image:
+        image, fitted = self.series[index], self.problem.image
+        if image.pixels.shape != fitted.pixels.shape or (self.series.is_stack and image.depth != fitted.depth):
+            raise ImageError(f"Slices {index} and {self.index} of {self.series.name} differ in size or depth.")
+        return image
+
+    def _slice(self, index: int, so_far: SeriesResult) -> Problem:
+        image = self._image(index)
+        noise = Noise((0.0,), (0.0,)) if blankness(image) else noise_at(index, image, so_far.keys)
+        return Problem(image, noise, region=self.problem.region).cropped
+
+    def _unchanged(self, problem: Problem) -> Result:
+        pixels, steps = problem.image.pixels, self.settings.iterations or 1
+        zero, prior = np.where(np.isfinite(pixels), 0, np.nan), PRESETS[self.settings.preset].prior.id
+        progress = Progress(steps, (steps,), (0.0,))
+        return Result(
+            pixels, zero, zero, zero, self.settings, problem.noise, RESIDUAL, progress, "cpu", (), prior, pixels
+        )

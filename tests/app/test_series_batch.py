@@ -1,0 +1,68 @@
+"""`coldpost denoise` on DICOM series and whole stacks."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import pytest
+
+import coldpost
+from coldpost.jobs.series_result import SeriesResult
+from coldpost_app.cli.terminal import Bars
+from tests.support import rms, wait_until
+from tests.test_series import CLEAN, NOISY, write_series
+
+QUICK = ("-o", "out", "--iterations", 1)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def series_uids(pattern):
+    return {pydicom.dcmread(path).SeriesInstanceUID for path in Path("out").glob(pattern)}
+
+
+def test_a_folder_of_two_series_comes_out_as_two_and_is_then_skipped(command):
+    write_series(Path("in"))
+    write_series(Path("in"), "b", NOISY[:2])
+    Path("in/a0.dcm").write_bytes(Path("in/a0.dcm").read_bytes()[:-999])
+    done = command("denoise", "in", *QUICK)
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, "4 denoised, 0 skipped, 1 failed.")
+    assert (len(series_uids("a*.dcm")), len(series_uids("*.dcm"))) == (1, 2)
+    assert not coldpost.list_runs()
+    first = series_uids("*.dcm")
+    Path("out/b1.std.tif").unlink()
+    assert "2 denoised, 2 skipped, 1 failed." in command("denoise", "in", *QUICK).stderr
+    assert series_uids("*.dcm") == first
+    assert "holds another result" in command("denoise", "in", *QUICK, "--seed", 1).stderr
+
+
+def test_slices_that_were_finished_one_by_one_are_skipped(command):
+    for path in write_series(Path("in"), slices=NOISY[:2]).iterdir():
+        command("denoise", path, *QUICK)
+    assert "0 denoised, 2 skipped" in command("denoise", "in", *QUICK).stderr
+
+
+def test_all_frames_survive_an_interruption(command, monkeypatch):
+    np.save("a.npy", NOISY)
+    whole, kept, keep = ("denoise", "a.npy", *QUICK, "--frame", "all"), [], SeriesResult.keep
+    monkeypatch.setattr(SeriesResult, "keep", lambda self, index, result: (keep(self, index, result), kept.append(index)))
+
+    def interrupt(self, jobs):
+        wait_until(lambda: kept)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Bars, "wait_for_any", interrupt)
+        assert command(*whole).returncode == 130
+    assert command(*whole).returncode == 0
+    assert sorted(kept) == [0, 1, 2]
+    assert rms(np.load("out/a.denoised.npy") - CLEAN) < 8
+    assert json.loads(command(*whole, "--json").stdout)["state"] == "skipped"
+    np.save("a.npy", NOISY[::-1])
+    assert "holds another result" in command(*whole).stderr
+    assert "one frame" in command(*whole, "--add-noise", 0.1).stderr
+    assert "denoise alone" in command("tune", "a.npy", "--frame", "all").stderr
