@@ -22,7 +22,6 @@ from coldpost.export_series import save_series
 from coldpost.fitting.problem import PSNR, Problem
 from coldpost.fitting.result import Result
 from coldpost.images.files import base_name, shortened, split_name, stem_of
-from coldpost.images.series import Series
 from coldpost.jobs.run import Run
 from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.series_work import SeriesDenoising
@@ -34,6 +33,8 @@ from coldpost_app.plots.calibration import calibration_plot
 from coldpost_app.plots.curves import CurvePlot, comparison_curves
 from coldpost_app.plots.gallery import GALLERY_HELP, Gallery
 from coldpost_app.plots.surfaces import LAYERS, LEGEND, surface_plot
+
+_ARCHIVE = ".denoised.zip"
 
 Files = dict[str, Callable[[], bytes]]
 """By file name, a function that makes the content."""
@@ -54,21 +55,23 @@ def _result_files(run: Run[Result], result: Result) -> Files:
 
 
 def _series_files(run: Run[SeriesResult], result: SeriesResult) -> Files:
-    """One archive, once every slice is there."""
-    assert isinstance(run.work, SeriesDenoising)
-    if result.done < len(result):
-        return {}
-    series = run.work.series
-    name = shortened(stem_of(base_name(series.name)), ".denoised.zip")
-    return {f"{name}.denoised.zip": partial(series_archive, result, series)}
+    return dict(filter(None, [archive_of(run)]))
 
 
-def series_archive(result: SeriesResult, series: Series, strength: float = 1.0) -> bytes:
-    archive = io.BytesIO()
-    with TemporaryDirectory() as folder, ZipFile(archive, "w") as zipped:
-        for path in save_series(result, series, folder, strength=strength):
-            zipped.write(path, path.name)
-    return archive.getvalue()
+def archive_of(run: Run[SeriesResult], strength: float = 1.0) -> tuple[str, Callable[[], bytes]] | None:
+    """A series' files as one archive, once every slice is there: its name, and a function that makes it."""
+    work, result = run.work, run.outcome
+    if not isinstance(work, SeriesDenoising) or result is None or result.done < len(result):
+        return None
+
+    def content() -> bytes:
+        archive = io.BytesIO()
+        with TemporaryDirectory() as folder, ZipFile(archive, "w") as zipped:
+            for path in save_series(result, work.series, folder, strength=strength):
+                zipped.write(path, path.name)
+        return archive.getvalue()
+
+    return shortened(stem_of(base_name(work.series.name)), _ARCHIVE) + _ARCHIVE, content
 
 
 def _search_files(run: Run[Study], study: Study) -> Files:
@@ -99,15 +102,15 @@ def _report_and_table(run: Run[Any], report: Callable[[], bytes], table: Callabl
 
 def _search_report(run: Run[Study], study: Study) -> bytes:
     sections: list[Any] = [
-        _warnings(study.warnings),
+        warnings_html(study.warnings),
         f"<p><b>{escape(' '.join(study.verdict()))}</b></p>",
-        _table(text.trial_rows(study)),
+        table_html(text.trial_rows(study)),
         f"<p>{LEGEND}</p>",
     ]
     for step in range(len(study.surfaces)):
         plots = [hv.render(surface_plot(study, step, layer, width=430, height=400), "bokeh") for layer in LAYERS]
         sections += [f"<h2>After step {step}</h2>", row(*plots)]
-    return _page("Search", run, sections)
+    return page("Search", run, sections)
 
 
 def _comparison_report(run: Run[Table], table: Table) -> bytes:
@@ -122,12 +125,12 @@ def _comparison_report(run: Run[Table], table: Table) -> bytes:
     gallery = Gallery(run.work.problems[0].cropped, list(table.by_variant()), map_rows=2, live=False)
     gallery.show(table, ["Expected error", "Total"])
     plots = row(curves.figure, diagram, sizing_mode="stretch_width")
-    return _page(
+    return page(
         "Comparison",
         run,
         [
-            _warnings(table.warnings),
-            _table(text.comparison_rows(table)),
+            warnings_html(table.warnings),
+            table_html(text.comparison_rows(table)),
             f"<p>{text.COMPARISON_HELP}</p>",
             plots,
             f"<p>{GALLERY_HELP}</p>",
@@ -171,14 +174,14 @@ def _csv(rows: list[dict[str, Any]]) -> bytes:
     return file.getvalue().encode()
 
 
-def _table(rows: text.Rows) -> str:
+def table_html(rows: text.Rows) -> str:
     def line(cells: list[str], tag: str) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     return f"<table>{line(rows.header, 'th')}{''.join(line(cells, 'td') for cells in rows.body)}</table>"
 
 
-def _warnings(warnings: Sequence[str]) -> str:
+def warnings_html(warnings: Sequence[str]) -> str:
     style = "border-left: 3px solid #f0b849; padding-left: 10px; color: inherit"
     return "".join(f'<p role="alert" style="{style}">{escape(warning)}</p>' for warning in warnings)
 
@@ -219,7 +222,7 @@ def _facts(run: Run[Any]) -> str:
     return " ".join([*designs, origin, *record.notices, text.DISCLAIMER])
 
 
-def _page(kind: str, run: Run[Any], sections: list[Any]) -> bytes:
+def page(kind: str, run: Run[Any], sections: list[Any]) -> bytes:
     """`sections` are HTML strings and Bokeh layouts."""
     figures = {str(index): section for index, section in enumerate(sections) if not isinstance(section, str)}
     script, placeholders = components(figures) if figures else ("", dict[str, str]())
@@ -232,5 +235,5 @@ def _page(kind: str, run: Run[Any], sections: list[Any]) -> bytes:
         f"<style>{(files(__package__) / 'components' / 'style.css').read_text('utf-8')}</style>"
         f"{library}"
         f'<body class="app report"><h1>{title}</h1><p>{escape(_facts(run))}</p>'
-        f"{_table(_input_rows(run.work.problems))}{body}{script}</body></html>"
+        f"{table_html(_input_rows(run.work.problems))}{body}{script}</body></html>"
     ).encode(errors="replace")

@@ -8,7 +8,7 @@ from coldpost.settings import Settings
 from coldpost.tuning.study import Study
 
 DISCLAIMER = "A research tool, not a medical device."
-KINDS = {"denoise": "Denoising", "tune": "Search", "compare": "Comparison"}
+KINDS = {"denoise": "Denoising", "tune": "Search", "compare": "Comparison", "series": "Series"}
 SCORE_HELP = {
     PSNR: "against the clean image; higher is better",
     HELD_OUT: "measured on noise that training never saw; higher is better",

@@ -17,7 +17,7 @@ _SUBPIXELS = (np.arange(8) - 3.5) / 8
 
 
 class Lesion(NamedTuple):
-    """A disc about a pixel. Its diameter is in mm, or pixels if their size is unknown; its contrast in the image's units."""
+    """A disc about a pixel. Its diameter is in the spacing's unit, and its contrast in the image's."""
 
     row: float
     column: float

@@ -86,6 +86,7 @@ class Series:
         """As `Image.shrunk`, for each slice."""
         return replace(self, size=SIZE.check("size", size))
 
+    @cached_property
     def digest(self) -> str:
         """SHA-256 of all that it is read from."""
         hasher = hashlib.sha256()

@@ -52,7 +52,7 @@ class SeriesDenoising:
         for index in sorted(range(len(series)), key=lambda index: abs(index - len(series) // 2)):
             if not blankness(image := series[index]):
                 problem = replace(Problem.of(image, None, hints), region=region)
-                return cls(series, series.digest(), index, problem, settings)
+                return cls(series, series.digest, index, problem, settings)
         raise ImageError(f"Every slice of {series.name} is constant, so there is nothing to denoise.")
 
     def __len__(self) -> int:

@@ -58,10 +58,20 @@ def test_oauth_needs_a_list_of_users_however_the_server_is_started(monkeypatch, 
 def test_the_server_counts_an_uploads_bytes_whatever_the_browser_claims(monkeypatch):
     monkeypatch.setattr(files, "MAX_BYTES", 10)
     received = []
-    upload = Upload(lambda data, _: received.append(data), nullcontext)
+    upload = Upload(lambda files: received.append(files[0].data), nullcontext)
 
     def send(offset, chunk):
-        upload._handle_msg({"name": "x", "size": 8, "offset": offset, "chunk": base64.b64encode(chunk)})
+        upload._handle_msg(
+            {
+                "name": "x",
+                "size": 8,
+                "total": 8,
+                "index": 0,
+                "count": 1,
+                "offset": offset,
+                "chunk": base64.b64encode(chunk),
+            }
+        )
 
     send(0, b"123456")
     with pytest.raises(ColdpostError, match="larger than the limit"):

@@ -49,7 +49,9 @@ def test_slices_that_were_finished_one_by_one_are_skipped(command):
 def test_all_frames_survive_an_interruption(command, monkeypatch):
     np.save("a.npy", NOISY)
     whole, kept, keep = ("denoise", "a.npy", *QUICK, "--frame", "all"), [], SeriesResult.keep
-    monkeypatch.setattr(SeriesResult, "keep", lambda self, index, result: (keep(self, index, result), kept.append(index)))
+    monkeypatch.setattr(
+        SeriesResult, "keep", lambda self, index, result: (keep(self, index, result), kept.append(index))
+    )
 
     def interrupt(self, jobs):
         wait_until(lambda: kept)

@@ -10,6 +10,7 @@ from coldpost.fitting.presets import resolve
 from coldpost.fitting.problem import Problem
 from coldpost.images.files import read_sample
 from coldpost.images.image import as_image
+from coldpost.images.series import SeriesFile
 from coldpost.jobs.work import Denoising
 from coldpost.physics.hints import Hints
 from coldpost.settings import Settings
@@ -42,7 +43,7 @@ def test_refused_text_stays_and_nothing_starts_until_it_is_corrected(user, servi
 
 
 def test_a_failed_upload_does_not_let_the_click_after_it_run_the_old_image(user):
-    user.do(actions.upload, b"words", "notes.txt", wait=False)
+    user.do(actions.upload, [SeriesFile("notes.txt", data=b"words")], wait=False)
     user.do(Session.start, "denoise")
     assert "notes.txt is not" in user.message
     assert user.session.history.jobs == []
@@ -93,7 +94,7 @@ def test_a_stacks_reference_follows_its_frame_and_the_size_and_region_stay(user)
     cleans = [scene(seed, 0.1) for seed in range(3)]
     user.upload(stack([scene(seed) for seed in range(3)]), "stack.tif")
     user.enter(frame=1, region="6, 6, 30, 30")
-    user.do(actions.upload_reference, stack(cleans), "cleans.tif")
+    user.do(actions.upload_reference, [SeriesFile("cleans.tif", data=stack(cleans))])
     assert np.array_equal(user.session.setup.problem.reference.pixels, cleans[1])
     user.enter(size=32, frame=2)
     problem = user.run().work.problem
@@ -105,7 +106,7 @@ def test_a_reference_and_a_noise_level_are_taken_in_the_images_units(user):
     dataset = pydicom.dcmread(dicom_path("CT_small.dcm"))
     dataset.RescaleSlope, dataset.RescaleIntercept = 2, -4000
     user.upload(dicom_bytes(dataset), "ct.dcm")
-    user.do(actions.upload_reference, npy(2.0 * dataset.pixel_array - 4000), "hu.npy")
+    user.do(actions.upload_reference, [SeriesFile("hu.npy", data=npy(2.0 * dataset.pixel_array - 4000))])
     user.enter(noise_level=10)
     problem = user.session.setup.problem
     assert user.session.text("reference_units") == "rescaled"
@@ -121,7 +122,7 @@ def test_the_noise_can_be_measured_in_a_flat_region_or_a_repeat(user):
     user.enter(flat="24, 2, 22, 36")
     assert user.run().work.problem.hints.flat == (24, 2, 22, 36)
     user.enter(noise_from="repeat")
-    user.do(actions.upload_repeat, npy(scene(1)), "again.npy")
+    user.do(actions.upload_repeat, [SeriesFile("again.npy", data=npy(scene(1)))])
     hints = user.reopened(user.run()).session.setup.problem.hints
     assert hints.flat is None
     assert np.array_equal(hints.repeat.pixels, scene(1))
@@ -130,7 +131,7 @@ def test_the_noise_can_be_measured_in_a_flat_region_or_a_repeat(user):
 def test_a_result_stays_beside_its_input_and_says_what_has_changed(user):
     run = user.run()
     user.enter(noise_level=20)
-    user.do(actions.upload_reference, npy(scene(0, 0.1)), "clean.npy")
+    user.do(actions.upload_reference, [SeriesFile("clean.npy", data=npy(scene(0, 0.1)))])
     assert user.result is run
     note = outdated(user.session.history.result(user.session.setup)[0], user.session.setup)
     assert "Noise: Its own; Noise level: estimated" in note

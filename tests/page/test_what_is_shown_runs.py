@@ -10,6 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from coldpost.fitting.presets import search_box
 from coldpost.images.image import as_image
+from coldpost.images.series import SeriesFile
 from coldpost.physics.noise import add_noise
 from coldpost.settings import SearchSettings, Settings
 from coldpost_app.state import actions
@@ -128,7 +129,7 @@ class Page(RuleBasedStateMachine):
 
     @rule(act=st.sampled_from([actions.upload, actions.upload_reference]), name=st.sampled_from(list(FILES)))
     def upload(self, act, name):
-        self.user.do(act, FILES[name], name)
+        self.user.do(act, [SeriesFile(name, data=FILES[name])])
 
     @rule()
     def apply_a_point(self):

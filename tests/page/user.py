@@ -12,6 +12,7 @@ import tifffile
 
 import coldpost
 from coldpost.fitting.result import Progress
+from coldpost.images.series import SeriesFile
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
 from coldpost.physics.noise import Noise
@@ -78,7 +79,7 @@ def quick_service(folder):
 
 class User:
     def __init__(self, service):
-        source = Source(upload=File.decode(npy(scene(0)), "first.npy"))
+        source = Source(upload=File.of_files([SeriesFile("first.npy", data=npy(scene(0)))]))
         self.session = Session(service, "", Setup(source).prepared())
 
     def do(self, act, *arguments, wait=True):
@@ -96,7 +97,7 @@ class User:
             self.do(Session.enter, name, str(text))
 
     def upload(self, data, name="scan.npy"):
-        self.do(actions.upload, data, name)
+        self.do(actions.upload, [SeriesFile(name, data=data)])
 
     def run(self, kind="denoise"):
         self.do(Session.start, kind)

@@ -82,7 +82,8 @@ class Batch:
             flags = self.flags
             if flags.frame == "all":
                 if not is_sample(item.path) and (stack := Series.of_stack(file_of(item))).is_stack:
-                    return self._stack(item, series_work(stack, reference, flags, self.settings))
+                    self._stack(item, series_work(stack, reference, flags, self.settings))
+                    return
                 flags = replace(flags, frame=0)
             task = self._plan(item, Denoising(read_problem(item.path, reference, flags, item.name), self.settings))
         if task is None:
@@ -105,7 +106,7 @@ class Batch:
         return task
 
     def _place(self, item: Item, work: Denoising, is_stack: bool = False) -> tuple[_Task, Description | None]:
-        """With what the same command left there. A region takes its own name only where other pixels have the image's."""
+        """With what the same command left. A region takes its own name only where other pixels have the image's."""
         if os.access(item.folder, os.W_OK):
             with holding(item.folder):  # which undoes what a killed batch had half written
                 pass

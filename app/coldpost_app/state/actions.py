@@ -2,7 +2,9 @@
 
 from dataclasses import asdict, replace
 
+from coldpost.errors import ImageError
 from coldpost.evaluation.comparison import example
+from coldpost.images.series import SeriesFile
 from coldpost.jobs.saved_settings import checked_name
 from coldpost.settings import Settings
 from coldpost_app.state.session import Message, Question, Session
@@ -10,28 +12,31 @@ from coldpost_app.state.setup import Setup
 from coldpost_app.state.source import File, Source
 
 
-def upload(session: Session, data: bytes, name: str) -> None:
+def upload(session: Session, files: list[SeriesFile]) -> None:
+    session.change("Loading the image", lambda setup: setup.with_source(Source(upload=File.of_files(files))))
+
+
+def upload_reference(session: Session, files: list[SeriesFile]) -> None:
     def make(setup: Setup) -> Setup:
-        setup = setup.with_source(Source(upload=File.decode(data, name)))
-        return setup if setup.prior_is_chosen else setup.with_prior("pre-trained")
-
-    session.change("Loading the image", make)
-
-
-def upload_reference(session: Session, data: bytes, name: str) -> None:
-    def make(setup: Setup) -> Setup:
-        source, file = setup.source, File.decode(data, name).at(setup.source.file.image.frame)
+        source, file = setup.source, _companion(files, setup)
         return replace(setup, source=replace(source, mode="reference", reference=file).with_likely_units())
 
     session.change("Loading the reference", make)
 
 
-def upload_repeat(session: Session, data: bytes, name: str) -> None:
+def upload_repeat(session: Session, files: list[SeriesFile]) -> None:
     def make(setup: Setup) -> Setup:
-        file = File.decode(data, name).at(setup.source.file.image.frame)
+        file = _companion(files, setup)
         return replace(setup, source=replace(setup.source, repeat=file))
 
     session.change("Loading the repeat exposure", make)
+
+
+def _companion(files: list[SeriesFile], setup: Setup) -> File:
+    file = File.of_files(files)
+    if len(file.uploaded) > 1:
+        raise ImageError("These files are not one series; upload one image, one stack or one series.")
+    return file.at(setup.source.file.position)
 
 
 def apply_point(session: Session, searched: Settings, values: dict[str, float], description: str) -> None:

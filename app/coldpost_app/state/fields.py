@@ -23,7 +23,7 @@ from coldpost.settings import (
     Spec,
 )
 from coldpost_app.state.setup import Setup
-from coldpost_app.state.source import sample_source
+from coldpost_app.state.source import File, Source, sample_source
 from coldpost_app.text import number
 
 _SIZES = (64, 128, 256, 512, 1024)
@@ -59,6 +59,8 @@ def describe(setup: Setup, kind: str | None = None) -> dict[str, str]:
         for each in FIELDS.values()
         if each.applies(setup) and (kind is None or each.only_for in (None, kind))
     }
+    if kind == "series":  # which is of every slice
+        shown = {label: text for label, text in shown.items() if label not in ("Frame", "Slice")}
     if source.mode == "reference" and source.reference:
         shown["Reference"] = source.reference.image.name
     if source.noise_from == "repeat" and source.repeat:
@@ -195,9 +197,29 @@ def _sizes(setup: Setup) -> dict[str, str]:
     return {str(side): f"{side} px" for side in sides} | {"": f"{full} px copy" if image.extent else "Full"}
 
 
-def _write_frame(setup: Setup, text: str) -> Setup:
-    frame = parse(Spec("Frame", "", int, (0, setup.source.file.image.frames - 1)), text)
-    return replace(setup, source=setup.source.at_frame(frame))
+def _position(label: str, of_stack: bool) -> Field:
+    def write(setup: Setup, text: str) -> Setup:
+        index = parse(Spec(label, "", int, (0, len(setup.source.file.series or ()) - 1)), text)
+        return replace(setup, source=setup.source.at_frame(index))
+
+    def applies(setup: Setup) -> bool:
+        series = setup.source.file.series
+        return series is not None and series.is_stack == of_stack
+
+    return Field(label, "", lambda setup: str(setup.source.file.index), write, applies=applies)
+
+
+def _uploaded(setup: Setup) -> dict[str, str]:
+    return {
+        str(index): series.name + (f": {len(series)} slices" if len(series) > 1 else "")
+        for index, series in enumerate(setup.source.file.uploaded)
+    }
+
+
+def _write_series(setup: Setup, text: str) -> Setup:
+    uploaded = setup.source.file.uploaded
+    chosen = parse(Spec("Series", "", int, (0, len(uploaded) - 1)), text)
+    return setup.with_source(Source(upload=File.of_series(uploaded, chosen)))
 
 
 def _write_mode(setup: Setup, text: str) -> Setup:
@@ -234,13 +256,16 @@ FIELDS: dict[str, Field] = {
         lambda setup, text: setup.at_size(parse(SIZE, text) if text else None),
         _sizes,
     ),
-    "frame": Field(
-        "Frame",
+    "series": Field(
+        "Series",
         "",
-        lambda setup: str(setup.source.file.image.frame),
-        _write_frame,
-        applies=lambda setup: setup.source.file.image.frames > 1,
+        lambda setup: str(setup.source.file.chosen),
+        _write_series,
+        _uploaded,
+        lambda setup: len(setup.source.file.uploaded) > 1,
     ),
+    "frame": _position("Frame", of_stack=True),
+    "slice": _position("Slice", of_stack=False),
     "region": Field(
         "Region",
         "The part to work on: top, left, height and width, in pixels at the working size. You can also draw it.",

@@ -10,7 +10,9 @@ from coldpost.fitting.presets import label_of, search_box
 from coldpost.fitting.result import Progress, Result
 from coldpost.jobs.job import Job
 from coldpost.jobs.run import Run
+from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.service import Service
+from coldpost.jobs.work import Denoising
 from coldpost.settings import Settings
 from coldpost_app.state.fields import describe
 from coldpost_app.state.setup import Setup
@@ -55,6 +57,7 @@ class Denoised(NamedTuple):
 class History:
     def __init__(self, cards: tuple[Card, ...] = (), jobs: dict[str, Job] | None = None) -> None:
         self._cards, self._jobs = list(cards), jobs or {}
+        self._slice: tuple[object, Result] | None = None
 
     @property
     def jobs(self) -> list[Job]:
@@ -72,13 +75,16 @@ class History:
         if record.kind == "denoise":
             result = self.result(setup)
             kept = {result.card.run_id} if result else set()
+        elif record.kind == "series":
+            peers = [card for card in peers if card.input_key != setup.source.series_key]
+            kept = {card.run_id for card in peers[1 - MOST_CURVES :]}
         else:
             peers, kept = [], set()
         card = Card(
             record.id,
             record.kind,
             1 + max((card.number for card in peers), default=0),
-            setup.source.input_key,
+            setup.source.series_key if record.kind == "series" else setup.source.input_key,
             _yardstick(setup),
             setup.settings,
             {label: text for label, text in describe(setup, record.kind).items() if label != "Prior"},  # as Preset
@@ -96,9 +102,20 @@ class History:
         return next(iter(self._held(setup, kind)), None)
 
     def result(self, setup: Setup) -> Denoised | None:
-        """The latest denoising that has a picture."""
-        runs = ((card, job.run) for card, job in self._held(setup, "denoise"))
-        return next((Denoised(card, run, run.outcome) for card, run in runs if run.outcome), None)
+        """The latest denoising that has a picture, of this image alone or of its series."""
+        for card, job in self._held(setup, None):
+            run, index = job.run, setup.source.file.index
+            if isinstance(run.outcome, Result):
+                return Denoised(card, run, run.outcome)
+            if isinstance(run.outcome, SeriesResult) and run.outcome.has(index):
+                if self._slice is None or self._slice[0] != (card.run_id, index):
+                    self._slice = (card.run_id, index), run.outcome[index]
+                result = self._slice[1]
+                problem = replace(
+                    setup.source.problem, noise=result.noise, region=run.outcome.region, hints=run.outcome.hints
+                )
+                return Denoised(card, replace(run, work=Denoising(problem, card.settings), outcome=result), result)
+        return None
 
     def curves(self, latest: Card) -> list[Card]:
         """Of the denoising runs that can be compared with `latest`."""
@@ -107,7 +124,7 @@ class History:
         return [card for card in cards if card.progress]
 
     def _of(self, setup: Setup) -> list[Card]:
-        return [card for card in self._cards if card.input_key == setup.source.input_key]
+        return [card for card in self._cards if card.input_key in (setup.source.input_key, setup.source.series_key)]
 
     def _held(self, setup: Setup, kind: str | None) -> list[tuple[Card, Job]]:
         cards = (card for card in reversed(self._of(setup)) if kind in (None, card.kind))
@@ -123,6 +140,7 @@ def reopen(service: Service, run_id: str, owner: str) -> tuple[Setup, History, s
     job = service.job(run_id, owner)
     run = job.run
     mark = run.setup.unpack(Bookmark) if run.setup else Bookmark(Setup.of_work(run.work))
+    mark = replace(mark, setup=mark.setup.with_slices_of(run.work))
     beside = {}
     for kind, card in {card.kind: card for card in mark.earlier}.items():
         if kind != run.work.kind:

@@ -47,6 +47,10 @@ class _Entry:
     error: str | None = None
 
 
+def _view_of(kind: str) -> str:
+    return "denoise" if kind == "series" else kind
+
+
 class Session(param.Parameterized):
     """Lives on the page's event loop. Every change of `setup` and every start is a chore, so they keep their order."""
 
@@ -62,6 +66,8 @@ class Session(param.Parameterized):
         self.question: Question | None = None
         self.view = "denoise"
         self.strength = 1.0
+        self.window: tuple[str, tuple[list[str], float, float]] | None = None
+        """The input that a window was chosen for, and that window's palette and ends."""
         self.drawing: str | None = None
         """The field that a drag on the input would fill."""
         self.deliveries: list[tuple[str, bytes]] = []
@@ -227,7 +233,7 @@ class Session(param.Parameterized):
             self.question, self.drawing, self.strength = None, None, 1.0
             self.message = Message(remarks) if remarks else None
             self._watched = self.history.jobs[-1:]
-            self.view = self._watched[0].run.record.kind if self._watched else "denoise"
+            self.view = _view_of(self._watched[0].run.record.kind) if self._watched else "denoise"
 
         self.later("Opening the run", fetch, show)
 
@@ -245,7 +251,7 @@ class Session(param.Parameterized):
         changes = [
             f"{label} → {shown}"
             for label, shown in now.items()
-            if then.get(label, shown) != shown and label not in (besides, "Sample")
+            if then.get(label, shown) != shown and label not in (besides, "Sample", "Series", "Slice")
         ]
         changes += [f"{label} → none" for label in dropped_files(before, setup)]
         sentences = [news, f"{'Now' if news else 'Also changed'}: {'; '.join(changes)}." if changes else ""]
@@ -261,7 +267,7 @@ class Session(param.Parameterized):
         if isinstance(outcome, Job):
             self.history.add(outcome, setup)
             self._watched.append(outcome)
-            self.view = launch.kind
+            self.view = _view_of(launch.kind)
         elif outcome and setup is self.setup:
             question = f"This will take about {text.duration(outcome)}. You can close the page meanwhile."
             self.question = Question(question, "Start it", lambda: self.start(launch.kind, ask=False))

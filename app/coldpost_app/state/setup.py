@@ -8,12 +8,13 @@ from coldpost.evaluation.comparison import Comparison
 from coldpost.fitting.presets import PRESETS, resolve, search_box
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import MIN_SIDE, Region
+from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.work import Denoising, Work
 from coldpost.networks.priors import PHANTOMS
 from coldpost.settings import METHODS, SearchSettings, Settings
 from coldpost.tuning.search import Search
 from coldpost_app import text
-from coldpost_app.state.source import Source
+from coldpost_app.state.source import File, Source
 
 _USUAL_PRESETS = {"untrained": "untrained", "pre-trained": "fast"}
 
@@ -88,6 +89,10 @@ class Setup:
             raise SettingsError("Draw the flat region on the input, or measure the noise in “The whole image”.")
         if source.noise_from == "repeat" and source.repeat is None:
             raise SettingsError("Upload the repeat exposure, or measure the noise in “The whole image”.")
+        if kind == "series" and (series := source.series):
+            if source.mode != "own":
+                raise SettingsError("A series is denoised with “Its own” noise; choose that first.")
+            return SeriesDenoising(series, series.digest, source.file.index, self.problem, self.settings)
         if kind == "compare":
             return Comparison(self.problem, self.variants, self.lineup.seeds)
         if kind == "tune":
@@ -133,6 +138,14 @@ class Setup:
         """In the preset that it was last used with, or else in its usual one."""
         used = (each.preset for each in (self.settings, *self.set_aside) if _prior_of(each) == prior)
         return self.with_settings(self.settings_for(next(used, _USUAL_PRESETS[prior]), self.settings.method))
+
+    def with_slices_of(self, work: Work) -> "Setup":
+        """A large series is stored once, in its work, and a command's stays in its files."""
+        if not isinstance(work, SeriesDenoising) or self.source.file.series:
+            return self
+        series = replace(work.series, size=None)
+        file = File(series[work.index], (series,), index=work.index)
+        return replace(self, source=replace(self.source, upload=file, size=work.series.size))
 
     def with_source(self, source: Source) -> "Setup":
         """With another image, to which no region applies."""

@@ -9,9 +9,10 @@ import numpy as np
 from coldpost.errors import ImageError
 from coldpost.evaluation.peers import best_blur
 from coldpost.fitting.problem import Problem
-from coldpost.images.files import SAMPLES, decode_image, read_sample
-from coldpost.images.image import Image, Region, check_frame, digest
+from coldpost.images.files import SAMPLES, read_sample
+from coldpost.images.image import Image, Region, blankness, check_frame, digest, not_blank
 from coldpost.images.reference import Units, converted
+from coldpost.images.series import Series, SeriesFile, grouped
 from coldpost.physics.hints import Hints
 from coldpost.physics.noise import add_noise
 from coldpost.settings import ADDED_NOISE
@@ -23,29 +24,51 @@ _MOST_STORED_BYTES = 32 * 2**20  # of a stack, which each of its runs would othe
 
 @dataclass(frozen=True, eq=False)
 class File:
-    """One frame of a file, at its full size."""
+    """One frame of a file, or one slice of a series, at its full size."""
 
     image: Image
-    stack: bytes | None = field(default=None, repr=False)
-    """The file itself, if it has other frames."""
+    uploaded: tuple[Series, ...] = field(default=(), repr=False)
+    """All that came with it, if it is not alone."""
+    chosen: int = 0
+    """Which of those it is from."""
+    index: int = 0
 
     @classmethod
-    def decode(cls, data: bytes, name: str) -> "File":
-        image = decode_image(data, name)
-        return cls(image, data if image.frames > 1 else None)
+    def of_files(cls, files: list[SeriesFile]) -> "File":
+        """Each DICOM series among them, and each other file as a series of its own."""
+        found, others = grouped(files)
+        return cls.of_series((*found, *map(Series.of_stack, others)))
 
-    def at(self, frame: int) -> "File":
+    @classmethod
+    def of_series(cls, uploaded: tuple[Series, ...], chosen: int = 0) -> "File":
+        """At a stack's first frame that is not blank, or a scan's middle slice."""
+        series = uploaded[chosen]
+        order = range(0 if series.is_stack else len(series) // 2, len(series))
+        index = next((index for index in order if not blankness(series[index])), order[0])
+        return cls(not_blank(series[index]), uploaded if sum(map(len, uploaded)) > 1 else (), chosen, index)
+
+    @property
+    def series(self) -> Series | None:
+        """Its own, if that has other slices."""
+        return self.uploaded[self.chosen] if self.uploaded and len(self.uploaded[self.chosen]) > 1 else None
+
+    @property
+    def position(self) -> int:
+        return self.index if self.series else self.image.frame
+
+    def at(self, index: int) -> "File":
         """A single picture serves for every frame."""
-        image = self.image
-        if image.frames == 1 or frame == image.frame:
+        image, series = self.image, self.series
+        if index == self.position or (series is None and image.frames == 1):
             return self
-        check_frame(frame, image.frames, image.name)
-        if self.stack is None:
+        check_frame(index, len(series) if series else image.frames, image.name)
+        if series is None:
             raise ImageError(f"Only frame {image.frame} of {image.name} is here. Upload the file for its others.")
-        return replace(self, image=decode_image(self.stack, image.name, frame))
+        return replace(self, image=not_blank(series[index]), index=index)
 
     def storable(self) -> "File":
-        return self if len(self.stack or b"") <= _MOST_STORED_BYTES else File(self.image)
+        size = sum(len(file.data or b"") for series in self.uploaded for file in series.files)
+        return self if size <= _MOST_STORED_BYTES else File(self.image)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +144,18 @@ class Source:
         """The same for two sources that put the same picture before the denoiser, whatever they say of it."""
         return _key(self.problem.image)
 
+    @property
+    def series(self) -> Series | None:
+        """At the working size."""
+        series = self.file.series
+        return series if series is None or self.size is None else series.shrunk(self.size)
+
+    @property
+    def series_key(self) -> str:
+        """As `input_key`, for all slices. Empty if the input is not one of them as it is."""
+        series = self.file.series
+        return f"{series.name} {series.digest} {self.size}" if series and self.mode != "simulated" else ""
+
     @cached_property
     def reference_key(self) -> str:
         return _key(self.problem.reference) if self.problem.reference else ""
@@ -141,7 +176,7 @@ class Source:
 
     def prepared(self) -> "Source":
         """With the slow properties computed, which is work for a background thread."""
-        _ = self.input_key, self.reference_key, self.blur_psnr, self.noise_description
+        _ = self.input_key, self.series_key, self.reference_key, self.blur_psnr, self.noise_description
         return self
 
     def at_frame(self, frame: int) -> "Source":

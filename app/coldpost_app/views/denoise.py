@@ -1,6 +1,5 @@
 """The input, the denoised image and an uncertainty map, over the run's curve."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,20 +8,23 @@ from typing import Any
 import numpy as np
 import panel as pn
 from bokeh.events import SelectionGeometry
-from bokeh.models import BoxAnnotation, BoxSelectTool, PanTool, PrintfTickFormatter
+from bokeh.models import BoxAnnotation, BoxSelectTool, PanTool
 
 from coldpost.images.image import Region
 from coldpost.settings import STRENGTH, Spec
 from coldpost_app import text
 from coldpost_app.components.form import Control
 from coldpost_app.plots.curves import Curve, CurvePlot
-from coldpost_app.plots.maps import MAPS, Drawn, Wanted, draw, grey_scale, window_limits
+from coldpost_app.plots.maps import MAPS, Drawn, Wanted, draw
 from coldpost_app.plots.pictures import Picture, Viewport
 from coldpost_app.plots.theme import SERIES
+from coldpost_app.plots.wipe import Wipe
+from coldpost_app.reports import archive_of
 from coldpost_app.state.chores import Follower
 from coldpost_app.state.fields import parse
 from coldpost_app.state.history import Denoised, curve_labels, outdated
 from coldpost_app.views.base import SOON, View, button, filling, notes
+from coldpost_app.views.window import Window
 
 _SAMPLE = Spec(
     "Plausible image",
@@ -31,6 +33,7 @@ _SAMPLE = Spec(
     int,
     (0, 20),
 )
+_WIPE = "The input and the result in one large picture, with a divider to drag."
 
 
 class DenoiseView(View):
@@ -53,16 +56,16 @@ class DenoiseView(View):
         self._input.figure.on_event(SelectionGeometry, self._region_drawn)
         self._curves = CurvePlot(name="curves", sizing_mode="stretch_both")
         self._drawer: Follower[Wanted, Drawn] = Follower(draw)
-        self._windowed, self._run_id, self._chosen_map, self._sample = "", "", "Expected error", 0
-        self._window = pn.widgets.RangeSlider(
-            label="Window", width=190, margin=(0, 10, 0, 14), format=PrintfTickFormatter(format="%.6g")
-        )
-        self._window.param.watch(lambda _: self.session.touch(), "value")
+        self._run_id, self._chosen_map, self._sample = "", "Expected error", 0
+        self._window = Window(self.session)
+        self._wipe, self._wipes = Wipe(self._input, self._output), False
+        first, *beside = (pn.pane.Bokeh(each.figure, css_classes=["shrinks"]) for each in pictures)
+        self._beside, self._below = beside, filling(pn.pane.Bokeh(self._curves.figure))
         return pn.Column(
-            pn.Row(self._window, self.form(self._tools, align="end"), sizing_mode="stretch_width"),
+            pn.Row(self._window.slider, self.form(self._tools, align="end"), sizing_mode="stretch_width"),
             self.form(self._remarks),
-            filling(*(pn.pane.Bokeh(each.figure, css_classes=["shrinks"]) for each in pictures), share=2),
-            filling(pn.pane.Bokeh(self._curves.figure)),
+            filling(first, *beside, share=2),
+            self._below,
             self.form(self._outputs),
             sizing_mode="stretch_both",
         )
@@ -88,15 +91,23 @@ class DenoiseView(View):
             if session.setup.region
             else "Draw a region"
         )
+        yield from self._window.presets()
         yield button(label, self._toggle_region, name="region")
         yield button("Reset zoom", self._viewport.reset)
+        toggle = partial(setattr, self, "_wipes", not self._wipes)
+        yield button("Side by side" if self._wipes else "Wipe", toggle, name="wipe", help=_WIPE)
+        if self._wipes:
+            return
         choose, options = partial(setattr, self, "_chosen_map"), {name: name for name in self._maps}
         explained = "\n".join(f"{name}: {MAPS[name].meaning}." for name in self._maps)
         yield Control("select", "Map", choose, self._map_name, options, style="right inline", help=explained)
 
     def _remarks(self) -> Iterator[Control]:
         if shown := self._shown:
-            if all(job.run.record.id != shown.card.run_id for job in self.session.running):  # early ones would pass
+            # Those of an unfinished fit would pass.
+            if shown.card.kind == "series" or all(
+                job.run.record.id != shown.card.run_id for job in self.session.running
+            ):
                 yield from notes("\n".join(shown.result.warnings), style="warning")
             yield from notes(outdated(shown.card, self.session.setup), style="caution")
 
@@ -122,16 +133,23 @@ class DenoiseView(View):
             scale=(*_SAMPLE.bounds, 1),
         )
         blended = (lambda: replace(shown.run, outcome=shown.result.blended(strength))) if shown else None
+        whole = session.history.latest(session.setup, "series")
+        if whole and (file := archive_of(whole[1].run, strength)):
+            name, content = file
+            yield button("↓ Series", partial(session.download, lambda: (name, content())), style="right")
         yield from self.downloads(blended, "Denoised image", "Expected error", "Settings")
 
     def update(self) -> None:
+        self._show_pictures()
+        self._show_wipe()
+
+    def _show_pictures(self) -> None:
         setup, shown = self.session.setup, self._shown
         image = setup.source.problem.image
         whole = Region(0, 0, *image.pixels.shape)
-        if self._windowed != setup.source.input_key:
-            self._reset_window()
+        scale = self._window.scale()
         for picture in (self._input, self._output):
-            picture.set_scale((self._palette, *self._window.value), image.units)
+            picture.set_scale(scale, image.units)
         self._input.show(image.pixels, whole, image.slope, image.intercept)
         self._show_regions()
         if shown is None:
@@ -149,14 +167,19 @@ class DenoiseView(View):
         )
         self._show_curves(shown)
 
-    def _reset_window(self) -> None:
-        source = self.session.setup.source
-        self._windowed, image = source.input_key, source.problem.reference or source.problem.image
-        self._palette, low, high = grey_scale(image)
-        start, end = window_limits(image)
-        digits = 3 - math.floor(math.log10(end - start))
-        start, low, high, end = (round(value, digits) for value in (start, low, high, end))
-        self._window.param.update(start=start, end=end, step=10.0**-digits, value=(low, high))
+    def _show_wipe(self) -> None:
+        for part in self._beside:
+            part.visible = not self._wipes
+        self._below.visible = not (
+            self._wipes or (self._shown and self._shown.card.kind == "series")
+        )  # a slice has no curve
+        title = "Input"
+        if self._wipes:
+            self._wipe.show(self.session.setup.source.image.pixels.shape[1] / 2)
+            title += f"  ◂ ▸  {self._output.figure.title.text}" if self._shown else ": press Denoise, to wipe over it"
+        else:
+            self._wipe.hide()
+        self._input.figure.title.update(text=title)
 
     def _clear(self) -> None:
         self._output.clear("Press Denoise to fill this in.")

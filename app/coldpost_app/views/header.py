@@ -14,7 +14,7 @@ from coldpost_app.state.session import Message
 from coldpost_app.views.base import Text, View, button
 from coldpost_app.views.pages import PAGES
 
-_DOING = {"denoise": "Denoising", "tune": "Searching", "compare": "Comparing"}
+_DOING = {"denoise": "Denoising", "tune": "Searching", "compare": "Comparing", "series": "Denoising the series"}
 
 
 class Header(View):
@@ -22,7 +22,7 @@ class Header(View):
         self._status = Status(sizing_mode="stretch_width", height=42, margin=(0, 14), css_classes=["shrinks"])
         self._status.param.update(user=self.session.owner, logout_url=logout_url() or "")
         brand = Text("coldpost", "brand", sizing_mode=None, width=272, align="center", margin=(0, 14))
-        tabs = self.form(self._tabs, sizing_mode=None, width=284, margin=0)
+        tabs = self.form(self._tabs, sizing_mode=None, width=366, margin=0)
         return pn.Row(brand, tabs, self._status, sizing_mode="stretch_width", css_classes=["bar"])
 
     def _tabs(self) -> Iterator[Control]:

@@ -5,6 +5,7 @@ from functools import partial
 
 import panel as pn
 
+from coldpost.images.series import SeriesFile
 from coldpost_app.components.form import Control
 from coldpost_app.components.upload import Upload
 from coldpost_app.state import actions
@@ -37,7 +38,7 @@ class ImageControls(View):
         self._reference.visible = source.mode == "reference"
         self._repeat.visible = self._fold.is_open and source.noise_from == "repeat"
 
-    def _upload(self, label: str, act: Callable[[Session, bytes, str], None]) -> Upload:
+    def _upload(self, label: str, act: Callable[[Session, list[SeriesFile]], None]) -> Upload:
         session = self.session
         return Upload(partial(act, session), session.action, label=label, sizing_mode="stretch_width", margin=_MARGIN)
 
@@ -45,7 +46,9 @@ class ImageControls(View):
         source = self.session.setup.source
         image, (rows, columns) = source.image, source.image.pixels.shape
         yield from self.fields("sample", "size")
-        yield from self.fields("frame", style="wide")
+        yield from self.fields("series", style="wide")
+        last = len(source.file.series or ()) - 1
+        yield from self.fields("frame", "slice", style="full", kind="slider", scale=(0, last, 1))
         copy = "It is a shrunk or cropped copy of that file." if source.file.image.extent else ""
         yield from notes(" ".join([f"{image.name}, {rows} × {columns} pixels.", *image.notices, copy]))
         yield Control("heading", "Noise", name="heading")
@@ -79,7 +82,7 @@ class ImageControls(View):
 
     def _about(self, role: str, file: File) -> str:
         image = file.image
-        for_all = ", for every frame" if self.session.setup.source.file.image.frames > 1 else ""
+        for_all = ", for every frame" if self.session.setup.source.file.series and not file.series else ""
         return f"{role}: {image.name}{f', frame {image.frame}' if image.frames > 1 else for_all}."
 
     def _draw_flat(self) -> None:

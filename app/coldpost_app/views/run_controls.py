@@ -14,6 +14,7 @@ from coldpost_app.state import actions
 from coldpost_app.state.fields import FIELDS
 from coldpost_app.views.base import Fold, View, button, notes
 
+_ALL = "The pre-trained prior is fitted once, on this slice, for all of them. The untrained one is fitted to each."
 _SLIDERS = {name: spec for name, spec in Settings.specs().items() if spec.kind is float}
 
 
@@ -66,13 +67,17 @@ class RunButtons(View):
 
     def _controls(self) -> Iterator[Control]:
         session, setup = self.session, self.session.setup
+        series = setup.source.file.series
         yield button(
             "Denoise the region" if setup.region else "Denoise",
             partial(session.start, "denoise"),
             session.may_start("denoise"),
             name="denoise",
-            style="primary wide",
+            style="primary grows" if series else "primary wide",
         )
+        if series:
+            start, label = partial(session.start, "series"), f"Denoise all {len(series)}"
+            yield button(label, start, session.may_start("series"), name="series", style="primary grows", help=_ALL)
         yield button(
             "Find best T, σ" if setup.settings.method == "mfvi" else "Find best settings",
             partial(session.start, "tune"),

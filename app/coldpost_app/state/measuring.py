@@ -1,0 +1,69 @@
+"""What a user has marked on a result, and the measurements that follow."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from typing import NamedTuple
+
+from coldpost.errors import SettingsError
+from coldpost.evaluation.edges import Line
+from coldpost.evaluation.lesion import Lesion, Survival, lesion_test
+from coldpost.evaluation.measurements import Measurements, measure
+from coldpost.fitting.problem import Problem
+from coldpost.fitting.result import Result
+from coldpost.images.image import Region
+from coldpost.images.spacing import spacing_of
+from coldpost.jobs.service import Service
+from coldpost.jobs.work import Denoising
+from coldpost_app import text
+
+_LONGEST_TEST = 600  # seconds for each fit; a test is not stored, and cannot be continued
+
+
+class Marks(NamedTuple):
+    """In the pixels of the result."""
+
+    region: Region | None = None
+    background: Region | None = None
+    line: Line | None = None
+
+
+class Subject(NamedTuple):
+    """A result at a strength, with the input and the reference that it covers."""
+
+    problem: Problem
+    result: Result
+    strength: float
+
+
+class Measured(NamedTuple):
+    result: Result
+    """At its strength."""
+    found: Measurements
+
+
+def measured(asked: tuple[Subject, Marks]) -> Measured:
+    (problem, result, strength), marks = asked
+    result = result.blended(strength)
+    found = measure(problem.image, result, problem.reference, spacing_of(problem.image), **marks._asdict())
+    return Measured(result, found)
+
+
+class LesionTest:
+    """Its two fits wait their turn in the queue, like any of their owner's."""
+
+    def __init__(self, service: Service, owner: str, subject: Subject, lesion: Lesion) -> None:
+        self.subject, self._runner = subject, service.local.runner(owner)
+        problem, settings = replace(subject.problem, noise=subject.result.noise), subject.result.settings
+
+        def run() -> Survival:
+            seconds = service.forecast(Denoising(problem, settings), owner, self._runner.stop) or 0
+            if seconds > _LONGEST_TEST:
+                raise SettingsError(
+                    f"Each of the test's two fits would take {text.duration(seconds)}; denoise a region."
+                )
+            return lesion_test(problem, settings, subject.strength, lesion, spacing_of(problem.image), self._runner)
+
+        self.future: Future[Survival] = ThreadPoolExecutor(1, "coldpost-lesion").submit(run)
+
+    def cancel(self) -> None:
+        self._runner.stop.set()

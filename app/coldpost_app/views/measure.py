@@ -1,0 +1,264 @@
+"""Regions, a line and a planted lesion, measured in the input and in the result."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import panel as pn
+from bokeh.events import SelectionGeometry, Tap
+from bokeh.models import BoxSelectTool, PanTool
+
+from coldpost.errors import ImageError
+from coldpost.evaluation.edges import Line
+from coldpost.evaluation.lesion import Lesion, Survival
+from coldpost.evaluation.measurements import check_regions
+from coldpost.images.files import shortened, split_name
+from coldpost.images.image import Array, Region
+from coldpost.images.spacing import Spacing, spacing_of
+from coldpost.settings import Spec
+from coldpost_app import text
+from coldpost_app.components.form import Control
+from coldpost_app.components.table import TextTable
+from coldpost_app.measure_report import LEGEND, measure_report
+from coldpost_app.plots.measured import CURVES, MeasuredPlot, Outlines, circle, measured_rows, path_of, with_lesion
+from coldpost_app.plots.pictures import Picture, Viewport
+from coldpost_app.state.chores import Follower
+from coldpost_app.state.fields import parse
+from coldpost_app.state.history import outdated
+from coldpost_app.state.measuring import LesionTest, Marks, Measured, Subject, measured
+from coldpost_app.views.base import SOON, Text, View, button, filling, notes
+from coldpost_app.views.window import Window
+
+# By tool: what to do, and the numbers that can be typed instead.
+_TOOLS = {
+    "region": ("Drag a region on a picture, for its mean, noise and spectrum.", "top, left, height, width"),
+    "background": ("Drag a flat region, for the contrast, the CNR and the spectrum.", "top, left, height, width"),
+    "line": ("Click on one side of an edge, and then on the other.", "row, column, row, column"),
+    "lesion": ("Click where the disc is to go, and press “Plant and denoise”.", "row, column"),
+}
+
+
+class MeasureView(View):
+    label = "Measure"
+
+    def build(self) -> pn.viewable.Viewable:
+        self._tool, self._marks, self._spacing = "region", Marks(), Spacing()
+        self._subject: Subject | None = None
+        self._made_of: object = None
+        self._frame: object = None
+        self._measured: Measured | None = None
+        self._follower: Follower[tuple[Subject, Marks], Measured] = Follower(measured)
+        self._points: dict[str, tuple[float, ...]] = {}
+        """Where a line starts until it has an end, and where the lesion goes."""
+        self._disc: dict[str, float] = {}
+        self._test: LesionTest | None = None
+        self._survival: tuple[Survival, list[Array]] | None = None
+
+        self._window, self._viewport = Window(self.session), Viewport()
+        self._viewport.on_move(partial(self.poll_in, SOON))
+        self._pictures = [
+            Picture(self._viewport, title, name=f"measured {title.lower()}", sizing_mode="stretch_both")
+            for title in ("Input", "Denoised")
+        ]
+        for picture in self._pictures:
+            picture.figure.add_tools(BoxSelectTool(renderers=[]))
+            picture.figure.on_event(SelectionGeometry, self._dragged)
+            picture.figure.on_event(Tap, self._clicked)
+        self._outlines = Outlines(*self._pictures)
+        self._table = TextTable(sizing_mode="stretch_both", css_classes=["shrinks"], styles={"flex": "1.45 1 0"})
+        self._plots = {name: MeasuredPlot(name, sizing_mode="stretch_both") for name in CURVES}
+        self._panes = {name: pn.pane.Bokeh(plot.figure, css_classes=["shrinks"]) for name, plot in self._plots.items()}
+        self._advice = Text(style="empty", margin=14)
+        return pn.Column(
+            pn.Row(self._window.slider, self.form(self._tools, align="end"), sizing_mode="stretch_width"),
+            self.form(self._placing),
+            filling(
+                *(pn.pane.Bokeh(each.figure, css_classes=["shrinks"]) for each in self._pictures), self._table, share=3
+            ),
+            filling(self._advice, *self._panes.values(), share=2),
+            self.form(self._outputs),
+            sizing_mode="stretch_both",
+        )
+
+    def _tools(self) -> Iterator[Control]:
+        yield from self._window.presets()
+        labels = {name: name.capitalize() for name in _TOOLS}
+        yield Control("radio", "Tool", partial(setattr, self, "_tool"), self._tool, labels)
+        yield button("Reset zoom", self._viewport.reset)
+        yield button("Clear", self._clear, any(self._marks) or bool(self._points), style="right")
+
+    def _placing(self) -> Iterator[Control]:
+        if self._subject is None:
+            return
+        advice, numbers = _TOOLS[self._tool]
+        mark = self._points.get("lesion") if self._tool == "lesion" else getattr(self._marks, self._tool)
+        typed = ", ".join(f"{number:g}" for number in mark or ())
+        yield Control("text", "At", self._typed, typed, name=f"{self._tool} at", style="inline", help=numbers)
+        if self._tool != "lesion":
+            yield from notes(advice, style="plain grows")
+            return
+        units = {"Diameter": self._spacing.unit, "Contrast": self._subject.problem.image.units or "values"}
+        for name, unit in units.items():
+            act, value = partial(self._set_disc, name), text.number(self._disc[name])
+            yield Control("text", f"{name} ({unit})", act, value, style="inline short")
+        if self._test:
+            yield button("Cancel the test", self._forget_test, name="plant")
+        else:
+            yield button("Plant and denoise", self._plant, "lesion" in self._points, name="plant", style="primary")
+        yield from notes("Denoising twice…" if self._test else "" if mark else advice, style="plain grows")
+
+    def _outputs(self) -> Iterator[Control]:
+        session, shown = self.session, self.session.history.result(self.session.setup)
+        if shown:
+            yield from notes(*shown.result.warnings, outdated(shown.card, session.setup), style="caution")
+            strength = "" if session.strength == 1 else f"At strength {session.strength:g}. "
+            yield Control(
+                "note", f"{strength}Pixel size: {self._spacing}. ± is a 95% interval.", name="facts", style="grows"
+            )
+        has_any = bool(self._measured and (self._measured.found.quantities or self._measured.found.curves))
+        for label, suffix in ("↓ Report", "html"), ("↓ CSV", "csv"):
+            yield button(label, partial(self._download, suffix), has_any and not self._follower.busy, help=LEGEND)
+
+    def update(self) -> None:
+        self._follow_result()
+        self._measured = self._measure()
+        found = self._measured and self._measured.found
+        self._table.set_rows(measured_rows(found) if found and found.quantities else text.Rows([], []))
+        curves = found.curves if found else {}
+        for name, pane in self._panes.items():
+            pane.visible = name in curves
+            if name in curves:
+                self._plots[name].show(curves[name])
+        unmeasured = [note for note in found.notes if note.startswith(("For a", "The line"))] if found else []
+        first = "Press Denoise, and measure here what it did." if self._subject is None else ""
+        self._advice.set_text(" ".join(unmeasured) or first)
+        self._show_pictures()
+
+    def _follow_result(self) -> None:
+        """The marks stay from run to run and from slice to slice, for as long as the size does."""
+        session = self.session
+        if (shown := session.history.result(session.setup)) is None:
+            self._subject = self._made_of = None
+            return self._forget_test()
+        whole = session.setup.source.problem
+        if (made_of := (whole, shown.result, session.strength)) != self._made_of:
+            problem = replace(whole, region=shown.run.work.problems[0].region).cropped
+            self._made_of, self._subject = made_of, Subject(problem, shown.result, session.strength)
+            self._forget_test()
+            self._spacing, image = spacing_of(problem.image), problem.image
+            if (frame := (image.pixels.shape, image.extent, image.units)) != self._frame:
+                self._frame = frame
+                self._clear()
+                sizes = 8 * self._spacing.across, 2 * shown.result.noise.typical(image) * abs(image.slope)
+                self._disc = {
+                    name: float(f"{size:.1g}") for name, size in zip(("Diameter", "Contrast"), sizes, strict=True)
+                }
+        return None
+
+    def _measure(self) -> Measured | None:
+        """None until the subject's own first measurements are there."""
+        if (subject := self._subject) is None:
+            return None
+        latest = self._follower.follow((subject, self._marks))
+        if self._test and self._test.future.done():
+            test, self._test = self._test, None
+            with self.session.reporting():
+                survival, result = test.future.result(), subject.result.blended(subject.strength)
+                self._survival = survival, with_lesion(subject.problem.image.pixels, result.mean, survival)
+        if self._follower.busy or self._test:
+            self.poll_in(SOON)
+        if latest is None or latest[0][0] is not subject:
+            return None
+        with self.session.reporting():
+            result, found = latest[1].result()
+            units = subject.problem.image.units
+            return Measured(result, found.with_lesion(self._survival[0], units) if self._survival else found)
+        return None
+
+    def _show_pictures(self) -> None:
+        subject, scale = self._subject, self._window.scale()
+        image = subject.problem.image if subject else self.session.setup.source.problem.image
+        arrays = self._survival[1] if self._survival else [image.pixels, self._measured and self._measured.result.mean]
+        whole = Region(0, 0, *image.pixels.shape)
+        self._viewport.frame(whole)
+        kind = BoxSelectTool if subject and self._tool in ("region", "background") else PanTool
+        for picture, values in zip(self._pictures, arrays, strict=True):
+            picture.set_scale(scale, image.units)
+            if isinstance(values, np.ndarray):
+                picture.show(values, whole, image.slope, image.intercept)
+            else:
+                picture.clear("Measuring…" if subject else "Press Denoise to fill this in.")
+            picture.figure.toolbar.active_drag = next(tool for tool in picture.figure.tools if isinstance(tool, kind))
+        paths = {name: path_of(mark) for name, mark in self._marks._asdict().items() if mark}
+        for name, (row, column) in self._points.items():  # wide of the disc, so that it hides none of it
+            radius = 1.5 * self._disc["Diameter"] if name == "lesion" else 2 * self._spacing.across
+            paths[name] = circle(row, column, radius, self._spacing)
+        self._outlines.show(**(paths if subject else {}))
+
+    def _dragged(self, event: Any) -> None:
+        if event.final and self._subject and self._tool in ("region", "background"):
+            ends = [[event.geometry[f"{axis}{end}"] for axis in "yx"] for end in "01"]
+            corners = np.clip(ends, 0, self._subject.result.mean.shape).round()
+            with self.session.action():
+                self._place([*corners.min(0), *np.ptp(corners, axis=0)])
+
+    def _clicked(self, event: Any) -> None:
+        if self._subject and self._tool in ("line", "lesion"):
+            point = np.clip(np.floor([event.y, event.x]), 0, np.subtract(self._subject.result.mean.shape, 1)).tolist()
+            with self.session.action():
+                if self._tool == "line" and "line" not in self._points:
+                    self._points["line"] = tuple(point)
+                else:
+                    self._place([*self._points.pop("line"), *point] if self._tool == "line" else point)
+
+    def _typed(self, typed: str) -> None:
+        wanted = _TOOLS[self._tool][1]
+        try:
+            numbers = [int(each) for each in typed.replace(",", " ").split()]
+        except ValueError:
+            numbers = [0]
+        if len(numbers) not in (0, wanted.count(",") + 1):
+            raise ImageError(f"“At” takes whole numbers of pixels: {wanted}.")
+        self._place(numbers)
+
+    def _place(self, numbers: list[Any]) -> None:
+        """Set the present tool's mark, or without `numbers` remove it."""
+        assert self._subject is not None
+        shape = self._subject.result.mean.shape
+        if self._tool == "lesion":
+            self._forget_test()
+            self._points = {"lesion": tuple(numbers)} if numbers else {}
+        elif self._tool == "line":
+            self._marks = self._marks._replace(line=Line.of(numbers, shape) if numbers else None)
+        else:
+            marks: dict[str, Any] = {self._tool: Region.of(map(int, numbers)) if numbers else None}
+            check_regions(self._subject.problem.image, *self._marks._replace(**marks)[:2])
+            self._marks = self._marks._replace(**marks)
+
+    def _set_disc(self, name: str, typed: str) -> None:
+        self._disc[name] = parse(Spec(name, "", bounds=(-1e15 if name == "Contrast" else 0, 1e15)), typed.strip())
+        self._forget_test()
+
+    def _plant(self) -> None:
+        assert self._subject is not None
+        lesion = Lesion.of([*self._points["lesion"], *self._disc.values()])
+        self._test = LesionTest(self.session.service, self.session.owner, self._subject, lesion)
+
+    def _forget_test(self) -> None:
+        if self._test:
+            self._test.cancel()
+        self._test = self._survival = None
+
+    def _clear(self) -> None:
+        self._marks, self._points = Marks(), {}
+        self._forget_test()
+
+    def _download(self, suffix: str) -> None:
+        shown, now, marks = self.session.history.result(self.session.setup), self._measured, self._marks
+        if shown and now and self._subject:
+            ending, scale = f".measure.{suffix}", self._window.scale()
+            name = shortened(split_name(self._subject.problem.image)[0], ending) + ending
+            report = partial(measure_report, shown.run, now, marks, scale)
+            self.session.download(lambda: (name, report() if suffix == "html" else now.found.to_csv().encode()))
