@@ -3,6 +3,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import coldpost
@@ -25,6 +26,15 @@ def test_the_usage_examples_run(tmp_path, monkeypatch, capsys):
         "comparison/chest.compare.csv",
     } <= written
     assert "tune chest.dcm finished Study" in capsys.readouterr().out
+
+
+def test_the_walk_through_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / "series.md").read_text(), re.DOTALL)[1], names)
+    assert names["found"]["std"].result < names["found"]["std"].input / 2
+    assert np.load("denoised/scan.denoised.npy").shape == (3, 96, 96)
+    assert "lesion_kept" in Path("scan.csv").read_text()
 
 
 def test_the_readme_example_runs(tmp_path, monkeypatch):

@@ -216,7 +216,7 @@ class _Bench:
         """Half of the 95% interval of a weighted sum."""
         (top, bottom), (left, right) = ((each.min(), each.max() + 1) for each in np.nonzero(weights))
         box = Region.of((top, left, bottom - top, right - left))
-        errors = {
+        errors: dict[str, Any] = {
             "input": input_error(self._result, weights),
             "result": result_error(self._result, box, lambda sample: np.nansum(weights[box.slices] * sample)),
         }

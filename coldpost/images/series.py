@@ -92,7 +92,8 @@ class Series:
         hasher = hashlib.sha256()
         for file in self.files:
             with file.open() as stream:
-                hasher.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[arg-type]
+                while chunk := stream.read(2**20):
+                    hasher.update(chunk)
         for frame in () if self.array is None else self.array:
             hasher.update(frame.tobytes())
         return hasher.hexdigest()

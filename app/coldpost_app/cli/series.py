@@ -73,10 +73,10 @@ def denoise(
         raise RunError(job.run.record.summary)
     files, described = SeriesFiles(job.run.outcome, work.series, strength), []
     for index, (item, paths, earlier) in enumerate(places):
-        with holding(item.folder) as folder:
+        with holding(item.folder) as held:
             if paths["settings"].exists() and not (overwrite or earlier):
                 raise ImageError(f"Another batch has written {paths['settings']} meanwhile.")
-            folder.write({paths[part].name: content for part, content in files.contents(index).items()})
+            held.write({paths[part].name: content for part, content in files.contents(index).items()})
         described.append(json.loads(paths["settings"].read_bytes()))
     with suppress(RunError):
         service.delete(job.run.record.id)

@@ -133,11 +133,11 @@ class DenoiseView(View):
             scale=(*_SAMPLE.bounds, 1),
         )
         blended = (lambda: replace(shown.run, outcome=shown.result.blended(strength))) if shown else None
+        yield from self.downloads(blended, "Denoised image", "Expected error", "Settings")
         whole = session.history.latest(session.setup, "series")
         if whole and (file := archive_of(whole[1].run, strength)):
             name, content = file
-            yield button("↓ Series", partial(session.download, lambda: (name, content())), style="right")
-        yield from self.downloads(blended, "Denoised image", "Expected error", "Settings")
+            yield button("↓ Series", partial(session.download, lambda: (name, content())))
 
     def update(self) -> None:
         self._show_pictures()

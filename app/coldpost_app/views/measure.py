@@ -95,7 +95,7 @@ class MeasureView(View):
         advice, numbers = _TOOLS[self._tool]
         mark = self._points.get("lesion") if self._tool == "lesion" else getattr(self._marks, self._tool)
         typed = ", ".join(f"{number:g}" for number in mark or ())
-        yield Control("text", "At", self._typed, typed, name=f"{self._tool} at", style="inline", help=numbers)
+        yield Control("text", "At", self._typed, typed, style="inline", help=numbers)
         if self._tool != "lesion":
             yield from notes(advice, style="plain grows")
             return

@@ -1,0 +1,55 @@
+"""A series from upload to download, and the Measure view."""
+
+import csv
+import zipfile
+
+import pydicom
+import pytest
+
+from tests.test_series import NOISY, write_series
+
+_HIDDEN = "plot.renderers[1].data_source.data.image[0]?.filter(Number.isNaN).length"
+
+
+def test_a_series_is_denoised_wiped_measured_and_downloaded(dashboard, tmp_path):
+    page = dashboard
+    page.upload(sorted(write_series(write_series(tmp_path, "b", NOISY[:2])).iterdir()))
+    page.shows("a2.dcm, 48 × 48")
+    page.set(Iterations=2)
+    page.click("Denoise all 3")
+    page.state("Series finished")
+    with zipfile.ZipFile(page.download("Series").path()) as archive:
+        slices = [pydicom.dcmread(archive.open(name)) for name in archive.namelist() if name.endswith(".dcm")]
+    assert (len(slices), len({each.SeriesInstanceUID for each in slices})) == (3, 1)
+
+    page.choose("CT", "Lung")
+    page.field("Slice").fill("2")
+    mean = slices[2].pixel_array.mean() - 1024
+    page.until(lambda: (shown := page.picture("denoised")) and abs(shown[1] / 48**2 - mean) < 0.5)
+    assert page.figure("input", "plot.renderers[0].glyph.color_mapper.low") == -1350
+
+    page.click("Wipe")
+    page.until(lambda: page.figure("input", _HIDDEN) == 48 * 24)
+    page.until(lambda: page.figure("input", "plot.inner_width") > 900)
+    box = page.tab.locator(".bk-Figure").filter(visible=True).first.bounding_box()
+    middle, height = box["x"] + 5 + page.figure("input", "plot.inner_width") / 2, box["y"] + box["height"] / 2
+    page.drag((middle, height), (middle + 100, height))
+    page.until(lambda: page.figure("input", _HIDDEN) > 48 * 28)
+
+    page.view("Measure")
+    page.type("At", "2, 2, 40, 18")
+    page.shows("NPS peak")
+    page.choose("Tool", "Line")
+    page.type("At", "24, 10, 24, 38")
+    page.shows("Edge 10–90% (mm)")
+    page.choose("Tool", "Lesion")
+    page.type("At", "24, 36")
+    page.type("Contrast (HU)", 200)
+    page.click("Plant and denoise")
+    page.shows("Lesion kept")
+    with page.download("CSV").path().open(encoding="utf-8") as file:
+        rows = {row["quantity"]: row for row in csv.DictReader(file)}
+    assert float(rows["mean"]["input"]) == pytest.approx(NOISY[2, 2:42, 2:20].mean() - 1024)
+    assert float(rows["std"]["result"]) < float(rows["std"]["input"]) / 2
+    assert float(rows["lesion_kept"]["result"]) == pytest.approx(100, abs=15)
+    assert "Lesion kept" in page.download("Report").path().read_text("utf-8")
