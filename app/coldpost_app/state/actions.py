@@ -13,7 +13,11 @@ from coldpost_app.state.source import File, Source
 
 
 def upload(session: Session, files: list[SeriesFile]) -> None:
-    session.change("Loading the image", lambda setup: setup.with_source(Source(upload=File.of_files(files))))
+    def make(setup: Setup) -> Setup:
+        setup = setup.with_source(Source(upload=File.of_files(files)))
+        return setup if setup.prior_is_chosen else setup.with_prior("pre-trained")
+
+    session.change("Loading the image", make)
 
 
 def upload_reference(session: Session, files: list[SeriesFile]) -> None:
