@@ -148,7 +148,8 @@ def test_stored_runs_reopen_compare_and_delete(dashboard):
         dashboard.until(lambda iterations=iterations: iterations + 1 in dashboard.curve_lengths())
         dashboard.state("Denoising finished")
     assert dashboard.curve_lengths() == [3, 4, 2]  # both runs, and the blur's level
-    result = dashboard.picture("denoised")
+    dashboard.open(dashboard.tab.url)  # the last picture may still be on its way
+    result = dashboard.until(lambda: dashboard.picture("denoised"))
     dashboard.open(dashboard.tab.url.split("?")[0]).view("Runs")
     rows = dashboard.tab.get_by_role("row").filter(has_text="leg.dcm")
     rows.first.click()
