@@ -14,7 +14,7 @@ from coldpost_app.plots.pictures import Picture
 from coldpost_app.plots.theme import MUTED, SERIES, style
 from coldpost_app.text import Rows
 
-CURVES = {"nps": "Noise power spectrum", "profile": "Profile, with its 95% band", "mtf": "MTF of the edge"}
+CURVES = {"nps": "Noise power spectrum", "profile": "Profile, 95% band", "mtf": "MTF of the edge"}
 _PICTURES = {"input": "Input", "result": "Denoised", "reference": "Reference", "assumed": "Assumed"}
 _COLOURS = dict(zip(_PICTURES, (SERIES[1], SERIES[0], SERIES[2], MUTED), strict=True))
 _MARKS = {"region": SERIES[1], "background": SERIES[2], "line": SERIES[3], "lesion": SERIES[4]}

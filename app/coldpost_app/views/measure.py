@@ -67,7 +67,9 @@ class MeasureView(View):
             picture.figure.on_event(SelectionGeometry, self._dragged)
             picture.figure.on_event(Tap, self._clicked)
         self._outlines = Outlines(*self._pictures)
-        self._table = TextTable(sizing_mode="stretch_both", css_classes=["shrinks"], styles={"flex": "1.45 1 0"})
+        self._table = TextTable(
+            sizing_mode="stretch_both", css_classes=["shrinks"], styles={"flex": "0 0 max(42%, 380px)"}
+        )
         self._plots = {name: MeasuredPlot(name, sizing_mode="stretch_both") for name in CURVES}
         self._panes = {name: pn.pane.Bokeh(plot.figure, css_classes=["shrinks"]) for name, plot in self._plots.items()}
         self._advice = Text(style="empty", margin=14)
@@ -95,7 +97,7 @@ class MeasureView(View):
         advice, numbers = _TOOLS[self._tool]
         mark = self._points.get("lesion") if self._tool == "lesion" else getattr(self._marks, self._tool)
         typed = ", ".join(f"{number:g}" for number in mark or ())
-        yield Control("text", "At", self._typed, typed, style="inline", help=numbers)
+        yield Control("text", "At", self._typed, typed, style="inline numbers", help=numbers)
         if self._tool != "lesion":
             yield from notes(advice, style="plain grows")
             return
