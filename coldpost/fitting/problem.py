@@ -89,11 +89,14 @@ class Problem:
         if (reference := self.reference) is not None:
             where = self.compared
             return psnr(estimate[where].clip(*reference.limits), reference.pixels[where], reference.span)
-        where, pixels, variance = self._scored
+        where, variance = self._scored
+
+        def mean_square(one: Array, other: Array) -> float:
+            return float(np.mean(np.square(one[where] - other[where]), dtype=float) / variance)
+
         if self.held_out is None:
-            return float(np.sqrt(np.mean(np.square(estimate[where] - pixels)) / variance))
-        target = self.held_out[where]
-        return float(100 * np.mean(np.square(pixels - target) - np.square(estimate[where] - target)) / variance)
+            return mean_square(estimate, self.image.pixels) ** 0.5
+        return 100 * (mean_square(self.image.pixels, self.held_out) - mean_square(estimate, self.held_out))
 
     def warnings(self, score: float) -> tuple[str, ...]:
         """What speaks against `score` itself."""
@@ -118,7 +121,8 @@ class Problem:
         return where if self.reference.padding is None else where & ~self.reference.padding
 
     @cached_property
-    def _scored(self) -> tuple[Array, Array, float]:
+    def _scored(self) -> tuple[Array, float]:
+        """The pixels to score without a reference, and their noise's variance."""
         measurement = self.measurement
         where = measurement.counted
         if self.held_out is not None:
@@ -127,7 +131,7 @@ class Problem:
             raise ImageError(f"{self.image.name} has no measured pixels here: all are padding or NaN.")
         deviations = self.noise.total_map(measurement.stored(measurement.blurred()))
         variance = np.mean(np.square(deviations[where], dtype=float))
-        return where, self.image.pixels[where].astype(np.float64), float(variance)
+        return where, float(variance)
 
 
 def psnr(estimate: Array, clean: Array, data_range: float) -> float:

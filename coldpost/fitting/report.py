@@ -36,13 +36,14 @@ def report(measurement: Measurement, estimate: Estimate, fill_defects: bool, fin
         std[defects] = np.hypot(std[defects], _defect_error(measurement, mean, fill_defects))
         warnings.append(_defect_warning(int(defects.sum()), fill_defects))
     picture = measurement.counted | defects
-    elsewhere = np.where(np.isfinite(pixels), np.float32(0), np.float32(np.nan))
+    mean = measurement.stored(mean)
+    np.copyto(mean, pixels, where=~(picture if fill_defects else measurement.counted))
+    epistemic = estimate.epistemic.copy()
     aleatoric = np.hypot(estimate.aleatoric, np.float32(np.hypot(*noise.stripes) / measurement.unit))
-    std, epistemic, aleatoric = (
-        np.where(picture, each * np.float32(measurement.unit), elsewhere)
-        for each in (std, estimate.epistemic, aleatoric)
-    )
-    mean = np.where(picture if fill_defects else measurement.counted, measurement.stored(mean), pixels)
+    for spread in std, epistemic, aleatoric:
+        spread *= measurement.unit
+        spread[~picture] = 0
+        spread[~np.isfinite(pixels)] = np.nan
     return Report(mean, std, epistemic, aleatoric, tuple(warnings))
 
 

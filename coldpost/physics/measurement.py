@@ -43,7 +43,9 @@ class Measurement:
 
     def stored(self, working: Array) -> Array:
         """In the image's precision, or float32 if that is more."""
-        return (working * np.float64(self.unit) + self.origin).astype(np.result_type(self.image.pixels, np.float32))
+        stored = np.multiply(working, self.unit, dtype=np.result_type(self.image.pixels, np.float32))
+        stored += self.origin
+        return stored
 
     def deviation(self, clean: Array) -> Array:
         """The noise's standard deviation in `values`, if `clean` is the image behind them."""

@@ -62,7 +62,9 @@ class Noise:
 
     def deviation_map(self, clean: Array) -> Array:
         """The standard deviation without the stripes, float32, at each pixel of the image `clean`."""
-        curve = self.deviation(clean).astype(np.float32)
+        curve = np.empty(clean.shape, np.float32)
+        for rows, values in zip(np.array_split(curve, 16), np.array_split(clean, 16), strict=True):
+            rows[:] = self.deviation(values)  # in parts, as interpolation works in float64
         return curve if self.gains is None else curve * stretched(np.array(self.gains), clean.shape)
 
     def total_map(self, clean: Array) -> Array:

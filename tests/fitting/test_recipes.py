@@ -67,7 +67,7 @@ def test_a_change_along_the_residual_is_dropped_a_small_one_kept_and_a_large_one
     residual, other = torch.randn(2, 96, 96, generator=torch.Generator().manual_seed(0))
 
     def kept(change):
-        return rms(restrained(change, residual, torch.ones(96, 96), torch.ones(96, 96)).numpy())
+        return rms(restrained(change, residual.clone(), torch.ones(96, 96), torch.ones(96, 96)).numpy())
 
     assert kept(-0.1 * residual) < 0.01
     assert kept(0.1 * other) == pytest.approx(0.1, rel=0.05)

@@ -151,7 +151,7 @@ class _Recipe:
         change = restrained(self.state.mean - self._anchor, noisy - self._anchor, self._anchor_variance, deviation)
         mean = change.add_(self._anchor)
         maps = (
-            mean + given_back((noisy - mean) * self._counted),
+            mean.add_(given_back((noisy - mean).mul_(self._counted))),
             self._anchor_variance.sqrt(),
             self.state.variance.sqrt(),
             deviation,

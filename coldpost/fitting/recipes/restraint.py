@@ -20,16 +20,17 @@ _REACH = 0.38  # the size of a change, in expected errors, of which half is kept
 def restrained(change: Tensor, residual: Tensor, variance: Tensor, deviation: Tensor) -> Tensor:
     """The part of `change` to keep, at most about a fifth of √`variance` in the local mean square.
 
-    All are (rows, columns). `residual` is what the prior removed, and `deviation` the noise's.
+    All are (rows, columns). `residual` is what the prior removed, and `deviation` the noise's. To
+    spare memory, `change` and `residual` are overwritten.
     """
-    change, residual = change / deviation, residual / deviation
+    change, residual = change.div_(deviation), residual.div_(deviation)
     middle = _blurred(residual, 1)
     coarse = _blurred(middle, 2)
     for band in residual.sub_(middle), middle.sub_(coarse), coarse:
         gain = _nearby(change * band) / (_nearby(band * band) + 1e-6)
-        change -= _spread(gain - gain.clamp(0, _MOST_RETURNED), change) * band
-    size = (_nearby(change**2) / (_nearby(variance / deviation**2) + 1e-12)).sqrt()
-    return change * _spread(1 / (1 + (size / _REACH) ** 4), change) * deviation
+        change.addcmul_(_spread(gain - gain.clamp(0, _MOST_RETURNED), change), band, value=-1)
+    size = (_nearby(change**2) / (_nearby((variance / deviation).div_(deviation)) + 1e-12)).sqrt()
+    return change.mul_(_spread(1 / (1 + (size / _REACH) ** 4), change)).mul_(deviation)
 
 
 def given_back(residual: Tensor) -> Tensor:
@@ -37,7 +38,7 @@ def given_back(residual: Tensor) -> Tensor:
 
     Least squares shrinks faint objects. Near its optimum, contrast is regained at almost no cost in error.
     """
-    return _spread(_nearby(residual), residual) + _GIVEN_BACK * _blurred(residual, 1)
+    return _blurred(residual, 1).mul_(_GIVEN_BACK).add_(_spread(_nearby(residual), residual))
 
 
 def _blurred(image: Tensor, step: int) -> Tensor:
