@@ -75,6 +75,7 @@ def test_noise_that_was_missed_never_gets_small_error_bars(lung):
         result = coldpost.denoise(noisy, iterations=1, **told)
         assert cause in result.warnings[0]
         assert metrics.coverage(result.std, result.mean - lung) > 0.75
+        assert (result.blended(0).std >= result.std).all()
 
 
 def test_anatomy_in_the_residual_is_named(lung):
@@ -106,6 +107,8 @@ def test_defects_spoil_nothing_and_are_replaced_only_when_asked(lung, plain, val
     assert (kept.std[bad] > 0.75 * abs(value - lung[bad])).all()
     assert rms((filled.mean - lung)[bad]) < 0.03
     assert (filled.std[bad] > 2 * unspoilt.std[bad]).all()
+    for blend in kept.blended(0), filled.blended(0.8):
+        assert (blend.std[bad] > 0.6 * abs(blend.mean - lung)[bad]).all()
     assert "defect" in kept.warnings[0]
     assert "filled" in filled.warnings[0]
 

@@ -71,6 +71,8 @@ class Problem:
         """
         measurement = self.cropped.measurement
         image, noise = measurement.image, measurement.noise
+        if measurement.bounds[0] == measurement.bounds[1]:
+            raise ImageError(f"{image.name} is constant here, so there is nothing to tune on.")
         extra = noise.draw(measurement.stored(measurement.blurred()), np.random.default_rng([seed, 0x5EED]))
         extra *= measurement.counted & (measurement.clipped == 0)  # the others stay recognisable, and go unscored
         dtype = np.result_type(image.pixels, np.float32)

@@ -95,19 +95,21 @@ class Result:
     def blended(self, strength: float) -> "Result":
         """This result weakened, with no new fit: 0 is the input, and 1 this estimate.
 
-        What was removed is uncorrelated with the estimate's error, so with w = (1 − strength)² the
-        expected squared error is (1 − w) · std² + w · noise². The curve and the score stay the fit's.
+        What was removed is uncorrelated with the estimate's error, so the share of it that returns adds
+        to `std` in squares. Its size is √(noise² − std²), or its own at a filled defect. The curve and the
+        score stay the fit's.
         """
         if (strength := STRENGTH.check("strength", strength)) == 1:
             return self
         assert self.noisy is not None
-        kept = (1 - strength) ** 2
+        with np.errstate(invalid="ignore"):  # infinite pixels stay as they are
+            removed = np.nan_to_num(self.noisy - self.mean, nan=0)
+        noise = self._noise_map
+        returned = np.where(abs(removed) > 6 * noise, abs(removed), np.sqrt(np.maximum(noise**2 - self.std**2, 0)))
         return replace(
             self,
-            mean=np.where(self.std > 0, strength * self.mean + (1 - strength) * self.noisy, self.mean).astype(
-                self.mean.dtype
-            ),
-            std=np.sqrt((1 - kept) * self.std**2 + kept * self._noise_map**2, dtype=np.float32),
+            mean=np.where(removed == 0, self.mean, self.noisy - strength * removed).astype(self.mean.dtype),
+            std=np.hypot(self.std, (1 - strength) * returned).astype(np.float32),
             epistemic=strength * self.epistemic,
             strength=strength * self.strength,
         )

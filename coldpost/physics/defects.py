@@ -14,6 +14,7 @@ _THRESHOLD = 6.0  # local standard deviations
 _WIDEST_SPOT = 4  # pixels
 _MOST_SPILL = 0.12  # of a spot's height, into the pixels around it
 _SHORTEST_RUN = 24  # pixels of one value
+_LARGEST_AREA, _MOST_AREAS = 0.045, 300  # a share of the image: the corners around a round field have 0.054 each
 _WINDOW = 9
 _GAUSSIAN_TAIL = 0.844  # from the 85th to the 97th percentile, in standard deviations
 
@@ -28,6 +29,29 @@ def find_gaps(pixels: Array, picture: Array) -> Array:
             if run.start > 0 and run.stop < len(values) and (values[sides] == low[run.start]).mean(1).max() < 0.25:
                 found[run] = inside[run]
     return gaps
+
+
+def find_dead_areas(pixels: Array, picture: Array) -> Array:
+    """True in small areas of any shape that hold the lowest or the highest value, and end in a sheer step."""
+    dead, values = np.zeros(pixels.shape, bool), pixels[picture]
+    if not values.size:
+        return dead
+    ends, rows = (values.min(), values.max()), slice(None, None, max(1, len(pixels) // 256))
+    steps = np.diff(np.where(picture[rows] & ~np.isin(pixels[rows], ends), pixels[rows], np.nan))
+    noise = robust_deviation(steps[np.nan_to_num(steps) != 0]) / np.sqrt(2)
+    for end in ends if noise else ():
+        labels, _ = ndimage.label(picture & (pixels == end))
+        sizes, boxes = np.bincount(labels.ravel())[1:], ndimage.find_objects(labels)
+        # Clipped noise makes many small areas, and a surround is large.
+        for index in np.argsort(-sizes)[:_MOST_AREAS]:
+            if not 3 <= sizes[index] <= _LARGEST_AREA * pixels.size:
+                continue
+            box = tuple(slice(max(side.start - 3, 0), side.stop + 3) for side in boxes[index])
+            distance = ndimage.distance_transform_cdt(labels[box] != index + 1, "taxicab") * picture[box]
+            rim, beyond = (abs(pixels[box][distance == ring] - np.float64(end)) for ring in (1, 3))
+            if rim.size and beyond.size and np.quantile(rim, 0.1) > _THRESHOLD * noise:
+                dead[box] |= (labels[box] == index + 1) & (np.median(rim) > (1 - _MOST_SPILL) * np.median(beyond))
+    return dead
 
 
 def find_defects(pixels: Array, counted: Array) -> Array:

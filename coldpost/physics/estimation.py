@@ -39,7 +39,7 @@ def estimate_noise(image: Image, hints: Hints | None = None) -> Noise:
         both = screened.counted & repeat.counted
         difference = (screened.values - repeat.values) / np.float32(np.sqrt(2))
         found = _measure(screened._replace(counted=both), difference, clipped, None, has_anatomy=False)
-    least = _LEAST_DEVIATION * (float(np.ptp(screened.values)) or image.span)
+    least = _LEAST_DEVIATION * (float(np.ptp(np.quantile(screened.values[::3, ::3], [0.02, 0.98]))) or image.span)
     if found is None or max(found.deviations) < least:
         if hints.flat or hints.repeat:
             source = "The flat region" if hints.flat else "The difference from the repeat exposure"
@@ -48,6 +48,8 @@ def estimate_noise(image: Image, hints: Hints | None = None) -> Noise:
     found = replace(found, floor=floor, ceiling=ceiling, deviations=tuple(max(sd, least) for sd in found.deviations))
     if hints.flat is None and hints.repeat is None:
         found = _doubted(found, image, screened, least)
+    elif hints.repeat is not None:
+        found = _doubted_repeat(found, image)
     return _overridden(found, image, hints, least)
 
 
@@ -96,6 +98,18 @@ def _doubted(noise: Noise, image: Image, screened: Screened, least: float) -> No
         doubt = f"The noise is so coarse that part of it may have passed for anatomy. To be sure, {advice}"
         return replace(noise, doubts=(doubt,), unexplained=1.5 * level)
     return noise
+
+
+def _doubted_repeat(noise: Noise, image: Image) -> Noise:
+    """Noise that two exposures share, through lag or overlapping slices, is missing from their difference."""
+    level, alone = noise.typical(image), estimate_noise(image).typical(image)
+    if alone < _AGREEMENT * level:
+        return noise
+    doubt = (
+        f"The image alone shows {alone / level:.2g} times the noise that its difference from the repeat exposure does. "
+        "If the two share noise, some of it remains."
+    )
+    return replace(noise, doubts=(doubt,), unexplained=float(np.sqrt(alone**2 - level**2)))
 
 
 def _overridden(noise: Noise, image: Image, hints: Hints, least: float) -> Noise:

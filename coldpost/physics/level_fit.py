@@ -15,6 +15,7 @@ from coldpost.images.image import Array
 from coldpost.physics.noise import MOST_GAINS
 from coldpost.physics.spectrum import ACROSS, SIDE, correlation_of
 from coldpost.physics.spectrum_fit import Spectra
+from coldpost.physics.usable import usual_cover
 
 _MOST_BLOCKS = 70_000
 _BLOCKS_PER_GROUP, _MOST_GROUPS = 300, 24
@@ -60,10 +61,10 @@ class Blocks:
         weights = high * (noise / flat) ** 4 / (flat + 0.1 * noise[high].max())
         anatomy = np.maximum(np.hypot(*np.mgrid[:side, :side]), 1) ** -3.0
         share = cut(clipped).mean((2, 3))
-        scale = np.sum(weights * flat)
+        scale, cover = np.sum(weights * flat), usual_cover(counted)
         self.brightness = cut(brightness).mean((2, 3), dtype=float)
-        self.readings = np.tensordot(energies, weights / scale, 2) / _surviving_variance(share)
-        self.valid = (cut(counted).mean((2, 3)) > 0.95) & (share < 0.4) & (self.readings > 0)
+        self.readings = np.tensordot(energies, weights / scale, 2) / (cover * _surviving_variance(share))
+        self.valid = (cut(counted).mean((2, 3)) > cover - 0.05) & (share < 0.4) & (self.readings > 0)
         self._scatter = 2 * np.sum((weights * flat / scale) ** 2)  # of a reading of pure noise, relative
         # Anatomy shows where the noise is weakest beside it: at the lowest frequencies, and beyond a cut-off.
         probes = [
@@ -184,8 +185,10 @@ def _curve(brightness: Array, readings: Array, weights: Array, varies: bool) -> 
     worth = np.minimum(worth[filled], _BLOCKS_PER_GROUP)
     for degree in range(3):
         polynomial = np.polynomial.Polynomial.fit(levels, variances, degree, w=np.sqrt(worth) / variances)
+        if degree == 1 and polynomial(np.array([brightness.min(), brightness.max()])).min() < -variances.min() / 4:
+            continue  # a variance cannot be negative, so the line is a curve's chord
         if np.average((polynomial(levels) / variances - 1) ** 2, weights=worth) < _TOLERANCE**2:
-            margin = np.ptp(levels) / 4
+            margin = np.ptp(levels) / 2
             knots = np.linspace(
                 max(brightness.min(), levels[0] - margin), min(brightness.max(), levels[-1] + margin), 16
             )

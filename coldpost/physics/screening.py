@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coldpost.images.image import Array, Image
-from coldpost.physics.defects import find_defects, find_gaps
+from coldpost.physics.defects import find_dead_areas, find_defects, find_gaps
 from coldpost.physics.filters import local_mean
 from coldpost.physics.usable import measured
 
@@ -22,7 +22,8 @@ class Screened(NamedTuple):
 
 def screen(image: Image) -> Screened:
     pixels = image.pixels
-    gaps = find_gaps(pixels, np.ones(pixels.shape, bool) if image.padding is None else ~image.padding)
+    picture = np.ones(pixels.shape, bool) if image.padding is None else ~image.padding
+    gaps = find_gaps(pixels, picture) | find_dead_areas(pixels, picture)
     counted = measured(image) & ~gaps
     if not counted.any():
         counted, gaps = gaps, counted

@@ -17,6 +17,7 @@ from scipy import fft, ndimage, optimize, signal
 
 from coldpost.images.image import Array
 from coldpost.physics.spectrum import FREQUENCY, SIDE
+from coldpost.physics.usable import usual_cover
 
 _MOST_PATCHES = 2500
 _FLAT_SHARE = 0.3
@@ -45,10 +46,14 @@ class Patches:
     """Windowed periodograms of the parts of an image that hold little but `counted` pixels."""
 
     def __init__(self, pixels: Array, counted: Array) -> None:
+        cover = usual_cover(counted)
         for side in SIDE, 23, 15, 9:
             stride = max(side // 5, int(np.sqrt(counted.sum() / _MOST_PATCHES)))
             shares = ndimage.uniform_filter(counted.astype(np.float32), side, mode="constant")
-            centres = np.argwhere(shares[::stride, ::stride] > 1 - 0.9 / side) * stride
+            inner = np.zeros_like(counted)
+            inner[side // 2 : -(side // 2), side // 2 : -(side // 2)] = True
+            shares = (shares * inner)[::stride, ::stride]
+            centres = np.argwhere(shares > cover - 0.9 / side) * stride
             if (area := len(centres) * stride**2) > side**2:
                 break
         self._side, self._centres = side, tuple(centres.T)
@@ -58,7 +63,7 @@ class Patches:
         planes = np.concatenate([np.ones((1, side, side)), np.mgrid[:side, :side]]).reshape(3, -1)
         patches = patches - patches @ np.linalg.solve(planes * window @ planes.T, planes * window).T @ planes
         transforms = fft.fft2((patches * window).reshape(-1, side, side), (SIDE, SIDE))
-        self._powers = fft.fftshift(abs(transforms) ** 2, (1, 2)) / (window @ window)
+        self._powers = fft.fftshift(abs(transforms) ** 2, (1, 2)) / (cover * window @ window)
 
     def means(self, values: Array) -> Array:
         """The mean of an image of `values` in the middle of each patch."""

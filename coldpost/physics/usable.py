@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from coldpost.images.image import Array, Image
 
+_MOST_SURROUNDS = 6
 _CHANCE = 1e-7  # that noise alone makes a given square constant
 
 
@@ -24,7 +25,18 @@ def measured(image: Image) -> Array:
     if equal > 0.25 and _has_grain(pixels):  # the darkest parts have more than the average
         side = math.ceil(math.sqrt(math.log(_CHANCE) / math.log(min(equal, 0.97) ** 0.25))) | 1
         noisy = picture & ~in_constant_square(pixels, side)
+    # A surround has one value. Compression leaves constant blocks at many, and those are picture.
+    values, areas = np.unique(pixels[picture & ~noisy], return_counts=True)
+    if len(values) > _MOST_SURROUNDS:
+        noisy |= picture & np.isin(pixels, values[1:-1][areas[1:-1] < areas.sum() / 4])
     return noisy
+
+
+def usual_cover(counted: Array) -> float:
+    """The share of pixels that count where they lie densest. It is under 1 only if missing ones are strewn all over."""
+    rows, columns = (side // 16 for side in counted.shape)
+    shares = counted[: 16 * rows, : 16 * columns].reshape(rows, 16, columns, 16).mean((1, 3))
+    return float(np.quantile(shares[shares > 0.5], 0.75)) if (shares > 0.5).sum() >= 4 else 1.0
 
 
 def is_drawing(pixels: Array) -> bool:

@@ -127,3 +127,15 @@ def test_real_noise_of_ct_phantoms(external):
     assert rms(estimate_noise(image).total_map(image.pixels)[inside]) == pytest.approx(14.4, rel=0.1)
     water = read_image(external / "ct-series" / "Br38_001.dcm")
     assert estimate_noise(water).typical(water) == pytest.approx(4.2, rel=0.15)
+
+
+def test_missing_pixels_that_are_strewn_all_over(chest):
+    noisy = np.where(np.random.default_rng(1).random(chest.shape) < 0.3, np.nan, with_noise(chest))
+    assert estimated(noisy)[1] == pytest.approx(0.05, rel=0.15)
+
+
+def test_a_repeat_that_shares_its_noise_is_doubted(chest):
+    noisy = with_noise(chest)
+    noise, _ = estimated(noisy, repeat=as_image(with_noise(noisy, 0.02, seed=1)))
+    assert "share noise" in noise.doubts[0]
+    assert noise.unexplained == pytest.approx(0.048, rel=0.1)

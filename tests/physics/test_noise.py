@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from benchmarks import devices
 from coldpost.images.image import Region, as_image
 from coldpost.physics.error_fields import error_fields
 from coldpost.physics.filters import local_mean, median_of_five
@@ -61,6 +62,9 @@ DEFECTS = {
     "a cluster": (np.s_[100:103, 120:124], 1e6),
     "a dead column": (np.s_[:, 120], 0),
     "half a dead row": (np.s_[220, 60:180], 0),
+    "a short hot run": (np.s_[30, 20:26], 2.0**32 - 1),
+    "a dead block": (np.s_[200:207, 100:130], -0.2),
+    "a dead first column": (np.s_[:, 0], -1),
     "a gap": (np.s_[100:108], -1),
 }
 
@@ -102,3 +106,9 @@ def test_error_fields_have_the_stated_spread_and_the_noises_own_in_a_regions_mea
     drawn = np.array([next(fields) for _ in range(300)])
     np.testing.assert_allclose(np.sqrt(np.mean(drawn**2, (0, 1))), std[0], rtol=0.08)
     assert drawn[:, :32, 8:40].mean((1, 2)).std() == pytest.approx(1 / 32, rel=0.15)
+
+
+def test_the_constant_blocks_of_a_jpeg_count(chest):
+    assert (
+        measured(as_image(devices.compressed(with_noise(chest / 3 + 0.3, 0.01), 30))).mean() > 0.8
+    )  # 0.69 are not constant

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 _CELL = 16  # pixels; "nearby" is three cells a side
 _MOST_RETURNED = 0.04  # the share of what the prior removed that a fit may give back
-_GIVEN_BACK = 0.1
+_GIVEN_BACK = 0.06
 _REACH = 0.38  # the size of a change, in expected errors, of which half is kept
 
 
@@ -49,7 +49,7 @@ def _blurred(image: Tensor, step: int) -> Tensor:
 
 
 def _nearby(values: Tensor) -> Tensor:
-    cells = functional.avg_pool2d(values[None, None], _CELL, ceil_mode=True)
+    cells = functional.adaptive_avg_pool2d(values[None, None], (len(values) // _CELL, values.shape[1] // _CELL))
     return functional.avg_pool2d(functional.pad(cells, [1] * 4, "replicate"), 3, 1)
 
 
