@@ -37,6 +37,12 @@ def executing(client):
     return sum(client.run(lambda dask_worker: len(dask_worker.active_threads)).values())
 
 
+def test_a_series_on_the_workers_equals_one_that_is_denoised_here(cluster):
+    stack = np.random.default_rng(0).normal(size=(3, 32, 32))
+    there, here = (coldpost.denoise_series(stack, iterations=1, client=client) for client in (cluster[0], None))
+    np.testing.assert_array_equal(there.mean, here.mean)
+
+
 def test_stop_frees_the_worker(cluster, small):
     client, reports = cluster[0], []
     runner = Cluster(client).runner()
