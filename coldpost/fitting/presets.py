@@ -42,7 +42,7 @@ _ADAPTATION_BOXES: dict[str, Box] = {
 PRESETS = {
     "fast": Preset(
         Adaptation(PHANTOMS, crop=96, learning_rate=2e-4, surveys=8),
-        48,
+        56,
         defaults=_ADAPTATION_DEFAULTS,
         boxes=_ADAPTATION_BOXES,
     ),

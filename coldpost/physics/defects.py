@@ -99,12 +99,14 @@ def _spots(excess: Array, scale: Array, counted: Array) -> Array:
         return np.bincount(grown[where], None if values is None else values[where], count + 1)
 
     sizes, rims = np.maximum(totals(inner), 1), np.maximum(totals(outer), 1)
+    height = totals(inner, excess) / sizes
     spill = totals(outer, excess) / rims - 2 * totals(outer, scale) / rims**1.5  # less what noise could make
     widths = [
         0,
         *(max(rows.stop - rows.start, columns.stop - columns.start) for rows, columns in ndimage.find_objects(labels)),
     ]
-    is_spot = (np.array(widths) <= _WIDEST_SPOT) & (spill < _MOST_SPILL * totals(inner, excess) / sizes)
+    is_spot = (np.array(widths) <= _WIDEST_SPOT) & (spill < _MOST_SPILL * height)
+    is_spot[grown[outer][excess[outer] > 0.6 * height[grown[outer]]]] = False  # the end of a stroke
     rows, columns = np.nonzero(inner[1:-1, 1:-1])
     beside = np.array([excess[rows + down, columns + across] for down, across in ((0, 1), (2, 1), (1, 0), (1, 2))])
     shares = beside / excess[rows + 1, columns + 1]

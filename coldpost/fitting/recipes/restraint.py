@@ -11,7 +11,7 @@ refines the prior, and one that contradicts it is more likely to have met noise 
 from torch import Tensor
 from torch.nn import functional
 
-_CELL = 16  # pixels; "nearby" is three cells a side
+_CELL = 32  # pixels; "nearby" is three cells a side
 _MOST_RETURNED = 0.04  # the share of what the prior removed that a fit may give back
 _GIVEN_BACK = 0.06
 _REACH = 0.38  # the size of a change, in expected errors, of which half is kept
@@ -49,7 +49,7 @@ def _blurred(image: Tensor, step: int) -> Tensor:
 
 
 def _nearby(values: Tensor) -> Tensor:
-    cells = functional.adaptive_avg_pool2d(values[None, None], (len(values) // _CELL, values.shape[1] // _CELL))
+    cells = functional.adaptive_avg_pool2d(values[None, None], (-(-len(values) // _CELL), -(-values.shape[1] // _CELL)))
     return functional.avg_pool2d(functional.pad(cells, [1] * 4, "replicate"), 3, 1)
 
 
