@@ -3,10 +3,12 @@
 import json
 import math
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from coldpost.atomic import holding
 from coldpost.errors import ImageError
@@ -16,6 +18,21 @@ from coldpost.images.files import encode_like, encode_map, shortened, split_name
 from coldpost.images.image import Image, as_image, digest
 from coldpost.physics.hints import Hints
 from coldpost.settings import Settings
+
+_FEW_STEPS = 32
+_ANY_DEPTH = ("tiff", "npy")
+_ROUNDED = (
+    f"The result spans fewer than {_FEW_STEPS} whole values, so rounding it to the file's format loses much of it. "
+    "Convert the input to TIFF or .npy, whose results are then written as float32."
+)
+
+
+def _is_coarse(result: Result, image: Image) -> bool:
+    """Whether rounding to the image's whole numbers would spoil the result, as with a few counts a pixel."""
+    if np.dtype(image.depth).kind == "f" or (image.padding is not None and image.padding.all()):
+        return False
+    low, high = np.quantile(result.mean if image.padding is None else result.mean[~image.padding], [0.001, 0.999])
+    return bool(0 < high - low < _FEW_STEPS)
 
 
 def file_names(image: Image) -> dict[str, str]:
@@ -50,7 +67,7 @@ def describe(result: Result, image: Image, hints: Hints | None = None) -> dict[s
         "strength": result.strength,
         "prior": result.prior and asdict(result.prior),
         "noise": result.noise.summary(image),
-        "warnings": result.warnings,
+        "warnings": (*result.warnings, *[_ROUNDED] * (image.format not in _ANY_DEPTH and _is_coarse(result, image))),
         "steps_done": result.progress.step,
         "finished": result.progress.fraction == 1,
         "seconds": round(result.progress.seconds, 2),
@@ -85,6 +102,8 @@ def encode_part(
         return encode_map(result.std, image)
     if part == "settings":
         return json.dumps(describe(result, image, hints), indent=2).encode()
+    if image.format in _ANY_DEPTH and _is_coarse(result, image):
+        image = replace(image, depth="float32")
     return encode_like(result.mean, image, derivation(result, image), place)
 
 

@@ -59,6 +59,7 @@ def _disagreement(reference: Image, image: Image, role: str, advice: str) -> str
         raise ImageError(f"The {role} and the image have no pixels in common.")
     stride = 1 + np.count_nonzero(shared) // 10**6
     ours, theirs = (each.pixels[shared][::stride].astype(np.float64) for each in (image, reference))
+    ours, theirs = (each.clip(*np.quantile(each, [0.02, 0.98])) for each in (ours, theirs))  # hot pixels have no say
     gap = abs(np.mean(theirs - ours))
     if gap > min(image.span, reference.span) / 2 or reference.inverted != image.inverted:
         raise ImageError(f"The {role} is not in the image's units: their brightness or polarity is far apart.{advice}")

@@ -49,6 +49,9 @@ def resolved(settings: Settings) -> Settings:
     return replace(settings, **unread | {name: getattr(settings, name) or value for name, value in defaults.items()})
 
 
+_UNCHECKED = "An earlier version of coldpost made this result, and never checked it."
+
+
 def completed(run: Run[Outcome]) -> Run[Outcome]:
     """With the fields that format 2 added."""
     priors = [PRIORS[settings.preset] for _, settings in run.work.fits]
@@ -61,7 +64,7 @@ def completed(run: Run[Outcome]) -> Run[Outcome]:
         match outcome:
             case Result():
                 noisy = work.problems[0].cropped.image.pixels
-                return replace(outcome, prior=PRIORS[outcome.settings.preset], noisy=noisy)
+                return replace(outcome, prior=PRIORS[outcome.settings.preset], noisy=noisy, warnings=(_UNCHECKED,))
             case Table():
                 entries = (replace(entry, result=filled(entry.result)) for entry in outcome.entries)
                 return replace(outcome, entries=tuple(entries))

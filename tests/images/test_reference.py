@@ -63,3 +63,9 @@ def test_two_exposures_of_a_flat_field_agree():
 def test_a_reference_of_something_else_is_refused(reference, message):
     with pytest.raises(ImageError, match=message):
         converted(reference, as_image(HU + NOISE))
+
+
+def test_a_hot_pixel_does_not_set_a_reference_apart():
+    hot = HU + 1024 + NOISE
+    hot[5, 5] = 2**32 - 1
+    assert not converted(as_image(HU + 1024), as_image(hot)).notices
