@@ -27,7 +27,3 @@ if __name__ == "__main__":
         shoot(page, "denoise", "Denoising finished")
         page.start("Find best T, σ")
         shoot(page, "tune", "Search finished")
-        page.view("Compare")
-        page.click("Cold-posterior example")
-        page.click("Dismiss")
-        shoot(page, "compare", "Comparison finished")

@@ -63,6 +63,8 @@ def measure(
     )
     if lesion is None:
         return found
+    if result.progress.fraction < 1:
+        raise SettingsError("The lesion test repeats a whole fit, so it needs a run that has finished.")
     problem, disc = Problem(image, result.noise), Lesion.of(lesion)
     with runner_on(device) as runner:
         survival = lesion_test(problem, result.settings, result.strength, disc, spacing, runner)

@@ -56,6 +56,8 @@ class LesionTest:
         problem, settings = replace(subject.problem, noise=subject.result.noise), subject.result.settings
 
         def run() -> Survival:
+            if subject.result.progress.fraction < 1:
+                raise SettingsError("The lesion test repeats a whole fit, so it needs a run that has finished.")
             seconds = service.forecast(Denoising(problem, settings), owner, self._runner.stop) or 0
             if seconds > _LONGEST_TEST:
                 raise SettingsError(
