@@ -6,7 +6,7 @@ from coldpost.arguments import Picture, runner_on
 from coldpost.errors import ImageError, SettingsError
 from coldpost.evaluation import measurements
 from coldpost.evaluation.edges import Line
-from coldpost.evaluation.lesion import Lesion, lesion_test
+from coldpost.evaluation.lesion import Lesion, lesion_test, settings_to_repeat
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.images.image import Region, as_image
@@ -63,9 +63,8 @@ def measure(
     )
     if lesion is None:
         return found
-    if result.progress.fraction < 1:
-        raise SettingsError("The lesion test repeats a whole fit, so it needs a run that has finished.")
+    settings = settings_to_repeat(result)
     problem, disc = Problem(image, result.noise), Lesion.of(lesion)
     with runner_on(device) as runner:
-        survival = lesion_test(problem, result.settings, result.strength, disc, spacing, runner)
+        survival = lesion_test(problem, settings, result.strength, disc, spacing, runner)
     return found.with_lesion(survival, image.units)

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coldpost.errors import ImageError
+from coldpost.errors import ImageError, SettingsError
 from coldpost.fitting.problem import Problem
+from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit, Runner
 from coldpost.images.image import Array, Region
 from coldpost.images.spacing import Spacing
@@ -47,6 +48,13 @@ class Survival:
     before: Array
     """That part of the input with the disc, in stored values."""
     after: Array
+
+
+def settings_to_repeat(result: Result) -> Settings:
+    """Those with which `lesion_test` makes `result` again."""
+    if result.progress.fraction < 1:
+        raise SettingsError("The lesion test repeats a whole fit, so it needs a run that has finished.")
+    return result.settings
 
 
 def lesion_test(

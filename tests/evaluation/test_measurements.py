@@ -25,7 +25,8 @@ def result_of(noisy, mean=None, noise=None):
     noise = noise or Noise((0.0,), (1.0,))
     std = np.full(noisy.shape, noise.deviations[0], np.float32)
     mean = (noisy if mean is None else mean).copy()
-    return Result(mean, std, 0 * std, std, coldpost.Settings(), noise, "", Progress(1), "cpu", noisy=noisy)
+    finished = Progress(1, (1,), (1.0,))
+    return Result(mean, std, 0 * std, std, coldpost.Settings(), noise, "", finished, "cpu", noisy=noisy)
 
 
 def gaussian_edge(blur, angle, radius=np.inf):
@@ -168,3 +169,10 @@ def test_pixel_sizes(tmp_path):
 def test_bad_input_is_refused_with_its_cause(arguments, cause):
     with pytest.raises(coldpost.ColdpostError, match=cause):
         coldpost.measure(**{"image": WHITE, "result": result_of(WHITE)} | arguments)
+
+
+def test_a_lesion_test_of_an_unfinished_run_is_refused():
+    snapshots = []
+    coldpost.denoise(WHITE[:48, :48], iterations=2, progress=snapshots.append)
+    with pytest.raises(coldpost.ColdpostError, match="run that has finished"):
+        coldpost.measure(WHITE[:48, :48], snapshots[1], lesion=(24, 24, 6, 3))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from coldpost.errors import SettingsError
 from coldpost.evaluation.edges import Line
-from coldpost.evaluation.lesion import Lesion, Survival, lesion_test
+from coldpost.evaluation.lesion import Lesion, Survival, lesion_test, settings_to_repeat
 from coldpost.evaluation.measurements import Measurements, measure
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
@@ -53,11 +53,10 @@ class LesionTest:
 
     def __init__(self, service: Service, owner: str, subject: Subject, lesion: Lesion) -> None:
         self.subject, self._runner = subject, service.local.runner(owner)
-        problem, settings = replace(subject.problem, noise=subject.result.noise), subject.result.settings
+        problem = replace(subject.problem, noise=subject.result.noise)
 
         def run() -> Survival:
-            if subject.result.progress.fraction < 1:
-                raise SettingsError("The lesion test repeats a whole fit, so it needs a run that has finished.")
+            settings = settings_to_repeat(subject.result)
             seconds = service.forecast(Denoising(problem, settings), owner, self._runner.stop) or 0
             if seconds > _LONGEST_TEST:
                 raise SettingsError(
