@@ -11,7 +11,9 @@ from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.images.image import Region, as_image
 from coldpost.images.reference import converted
+from coldpost.images.series import Series
 from coldpost.images.spacing import Spacing, spacing_of
+from coldpost.jobs.series_result import SeriesResult
 from coldpost.settings import Spec
 
 _PIXEL_SIZE = Spec("Pixel size", "The side of a pixel in millimetres, in place of the file's.", bounds=(1e-9, 1e6))
@@ -41,6 +43,8 @@ def measure(
         pixel_size: In millimetres, in place of the file's. Without either, lengths are in pixels.
         device: Where the lesion test runs.
     """
+    if isinstance(image, Series) or isinstance(result, SeriesResult):
+        raise ImageError("A series is measured one slice at a time: measure(series[index], result[index], ...).")
     image = as_image(image)
     if not isinstance(result, Result):
         raise ImageError("The result must be what denoise returned, or one slice of what denoise_series returned.")
@@ -64,7 +68,7 @@ def measure(
     if lesion is None:
         return found
     settings = settings_to_repeat(result)
-    problem, disc = Problem(image, result.noise), Lesion.of(lesion)
+    problem, disc = Problem(image, result.noise, draws=result.draws), Lesion.of(lesion)
     with runner_on(device) as runner:
         survival = lesion_test(problem, settings, result.strength, disc, spacing, runner)
     return found.with_lesion(survival, image.units)

@@ -35,6 +35,7 @@ def denoise_series(
     The result's maps lie in a temporary folder for as long as it is in use.
 
     Args:
+        noise_level: In the middle slice's stored values. It is rescaled for a slice with another slope.
         noise_from: A flat region (top, left, height, width) of the middle slice.
         client: A `distributed.Client`, to spread the slices over Dask workers.
         progress: Called with the result so far; its `done` counts the slices.

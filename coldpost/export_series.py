@@ -77,6 +77,16 @@ class SeriesFiles:
     def _pairs(self) -> Iterator[tuple[Result, Image]]:
         return map(self._pair, range(len(self._series)))
 
+    @cached_property
+    def _is_coarse(self) -> bool:
+        """Whether rounding would spoil any frame. They all share one depth."""
+        return any(export._is_coarse(*pair) for pair in self._pairs())
+
+    @cached_property
+    def _warnings(self) -> tuple[str, ...]:
+        is_spoilt = self._pair(0)[1].format not in export._ANY_DEPTH and self._is_coarse
+        return (*self._result.warnings, *[export._ROUNDED] * is_spoilt)
+
     def _describe(self, result: Result, image: Image) -> dict[str, Any]:
         series = {"key": self._key, "sha256": self._result.digest, "slices": len(self._series)}
         return export.describe(result, image, self._result.hints) | {"series": series}
@@ -85,13 +95,15 @@ class SeriesFiles:
         """As its fitted frame, with what differs between the frames listed."""
         described = (export.describe(*pair) for pair in self._pairs())
         frames = [{name: each[name] for name in _OF_A_FRAME} for each in described]
-        whole = self._describe(*self._pair(self._result.keys[0].index)) | {"warnings": self._result.warnings}
+        whole = self._describe(*self._pair(self._result.keys[0].index)) | {"warnings": self._warnings}
         return _json(whole, frames=frames)
 
     def _write_stack(self, file: BinaryIO) -> None:
         result, first = self._pair(0)
-        description = export.derivation(replace(result, warnings=self._result.warnings), first)
-        write_stack_like(file, ((each.mean, image) for each, image in self._pairs()), first, description, self._key)
+        description = export.derivation(replace(result, warnings=self._warnings), first)
+        depth = "float32" if first.format in export._ANY_DEPTH and self._is_coarse else first.depth
+        frames = ((each.mean, replace(image, depth=depth)) for each, image in self._pairs())
+        write_stack_like(file, frames, replace(first, depth=depth), description, self._key)
 
     def _write_errors(self, file: BinaryIO) -> None:
         write_tiff_stack(file, (each.std for each, _ in self._pairs()), self._pair(0)[1], as_source=False)

@@ -1,13 +1,16 @@
 """Series and stacks: read, denoised, written, stopped and continued."""
 
+import gc
 import json
 import subprocess
 import tracemalloc
+import weakref
 from dataclasses import replace
 
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK
 import tifffile
 from pydicom.uid import generate_uid
 
@@ -15,6 +18,7 @@ import coldpost
 from coldpost.images import dicom
 from coldpost.images.image import MAX_STACK_BYTES, as_image
 from coldpost.images.series import as_series
+from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
@@ -46,6 +50,14 @@ def errors(tool, *paths):
     return {line for line in lines if line.startswith("Error")}
 
 
+def volume(folder, uid):
+    """As a second reader assembles it: its geometry, and its rescaled values."""
+    image = SimpleITK.ReadImage(SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder), uid))
+    return (image.GetSize(), image.GetSpacing(), image.GetOrigin(), image.GetDirection()), SimpleITK.GetArrayFromImage(
+        image
+    )
+
+
 def test_a_folder_is_grouped_and_sorted(tmp_path):
     write_series(tmp_path)
     np.testing.assert_array_equal([image.pixels for image in coldpost.read_series(tmp_path)], NOISY)
@@ -75,6 +87,9 @@ def test_one_series_in_gives_one_series_out_and_the_same_again(tmp_path):
     for tag in "ImagePositionPatient", "InstanceNumber", "FrameOfReferenceUID", "PixelSpacing":
         assert [each.get(tag) for each in one] == [each.get(tag) for each in sources]
     np.testing.assert_array_equal([each.pixel_array for each in two], results[0].mean.round())
+    geometry, values = volume(tmp_path / "one", one[0].SeriesInstanceUID)
+    assert geometry == volume(tmp_path / "in", sources[0].SeriesInstanceUID)[0]
+    np.testing.assert_array_equal(values, results[0].mean.round() - 1024)
     assert errors("dciodvfy", written[0][0]) <= errors("dciodvfy", series.files[0].path)
     assert not errors("dcentvfy", *written[0])
     with pytest.raises(coldpost.ColdpostError, match="not of this series"):
@@ -95,6 +110,41 @@ def test_a_stack_keeps_its_format_its_calibration_and_its_blank_frames(tmp_path)
         assert len(json.loads(described.read_text())["series"]["frames"]) == 2
     with tifffile.TiffFile(denoised) as tiff:
         assert (tiff.series[0].axes, tiff.imagej_metadata["spacing"]) == ("ZYX", 3)
+
+
+def test_a_stack_of_few_counts_is_not_rounded_unnoticed(tmp_path):
+    stack = np.stack([NOISY[0], np.random.default_rng(0).poisson(CLEAN[0] / 400)]).astype(np.uint16)
+    np.save(tmp_path / "a.npy", stack)
+    tifffile.imwrite(tmp_path / "b.tif", stack)
+    dataset = pydicom.dcmread(dicom_path("emri_small.dcm"))
+    dataset.NumberOfFrames, dataset.Rows, dataset.Columns, dataset.PixelData = *stack.shape, stack.tobytes()
+    dataset.save_as(tmp_path / "c.dcm")
+    result = coldpost.denoise_series(stack, iterations=1)
+    for name, read in ("a.npy", np.load), ("b.tif", tifffile.imread), ("c.dcm", None):
+        denoised, _, described = coldpost.save_series(result, coldpost.read_series(tmp_path / name), tmp_path / "o")
+        assert any("rounding" in each for each in json.loads(described.read_text())["warnings"]) == (read is None)
+        if read:
+            np.testing.assert_array_equal(read(denoised), result.mean.astype(np.float32), strict=True)
+
+
+def test_a_given_noise_level_holds_in_real_units_whatever_a_slices_slope(tmp_path):
+    for path, slope in zip(sorted(write_series(tmp_path).iterdir()), (4, 0.5, 2), strict=True):
+        dataset = pydicom.dcmread(path)
+        dataset.RescaleSlope = slope
+        dataset.save_as(path)
+    series = coldpost.read_series(tmp_path)
+    result = coldpost.denoise_series(series, noise_level=20, iterations=1)
+    levels = [each.noise.typical(image) * image.slope for each, image in zip(result, series, strict=True)]
+    assert levels == pytest.approx([20 * series[1].slope] * 3)
+
+
+def test_a_slices_lesion_test_denoises_it_as_its_series_did():
+    result = coldpost.denoise_series(NOISY[:2], iterations=4)
+    survival = coldpost.measure(NOISY[0], result[0], lesion=(24, 12, 4, 1e-3)).survival
+    np.testing.assert_allclose(survival.after, result.mean[0][survival.box.slices], atol=0.005)
+    for whole in (as_series(NOISY), result[0]), (NOISY, result):
+        with pytest.raises(coldpost.ColdpostError, match="one slice at a time"):
+            coldpost.measure(*whole, region=(0, 0, 20, 20))
 
 
 def test_a_multi_frame_dicom_stays_one_file(tmp_path):
@@ -130,6 +180,25 @@ def test_a_frame_of_a_large_stack_is_read_alone(tmp_path, name):
     assert peak < 10e6
 
 
+@pytest.mark.xfail(reason="Problem.cropped and the scheduler hold each slice in a reference cycle")
+def test_slices_are_let_go_of_as_they_finish(monkeypatch):
+    seen, most, keep = [], [], SeriesResult.keep
+
+    def spy(self, index, result):
+        seen.extend(map(weakref.ref, (result.mean, result.noisy)))
+        most.append(sum(each() is not None for each in seen))
+        keep(self, index, result)
+
+    monkeypatch.setattr(SeriesResult, "keep", spy)
+    gc.disable()  # a reference cycle would hold its slice for as long as the collector pleases
+    try:
+        coldpost.denoise_series(np.tile(NOISY[:, :16, 16:32], (8, 1, 1)), iterations=1, noise_level=20)
+    finally:
+        gc.enable()
+    assert len(most) == 24
+    assert max(most) <= 24
+
+
 def test_the_limits(tmp_path):
     np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.uint8, (10_001, 16, 16))
     with pytest.raises(coldpost.ColdpostError, match="1 to 10,000"):
@@ -138,6 +207,8 @@ def test_the_limits(tmp_path):
         file.truncate(MAX_STACK_BYTES + 1)
     with pytest.raises(coldpost.ColdpostError, match="limit of 64 GB"):
         coldpost.read_series(tmp_path / "a.npy")
+    with pytest.raises(coldpost.ColdpostError, match="goes straight to denoise_series"):
+        coldpost.read_series(NOISY)
     for bad, cause in (NOISY[0], "3-D array"), (0 * NOISY, "constant"), (NOISY[:, :8], "too small"):
         with pytest.raises(coldpost.ColdpostError, match=cause):
             coldpost.denoise_series(bad)

@@ -60,7 +60,10 @@ def settings_to_repeat(result: Result) -> Settings:
 def lesion_test(
     problem: Problem, settings: Settings, strength: float, lesion: Lesion, spacing: Spacing, runner: Runner
 ) -> Survival:
-    """Denoise with and without the disc. The noise and the seed are the same, so the difference is the disc's."""
+    """Denoise with and without the disc. The noise and the seed are the same, so the difference is the disc's.
+
+    For a slice of a series, `problem.draws` are the series' weights, which take the place of both fits.
+    """
     image = problem.image
     box, cover, ring = _disc(lesion, spacing, image.pixels.shape)
     if not problem.measurement.counted[box.slices][cover > 0].any() or (
@@ -71,7 +74,7 @@ def lesion_test(
     planted = plain.copy()
     planted[box.slices] += cover * lesion.contrast / image.slope
     futures = [
-        runner.submit(Fit(Problem(replace(image, pixels=pixels), problem.noise), settings))
+        runner.submit(Fit(Problem(replace(image, pixels=pixels), problem.noise, draws=problem.draws), settings))
         for pixels in (plain, planted)
     ]
     without, within = (future.result().blended(strength).mean[box.slices] for future in futures)

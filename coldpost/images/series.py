@@ -127,6 +127,11 @@ def read_series(path: str | os.PathLike[str]) -> Series:
 
 def read_all_series(path: str | os.PathLike[str]) -> list[Series]:
     """Each DICOM series in a folder and the folders below it, or the one series of a stack."""
+    if not isinstance(path, str | os.PathLike):
+        raise ImageError(
+            f"A series is read from the path of a folder or a stack, not from a {type(path).__name__}. "
+            "An array goes straight to denoise_series."
+        )
     path = Path(path)
     if not os.path.isdir(path):  # noqa: PTH112  (pathlib raises for a name that is too long)
         return [Series.of_stack(SeriesFile.at(path))]
@@ -168,6 +173,25 @@ def grouped(files: Iterable[SeriesFile]) -> tuple[list[Series], list[SeriesFile]
             others.append(file)
     ordered = [[file for _, file in sorted(group, key=operator.itemgetter(0))] for group in groups.values()]
     return [series_of(group) for group in ordered], others
+
+
+def series_among(files: list[SeriesFile]) -> tuple[list[Series], list[str]]:
+    """Each DICOM series, then each other image or stack as one of its own; and the names of the files that are neither.
+
+    A folder's README or DICOMDIR is left out, but a damaged slice is refused: it must not go missing unnoticed.
+    """
+    found, others = grouped(files)
+    refused: list[tuple[str, ImageError]] = []
+    for file in others:
+        try:
+            found.append(Series.of_stack(file))
+        except ImageError as error:
+            if _is_cut_short(file) and not file.name.startswith("."):  # macOS puts a ._NAME.dcm beside each file
+                raise
+            refused.append((file.name, error))
+    if not found:
+        raise refused[0][1]
+    return found, [name for name, _ in refused]
 
 
 def series_of(files: list[SeriesFile]) -> Series:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -79,7 +80,8 @@ class SeriesResult:
             raise RunError(f"Slice {index} is not denoised yet.")
         with self._disk("read"):
             data = json.loads(self._mark(index).read_bytes())
-            return codec.decode(data, Result, lambda name: np.array(self._map(MAPS[MAPS.index(name)])[index]))
+            result = codec.decode(data, Result, lambda name: np.array(self._map(MAPS[MAPS.index(name)])[index]))
+        return replace(result, draws=self.draws)  # with which a lesion test denoises the slice as the series did
 
     def has(self, index: int) -> bool:
         return self._mark(index).exists()
@@ -103,7 +105,9 @@ class SeriesResult:
                     file.write(getattr(result, name).astype(stack.dtype).tobytes())
                     file.flush()
                     os.fsync(file.fileno())
-        data = codec.encode(replace(result, draws=None), {}) | {name: name for name in MAPS}
+        # The codec would hash each map, and hold on to it until the garbage is next collected.
+        no_maps: dict[str, Any] = dict.fromkeys(MAPS, np.empty(0))
+        data = codec.encode(replace(result, draws=None, **no_maps), {}) | {name: name for name in MAPS}
         with replacing(self._mark(index), make_folder=False) as mark:
             mark.write(codec.dumps(data).encode())
 

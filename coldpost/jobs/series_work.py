@@ -115,7 +115,9 @@ class SeriesDenoising:
             if runner.stop.is_set():
                 raise StoppedError("Stopped.")
             if index != self.index and not blankness(image := self._image(index)):
-                yield Key.of(index, image, estimate_noise(image, hints))
+                # A given level is in the fitted slice's stored values, and each slice may have a slope of its own.
+                level = hints.level and hints.level * abs(self.problem.image.slope / image.slope)
+                yield Key.of(index, image, estimate_noise(image, replace(hints, level=level)))
 
     def _results(self, waiting: list[int], so_far: SeriesResult, runner: Runner) -> Iterator[tuple[int, Result]]:
         """As they come. No more slices are read than keep the workers busy."""

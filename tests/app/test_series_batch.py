@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK
 
 import coldpost
 from coldpost.jobs.series_result import SeriesResult
 from coldpost_app.cli.terminal import Bars
 from tests.support import rms, wait_until
-from tests.test_series import CLEAN, NOISY, write_series
+from tests.test_series import CLEAN, NOISY, errors, volume, write_series
 
 QUICK = ("-o", "out", "--iterations", 1)
 
@@ -38,6 +39,25 @@ def test_a_folder_of_two_series_comes_out_as_two_and_is_then_skipped(command):
     assert "2 denoised, 2 skipped, 1 failed." in command("denoise", "in", *QUICK).stderr
     assert series_uids("*.dcm") == first
     assert "holds another result" in command("denoise", "in", *QUICK, "--seed", 1).stderr
+
+
+def test_two_real_series_come_out_as_two_volumes_with_less_noise(command, external):
+    source = external / "ct-series"
+    assert command("denoise", source, *QUICK, "--size", 128).returncode == 0
+    assert len(SimpleITK.ImageSeriesReader.GetGDCMSeriesIDs("out")) == 2
+    for series in coldpost.read_all_series(source):
+        paths = [Path("out", file.name.replace(".dcm", ".denoised.dcm")) for file in series.files]
+        (before, _), (after, values) = (
+            volume(folder, pydicom.dcmread(path).SeriesInstanceUID)
+            for folder, path in ((source, series.files[0].path), ("out", paths[0]))
+        )
+        assert np.multiply(*after[:2]) == pytest.approx(np.multiply(*before[:2]))
+        assert (after[2][2], after[3]) == (pytest.approx(before[2][2]), pytest.approx(before[3]))
+        noisy = np.array([image.slope * image.pixels + image.intercept for image in series.shrunk(128)])
+        middle = np.s_[:, 52:76, 52:76]
+        assert values[middle].mean() == pytest.approx(noisy[middle].mean(), abs=0.5)
+        assert values[middle].std() < 0.8 * noisy[middle].std()
+        assert errors("dcentvfy", *paths) <= errors("dcentvfy", *(file.path for file in series.files))
 
 
 def test_slices_that_were_finished_one_by_one_are_skipped(command):

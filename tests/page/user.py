@@ -81,6 +81,7 @@ class User:
     def __init__(self, service):
         source = Source(upload=File.of_files([SeriesFile("first.npy", data=npy(scene(0)))]))
         self.session = Session(service, "", Setup(source).prepared())
+        self._views = {}
 
     def do(self, act, *arguments, wait=True):
         """`act` is a method of `Session`, or one of `actions`."""
@@ -104,6 +105,19 @@ class User:
         job = self.session.history.jobs[-1]
         job.done.wait()
         return job.run
+
+    def controls(self, kind):
+        """Those that a view of this kind shows now."""
+        view = self._views[kind] = self._views.get(kind) or kind(self.session, lambda _: None)
+        view.refresh()
+        return [control for _, describe in view._forms for control in describe()]
+
+    def reads(self, kind):
+        return "\n".join(control.label for control in self.controls(kind))
+
+    def press(self, kind, label, text=""):
+        act = next(control.act for control in self.controls(kind) if control.label == label)
+        self.do(lambda _: act(text))
 
     def reopened(self, run):
         other = User(self.session.service)

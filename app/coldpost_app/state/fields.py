@@ -217,9 +217,9 @@ def _uploaded(setup: Setup) -> dict[str, str]:
 
 
 def _write_series(setup: Setup, text: str) -> Setup:
-    uploaded = setup.source.file.uploaded
-    chosen = parse(Spec("Series", "", int, (0, len(uploaded) - 1)), text)
-    return setup.with_source(Source(upload=File.of_series(uploaded, chosen)))
+    file = setup.source.file
+    chosen = parse(Spec("Series", "", int, (0, len(file.uploaded) - 1)), text)
+    return setup.with_source(Source(upload=replace(File.of_series(file.uploaded, chosen), left_out=file.left_out)))
 
 
 def _write_mode(setup: Setup, text: str) -> Setup:

@@ -16,6 +16,7 @@ from coldpost.jobs.work import Denoising
 from coldpost.settings import Settings
 from coldpost_app.state.fields import describe
 from coldpost_app.state.setup import Setup
+from coldpost_app.state.source import MOST_STORED_BYTES
 
 MOST_CURVES = 8  # as many as there are colours
 
@@ -140,20 +141,28 @@ def reopen(service: Service, run_id: str, owner: str) -> tuple[Setup, History, s
     job = service.job(run_id, owner)
     run = job.run
     mark = run.setup.unpack(Bookmark) if run.setup else Bookmark(Setup.of_work(run.work))
-    mark = replace(mark, setup=mark.setup.with_slices_of(run.work))
     beside = {}
     for kind, card in {card.kind: card for card in mark.earlier}.items():
         if kind != run.work.kind:
             with suppress(RunError):  # deleted since
                 beside[card.run_id] = service.job(card.run_id, owner)
+    setup = mark.setup
+    for each in job, *beside.values():
+        setup = setup.with_slices_of(each.run.work)
     history, remarks = History(mark.earlier, beside), list(run.record.notices)
-    history.add(job, mark.setup.prepared())
+    history.add(job, setup.prepared())
+    for file in setup.source.upload, setup.source.reference, setup.source.repeat:
+        if file and file.unstored:
+            remarks.append(
+                f"The upload of {file.image.name} was over {MOST_STORED_BYTES // 2**20} MB, so this run stored only "
+                f"what it worked on. Upload it again for its other {file.unstored:,} slices."
+            )
     noise = run.work.problems[0].noise.describe(run.work.problems[0].image)
-    if not mark.setup.source.noise_description.endswith(f": {noise}"):
+    if not setup.source.noise_description.endswith(f": {noise}"):
         remarks.append(f"This run took the noise as {noise}; a new one would take it as the sidebar says.")
     if len(run.work.problems) > 1:
         remarks.append(f"This run is of {len(run.work.problems)} images; the sidebar holds the first.")
-    return mark.setup, history, " ".join(remarks)
+    return setup, history, " ".join(remarks)
 
 
 def curve_labels(cards: list[Card]) -> list[str]:
@@ -173,12 +182,17 @@ def curve_labels(cards: list[Card]) -> list[str]:
     ]
 
 
+def differences(card: Card, shown: dict[str, str]) -> list[str]:
+    """What the run had, wherever `shown` has something else."""
+    return [f"{label}: {text}" for label, text in card.shown.items() if shown.get(label, text) != text]
+
+
 def outdated(card: Card, setup: Setup) -> str:
     """How the run differs from what would run now, as a sentence; empty if it does not."""
     then, now = card.shown, describe(setup, card.kind)
     if card.kind == "tune":  # it has tried other values of these anyway
         now = {label: text for label, text in now.items() if label not in _hyperparameters(card.settings)}
-    changes = [f"{label}: {then[label]}" for label in then if now.get(label, then[label]) != then[label]]
+    changes = differences(card, now)
     if not changes and not card.is_scored_like(setup):
         changes = [f"Reference: {'another' if 'Reference' in then else 'none'}"]
     return f"The sidebar has changed since this run, which had {'; '.join(changes)}." if changes else ""

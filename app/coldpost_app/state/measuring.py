@@ -53,11 +53,12 @@ class LesionTest:
 
     def __init__(self, service: Service, owner: str, subject: Subject, lesion: Lesion) -> None:
         self.subject, self._runner = subject, service.local.runner(owner)
-        problem = replace(subject.problem, noise=subject.result.noise)
+        problem = replace(subject.problem, noise=subject.result.noise, draws=subject.result.draws)
 
         def run() -> Survival:
             settings = settings_to_repeat(subject.result)
-            seconds = service.forecast(Denoising(problem, settings), owner, self._runner.stop) or 0
+            trained = settings if problem.draws is None else replace(settings, iterations=1)
+            seconds = service.forecast(Denoising(problem, trained), owner, self._runner.stop) or 0
             if seconds > _LONGEST_TEST:
                 raise SettingsError(
                     f"Each of the test's two fits would take {text.duration(seconds)}; denoise a region."

@@ -143,8 +143,9 @@ class Setup:
         """A large series is stored once, in its work, and a command's stays in its files."""
         if not isinstance(work, SeriesDenoising) or self.source.file.series:
             return self
-        series = replace(work.series, size=None)
-        file = File(series[work.index], (series,), index=work.index)
+        series, kept = replace(work.series, size=None), self.source.file
+        index = kept.index if kept.unstored else work.index
+        file = File(series[index], (series,), index=index, unstored=max(kept.unstored + 1 - len(series), 0))
         return replace(self, source=replace(self.source, upload=file, size=work.series.size))
 
     def with_source(self, source: Source) -> "Setup":

@@ -12,14 +12,14 @@ from coldpost.fitting.problem import Problem
 from coldpost.images.files import SAMPLES, read_sample
 from coldpost.images.image import Image, Region, blankness, check_frame, digest, not_blank
 from coldpost.images.reference import Units, converted
-from coldpost.images.series import Series, SeriesFile, grouped
+from coldpost.images.series import Series, SeriesFile, series_among
 from coldpost.physics.hints import Hints
 from coldpost.physics.noise import add_noise
 from coldpost.settings import ADDED_NOISE
 
 SAMPLE_SIZE = 256
 _MOST_BLURRED_PIXELS = 1024**2  # tuning a blur on more would keep the user waiting
-_MOST_STORED_BYTES = 32 * 2**20  # of a stack, which each of its runs would otherwise store whole
+MOST_STORED_BYTES = 32 * 2**20  # of a stack, which each of its runs would otherwise store whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +32,15 @@ class File:
     chosen: int = 0
     """Which of those it is from."""
     index: int = 0
+    left_out: tuple[str, ...] = ()
+    """The files that came with it and could not be read as images."""
+    unstored: int = 0
+    """How many other slices came with it, if they were too large to be stored with a run."""
 
     @classmethod
     def of_files(cls, files: list[SeriesFile]) -> "File":
-        """Each DICOM series among them, and each other file as a series of its own."""
-        found, others = grouped(files)
-        return cls.of_series((*found, *map(Series.of_stack, others)))
+        found, left_out = series_among(files)
+        return replace(cls.of_series(tuple(found)), left_out=tuple(left_out))
 
     @classmethod
     def of_series(cls, uploaded: tuple[Series, ...], chosen: int = 0) -> "File":
@@ -54,21 +57,23 @@ class File:
 
     @property
     def position(self) -> int:
-        return self.index if self.series else self.image.frame
+        return self.index if self.series or self.unstored else self.image.frame
 
     def at(self, index: int) -> "File":
         """A single picture serves for every frame."""
         image, series = self.image, self.series
-        if index == self.position or (series is None and image.frames == 1):
+        if index == self.position or (series is None and image.frames == 1 and not self.unstored):
             return self
-        check_frame(index, len(series) if series else image.frames, image.name)
         if series is None:
-            raise ImageError(f"Only frame {image.frame} of {image.name} is here. Upload the file for its others.")
+            raise ImageError(f"Only frame {self.position} of {image.name} is here. Upload it again for its others.")
+        check_frame(index, len(series), image.name)
         return replace(self, image=not_blank(series[index]), index=index)
 
     def storable(self) -> "File":
         size = sum(len(file.data or b"") for series in self.uploaded for file in series.files)
-        return self if size <= _MOST_STORED_BYTES else File(self.image)
+        if size <= MOST_STORED_BYTES:
+            return self
+        return File(self.image, index=self.index, unstored=self.unstored + sum(map(len, self.uploaded)) - 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """The input, the denoised image and an uncertainty map, over the run's curve."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,7 +22,8 @@ from coldpost_app.plots.wipe import Wipe
 from coldpost_app.reports import archive_of
 from coldpost_app.state.chores import Follower
 from coldpost_app.state.fields import parse
-from coldpost_app.state.history import Denoised, curve_labels, outdated
+from coldpost_app.state.history import Card, Denoised, curve_labels, differences, outdated
+from coldpost_app.state.session import Question
 from coldpost_app.views.base import SOON, View, button, filling, notes
 from coldpost_app.views.window import Window
 
@@ -136,8 +137,21 @@ class DenoiseView(View):
         yield from self.downloads(blended, "Denoised image", "Expected error", "Settings")
         whole = session.history.latest(session.setup, "series")
         if whole and (file := archive_of(whole[1].run, strength)):
-            name, content = file
-            yield button("↓ Series", partial(session.download, lambda: (name, content())))
+            yield button("↓ Series", partial(self._download_series, whole[0], *file))
+
+    def _download_series(self, card: Card, name: str, content: Callable[[], bytes]) -> None:
+        session, shown = self.session, self._shown
+        download = partial(session.download, lambda: (name, content()))
+        if shown is None or shown.card.run_id == card.run_id:
+            return download()
+        had = "; ".join(differences(card, shown.card.shown))
+        session.question = Question(
+            "The picture is a later run on this slice alone, which the series does not hold. "
+            f"{f'The series had {had}. ' if had else ''}Press “Denoise all” to renew it.",
+            "Download the earlier series",
+            download,
+        )
+        return None
 
     def update(self) -> None:
         self._show_pictures()

@@ -51,6 +51,9 @@ class ImageControls(View):
         yield from self.fields("frame", "slice", style="full", kind="slider", scale=(0, last, 1))
         copy = "It is a shrunk or cropped copy of that file." if source.file.image.extent else ""
         yield from notes(" ".join([f"{image.name}, {rows} × {columns} pixels.", *image.notices, copy]))
+        if left_out := source.file.left_out:
+            more = f" and {len(left_out) - 5} more" if len(left_out) > 5 else ""
+            yield from notes(f"Left out, as no readable image: {', '.join(left_out[:5])}{more}.", style="caution")
         yield Control("heading", "Noise", name="heading")
         yield from self.fields("mode", style="wide", kind="radio")
 

@@ -121,8 +121,9 @@ class RunsView(View):
         score_names = {result.score_name for result in results.values()}
         if len(results) < len(runs) or len(score_names) > 1:
             raise RunError("Curves can be compared between denoising runs that all have a reference, or all have none.")
+        names = {run.record.id: run.record.name for run in runs}
         curves = [
-            Curve(f"{run_id[:6]} {label_of(result.settings)}", [result.progress], index)
+            Curve(f"{run_id[:6]} {names[run_id]}: {label_of(result.settings)}", [result.progress], index)
             for index, (run_id, result) in enumerate(results.items())
         ]
         self._curves.show("The ticked runs", score_names.pop(), curves)
