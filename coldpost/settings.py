@@ -151,3 +151,6 @@ CORRELATION = Spec("Correlation", "The correlation between the noise of neighbou
 SIZE = Spec("Working size", "Shrink the image until its longer side has this many pixels.", int, (16, 16_384))
 STRENGTH = Spec("Strength", "How much of the denoising to apply: 0 is the input, 1 the full estimate.", bounds=(0, 1))
 SAMPLES = Spec("Samples", "How many plausible clean images to draw.", int, (1, 100_000))
+FACTOR = Spec("Factor", "How many times to enlarge each side.", int, (2, 8))
+BLUR = Spec("Blur", "The detector's Gaussian blur, as a standard deviation in the result's pixels.", bounds=(0, 16))
+AXIS = Spec("Centre", "The bin, from 0, that the axis of rotation falls on. By default the middle one.", bounds=(0, 1e5))

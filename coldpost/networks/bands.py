@@ -57,6 +57,11 @@ def summarise(spectrum: Tensor) -> Tensor:
     return torch.cat([moments[:, :3], (0.99 * moments[:, 3:] + 0.01).log() / 2], 1)
 
 
+def averages(spectra: Tensor) -> Tensor:
+    """(batch, channels · SUMMARY, 1, 1): the same weighted means of any values over frequency, with no logarithm."""
+    return torch.einsum("bcij,mij->bcm", spectra, _tables(spectra.device)[2]).flatten(1)[..., None, None]
+
+
 def _compressed(band: Tensor) -> Tensor:
     """Keeps sharp edges in range."""
     return _KNEE * torch.asinh(band / _KNEE)

@@ -63,6 +63,7 @@ class Prior(Generic[Network_co]):
 
 
 PHANTOMS = Prior("phantoms", Pyramid(), learnt=True)
+REFINER = Prior("refiner", Pyramid(clues=5, further_spectra=2), learnt=True)
 HOURGLASS = Prior("hourglass", Hourglass(16, (16, 32, 64, 128, 128), outputs=2))
 SMALL_HOURGLASS = Prior("small-hourglass", Hourglass(8, (16, 32, 32), outputs=2))
 DECODERS = Prior("decoders", Decoder(members=2, widths=(16, 24, 24, 24, 12), code_channels=4, coded_levels=4))

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from coldpost.networks.bands import NOISE_GUESSES, SUMMARY, enlarge, laplacian_bands, matched_bands, summarise
+from coldpost.networks.bands import NOISE_GUESSES, SUMMARY, averages, enlarge, laplacian_bands, matched_bands, summarise
 from coldpost.networks.layout import Layout
 
 _WIDTHS = (32, 48, 64)
@@ -25,6 +25,10 @@ _LARGEST_NOISE = 6.0
 
 @dataclass(frozen=True)
 class Pyramid:
+    clues: int = 0
+    """Further maps that it is shown after the image."""
+    further_spectra: int = 0
+
     stride: ClassVar[int] = 16
     """An input's sides must be multiples of this, and at least twice it."""
 
@@ -36,9 +40,9 @@ class Pyramid:
             layout.add_convolution(width, width, 3, droppable=True)
             layout.add_convolution(width, width, 3)
 
-        layout.add_convolution(SUMMARY, _SUMMARY_WIDTH, 1)
+        layout.add_convolution(SUMMARY * (1 + self.further_spectra), _SUMMARY_WIDTH, 1)
         layout.add_convolution(_SUMMARY_WIDTH, sum(_RESIDUAL_WIDTHS), 1)
-        layout.add_convolution(8 + 4 * (NOISE_GUESSES + 1), _WIDTHS[0], 3)
+        layout.add_convolution(8 + 4 * (NOISE_GUESSES + 1 + self.clues), _WIDTHS[0], 3)
         for fine, coarse in pairwise(_WIDTHS):
             add_residual(fine)
             layout.add_convolution(fine, coarse, 2)
@@ -53,7 +57,8 @@ class Pyramid:
     def forward(self, weights: Tensor, noisy: Tensor, deviation: Tensor, spectrum: Tensor) -> tuple[Tensor, Tensor]:
         """Estimate the noise, and the log variance of that estimate's error, both in units of `deviation`.
 
-        `noisy`, `deviation` and the results are (batch, 1, height, width); `spectrum` is (batch or 1, 1, 33, 33).
+        `deviation` and the results are (batch, 1, height, width), as is `noisy` but for its clues.
+        `spectrum` is (batch or 1, 1 + further spectra, 33, 33).
         """
         tensors = self.layout.unpack(weights)
 
@@ -61,7 +66,8 @@ class Pyramid:
             kernel, bias = next(tensors), next(tensors)
             return functional.conv2d(maps, kernel, bias, stride, padding=(kernel.shape[-1] - 1) // 2)
 
-        summary = summarise(spectrum)
+        noisy, clues, spectrum, further = noisy[:, :1], noisy[:, 1:], spectrum[:, :1], spectrum[:, 1:]
+        summary = torch.cat([summarise(spectrum), averages(further)], 1)
         gains = iter((1 + convolve(convolve(summary).relu())).split(_RESIDUAL_WIDTHS, 1))
 
         def residual(maps: Tensor) -> Tensor:
@@ -75,7 +81,7 @@ class Pyramid:
             enlarge(quarter),
             enlarge(enlarge(eighth)),
             (4 * summary[:, :1] - 1).expand_as(half),
-            functional.pixel_unshuffle(matched, 2),
+            functional.pixel_unshuffle(torch.cat([matched, clues], 1), 2),
         ]
         maps = convolve(torch.cat(features, 1).contiguous(memory_format=torch.channels_last))
         skips = []

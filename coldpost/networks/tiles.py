@@ -18,14 +18,17 @@ _MARGIN = 64  # pixels further away than this have no measurable say
 
 
 class Scene(NamedTuple):
-    """What the network is shown: an image and its noise's deviation, (rows, columns), and the noise's spectrum."""
+    """What the network is shown: an image and its noise's deviation, (rows, columns), and the noise's spectrum.
+
+    A network with clues or further spectra has them stacked behind `noisy` and `spectrum`.
+    """
 
     noisy: Tensor
     deviation: Tensor
     spectrum: Tensor
 
     def cropped(self, rows: slice, columns: slice) -> "Scene":
-        return Scene(self.noisy[rows, columns], self.deviation[rows, columns], self.spectrum)
+        return Scene(self.noisy[..., rows, columns], self.deviation[rows, columns], self.spectrum)
 
     def padded(self, stride: int) -> "Scene":
         """Mirrored at the bottom and the right, up to sides that are multiples of `stride`, and at least twice it."""
@@ -34,11 +37,15 @@ class Scene(NamedTuple):
             positions = torch.arange(max(math.ceil(size / stride), 2) * stride, device=self.noisy.device)
             return torch.minimum(positions, 2 * size - 1 - positions)
 
-        rows, columns = map(mirrored, self.noisy.shape)
-        return Scene(self.noisy[rows][:, columns], self.deviation[rows][:, columns], self.spectrum)
+        rows, columns = map(mirrored, self.deviation.shape)
+        return Scene(self.noisy[..., rows, :][..., columns], self.deviation[rows][:, columns], self.spectrum)
 
     def turned(self, orientation: int) -> "Scene":
         return Scene(*(orient(part, orientation) for part in self))
+
+    def batched(self) -> "Scene":
+        """As a network takes it: each part (1, channels, height, width)."""
+        return Scene(*(part.reshape(1, -1, *part.shape[-2:]) for part in self))
 
 
 def orient(image: Tensor, orientation: int) -> Tensor:
@@ -61,7 +68,7 @@ def predict(network: Pyramid, weights: Tensor, scene: Scene, orientation: int, s
 
     Tiles are independent and each takes one thread, so the result does not depend on their order.
     """
-    result = scene.noisy.new_empty(2, *scene.noisy.shape)
+    result = scene.noisy.new_empty(2, *scene.deviation.shape)
 
     @one_thread()
     @torch.no_grad()
@@ -70,13 +77,14 @@ def predict(network: Pyramid, weights: Tensor, scene: Scene, orientation: int, s
             raise StoppedError("Stopped before there was a result.")
         top, left = max(rows.start - _MARGIN, 0), max(columns.start - _MARGIN, 0)
         tile = scene.cropped(slice(top, rows.stop + _MARGIN), slice(left, columns.stop + _MARGIN))
-        inputs = (part[None, None] for part in tile.padded(network.stride).turned(orientation))
+        inputs = tile.padded(network.stride).turned(orientation).batched()
         outputs = _restore(torch.cat(network.forward(weights, *inputs), 1)[0], orientation)
         noise, log_variance = outputs[:, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
         noisy, deviation, _ = scene.cropped(rows, columns)
-        result[:, rows, columns] = torch.stack([noisy - deviation * noise, deviation**2 * log_variance.exp()])
+        image = noisy if noisy.ndim == 2 else noisy[0]
+        result[:, rows, columns] = torch.stack([image - deviation * noise, deviation**2 * log_variance.exp()])
 
-    tiles = list(itertools.product(*map(_spans, scene.noisy.shape)))
+    tiles = list(itertools.product(*map(_spans, scene.deviation.shape)))
     if len(tiles) == 1 or weights.device.type != "cpu":
         for tile in tiles:
             fill(*tile)

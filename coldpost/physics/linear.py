@@ -1,0 +1,35 @@
+"""Linear maps between tensors: their adjoints, and least squares through them."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+Map = Callable[[Tensor], Tensor]
+
+_TOLERANCE = 1e-3
+
+
+def adjoint_of(forward: Map, shape: tuple[int, ...], device: torch.device) -> Map:
+    """The exact transpose of `forward`, which takes tensors of `shape`, by automatic differentiation."""
+    with torch.inference_mode(False), torch.enable_grad():
+        image = torch.zeros(shape, device=device, requires_grad=True)
+        data = forward(image)
+    return lambda residual: torch.autograd.grad(data, image, residual, retain_graph=True)[0]
+
+
+def conjugate_gradients(normal: Map, target: Tensor, steps: int, diagonal: Tensor | float = 1.0) -> Tensor:
+    """x with normal(x) ≈ target, for a positive semi-definite `normal` that has about this `diagonal`."""
+    solution, residual = torch.zeros_like(target), target.clone()
+    direction = residual / diagonal
+    size = first = (residual * direction).sum()
+    for _ in range(steps):
+        if size <= _TOLERANCE**2 * first:
+            break
+        response = normal(direction)
+        length = size / (direction * response).sum()
+        solution.addcmul_(direction, length)
+        scaled = residual.addcmul_(response, -length) / diagonal
+        size, before = (residual * scaled).sum(), size
+        direction = scaled.addcmul_(direction, size / before)
+    return solution

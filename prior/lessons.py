@@ -1,0 +1,67 @@
+"""What each learnt prior is trained on, and by which loss."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from coldpost.fitting.recipes.refinement import scene_of
+from coldpost.networks.priors import PHANTOMS, REFINER
+from coldpost.networks.pyramid import Pyramid
+from prior.examples import Examples
+from prior.restorations import Restorations
+
+
+class Lesson(Protocol):
+    network: Pyramid
+
+    def attempt(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """The network's output for a fresh batch, and its loss."""
+
+
+class Denoising:
+    def __init__(self, rng: Generator) -> None:
+        self.network, self._examples = PHANTOMS.network, Examples(rng)
+
+    def attempt(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+        fields = zip(*(self._examples.draw() for _ in range(5)), strict=True)
+        clean, noisy, deviation, spectrum = (torch.from_numpy(np.array(each, np.float32))[:, None] for each in fields)
+        noise, log_variance = self.network.forward(weights, noisy, deviation, spectrum)
+        squared = (noise - (noisy - clean) / deviation) ** 2
+        return noise, squared.mean((1, 2, 3)).sqrt().mean() + 0.02 * _miscalibration(squared, log_variance).mean()
+
+
+class Refining:
+    """Many restorations are under way. A batch takes a few of them one round further, so the network meets its own errors."""
+
+    def __init__(self, rng: Generator) -> None:
+        self.network, self._rng, self._source = REFINER.network, rng, Restorations(rng)
+        self._open = [self._source.draw() for _ in range(160)]
+
+    def attempt(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+        places = self._rng.choice(len(self._open), 4, replace=False)
+        chosen = [self._open[place] for place in places]
+        scenes = [scene_of(each.system, each.iterate, each.support) for each in chosen]
+        maps, scale, spectra = map(torch.cat, zip(*(scene.batched() for scene in scenes), strict=True))
+        removed, log_variance = self.network.forward(weights, maps, scale, spectra)
+        mean = maps[:, :1] - scale * removed
+        for place, each, scene, *answer in zip(places, chosen, scenes, mean, scale**2 * log_variance.exp(), strict=True):
+            each.iterate = each.iterate.following(scene, *(part[0].detach() for part in answer))
+            if each.iterate.rounds >= self._rng.integers(4, 10):
+                self._open[place] = self._source.draw()
+
+        clean, support = (torch.stack([getattr(each, name) for each in chosen])[:, None] for name in ("clean", "support"))
+        squared = ((mean - clean) / scale).square() * support
+        # Logarithms make easy and hard cases count alike. The second term keeps holes from drowning out the rest.
+        error = (squared * scale**2).mean((1, 2, 3)).log() + 0.3 * squared.mean((1, 2, 3)).log()
+        return removed, 0.12 * error.mean() + 0.04 * (_miscalibration(squared, log_variance) * support).mean()
+
+
+def _miscalibration(squared_error: Tensor, log_variance: Tensor) -> Tensor:
+    return squared_error.detach() * torch.exp(-log_variance) + log_variance
+
+
+LESSONS: dict[str, Callable[[Generator], Lesson]] = {PHANTOMS.name: Denoising, REFINER.name: Refining}
