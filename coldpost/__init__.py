@@ -7,7 +7,8 @@ from coldpost.errors import ColdpostError
 from coldpost.settings import Settings
 
 if TYPE_CHECKING:
-    from coldpost.api import add_noise, compare, denoise, list_runs, open_run, tune
+    from coldpost import operators
+    from coldpost.api import add_noise, compare, denoise, list_runs, open_run, restore, tune
     from coldpost.api_measure import measure
     from coldpost.api_series import denoise_series
     from coldpost.export import save_result
@@ -31,10 +32,12 @@ __all__ = [
     "list_runs",
     "measure",
     "open_run",
+    "operators",
     "read_all_series",
     "read_image",
     "read_sample",
     "read_series",
+    "restore",
     "save_result",
     "save_series",
     "tune",
@@ -42,7 +45,7 @@ __all__ = [
 
 # Imported on first use, so that `coldpost --help` does not wait for torch.
 _HOMES = {
-    "api": ("add_noise", "compare", "denoise", "list_runs", "open_run", "tune"),
+    "api": ("add_noise", "compare", "denoise", "list_runs", "open_run", "restore", "tune"),
     "api_measure": ("measure",),
     "api_series": ("denoise_series",),
     "export": ("save_result",),
@@ -56,6 +59,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "operators":
+        return import_module("coldpost.operators")
     for module, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f"coldpost.{module}"), name)

@@ -8,20 +8,23 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from coldpost.arguments import Picture, callback, hints_of, runner_on
+from coldpost.arguments import Picture, callback, checked_operator, hints_of, runner_on
 from coldpost.errors import SettingsError
 from coldpost.evaluation.comparison import Comparison, Table, variant_of
 from coldpost.fitting.devices import find_devices
 from coldpost.fitting.loop import fit
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
-from coldpost.images.image import Image, Region, as_image
+from coldpost.images.image import Image, Region, as_array, as_image
 from coldpost.inference.base import Box
 from coldpost.jobs.run import Record, Run
 from coldpost.jobs.store import Store
 from coldpost.jobs.work import Work
 from coldpost.physics import noise
+from coldpost.physics.grids import data_image
 from coldpost.physics.hints import Hints
+from coldpost.physics.operators import Operator
+from coldpost.physics.user_operator import Linear
 from coldpost.settings import METHODS, SearchSettings, Settings
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
@@ -53,9 +56,32 @@ def denoise(
     """
     checked, report = Settings.of(settings), callback(progress)
     problem = _problem(image, reference, hints_of(noise_level, noise_correlation, noise_from))
-    for result in fit(problem, checked, find_devices(device)[0]):
-        report(result)
-    return result
+    return _fitted(problem, checked, device, report)
+
+
+def restore(
+    data: Picture,
+    operator: Operator,
+    *,
+    reference: Picture | None = None,
+    noise_level: float | None = None,
+    noise_correlation: float | None = None,
+    noise_from: tuple[int, int, int, int] | Picture | None = None,
+    device: str | None = None,
+    progress: Callable[[Result], object] | None = None,
+    **settings: Any,
+) -> Result:
+    """Recover the image behind `data` = operator(image) + noise: fill holes, enlarge, or reconstruct a sinogram.
+
+    Args:
+        operator: One of `coldpost.operators`.
+        reference: A clean image of the result's size. It is only used to score the result.
+
+    The other arguments are those of `denoise`. Those about noise speak of `data`.
+    """
+    checked, report = Settings.of(settings), callback(progress)
+    hints = hints_of(noise_level, noise_correlation, noise_from)
+    return _fitted(_problem(data, reference, hints, checked_operator(operator)), checked, device, report)
 
 
 def tune(
@@ -66,6 +92,7 @@ def tune(
     steps: int = SearchSettings.steps,
     box: Box | None = None,
     region: tuple[int, int, int, int] | None = None,
+    operator: Operator | None = None,
     noise_level: float | None = None,
     noise_correlation: float | None = None,
     noise_from: tuple[int, int, int, int] | Picture | None = None,
@@ -82,12 +109,13 @@ def tune(
         steps: Steps of up to four trials, after the four starting trials.
         box: Where to search, such as {"temperature": (1e-8, 1e-5)}, for either setting or both.
         region: (top, left, height, width), to tune on that part alone.
+        operator: As in `restore`. Without a reference, held-out data then score.
         client: A `distributed.Client`, to run the trials on Dask workers.
         progress: Called with the study whenever it changes.
 
     The other arguments are those of `denoise`.
     """
-    images = _several(image)
+    images: list[Any] = [image] if isinstance(operator, Linear) else _several(image)
     references = [None] * len(images) if reference is None else _several(reference)
     if len(references) != len(images):
         raise SettingsError(f"There are {len(images)} images but {len(references)} references.")
@@ -96,7 +124,7 @@ def tune(
         raise SettingsError("A repeat exposure goes with one image, not several.")
     problems = tuple(
         replace(
-            _problem(*pair, hints),
+            _problem(*pair, hints, operator),
             region=None if region is None else Region.of(region),
         )
         for pair in zip(images, references, strict=True)
@@ -111,6 +139,7 @@ def compare(
     reference: Picture,
     variants: Iterable[str | Mapping[str, Any] | Settings] = METHODS,
     seeds: int = 3,
+    operator: Operator | None = None,
     noise_level: float | None = None,
     noise_correlation: float | None = None,
     noise_from: tuple[int, int, int, int] | Picture | None = None,
@@ -130,7 +159,7 @@ def compare(
     """
     shared, problem = (
         Settings.of(settings),
-        _problem(image, reference, hints_of(noise_level, noise_correlation, noise_from)),
+        _problem(image, reference, hints_of(noise_level, noise_correlation, noise_from), operator),
     )
     chosen = tuple(variant_of(variant, shared) for variant in ([variants] if isinstance(variants, str) else variants))
     return _complete(Comparison(problem, chosen, seeds), device, client, progress)
@@ -164,8 +193,19 @@ def _complete(
     return outcome
 
 
-def _problem(image: Picture, reference: Picture | None, hints: Hints) -> Problem:
-    return Problem.of(as_image(image), None if reference is None else as_image(reference, "reference"), hints)
+def _fitted(problem: Problem, settings: Settings, device: str | None, report: Callable[[Result], object]) -> Result:
+    for result in fit(problem, settings, find_devices(device)[0]):
+        report(result)
+    return result
+
+
+def _problem(image: Picture, reference: Picture | None, hints: Hints, operator: Operator | None = None) -> Problem:
+    if operator is not None:
+        checked_operator(operator)
+    if isinstance(operator, Linear) and not (reference is None or isinstance(reference, Image)):
+        reference = as_array(reference, "reference").squeeze()
+    clean = None if reference is None else as_image(reference, "reference")
+    return Problem.of(data_image(image, operator), clean, hints, operator)
 
 
 def _several(pictures: Any) -> list[Any]:

@@ -48,6 +48,8 @@ def measure(
     image = as_image(image)
     if not isinstance(result, Result):
         raise ImageError("The result must be what denoise returned, or one slice of what denoise_series returned.")
+    if result.operator is not None:
+        raise ImageError("measure compares an image with its denoised copy, so it takes no restoration.")
     if not np.array_equal(image.pixels, image.pixels if result.noisy is None else result.noisy, equal_nan=True) or (
         image.pixels.shape != result.mean.shape
     ):

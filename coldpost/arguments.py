@@ -13,6 +13,7 @@ from coldpost.fitting.runner import Runner
 from coldpost.images.image import Image, Region, as_image
 from coldpost.jobs.scheduler import Scheduler
 from coldpost.physics.hints import Hints
+from coldpost.physics.operators import Operator
 
 Picture = Image | ArrayLike
 
@@ -23,6 +24,15 @@ def hints_of(level: float | None, correlation: float | None, source: Any) -> Hin
     if isinstance(source, tuple | list | np.ndarray) and all(np.isscalar(number) for number in source):
         return Hints(level, correlation, flat=Region.of(source))
     return Hints(level, correlation, repeat=as_image(source, "repeat exposure"))
+
+
+def checked_operator(operator: object) -> Operator:
+    if not isinstance(operator, Operator):
+        raise SettingsError(
+            f"The operator must be one of coldpost.operators, not a {type(operator).__name__}. "
+            "A function of your own goes into operators.Linear(forward, shape)."
+        )
+    return operator
 
 
 def callback(progress: Callable[[Any], object] | None) -> Callable[[Any], object]:

@@ -15,8 +15,11 @@ from coldpost.errors import ImageError
 from coldpost.fitting.presets import resolve
 from coldpost.fitting.result import Result
 from coldpost.images.files import encode_like, encode_map, shortened, split_name
-from coldpost.images.image import Image, as_image, digest
+from coldpost.images.image import Image, digest
+from coldpost.images.spacing import spacing_of
+from coldpost.physics.grids import canvas_of, data_image, format_of
 from coldpost.physics.hints import Hints
+from coldpost.physics.operators import Operator
 from coldpost.settings import Settings
 
 _FEW_STEPS = 32
@@ -35,11 +38,19 @@ def _is_coarse(result: Result, image: Image) -> bool:
     return bool(0 < high - low < _FEW_STEPS)
 
 
-def file_names(image: Image) -> dict[str, str]:
+def _canvas(result: Result, image: Image) -> Image:
+    """The image that the result's files take their size, spacing and format from."""
+    return image if result.operator is None else canvas_of(image, result.operator, result.mean)
+
+
+def file_names(image: Image, operator: Operator | None = None) -> dict[str, str]:
     """By part. The JSON comes last, so it marks a whole set."""
-    stem, suffix = split_name(image)
+    stem, suffix = split_name(image if operator is None else replace(image, format=format_of(image, operator)))
     if image.region is not None:
         stem += ".region-{}-{}-{}x{}".format(*image.region)
+    if operator is not None:
+        stem = shortened(stem, f".restored.std{suffix}") + ".restored"
+        return {"denoised": stem + suffix, "std": f"{stem}.std.tif", "settings": f"{stem}.json"}
     stem = shortened(stem, f".denoised{suffix}")
     return {"denoised": f"{stem}.denoised{suffix}", "std": f"{stem}.std.tif", "settings": f"{stem}.json"}
 
@@ -59,7 +70,7 @@ def describe_hints(hints: Hints) -> dict[str, Any]:
 
 def describe(result: Result, image: Image, hints: Hints | None = None) -> dict[str, Any]:
     """`defaults` and `hints` tell a later version what was asked for, as against chosen or estimated."""
-    settings = result.settings
+    settings, canvas = result.settings, _canvas(result, image)
     return {
         "coldpost": version("coldpost"),
         "input": describe_input(image),
@@ -67,7 +78,7 @@ def describe(result: Result, image: Image, hints: Hints | None = None) -> dict[s
         "strength": result.strength,
         "prior": result.prior and asdict(result.prior),
         "noise": result.noise.summary(image),
-        "warnings": (*result.warnings, *[_ROUNDED] * (image.format not in _ANY_DEPTH and _is_coarse(result, image))),
+        "warnings": (*result.warnings, *[_ROUNDED] * (canvas.format not in _ANY_DEPTH and _is_coarse(result, canvas))),
         "steps_done": result.progress.step,
         "finished": result.progress.fraction == 1,
         "seconds": round(result.progress.seconds, 2),
@@ -75,6 +86,17 @@ def describe(result: Result, image: Image, hints: Hints | None = None) -> dict[s
         "score": {"name": result.score_name, "value": result.score if math.isfinite(result.score) else None},
         "defaults": asdict(resolve(Settings(settings.preset, settings.method))),
         "hints": hints and describe_hints(hints),
+    } | ({} if result.operator is None else {"operator": _describe_operator(result.operator, canvas)})
+
+
+def _describe_operator(operator: Operator, canvas: Image) -> dict[str, Any]:
+    spacing = spacing_of(canvas)
+    return {
+        "kind": type(operator).__name__,
+        **operator.summary(),
+        "caution": operator.caution,
+        "result_shape": canvas.pixels.shape,
+        "result_spacing_mm": spacing[:2] if spacing.unit == "mm" else None,
     }
 
 
@@ -88,8 +110,9 @@ def derivation(result: Result, image: Image) -> str:
     }
     listed = ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None)
     caution = " It came with warnings: see its JSON file." if result.warnings else ""
+    verb, caution = ("Restored", f" {result.operator.caution}{caution}") if result.operator else ("Denoised", caution)
     return (
-        f"Denoised by coldpost {version('coldpost')} after {result.progress.step} steps ({listed}).{caution} "
+        f"{verb} by coldpost {version('coldpost')} after {result.progress.step} steps ({listed}).{caution} "
         "Research use only."
     )
 
@@ -98,21 +121,25 @@ def encode_part(
     part: str, result: Result, image: Image, hints: Hints | None = None, place: tuple[str, int] | None = None
 ) -> bytes:
     """The content of one of the files of `file_names`. A slice has a `place`: its series' key, and its index."""
-    if part == "std":
-        return encode_map(result.std, image)
     if part == "settings":
         return json.dumps(describe(result, image, hints), indent=2).encode()
+    image = _canvas(result, image)
+    if part == "std":
+        return encode_map(result.std, image)
     if image.format in _ANY_DEPTH and _is_coarse(result, image):
         image = replace(image, depth="float32")
     return encode_like(result.mean, image, derivation(result, image), place)
 
 
 def save_result(result: Result, image: Image, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
-    """Write NAME.denoised.EXT in the format of `image`, NAME.std.tif and NAME.json into `folder`: all, or none."""
-    image = as_image(image)
-    if image.pixels.shape != result.mean.shape:
+    """Write NAME.denoised.EXT in the format of `image`, NAME.std.tif and NAME.json into `folder`: all, or none.
+
+    Of a restoration, `image` is the data, and the names are NAME.restored.EXT, .restored.std.tif and .restored.json.
+    """
+    image = data_image(image, result.operator)
+    if image.pixels.shape != np.shape(result.mean if result.noisy is None else result.noisy):
         raise ImageError("The result is not of this image: their sizes differ.")
-    files = {name: encode_part(part, result, image) for part, name in file_names(image).items()}
+    files = {name: encode_part(part, result, image) for part, name in file_names(image, result.operator).items()}
     paths = [Path(folder) / name for name in files]
     with holding(Path(folder)) as held:
         if not overwrite and (existing := next(filter(os.path.lexists, paths), None)):

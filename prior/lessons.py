@@ -35,7 +35,7 @@ class Denoising:
 
 
 class Refining:
-    """Many restorations are under way. A batch takes a few of them one round further, so the network meets its own errors."""
+    """Many restorations are under way. A batch takes a few one round further, so the network meets its own errors."""
 
     def __init__(self, rng: Generator) -> None:
         self.network, self._rng, self._source = REFINER.network, rng, Restorations(rng)
@@ -48,12 +48,16 @@ class Refining:
         maps, scale, spectra = map(torch.cat, zip(*(scene.batched() for scene in scenes), strict=True))
         removed, log_variance = self.network.forward(weights, maps, scale, spectra)
         mean = maps[:, :1] - scale * removed
-        for place, each, scene, *answer in zip(places, chosen, scenes, mean, scale**2 * log_variance.exp(), strict=True):
+        for place, each, scene, *answer in zip(
+            places, chosen, scenes, mean, scale**2 * log_variance.exp(), strict=True
+        ):
             each.iterate = each.iterate.following(scene, *(part[0].detach() for part in answer))
             if each.iterate.rounds >= self._rng.integers(4, 10):
                 self._open[place] = self._source.draw()
 
-        clean, support = (torch.stack([getattr(each, name) for each in chosen])[:, None] for name in ("clean", "support"))
+        clean, support = (
+            torch.stack([getattr(each, name) for each in chosen])[:, None] for name in ("clean", "support")
+        )
         squared = ((mean - clean) / scale).square() * support
         # Logarithms make easy and hard cases count alike. The second term keeps holes from drowning out the rest.
         error = (squared * scale**2).mean((1, 2, 3)).log() + 0.3 * squared.mean((1, 2, 3)).log()

@@ -94,8 +94,8 @@ class Restorations:
 def _ellipses(rng: Generator) -> Field:
     image = np.zeros(_SHAPE)
     for size in sorted((log_uniform(rng, 2, 45) for _ in range(rng.integers(3, 14))), reverse=True):
-        centre = CROP / 2 + rng.normal(0, (48 - size) / 2.5, 2)
-        where = draw.ellipse(*centre, size, size * rng.uniform(0.4, 1), _SHAPE, rng.uniform(0, np.pi))
+        row, column = CROP / 2 + rng.normal(0, (48 - size) / 2.5, 2)
+        where = draw.ellipse(row, column, size, size * rng.uniform(0.4, 1), _SHAPE, rng.uniform(0, np.pi))
         image[where] = rng.uniform(0, 1.5) if rng.random() < 0.6 else abs(image[where] + rng.normal(0, 0.15))
     return ndimage.gaussian_filter(image, rng.uniform(0, 0.8)) + 1e-3 * smooth_field(rng, CROP)
 
@@ -121,7 +121,8 @@ def _holes(rng: Generator) -> Operator:
             mark[draw.line(*rng.integers(CROP, size=4))] = True
             mark = ndimage.maximum_filter(mark, rng.integers(1, 5))
         elif kind < 0.88:
-            mark[draw.ellipse(*rng.uniform(0, CROP, 2), size, size * rng.uniform(0.5, 1), _SHAPE, rng.normal())] = True
+            row, column = rng.uniform(0, CROP, 2)
+            mark[draw.ellipse(row, column, size, size * rng.uniform(0.5, 1), _SHAPE, rng.normal())] = True
         else:
             mark[tuple(slice(at, at + int(rng.uniform(1, 2.5 * size))) for at in rng.integers(CROP, size=2))] = True
         missing |= mark

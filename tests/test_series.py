@@ -180,7 +180,6 @@ def test_a_frame_of_a_large_stack_is_read_alone(tmp_path, name):
     assert peak < 10e6
 
 
-@pytest.mark.xfail(reason="Problem.cropped and the scheduler hold each slice in a reference cycle")
 def test_slices_are_let_go_of_as_they_finish(monkeypatch):
     seen, most, keep = [], [], SeriesResult.keep
 

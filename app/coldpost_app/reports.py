@@ -50,7 +50,7 @@ def _result_files(run: Run[Result], result: Result) -> Files:
     image = problem.cropped.image
     return {
         name: partial(export.encode_part, part, result, image, problem.hints)
-        for part, name in export.file_names(image).items()
+        for part, name in export.file_names(image, result.operator).items()
     }
 
 

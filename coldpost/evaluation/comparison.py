@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from coldpost.errors import SettingsError
 from coldpost.evaluation import metrics
-from coldpost.evaluation.peers import best_blur, best_total_variation
+from coldpost.evaluation.peers import peers_of
 from coldpost.fitting.batch import other_seed, run_all
 from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.presets import label_of, resolve, search_box
@@ -29,7 +29,10 @@ class Scores:
     psnr: float
     ssim: float
     calibration: metrics.Calibration | None = None
-    """Of the total variance against the noisy image, both scaled to a range of 1, as in the paper."""
+    """Of the total variance against the noisy image, both scaled to a range of 1, as in the paper.
+
+    A restoration has no noisy image on its grid, so there it is of `std` against the clean one.
+    """
     coverage: float | None = None
     """Of the 90% intervals of `std`, against the clean image."""
     ranking: float | None = None
@@ -163,10 +166,7 @@ class Comparison:
                 for repeat in range(self.seeds)
                 for label, variant in zip(self.labels, self.variants, strict=True)
             ),
-            {
-                "Gaussian blur": assess(problem, best_blur(problem)),
-                "Total variation": assess(problem, best_total_variation(problem)),
-            },
+            {name: assess(problem, estimate) for name, estimate in peers_of(problem).items()},
         )
         yield table
         entries = list(table.entries)
@@ -221,11 +221,12 @@ def assess(problem: Problem, outcome: Result | Array) -> Scores:
     if not isinstance(outcome, Result):
         return scores
     std, error = outcome.std[where], (estimate - clean.pixels)[where]
+    spread, misses = (
+        (std, error) if problem.operator else (outcome.total[where], (estimate - problem.image.pixels)[where])
+    )
     return replace(
         scores,
-        calibration=metrics.calibration(
-            (outcome.total[where] / clean.span) ** 2, (estimate - problem.image.pixels)[where] / clean.span
-        ),
+        calibration=metrics.calibration((spread / clean.span) ** 2, misses / clean.span),
         coverage=metrics.coverage(std, error),
         ranking=metrics.error_ranking(std, error),
     )

@@ -11,6 +11,13 @@ from coldpost.fitting.problem import Problem
 from coldpost.images.image import Array
 
 
+def peers_of(problem: Problem) -> dict[str, Array]:
+    """By name. A restoration has its classical answer."""
+    if problem.operator is not None:
+        return {problem.operator.classical_name: problem.canvas.pixels}
+    return {"Gaussian blur": best_blur(problem), "Total variation": best_total_variation(problem)}
+
+
 def best_blur(problem: Problem) -> Array:
     """The Gaussian blur with the best PSNR."""
     pixels = problem.image.pixels.astype(np.float64)

@@ -1,5 +1,6 @@
 """How long a fit will take, from timing a little of it."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,11 +24,13 @@ _TIMED_SIDE = 768
 
 def may_be_long(fits: Sequence[tuple[Problem, Settings]]) -> bool:
     """Whether these fits together are worth the timing."""
+    if any(problem.operator and PRESETS[settings.preset].prior.learnt for problem, settings in fits):
+        return False  # its first chain is most of the work, so timing it would double the wait
     steps = pixels = pixel_steps = 0
     for problem, settings in fits:
-        iterations, size = resolve(settings).iterations or 0, problem.cropped.image.pixels.size
+        iterations, size = resolve(settings).iterations or 0, math.prod(problem.shape)
         steps, pixels = steps + iterations, pixels + size
-        pixel_steps += 0 if _trains_on_crops(settings) else iterations * size
+        pixel_steps += 0 if _trains_on_crops(problem, settings) else iterations * size
     return steps >= _MANY_STEPS or pixels >= _MANY_PIXELS or pixel_steps >= _MANY_PIXEL_STEPS
 
 
@@ -37,7 +40,7 @@ def forecast(problem: Problem, settings: Settings, device: torch.device, stop: E
     Where steps are taken on crops, only the other two grow with the image, so a part of it is timed.
     """
     settings, whole = resolve(settings), problem.cropped
-    part = _middle(whole) if _trains_on_crops(settings) else whole
+    part = _middle(whole) if _trains_on_crops(whole, settings) else whole
     scale = whole.image.pixels.size / part.image.pixels.size
 
     def now() -> float:
@@ -63,9 +66,9 @@ def forecast(problem: Problem, settings: Settings, device: torch.device, stop: E
     return training.progress.iterations * step + scale * (preparation + snapshots * snapshot)
 
 
-def _trains_on_crops(settings: Settings) -> bool:
+def _trains_on_crops(problem: Problem, settings: Settings) -> bool:
     """As only such a preset can take an image of any size."""
-    return PRESETS[settings.preset].most_pixels == MAX_PIXELS
+    return problem.operator is None and PRESETS[settings.preset].most_pixels == MAX_PIXELS
 
 
 def _middle(problem: Problem) -> Problem:

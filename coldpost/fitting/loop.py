@@ -1,7 +1,9 @@
 """The training loop of every method and preset."""
 
+import math
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from functools import partial
 from threading import Event
 
 import numpy as np
@@ -10,10 +12,11 @@ import torch
 from coldpost.errors import DivergedError, SettingsError, StoppedError
 from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.devices import Lane
-from coldpost.fitting.presets import PRESETS, resolve
+from coldpost.fitting.presets import PRESETS, prior_of, resolve, restoration_of
 from coldpost.fitting.problem import Problem
-from coldpost.fitting.recipes.base import Borrower
+from coldpost.fitting.recipes.base import Borrower, Estimate
 from coldpost.fitting.report import Report, report
+from coldpost.fitting.restored import report_restored
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.step import Step
 from coldpost.images.image import Array
@@ -54,11 +57,13 @@ def fit(
 
 
 def check_fits(problem: Problem, settings: Settings) -> None:
-    pixels, most = problem.cropped.image.pixels.size, PRESETS[settings.preset].most_pixels
+    pixels, most = math.prod(problem.shape), PRESETS[settings.preset].most_pixels
+    if problem.operator is not None:
+        restoration_of(settings)
     if pixels > most:
         raise SettingsError(
             f"The {settings.preset} preset takes at most {most:,} pixels, not {pixels:,}; "
-            "choose a region, a smaller working size or the fast preset."
+            f"choose {'' if problem.operator else 'a region, '}a smaller working size or the fast preset."
         )
 
 
@@ -71,9 +76,15 @@ class Training:
         self._problem, self._settings, self._stop = problem, settings, stop
         self._generator = torch.Generator(device).manual_seed(settings.seed)
         method = method_named(settings.method)
-        self._recipe = PRESETS[settings.preset].design.begin(
-            problem.measurement, method.learns_noise, self._generator, stop
-        )
+        how, fills = (method.learns_noise, self._generator, stop), settings.defects == "fill"
+        self._reported: Callable[[Estimate, bool], Report]
+        if problem.operator is None:
+            self._recipe = PRESETS[settings.preset].design.begin(problem.measurement, *how)
+            self._reported = partial(report, problem.measurement, fills)
+        else:
+            inversion = problem.inversion.without_defects() if fills else problem.inversion
+            self._recipe = restoration_of(settings).begin(inversion, *how)
+            self._reported = partial(report_restored, inversion, fills)
         self._method = method(self._recipe.start, settings, self._generator)
         self.step = Step(self._recipe, self._method)
         self.progress = Progress(settings.iterations or 0, seconds=time.perf_counter() - started)
@@ -117,9 +128,7 @@ class Training:
         estimate = self._recipe.estimate()
         if not all(np.isfinite(array).all() for array in estimate):
             raise DivergedError(f"Training diverged by step {step}; try settings nearer the defaults.")
-        return report(
-            self._problem.measurement, estimate, self._settings.defects == "fill", step == self.progress.iterations
-        )
+        return self._reported(estimate, step == self.progress.iterations)
 
     def snapshot(self, found: Report | None = None) -> Result:
         found = found or self._report(self.progress.step)
@@ -134,9 +143,11 @@ class Training:
             score_name=self._problem.score_name,
             progress=self.progress,
             device=str(self._generator.device),
-            prior=PRESETS[self._settings.preset].prior.id,
+            prior=prior_of(self._problem, self._settings).id,
             noisy=self._problem.image.pixels,
             draws=self._draws() if self._problem.lends and self.progress.fraction == 1 else None,
+            operator=self._problem.operator,
+            classical=None if self._problem.operator is None else self._problem.canvas.pixels,
         )
 
     def state(self) -> dict[str, torch.Tensor]:

@@ -3,25 +3,32 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from coldpost.errors import SettingsError
+from coldpost.fitting.problem import Problem
 from coldpost.fitting.recipes.adaptation import Adaptation
 from coldpost.fitting.recipes.base import Design
 from coldpost.fitting.recipes.deep_image_prior import DeepImagePrior
+from coldpost.fitting.recipes.restoration import Restoration
 from coldpost.fitting.recipes.untrained import Untrained
 from coldpost.images.image import MAX_PIXELS
 from coldpost.inference import method_named
 from coldpost.inference.base import Box
-from coldpost.networks.priors import DECODERS, HOURGLASS, PHANTOMS, SMALL_HOURGLASS, Network, Prior
+from coldpost.networks.priors import DECODERS, HOURGLASS, PHANTOMS, REFINER, SMALL_HOURGLASS, Network, Prior
+from coldpost.physics.inversion import Inversion
+from coldpost.physics.measurement import Measurement
 from coldpost.settings import Settings
 
 
 @dataclass(frozen=True)
 class Preset:
-    design: Design
+    design: Design[Measurement]
     iterations: int
     most_pixels: int = MAX_PIXELS
     defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By method, in place of the method's own, which are the paper's."""
     boxes: dict[str, Box] = field(default_factory=dict)
+    restoration: Design[Inversion] | None = None
+    """In place of `design`, for data that came through an operator."""
 
     @property
     def prior(self) -> Prior[Network]:
@@ -43,12 +50,14 @@ PRESETS = {
     "fast": Preset(
         Adaptation(PHANTOMS, crop=96, learning_rate=2e-4, surveys=8),
         56,
+        restoration=Restoration(REFINER, rounds=8, learning_rate=5e-5, surveys=7),
         defaults=_ADAPTATION_DEFAULTS,
         boxes=_ADAPTATION_BOXES,
     ),
     "best": Preset(
         Adaptation(PHANTOMS, crop=128, learning_rate=2e-4, surveys=24),
         200,
+        restoration=Restoration(REFINER, rounds=10, learning_rate=5e-5, surveys=15),
         defaults=_ADAPTATION_DEFAULTS,
         boxes=_ADAPTATION_BOXES,
     ),
@@ -87,6 +96,17 @@ def resolve(settings: Settings) -> Settings:
         name: given[name] or default for name, default in (defaults | {"iterations": preset.iterations}).items()
     }
     return Settings(settings.preset, settings.method, seed=settings.seed, defects=settings.defects, **values)
+
+
+def restoration_of(settings: Settings) -> Design[Inversion]:
+    if (design := PRESETS[settings.preset].restoration) is None:
+        able = ", ".join(name for name, preset in PRESETS.items() if preset.restoration)
+        raise SettingsError(f"The {settings.preset} preset only denoises; to restore, choose one of {able}.")
+    return design
+
+
+def prior_of(problem: Problem, settings: Settings) -> Prior[Network]:
+    return PRESETS[settings.preset].prior if problem.operator is None else restoration_of(settings).prior
 
 
 def search_box(settings: Settings) -> Box:

@@ -21,7 +21,7 @@ class Report(NamedTuple):
     warnings: tuple[str, ...]
 
 
-def report(measurement: Measurement, estimate: Estimate, fill_defects: bool, finished: bool) -> Report:
+def report(measurement: Measurement, fill_defects: bool, estimate: Estimate, finished: bool) -> Report:
     """Padding and constant areas come back as they came, with no error, and NaN stays NaN.
 
     The residual is only checked once the fit has `finished`: before, it is not expected to be noise.
@@ -34,7 +34,7 @@ def report(measurement: Measurement, estimate: Estimate, fill_defects: bool, fin
     warnings = [*noise.doubts, *(each.warning for each in findings)]
     if defects.any():
         std[defects] = np.hypot(std[defects], _defect_error(measurement, mean, fill_defects))
-        warnings.append(_defect_warning(int(defects.sum()), fill_defects))
+        warnings.append(defect_warning(int(defects.sum()), fill_defects, "left out of the fit and unchanged"))
     picture = measurement.counted | defects
     mean = measurement.stored(mean)
     np.copyto(mean, pixels, where=~(picture if fill_defects else measurement.counted))
@@ -57,9 +57,9 @@ def _defect_error(measurement: Measurement, mean: Array, filled: bool) -> Array:
     return np.hypot(measurement.deviation(mean)[defects], contrast / 4) * np.sqrt(1 + depth)
 
 
-def _defect_warning(count: int, filled: bool) -> str:
+def defect_warning(count: int, filled: bool, if_kept: str) -> str:
     found = "1 pixel looks like a defect" if count == 1 else f"{count:,} pixels look like defects"
     found += " (zingers, dead pixels or lines)"
     if filled:
         return f"{found}, now filled in. A microcalcification can look the same."
-    return f"{found}, left out of the fit and unchanged. Set Defects to fill to replace them."
+    return f"{found}, {if_kept}. Set Defects to fill to replace them."

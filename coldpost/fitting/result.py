@@ -4,10 +4,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from coldpost.errors import SettingsError
 from coldpost.images.image import Array
 from coldpost.networks.priors import PriorId
 from coldpost.physics.error_fields import error_fields
 from coldpost.physics.noise import Noise
+from coldpost.physics.operators import Operator
+from coldpost.physics.unseen_fields import unseen_fields
 from coldpost.settings import SAMPLES, STRENGTH, Settings
 
 
@@ -45,7 +48,7 @@ class Result:
     epistemic: Array = field(repr=False)
     """The standard deviation of the network's output under the posterior."""
     aleatoric: Array = field(repr=False)
-    """The standard deviation of the noise."""
+    """The standard deviation of the noise. It is zero if the data are no picture, as with a sinogram."""
     settings: Settings
     noise: Noise = field(repr=False)
     score_name: str
@@ -55,11 +58,15 @@ class Result:
     """Reasons to distrust the result, as plain sentences. Empty when all is well."""
     prior: PriorId | None = None
     noisy: Array | None = field(default=None, repr=False)
-    """The image that was denoised."""
+    """The image that was denoised, or the data that were restored."""
     strength: float = 1.0
     """How much of the full estimate `mean` holds: see `blended`."""
     draws: Array | None = field(default=None, repr=False)
     """Weights from the posterior, (surveys, draws, weights), if the problem `lends` them."""
+    operator: Operator | None = None
+    """That of a restoration, whose maps lie on the result's grid."""
+    classical: Array | None = field(default=None, repr=False)
+    """A restoration's textbook answer, which `operator.classical_name` names."""
 
     def __post_init__(self) -> None:
         for array in (self.mean, self.std, self.epistemic, self.aleatoric):
@@ -86,7 +93,11 @@ class Result:
         its error bar. They show what the noise leaves open, not structures that it may have hidden.
         """
         rng = np.random.default_rng(Settings.specs()["seed"].check("seed", seed))
-        fields = error_fields(self.std, self._noise_map, self.noise.power, rng)
+        if self.operator is None:
+            fields = error_fields(self.std, self._noise_map, self.noise.power, rng)
+        else:
+            assert self.noisy is not None
+            fields = unseen_fields(self.std, self.noisy, self.noise, self.operator, rng)
         samples = np.empty((SAMPLES.check("count", count), *self.mean.shape), self.mean.dtype)
         for sample, error in zip(samples, fields, strict=False):
             sample[:] = self.mean + np.nan_to_num(error)
@@ -101,6 +112,8 @@ class Result:
         """
         if (strength := STRENGTH.check("strength", strength)) == 1:
             return self
+        if self.operator is not None:
+            raise SettingsError("Strength goes with denoising alone: a restoration has no input to blend with.")
         assert self.noisy is not None
         with np.errstate(invalid="ignore"):  # infinite pixels stay as they are
             removed = np.nan_to_num(self.noisy - self.mean, nan=0)

@@ -136,7 +136,7 @@ def _mark_derived(dataset: Dataset, frame: int | None, description: str) -> None
         if isinstance(kinds := value_of(item, "FrameType"), MultiValue):
             item.FrameType = ["DERIVED", *kinds[1:]]
     _prefix(dataset, "DerivationDescription", description, " Before: ", 1024)
-    _prefix(dataset, "SeriesDescription", "Denoised", " ", 64)
+    _prefix(dataset, "SeriesDescription", "Restored" if description.startswith("Restored") else "Denoised", " ", 64)
     now = datetime.now()
     put(dataset, InstanceCreationDate=f"{now:%Y%m%d}", InstanceCreationTime=f"{now:%H%M%S}")
 

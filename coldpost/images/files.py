@@ -49,6 +49,8 @@ _OTHERS: dict[tuple[bytes, ...], _Opener] = {
 
 def read_image(path: str | os.PathLike[str], frame: int = 0) -> Image:
     """Read a DICOM, PNG, TIFF, JPEG or `.npy` file. `frame` counts from 0."""
+    if not isinstance(path, str | os.PathLike):
+        raise ImageError(f"read_image takes a file's path, not a {type(path).__name__}. An array needs no reading.")
     with opened(Path(path)) as file:
         return not_blank(open_frames(file, Path(path).name).read(frame))
 
@@ -127,7 +129,7 @@ def files_in(folder: Path) -> list[Path]:
 
     def is_wanted(file: Path) -> bool:
         is_hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
-        is_result = file.stem.endswith(".denoised") or file.name.endswith(".std.tif")
+        is_result = file.stem.endswith((".denoised", ".restored")) or file.name.endswith(".std.tif")
         is_file = os.path.isfile(file)  # noqa: PTH113  (pathlib raises in a folder that is closed)
         return is_file and not (is_hidden or is_result or file.name == "DICOMDIR") and _looks_like_image(file)
 
@@ -179,7 +181,9 @@ def encode_like(values: Array, source: Image, description: str, place: tuple[str
     with _encoding(source):
         if source.format == "dicom":
             return encode_derived(pixels, source, description, place)
-        return encode_tiff(pixels, source, as_source=True) if source.format == "tiff" else raster.encode(pixels, source)
+        if source.format == "tiff":
+            return encode_tiff(pixels, source, as_source=True, description=description)
+        return raster.encode(pixels, source, description)
 
 
 def write_stack_like(

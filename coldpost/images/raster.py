@@ -9,6 +9,7 @@ import imagecodecs
 import numpy as np
 import PIL.ExifTags
 import PIL.Image
+import PIL.PngImagePlugin
 
 from coldpost.errors import ImageError
 from coldpost.images import jpeg
@@ -86,8 +87,8 @@ def open_npy(file: BinaryIO, name: str) -> Frames:
     return Frames(stack[0], read)
 
 
-def encode(pixels: Array, source: Image) -> bytes:
-    """In the format of `source`, with its pixel size."""
+def encode(pixels: Array, source: Image, description: str) -> bytes:
+    """In the format of `source`, with its pixel size, and with `description` where that has room for one."""
     if source.format == "jpeg" and pixels.itemsize > 1:
         bits = 12 if source.limits[1] < 2**12 else 16
         return bytes(imagecodecs.jpeg8_encode(pixels.clip(0, 2**bits - 1), lossless=True, bitspersample=bits))
@@ -97,5 +98,7 @@ def encode(pixels: Array, source: Image) -> bytes:
     else:
         resolution = source.scaled_resolution
         options = {"dpi": (resolution.across, resolution.down)} if resolution else {}
-        PIL.Image.fromarray(pixels).save(file, source.format, quality=100, **options)
+        text = PIL.PngImagePlugin.PngInfo()
+        text.add_text("Description", description)
+        PIL.Image.fromarray(pixels).save(file, source.format, quality=100, pnginfo=text, comment=description, **options)
     return file.getvalue()

@@ -132,10 +132,10 @@ def _calibration(metadata: dict[str, Any], notices: list[str]) -> dict[str, Any]
     return fields
 
 
-def encode_tiff(pixels: Array, source: Image, *, as_source: bool) -> bytes:
+def encode_tiff(pixels: Array, source: Image, *, as_source: bool, description: str = "") -> bytes:
     """With the pixel size of `source`, and if `as_source` also its polarity and its values' calibration."""
     file = io.BytesIO()
-    tifffile.imwrite(file, pixels, **_options(source, as_source, is_stack=False))
+    tifffile.imwrite(file, pixels, software=description or None, **_options(source, as_source, is_stack=False))
     return file.getvalue()
 
 

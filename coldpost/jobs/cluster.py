@@ -13,7 +13,7 @@ import cattrs
 from coldpost.errors import DeviceError, StoppedError, explain
 from coldpost.fitting.devices import find_devices
 from coldpost.fitting.loop import fit
-from coldpost.fitting.presets import PRESETS
+from coldpost.fitting.presets import prior_of
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Fit
@@ -120,7 +120,7 @@ class _Runner:
             raise DeviceError(f"The Dask cluster lost a fit. {explain(error)}") from error
         finally:
             del self.cluster.running[key]
-        if result.prior != PRESETS[fit.settings.preset].prior.id:
+        if result.prior != prior_of(fit.problem, fit.settings).id:
             raise DeviceError("A Dask worker has another prior than this machine; install the same coldpost on both.")
         return result
 

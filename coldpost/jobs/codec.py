@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
 
@@ -14,8 +14,11 @@ import numpy as np
 from coldpost.atomic import replacing
 from coldpost.errors import RunError
 from coldpost.images.image import Array, Region, digest
+from coldpost.physics.operators import Downsample, Inpaint, Operator, Radon
+from coldpost.physics.user_operator import NOT_STORED
 
 Value = TypeVar("Value")
+_OPERATORS: dict[str, Callable[..., Operator]] = {kind.__name__: kind for kind in (Inpaint, Downsample, Radon)}
 
 
 class UnknownKeyError(RunError):
@@ -65,7 +68,23 @@ def encode(value: Any, arrays: dict[str, Array], adopt: Callable[[Path], str] = 
     converter.register_unstructure_hook(bytes, lambda data: keep(np.frombuffer(data, np.uint8)))
     converter.register_unstructure_hook(Path, adopt)
     converter.register_unstructure_hook(Region, list)
+    converter.register_unstructure_hook(Operator, partial(_describe_operator, converter))
     return converter.unstructure(value)
+
+
+def _describe_operator(converter: cattrs.Converter, operator: Operator) -> dict[str, Any]:
+    if (kind := type(operator).__name__) not in _OPERATORS:
+        raise RunError(NOT_STORED)
+    return {"kind": kind} | {name: converter.unstructure(value) for name, value in vars(operator).items()}
+
+
+def _operator(load: Callable[[str], Array], data: dict[str, Any], _: object) -> Operator:
+    arguments = {
+        name: load(value) if isinstance(value, str) else value for name, value in data.items() if name != "kind"
+    }
+    if data["kind"] not in _OPERATORS:
+        raise UnknownKeyError(data["kind"])
+    return _OPERATORS[data["kind"]](**arguments)
 
 
 def dumps(data: Any) -> str:
@@ -79,6 +98,7 @@ def decode(data: Any, kind: type[Value], load: Callable[[str], Array] | None = N
         converter = converter.copy()
         converter.register_structure_hook_func(_is_array, lambda name, _: load(name))
         converter.register_structure_hook(bytes, lambda name, _: load(name).tobytes())
+        converter.register_structure_hook(Operator, partial(_operator, load))
         converter.register_structure_hook(Path, lambda name, _: home / Path(name).name)
     try:
         return converter.structure(data, kind)

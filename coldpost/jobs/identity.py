@@ -10,6 +10,7 @@ import numpy as np
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import Image, digest
 from coldpost.jobs.work import Work
+from coldpost.physics.operators import Operator
 
 _OF_AN_IMAGE = ("pixels", "padding", "slope", "intercept", "inverted", "name", "frame", "extent", "header")
 
@@ -37,6 +38,8 @@ def describe(value: Any) -> Any:
             return {name: describe(each) for name, each in value.items()}
         case Image():
             return {name: describe(getattr(value, name)) for name in _OF_AN_IMAGE}
+        case Operator():
+            return [type(value).__name__, describe(value.summary())]
         case _ if is_dataclass(value):
             return _changed_fields(value)
     return value

@@ -6,11 +6,10 @@ from typing import Any, Generic, Literal, cast
 
 from typing_extensions import TypeVar
 
-from coldpost.fitting.presets import PRESETS
+from coldpost.fitting.presets import prior_of
 from coldpost.jobs.codec import Packed
 from coldpost.jobs.work import Work
 from coldpost.networks.priors import PriorId
-from coldpost.physics.estimation import estimate_noise
 
 VERSIONS = {package: version(package) for package in ("coldpost", "torch", "numpy", "gpytorch")}
 
@@ -39,6 +38,8 @@ class Record:
     """What its owner should know of its history, such as a restart, as plain sentences."""
     fingerprint: str | None = None
     """Of the command that asked for it. Format 1 has none."""
+    task: str = ""
+    """That of its operator, if it has one."""
 
 
 @dataclass(frozen=True)
@@ -75,12 +76,10 @@ class Run(Generic[Outcome]):
 
     def afresh(self) -> "Run[Outcome]":
         """At its start, under today's priors and today's estimate of the noise."""
-        work = self.work.on(
-            tuple(replace(each, noise=estimate_noise(each.image, each.hints)) for each in self.work.problems)
-        )
+        work = self.work.on(tuple(each.reestimated() for each in self.work.problems))
         record = replace(self.record, versions=VERSIONS.copy(), fraction=0)
         return Run(record, work, None, priors_of(work), self.setup)
 
 
 def priors_of(work: Work[Any]) -> tuple[PriorId, ...]:
-    return tuple(dict.fromkeys(PRESETS[settings.preset].prior.id for _, settings in work.fits))
+    return tuple(dict.fromkeys(prior_of(*fit).id for fit in work.fits))

@@ -88,6 +88,8 @@ class _Task:
             return StoppedError("Stopped.")
         try:
             next(self.turns)
+        except StopIteration as ending:
+            return ending.with_traceback(None)  # whose frames hold the result in a cycle
         except Exception as ending:
             return ending
         return None

@@ -244,5 +244,6 @@ def _new_run(run_id: str, work: Work[Outcome], owner: str, origin: Literal["dash
     for problem, settings in work.fits:
         check_fits(problem, settings)
     image, created = work.problems[0].image, datetime.now(UTC).isoformat(timespec="milliseconds")
-    record = Record(run_id, work.kind, owner, origin, created, image.name, digest(image.pixels))
+    task = operator.task if (operator := work.problems[0].operator) else ""
+    record = Record(run_id, work.kind, owner, origin, created, image.name, digest(image.pixels), task=task)
     return Run(record, work, priors=priors_of(work))

@@ -50,7 +50,7 @@ def estimate_noise(image: Image, hints: Hints | None = None) -> Noise:
         found = _doubted(found, image, screened, least)
     elif hints.repeat is not None:
         found = _doubted_repeat(found, image)
-    return _overridden(found, image, hints, least)
+    return overridden(found, image, hints, least)
 
 
 def _measure(image: Screened, samples: Array, clipped: Array, flat: Region | None, has_anatomy: bool) -> Noise | None:
@@ -112,7 +112,7 @@ def _doubted_repeat(noise: Noise, image: Image) -> Noise:
     return replace(noise, doubts=(doubt,), unexplained=float(np.sqrt(alone**2 - level**2)))
 
 
-def _overridden(noise: Noise, image: Image, hints: Hints, least: float) -> Noise:
+def overridden(noise: Noise, image: Image, hints: Hints, least: float) -> Noise:
     """With the user's level and correlation, and a doubt where the image contradicts them."""
     if hints.correlation is not None:
         noise = replace(noise, correlation=hints.correlation, spectrum=None)

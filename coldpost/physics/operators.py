@@ -15,14 +15,13 @@ from torch.nn import functional
 from coldpost.errors import ImageError, SettingsError
 from coldpost.images.image import Array, Image, as_array, digest
 from coldpost.physics.filters import local_mean
-from coldpost.physics.linear import Map, adjoint_of, conjugate_gradients
+from coldpost.physics.linear import Map, adjoint_of
 from coldpost.physics.projection import field_of_view, filtered_back_projection, projector
 from coldpost.settings import AXIS, BLUR, FACTOR
 
 Shape = tuple[int, ...]
 
 _HELD_OUT = 8  # one measurement in so many
-_CPU = torch.device("cpu")
 
 
 class Operator(ABC):
@@ -57,6 +56,11 @@ class Operator(ABC):
     def summary(self) -> dict[str, Any]:
         """For a JSON file."""
 
+    @property
+    @abstractmethod
+    def caution(self) -> str:
+        """What in the result was never measured, as one ASCII sentence for its files."""
+
     def support(self, shape: Shape) -> Array:
         """The pixels of the result that it has a say on. The others are zero."""
         return np.ones(shape, bool)
@@ -79,10 +83,14 @@ class Inpaint(Operator):
     def __init__(self, missing: Image | ArrayLike) -> None:
         values = missing.pixels if isinstance(missing, Image) else as_array(missing, "mask")
         if values.ndim != 2 or values.dtype.kind not in "buif":
-            raise ImageError(f"The mask must be a 2-D array that is True where a pixel is missing, not {_kind(values)}.")
+            raise ImageError(
+                f"The mask must be a 2-D array that is True where a pixel is missing, not {_kind(values)}."
+            )
         marked = values != 0
         if marked.all():
-            raise ImageError("The mask marks every pixel as missing. It must be zero, or False, where a pixel is known.")
+            raise ImageError(
+                "The mask marks every pixel as missing. It must be zero, or False, where a pixel is known."
+            )
         marked.flags.writeable = False
         object.__setattr__(self, "missing", marked)
 
@@ -106,6 +114,10 @@ class Inpaint(Operator):
 
     def summary(self) -> dict[str, Any]:
         return {"missing": int(self.missing.sum()), "mask_sha256": digest(self.missing)}
+
+    @property
+    def caution(self) -> str:
+        return f"{self.missing.sum():,} pixels ({self.missing.mean():.1%}) were not measured, and were filled in."
 
 
 @dataclass(frozen=True)
@@ -150,6 +162,10 @@ class Downsample(Operator):
     def summary(self) -> dict[str, Any]:
         return {"factor": self.factor, "blur": self.blur}
 
+    @property
+    def caution(self) -> str:
+        return f"It was enlarged {self.factor} times: detail within a measured pixel was filled in."
+
 
 @dataclass(frozen=True)
 class Radon(Operator):
@@ -165,7 +181,7 @@ class Radon(Operator):
     task: ClassVar[str] = "CT reconstruction"
     classical_name: ClassVar[str] = "FBP"
 
-    def __init__(self, angles: ArrayLike, centre: float | None = None) -> None:
+    def __init__(self, angles: ArrayLike, centre: ArrayLike | None = None) -> None:
         degrees = as_array(angles, "list of angles")
         if degrees.ndim != 1 or degrees.dtype.kind not in "uif" or not np.isfinite(degrees).all():
             raise SettingsError(f"The angles must be a list of finite numbers, in degrees, not {_kind(degrees)}.")
@@ -215,6 +231,10 @@ class Radon(Operator):
 
     def summary(self) -> dict[str, Any]:
         return {"angles": self.angles, "centre": self.centre}
+
+    @property
+    def caution(self) -> str:
+        return f"It was reconstructed from {len(self.angles)} views: what they did not measure was filled in."
 
 
 def _filled(data: Array, known: Array) -> Array:

@@ -47,15 +47,14 @@ class System:
     @cached_property
     def precision(self) -> Tensor:
         """The diagonal of BᵀB. Where the probes agree it is exact, as for a mask; elsewhere neighbours help."""
-        rng, moments = np.random.default_rng(0), self.target.new_zeros(2, *self.shape)
-        unit = None
+        rng, moments = np.random.default_rng(0), self.target.new_zeros(2, *self.shape, dtype=torch.float64)
         for _ in range(_PROBES):
-            squares = self.adjoint(self._signs(self.target.shape, rng)).square()
-            unit = squares.mean() + 1e-30 if unit is None else unit  # keeps fourth powers in range
-            moments += torch.stack([squares / unit, (squares / unit).square()]) / _PROBES
-        mean, seen = moments[0], (moments[0] > 0).float()
-        doubt = (4 * (moments[1] / (mean.square() + 1e-30) - 1)).clamp(0, 1)
-        return unit * mean.lerp(smoothed(mean, 4) / (smoothed(seen, 4) + 1e-9), doubt)
+            squares = self.adjoint(self._signs(self.target.shape, rng)).double().square() / _PROBES
+            moments[0] += squares
+            moments[1] += _PROBES * squares.square()
+        mean, seen = moments[0].float(), (moments[0] > 0).float()
+        doubt = (4 * (moments[1] / (moments[0].square() + 1e-300) - 1)).clamp(0, 1).float()
+        return mean.lerp(smoothed(mean, 4) / (smoothed(seen, 4) + 1e-9), doubt)
 
     @cached_property
     def spectra(self) -> Tensor:

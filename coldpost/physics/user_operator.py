@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from operator import index
 from typing import Any, ClassVar
 
@@ -11,13 +11,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from coldpost.errors import ImageError, SettingsError
+from coldpost.errors import ImageError, SettingsError, explain
 from coldpost.images.image import MIN_SIDE, Array, as_array, check_size
 from coldpost.physics.linear import Map, adjoint_of, conjugate_gradients
 from coldpost.physics.operators import Operator, Shape
 
 NOT_STORED = "A run with your own function cannot be stored, as the function cannot. Keep the script that made it."
 
+_CPU = torch.device("cpu")
 _STEPS = 20  # stopping early is the only regulariser of the classical answer
 
 
@@ -31,7 +32,6 @@ class Linear(Operator):
 
     forward: Callable[[Tensor], Tensor]
     shape: Shape
-    _data_shape: Shape = field(init=False, repr=False)
 
     task: ClassVar[str] = "Restoration"
     classical_name: ClassVar[str] = "Least squares"
@@ -48,6 +48,7 @@ class Linear(Operator):
         check_size(sides[-2:], "The operator's image")
         object.__setattr__(self, "forward", forward)
         object.__setattr__(self, "shape", sides)
+        self._check_linear()
 
     def __call__(self, image: Tensor) -> Tensor:
         return self.forward(image.float().reshape(self.shape))
@@ -60,28 +61,65 @@ class Linear(Operator):
         values = as_array(data, "measurement")
         if values.dtype.kind not in "buifc":
             raise ImageError(f"The measurement holds values of type {values.dtype}, not numbers.")
-        return _table(torch.tensor(values.astype(np.result_type(values, np.float32))), math.nan).numpy()
+        expected = self(torch.zeros(self.shape, device=self._home(_CPU)))
+        if values.squeeze().shape != expected.squeeze().shape or (values.dtype.kind == "c") != expected.is_complex():
+            raise ImageError(
+                f"The measurement is {values.dtype} of shape {values.shape}, but forward gives "
+                f"{str(expected.dtype).removeprefix('torch.')} of shape {tuple(expected.shape)}."
+            )
+        table = _table(torch.tensor(values.astype(np.result_type(values, np.float32))), math.nan)
+        is_measured = self.on(self.shape, _CPU)(self._probes(_CPU)[0]) != 0  # a mask leaves zeros, which say nothing
+        return table.where(is_measured, math.nan).numpy()
 
     def image_shape(self, data: Shape) -> Shape:
         return self.shape[-2:]
 
     def on(self, shape: Shape, device: torch.device) -> Map:
-        return lambda image: _table(self(image.to(self.home)), 0).float().to(device)
-
-    @property
-    def home(self) -> torch.device:
-        return torch.device("cpu")
+        home = self._home(device)
+        return lambda image: _table(self(image.to(home)), 0).float().to(device)
 
     def classical(self, data: Array, known: Array) -> Array:
-        shape, device = self.shape[-2:], torch.device("cpu")
-        forward, mask = self.on(shape, device), torch.tensor(known)
-        back = adjoint_of(forward, shape, device)
+        forward, mask = self.on(self.shape, _CPU), torch.tensor(known)
+        back = adjoint_of(forward, self.shape[-2:], _CPU)
         with torch.no_grad():
             target = back(torch.tensor(np.where(known, data, 0), dtype=torch.float32))
             return conjugate_gradients(lambda image: back(mask * forward(image)), target, _STEPS).numpy()
 
     def summary(self) -> dict[str, Any]:
         return {"shape": self.shape, "note": NOT_STORED}
+
+    @property
+    def caution(self) -> str:
+        return "It was restored through the user's own function: what that did not measure was filled in."
+
+    def _home(self, wanted: torch.device) -> torch.device:
+        """Where `forward` runs: on the `wanted` device if it can, else wherever its own tensors are."""
+        errors = []
+        for device in dict.fromkeys(
+            [wanted, _CPU, *(torch.device("cuda", i) for i in range(torch.cuda.device_count()))]
+        ):
+            try:
+                self(torch.zeros(self.shape, device=device))
+            except Exception as error:  # the user's code can fail in any way
+                errors.append(error)
+            else:
+                return device
+        raise SettingsError(f"forward fails on a tensor of shape {self.shape}. {explain(errors[0])}") from errors[0]
+
+    def _probes(self, device: torch.device) -> Tensor:
+        return torch.randn(2, *self.shape, generator=torch.Generator().manual_seed(0)).to(device)
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def _check_linear(self) -> None:
+        one, other = self._probes(self._home(_CPU)).requires_grad_()
+        whole = self(one - 2 * other)
+        if not isinstance(whole, Tensor) or not whole.requires_grad:
+            raise SettingsError("forward must give a torch tensor that gradients flow through, so it cannot use NumPy.")
+        if not (whole - self(one) + 2 * self(other)).abs().max() < 1e-3 * whole.abs().max():
+            raise SettingsError(
+                "forward must be linear, not zero, and add no noise. Of a deepinv physics, pass physics.A."
+            )
 
 
 def _table(data: Tensor, fill: float) -> Tensor:

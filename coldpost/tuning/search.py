@@ -11,7 +11,7 @@ from coldpost.errors import SettingsError
 from coldpost.fitting.batch import other_seed, run_all
 from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.presets import label_of, resolve, search_box
-from coldpost.fitting.problem import HELD_OUT, PSNR, Problem
+from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Runner
 from coldpost.inference.base import Box
@@ -127,7 +127,7 @@ class Search:
         study = Study(
             (first, second),
             self.search.acquisition,
-            PSNR if has_reference else HELD_OUT,
+            self.problems[0].goal_name,
             as_published and has_reference,
             repeats=tuple(Trial(number, self.search.steps, current, role="repeat") for number in range(_REPEATS)),
             doubts=tuple(doubt for problem in self.problems for doubt in problem.noise.doubts),

@@ -9,7 +9,7 @@ from cyclopts import App, Parameter
 
 from coldpost.errors import SettingsError
 from coldpost.settings import SEEDS, STRENGTH
-from coldpost_app.cli.flags import DataDir, ImageFlags, MachineFlags, SearchFlags, SettingsFlags, flag, given
+from coldpost_app.cli.flags import DataDir, ImageFlags, MachineFlags, SearchFlags, SettingsFlags, TaskFlags, flag, given
 
 if TYPE_CHECKING:
     from coldpost.jobs.service import Service
@@ -27,7 +27,7 @@ app = App(
 runs = app.command(App(name="runs", help="List, export, delete and prune stored runs."))
 
 _OUTPUT = Parameter(name=["--output", "-o"])
-_IMAGE, _MACHINE = ImageFlags(), MachineFlags()
+_IMAGE, _TASK, _MACHINE = ImageFlags(), TaskFlags(), MachineFlags()
 
 
 def _service(machine: MachineFlags) -> "Service":
@@ -104,6 +104,43 @@ def denoise(
 
 
 @app.command
+def restore(
+    file: Path,
+    /,
+    *,
+    output: Annotated[Path, _OUTPUT],
+    reference: Path | None = None,
+    settings: str | None = None,
+    overwrite: bool = False,
+    json: bool = False,
+    task: TaskFlags = _TASK,
+    image: ImageFlags = _IMAGE,
+    flags: SettingsFlags = None,
+    machine: MachineFlags = _MACHINE,
+) -> None:
+    """Fill holes, enlarge, or reconstruct a CT slice. Writes NAME.restored.EXT, with its .std.tif and .json.
+
+    With --add-noise, the file is a clean image, from which the measurement is simulated first.
+
+    Args:
+        file: The image or sample:chest, or a sinogram with a view in each row. An .npz may hold the arrays sinogram,
+            angles and centre.
+        output: The folder to write to.
+        reference: A clean image of the result's size, to score against.
+        settings: The name of saved settings, or an earlier NAME.json. Other flags override them.
+        overwrite: Replace an earlier result.
+        json: Print the outcome as JSON.
+    """
+    from coldpost.jobs.work import Denoising
+    from coldpost_app.cli import restoring
+    from coldpost_app.cli.inputs import read_problem, settings_from
+
+    service = _service(machine)
+    work = Denoising(read_problem(file, reference, image, task=task), settings_from(given(flags), settings, service))
+    restoring.restore(service, work, output, overwrite, json)
+
+
+@app.command
 def tune(
     files: list[Path],
     /,
@@ -115,6 +152,7 @@ def tune(
     overwrite: bool = False,
     json: bool = False,
     image: ImageFlags = _IMAGE,
+    task: TaskFlags = _TASK,
     search: SearchFlags = None,
     flags: SettingsFlags = None,
     machine: MachineFlags = _MACHINE,
@@ -122,7 +160,7 @@ def tune(
     """Find the best T and σ, or another method's two hyperparameters, for one image or several.
 
     Args:
-        files: The images, or sample:chest. Without a clean image, held-out noise scores the trials.
+        files: The images, or sample:chest. Without a clean image, held-out noise or data score the trials.
         reference: A clean image, once for each file.
         box: NAME=LOW,HIGH: where to search one hyperparameter, in place of the preset's range. Can be repeated.
         save: Keep the best settings under this name, for denoise --settings and the dashboard.
@@ -137,7 +175,7 @@ def tune(
 
     service = _service(machine)
     asked = Settings.of(given(flags)), SearchSettings.of(given(search)), studies.box_from(box)
-    work = Search(read_problems(files, reference, image), *asked)
+    work = Search(read_problems(files, reference, image, task), *asked)
     studies.tune(service, work, save, output, overwrite, json)
 
 
@@ -155,6 +193,7 @@ def compare(
     seeds: Annotated[int, flag(SEEDS)] = 3,
     overwrite: bool = False,
     image: ImageFlags = _IMAGE,
+    task: TaskFlags = _TASK,
     flags: SettingsFlags = None,
     machine: MachineFlags = _MACHINE,
 ) -> None:
@@ -178,8 +217,8 @@ def compare(
     if file is not None:
         saved = [settings_from(values, name, service) for name in variant]
         variants = studies.variants(values, methods, presets, pair, saved)
-        work = Comparison(read_problem(file, reference, image), variants, seeds)
-    elif reference or pair or presets or variant or values or image != _IMAGE:
+        work = Comparison(read_problem(file, reference, image, task=task), variants, seeds)
+    elif reference or pair or presets or variant or values or (image, task) != (_IMAGE, _TASK):
         raise SettingsError("Those flags need an image; without one, the example runs as it is.")
     else:
         work = replace(example(), seeds=seeds)

@@ -6,7 +6,19 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from coldpost.settings import ADDED_NOISE, CORRELATION, NOISE_LEVEL, SIZE, Checked, SearchSettings, Settings, Spec
+from coldpost.settings import (
+    ADDED_NOISE,
+    AXIS,
+    BLUR,
+    CORRELATION,
+    FACTOR,
+    NOISE_LEVEL,
+    SIZE,
+    Checked,
+    SearchSettings,
+    Settings,
+    Spec,
+)
 
 
 def flag(spec: Spec, default: object = None) -> Parameter:
@@ -62,6 +74,24 @@ class ImageFlags:
             "stored values, which is the default, or rescaled ones such as HU."
         ),
     ] = None
+
+
+@Parameter(name="*", group="Task")
+@dataclass(frozen=True)
+class TaskFlags:
+    mask: Annotated[
+        Path | None, Parameter(help="Inpainting: an image that is zero where pixels are known, and white elsewhere.")
+    ] = None
+    factor: Annotated[int | None, Parameter(help=f"Super-resolution. {FACTOR.help}")] = None
+    blur: Annotated[float | None, flag(BLUR)] = None
+    angles: Annotated[
+        str | None,
+        Parameter(
+            help="CT: each row's degrees, as START:STOP:STEP without STOP, a list, or a text or .npy file.",
+            allow_leading_hyphen=True,
+        ),
+    ] = None
+    centre: Annotated[float | None, flag(AXIS)] = None
 
 
 @Parameter(name="*", group="Machine")

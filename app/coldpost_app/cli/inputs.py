@@ -16,19 +16,24 @@ from coldpost.jobs.saved_settings import SavedSettings, read_settings
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service
 from coldpost.physics.hints import Hints
+from coldpost.physics.operators import Inpaint
 from coldpost.settings import Settings
-from coldpost_app.cli.flags import ImageFlags
+from coldpost_app.cli.flags import ImageFlags, TaskFlags
+from coldpost_app.cli.tasks import bundled_sinogram, operator_of
 from coldpost_app.cli.terminal import say
 
 _SAMPLES = {f"sample:{name}": name for name in SAMPLES}
 
 
-def read_problems(paths: Sequence[Path], references: Sequence[Path], flags: ImageFlags) -> tuple[Problem, ...]:
+def read_problems(
+    paths: Sequence[Path], references: Sequence[Path], flags: ImageFlags, task: TaskFlags
+) -> tuple[Problem, ...]:
     if references and len(references) != len(paths):
         raise SettingsError(f"Give one --reference for each of the {len(paths)} files.")
     check_flags(flags, len(paths))
     return tuple(
-        read_problem(path, references[index] if references else None, flags) for index, path in enumerate(paths)
+        read_problem(path, references[index] if references else None, flags, task=task)
+        for index, path in enumerate(paths)
     )
 
 
@@ -40,23 +45,34 @@ def check_flags(flags: ImageFlags, images: int) -> None:
     _hints(flags)
 
 
-def read_problem(path: Path, reference: Path | None, flags: ImageFlags, name: str | None = None) -> Problem:
+def read_problem(
+    path: Path, reference: Path | None, flags: ImageFlags, name: str | None = None, task: TaskFlags | None = None
+) -> Problem:
     """`name` stands in for the file's own."""
     if reference is not None and flags.add_noise is not None:
         raise SettingsError("Give --reference or --add-noise, not both.")
     if flags.frame == "all":
         raise SettingsError("--frame all goes with denoise alone; choose one frame, and save what you find for all.")
-    image = _read(path, flags.frame, flags.size)
+    bundle = bundled_sinogram(path) if task else None
+    operator = operator_of(task, bundle) if task else None
+    if operator and flags.size and flags.add_noise is None and not isinstance(operator, Inpaint):
+        raise SettingsError("--size would change what was measured. Here it goes with --add-noise alone.")
+    image = bundle.image if bundle else _read(path, flags.frame, flags.size)
     image = replace(image, name=name or image.name)
     _say_notices(image)
     hints = _hints(flags)
     if repeat := repeat_file(flags):
         hints = replace(hints, repeat=_companion(repeat, image, flags, "repeat exposure"))
-    if flags.add_noise is None:
-        clean = None if reference is None else _companion(reference, image, flags, "reference")
-        problem = Problem.of(image, clean, hints)
+    if flags.add_noise is not None:
+        problem = Problem.simulated(image, flags.add_noise, hints, operator)
+    elif reference is None or operator is None:
+        clean = _companion(reference, image, flags, "reference") if reference else None
+        problem = Problem.of(image, clean, hints, operator)
     else:
-        problem = Problem.simulated(image, flags.add_noise, hints)
+        clean = _read(reference, 0, flags.size)
+        if flags.reference_units and operator.keeps_values:
+            clean = converted(clean, Problem.of(image, None, hints, operator).canvas, flags.reference_units)
+        problem = Problem.of(image, clean, hints, operator)
     return replace(problem, region=_region("--region", flags.region))
 
 

@@ -52,7 +52,7 @@ def tune(
         print("Best:", *(f"--{setting.replace('_', '-')} {value:g}" for setting, value in best.values.items()))
     for sentence in study.verdict():
         say(sentence)
-    _warn(study.warnings)
+    warn(study.warnings)
 
 
 def box_from(ranges: Sequence[str]) -> Box:
@@ -92,10 +92,10 @@ def _two_numbers(text: str, complaint: str) -> tuple[float, float]:
 def compare(service: Service, work: Comparison, output: Path, overwrite: bool) -> None:
     _, table = _complete(service, work, output, overwrite)
     print_rows(text.comparison_rows(table))
-    _warn(table.warnings)
+    warn(table.warnings)
 
 
-def _warn(warnings: Sequence[str]) -> None:
+def warn(warnings: Sequence[str]) -> None:
     for warning in warnings:
         say(f"Warning: {warning}")
 

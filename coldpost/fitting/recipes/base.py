@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from threading import Event
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -10,6 +10,7 @@ from torch import Tensor
 from coldpost.images.image import Array
 from coldpost.inference.base import Start
 from coldpost.networks.priors import Network, Prior
+from coldpost.physics.inversion import Inversion
 from coldpost.physics.measurement import Measurement
 
 
@@ -60,11 +61,14 @@ class Borrower(Protocol):
         """Survey with another fit's weights, (surveys, draws, weights), in place of training."""
 
 
-class Design(Protocol):
+Data_contra = TypeVar("Data_contra", Measurement, Inversion, contravariant=True)
+
+
+class Design(Protocol[Data_contra]):
     """A recipe's prior and constants."""
 
     @property
     def prior(self) -> Prior[Network]: ...
 
-    def begin(self, measurement: Measurement, learns_noise: bool, generator: torch.Generator, stop: Event) -> Recipe:
+    def begin(self, data: Data_contra, learns_noise: bool, generator: torch.Generator, stop: Event, /) -> Recipe:
         """The run's tensors live on the generator's device. Slow parts raise `StoppedError` once `stop` is set."""

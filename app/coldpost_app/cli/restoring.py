@@ -1,0 +1,39 @@
+"""`coldpost restore`: one measurement, one job, three files."""
+
+import json
+import os
+from pathlib import Path
+
+from coldpost import export
+from coldpost.atomic import check_writable
+from coldpost.errors import RunError, SettingsError
+from coldpost.jobs.service import Service
+from coldpost.jobs.work import Denoising
+from coldpost_app.cli.studies import warn, write_files
+from coldpost_app.cli.terminal import Bars, announce_wait, say
+
+
+def restore(service: Service, work: Denoising, output: Path, overwrite: bool, as_json: bool) -> None:
+    problem = work.problem
+    if problem.operator is None:
+        raise SettingsError("Say what to restore: give --mask, --factor or --angles, or an .npz that holds its angles.")
+    check_writable(output)
+    paths = [output / name for name in export.file_names(problem.image, problem.operator).values()]
+    if not overwrite and (existing := next(filter(os.path.lexists, paths), None)):
+        raise RunError(f"{existing} already exists; choose another folder, or give --overwrite.")
+    announce_wait(service, work)
+    job = service.run_command(work, renew=overwrite)
+    try:
+        Bars().wait_for_any([job])
+    finally:
+        job.stop()
+        job.done.wait()
+    if job.run.record.state != "finished" or (result := job.run.outcome) is None:
+        raise RunError(job.run.record.summary)
+    write_files(job.run, output, overwrite)
+    classical = f"{problem.operator.classical_name} gets {problem.score(problem.canvas.pixels):.2f}"
+    say(f"Noise {problem.noise.describe(problem.image)}. {job.run.record.summary}; {classical}.")
+    say(problem.operator.caution)
+    warn(result.warnings)
+    if as_json:
+        print(json.dumps({"run": job.run.record.id, **export.describe(result, problem.image, problem.hints)}))

@@ -1,0 +1,105 @@
+"""The files that go with data to restore: a mask, a list of angles, and a sinogram that holds its own."""
+
+import io
+import math
+import re
+import zipfile
+from typing import NamedTuple
+
+import numpy as np
+
+from coldpost.errors import ImageError, SettingsError
+from coldpost.images.files import check_bytes, decode_image, open_frames
+from coldpost.images.image import Array, Image, from_samples, not_blank
+
+MOST_ANGLES = 100_000
+_MOST_TEXT = 4 * 2**20
+_FORMS = "Give START:STOP:STEP such as 0:180:4, or a list of degrees such as 0, 4, 8"
+
+
+class Sinogram(NamedTuple):
+    image: Image
+    angles: Array | None = None
+    centre: Array | None = None
+
+
+def decode_mask(data: bytes, name: str) -> Array:
+    """True where the picture in the file is not zero. A JPEG's ringing is cut off at half its range."""
+    image = open_frames(io.BytesIO(data), name).read(0)
+    if image.format == "jpeg":
+        return image.pixels > image.limits[1] / 2
+    if np.mean((image.pixels != 0) & (image.pixels < image.pixels.max() / 2)) > 0.25:
+        raise ImageError(
+            f"{name} is a picture, not a mask: a mask is zero where pixels are known, and white elsewhere."
+        )
+    return image.pixels != 0
+
+
+def decode_sinogram(data: bytes, name: str) -> Sinogram:
+    """An image file, or an `.npz` with the array `sinogram`, and perhaps `angles` and `centre`."""
+    if not data.startswith(b"PK"):
+        return Sinogram(decode_image(data, name))
+    try:
+        with np.load(io.BytesIO(data)) as arrays:
+            check_bytes(sum(member.file_size for member in arrays.zip.infolist()), name)
+            held = arrays.files
+            sinogram, angles, centre = (arrays.get(key) for key in ("sinogram", "angles", "centre"))
+    except ImageError:
+        raise
+    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
+        raise ImageError(f"{name} is damaged, or holds something other than arrays of numbers.") from error
+    if np.ndim(sinogram) != 2:
+        raise ImageError(f"{name} must hold a 2-D array named sinogram; it holds {', '.join(held) or 'nothing'}.")
+    if "center" in held and centre is None:
+        raise ImageError(f"{name} has an array named center, which would be ignored. Name it centre.")
+    return Sinogram(not_blank(from_samples(sinogram, name.removesuffix(".npz"), "npy")), angles, centre)
+
+
+def decode_angles(data: bytes, name: str) -> Array:
+    """A `.npy` file, or text as for `parse_angles`."""
+    if len(data) > _MOST_TEXT:
+        raise SettingsError(f"{name} is too large for a list of angles.")
+    try:
+        return (
+            np.load(io.BytesIO(data)).squeeze()
+            if data.startswith(b"\x93NUMPY")
+            else parse_angles(data.decode("utf-8-sig"))
+        )
+    except SettingsError as error:
+        raise SettingsError(f"{name}: {error}") from error
+    except (ValueError, EOFError, MemoryError) as error:
+        raise SettingsError(f"{name} is neither UTF-8 text nor a .npy array of angles.") from error
+
+
+def parse_angles(text: str) -> Array:
+    """START:STOP:STEP, without STOP itself, or numbers in one row or one column, which may have a heading."""
+    if ":" in text and "\n" not in text.strip():
+        return _steps(text)
+    rows = [cells for line in text.splitlines() if (cells := re.findall(r"[^\s,;\"'\[\]]+", line.partition("#")[0]))]
+    if len(rows) > 1 and not re.match(r"[-+−.\d]", rows[0][0]):
+        rows = rows[1:]
+    if len(rows) > 1 and (wide := next((row for row in rows if len(row) > 1), None)):
+        raise SettingsError(
+            f"One line holds {' and '.join(wide[:2])}. Give one angle a line, or all on one line, with decimal points."
+        )
+    if re.search(r"\d,\d", text) and re.search(r"\d(\s*;|[ \t]+)\s*[-\d]", text):
+        raise SettingsError("The angles seem to have decimal commas. Write them with decimal points.")
+    if not 0 < sum(map(len, rows)) <= MOST_ANGLES:
+        raise SettingsError(f"There must be from 2 to {MOST_ANGLES:,} angles. {_FORMS}.")
+    return np.array([_degrees(cell) for row in rows for cell in row])
+
+
+def _steps(text: str) -> Array:
+    if len(parts := text.split(":")) != 3:
+        raise SettingsError(f"{_FORMS}, not {text[:40]!r}.")
+    start, stop, step = map(_degrees, parts)
+    if not step or not 0 < (stop - start) / step <= MOST_ANGLES:
+        raise SettingsError(f"{text.strip()} must give from 2 to {MOST_ANGLES:,} angles, as START:STOP:STEP.")
+    return start + step * np.arange(math.ceil((stop - start) / step - 1e-3))
+
+
+def _degrees(cell: str) -> float:
+    try:
+        return float(cell.strip().removesuffix("°").replace("−", "-"))
+    except ValueError:
+        raise SettingsError(f"{cell.strip()[:40]!r} is not an angle. {_FORMS}.") from None

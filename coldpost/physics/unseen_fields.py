@@ -1,0 +1,59 @@
+"""Random errors that a restored image could have."""
+
+from collections.abc import Iterator
+from itertools import chain, count, islice
+
+import numpy as np
+import torch
+from scipy import fft
+from torch import Tensor
+
+from coldpost.images.image import Array
+from coldpost.physics.filters import local_mean
+from coldpost.physics.linear import conjugate_gradients
+from coldpost.physics.noise import Noise
+from coldpost.physics.operators import Operator
+from coldpost.physics.system import System, smoothed
+
+_WIDEST = 1 / 24  # cycles a pixel; below this the prior's spectrum is flat
+_LOOSENESS = 2.5  # the prior's spread over the posterior's
+_STEPS = 40
+_CALIBRATING = 8
+
+
+def unseen_fields(
+    std: Array, data: Array, noise: Noise, operator: Operator, rng: np.random.Generator
+) -> Iterator[Array]:
+    """Endless fields with the standard deviation `std`, which are correlated as the operator leaves errors to be.
+
+    Each is what least squares under a Gaussian prior with a spectrum of f⁻³ misses of one draw from that
+    prior. So they are smooth in a hole, streaked between views, and fine-grained where pixels were averaged.
+    """
+    known, spread = np.isfinite(data), torch.tensor(np.nan_to_num(std), dtype=torch.float32)
+    unit = float(spread.mean()) or 1.0
+    weights = known * unit / noise.deviation_map(local_mean(data, known, 2))
+    tensors = torch.zeros(data.shape), torch.tensor(weights, dtype=torch.float32)
+    system = System(operator.on(std.shape, spread.device), std.shape, *tensors, noise.power)
+    frequency = np.hypot(fft.fftfreq(len(std))[:, None], fft.fftfreq(std.shape[1]))
+    power = (frequency**2 + _WIDEST**2) ** -1.5
+    gain = torch.tensor(np.sqrt(power / power.mean())[:, : std.shape[1] // 2 + 1], dtype=torch.float32)
+    scale = _LOOSENESS * smoothed(spread / unit, 8)
+
+    def shaped(white: Tensor) -> Tensor:
+        return torch.fft.irfft2(torch.fft.rfft2(white) * gain, std.shape)
+
+    def pulled(residual: Tensor) -> Tensor:
+        return shaped(scale * system.adjoint(residual))
+
+    @torch.no_grad()
+    def error() -> Tensor:
+        target = torch.from_numpy(rng.standard_normal(std.shape, np.float32)) + pulled(system.noise(rng))
+        white = conjugate_gradients(lambda x: x + pulled(system.forward(scale * shaped(x))), target, _STEPS)
+        return scale * shaped(white)
+
+    errors = (error() for _ in count())
+    first = list(islice(errors, _CALIBRATING))
+    relative = torch.stack(first).square().mean(0) / spread.square().clamp(min=1e-6 * unit**2)
+    size = local_mean(relative.numpy() * unit**2, spread.numpy() > 0, 3) ** 0.5 / unit
+    for field in chain(first, errors):
+        yield np.where(std > 0, field.numpy() / size, 0).astype(np.float32)
