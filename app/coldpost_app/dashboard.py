@@ -14,9 +14,10 @@ from coldpost_app.notebook import Outlet
 from coldpost_app.page import Page
 from coldpost_app.process import shared_service, warm_up
 from coldpost_app.redraw import redraw_soon
+from coldpost_app.state.file import File
 from coldpost_app.state.session import Session
 from coldpost_app.state.setup import Setup
-from coldpost_app.state.source import File, Source, sample_source
+from coldpost_app.state.source import Source, sample_source
 
 
 class Dashboard(pn.viewable.Viewer):

@@ -15,6 +15,7 @@ import holoviews as hv
 from bokeh.embed import components
 from bokeh.layouts import row
 from bokeh.resources import Resources
+from coldpost.physics.operators import Downsample, Inpaint, Operator, Radon
 
 from coldpost import export
 from coldpost.evaluation.comparison import Comparison, Table
@@ -30,7 +31,7 @@ from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 from coldpost_app import text
 from coldpost_app.plots.calibration import calibration_plot
-from coldpost_app.plots.curves import CurvePlot, comparison_curves
+from coldpost_app.plots.curves import CurvePlot, comparison_curves, comparison_level
 from coldpost_app.plots.gallery import GALLERY_HELP, Gallery
 from coldpost_app.plots.surfaces import LAYERS, LEGEND, surface_plot
 
@@ -119,11 +120,12 @@ def _comparison_report(run: Run[Table], table: Table) -> bytes:
         "PSNR: mean and range over seeds",
         PSNR,
         comparison_curves(table),
-        ("Best blur", table.peers["Gaussian blur"].psnr),
+        comparison_level(table),
     )
     diagram = hv.render(calibration_plot(table, width=420, height=380), "bokeh")
-    gallery = Gallery(run.work.problems[0].cropped, list(table.by_variant()), map_rows=2, live=False)
-    gallery.show(table, ["Expected error", "Total"])
+    problem = run.work.problems[0].cropped
+    gallery = Gallery(problem, list(table.by_variant()), map_rows=2, live=False)
+    gallery.show(table, ["Expected error", "True error" if problem.operator else "Total"])
     plots = row(curves.figure, diagram, sizing_mode="stretch_width")
     return page(
         "Comparison",
@@ -131,7 +133,7 @@ def _comparison_report(run: Run[Table], table: Table) -> bytes:
         [
             warnings_html(table.warnings),
             table_html(text.comparison_rows(table)),
-            f"<p>{text.COMPARISON_HELP}</p>",
+            f"<p>{text.comparison_help(problem.operator is not None)}</p>",
             plots,
             f"<p>{GALLERY_HELP}</p>",
             gallery.layout,
@@ -210,6 +212,21 @@ def _input_rows(problems: Sequence[Problem]) -> text.Rows:
     return text.Rows(["Image", "Working size", "Region", "Reference", "Noise"], [cells(each) for each in problems])
 
 
+def _task(operator: Operator | None) -> str:
+    """A paragraph on a restoration's operator."""
+    match operator:
+        case Inpaint():
+            facts = f"{operator.missing.mean():.1%} of the pixels are missing"
+        case Downsample():
+            facts = f"factor {operator.factor}, blur {operator.blur:g} px"
+        case Radon():
+            facts = f"{len(operator.angles)} views from {min(operator.angles):g}° to {max(operator.angles):g}°"
+            facts += "" if operator.centre is None else f", with the axis at bin {operator.centre:g}"
+        case _:
+            return ""
+    return f"<p><b>{operator.task}: {facts}.</b> {escape(operator.caution)}</p>"
+
+
 def _facts(run: Run[Any]) -> str:
     designs = dict.fromkeys(
         f"Preset {each.preset}, {each.iterations} iterations, seed {each.seed}, defects: {each.defects}."
@@ -235,5 +252,5 @@ def page(kind: str, run: Run[Any], sections: list[Any]) -> bytes:
         f"<style>{(files(__package__) / 'components' / 'style.css').read_text('utf-8')}</style>"
         f"{library}"
         f'<body class="app report"><h1>{title}</h1><p>{escape(_facts(run))}</p>'
-        f"{table_html(_input_rows(run.work.problems))}{body}{script}</body></html>"
+        f"{_task(run.work.problems[0].operator)}{table_html(_input_rows(run.work.problems))}{body}{script}</body></html>"
     ).encode(errors="replace")

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from coldpost.evaluation.comparison import Entry, Spread, Table
-from coldpost.fitting.problem import HELD_OUT, PSNR, RESIDUAL
+from coldpost.fitting.problem import HELD_OUT, HELD_OUT_DATA, PSNR, RESIDUAL
+from coldpost.jobs.run import Record
 from coldpost.settings import Settings
 from coldpost.tuning.study import Study
 
@@ -12,18 +13,30 @@ KINDS = {"denoise": "Denoising", "tune": "Search", "compare": "Comparison", "ser
 SCORE_HELP = {
     PSNR: "against the clean image; higher is better",
     HELD_OUT: "measured on noise that training never saw; higher is better",
+    HELD_OUT_DATA: "against measurements that training never saw; higher is better",
     RESIDUAL: "0.7 to 1 is usual; above, detail was lost",
 }
-COMPARISON_HELP = (
-    "Means ± standard deviations over seeds. UCE is the paper's calibration error of the total variance against the "
-    "noisy image. Coverage is the share of clean pixels inside the 90% intervals of the expected error, and ranking is "
-    "that map's rank correlation with the true error. Blur and total variation are tuned against the clean image."
-)
 
 
 class Rows(NamedTuple):
     header: list[str]
     body: list[list[str]]
+
+
+def comparison_help(restores: bool) -> str:
+    calibrated = "expected error against the clean" if restores else "total variance against the noisy"
+    return (
+        f"Means ± standard deviations over seeds. UCE is the paper's calibration error of the {calibrated} image. "
+        "Coverage is the share of clean pixels inside the 90% intervals of the expected error, and ranking is "
+        "that map's rank correlation with the true error."
+    ) + ("" if restores else " Blur and total variation are tuned against the clean image.")
+
+
+def kind_of(record: Record) -> str:
+    """With its task, if that is not denoising."""
+    if record.kind == "denoise":
+        return record.task or KINDS[record.kind]
+    return KINDS[record.kind] + (f": {record.task}" if record.task else "")
 
 
 def number(value: float | None) -> str:

@@ -3,7 +3,7 @@
 import pytest
 
 from coldpost.images.series import SeriesFile
-from coldpost_app.state import actions, source
+from coldpost_app.state import actions
 from coldpost_app.state.session import Session
 from coldpost_app.views.denoise import DenoiseView
 from coldpost_app.views.image_controls import ImageControls
@@ -52,7 +52,7 @@ def test_a_series_that_is_older_than_the_picture_is_downloaded_only_on_a_yes(use
 
 
 def test_a_large_series_comes_back_from_its_own_run_or_is_said_to_be_missing(user, monkeypatch):
-    monkeypatch.setattr(source, "MOST_STORED_BYTES", 1000)
+    monkeypatch.setattr("coldpost_app.state.file.MOST_STORED_BYTES", 1000)
     user.upload(stack([scene(seed) for seed in range(3)]), "stack.tif")
     assert "Upload it again for its other 2 slices" in user.reopened(user.run()).message
     user.run("series")

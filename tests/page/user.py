@@ -59,10 +59,11 @@ def quick_service(folder):
         wait_until(lambda: gate.is_set() or stop.is_set())
         if gate.is_set():
             noisy, steps = problem.cropped.image.pixels, settings.iterations
-            maps = {name: np.ones(noisy.shape, np.float32) for name in ("std", "epistemic", "aleatoric")}
-            mean = np.full(noisy.shape, np.nanmean(noisy), np.float32)
+            maps = {name: np.ones(problem.shape, np.float32) for name in ("std", "epistemic", "aleatoric")}
+            mean = np.full(problem.shape, np.nanmean(noisy), np.float32)
             progress = Progress(steps, (steps,), (problem.cropped.score(mean),))
             facts = {"settings": settings, "noise": problem.noise, "score_name": problem.score_name}
+            facts["operator"] = problem.operator
             yield replace(_some_result(), mean=mean, noisy=noisy, progress=progress, **maps, **facts)
 
     _some_result()

@@ -9,7 +9,7 @@ import numpy as np
 from coldpost.evaluation.comparison import Table
 from coldpost_app.plots.theme import MUTED, SERIES, style_hook
 
-_AXES = "Total variance × 1000", "Squared error × 1000"
+_AXES = "Variance × 1000", "Squared error × 1000"
 
 
 def calibration_plot(table: Table, **layout: Any) -> hv.Overlay:

@@ -9,11 +9,11 @@ from bokeh.models import ColumnDataSource, DataRange1d, HoverTool, Legend, Legen
 from bokeh.plotting import figure
 
 from coldpost.evaluation.comparison import Table
-from coldpost.fitting.problem import HELD_OUT, RESIDUAL
+from coldpost.fitting.problem import HELD_OUT, HELD_OUT_DATA, PSNR, RESIDUAL
 from coldpost.fitting.result import Progress
 from coldpost_app.plots.theme import MUTED, SERIES, style
 
-_AXIS_LABELS = {HELD_OUT: "Removed (%)", RESIDUAL: "Ratio"}  # the axis is short
+_AXIS_LABELS = {HELD_OUT: "Removed (%)", HELD_OUT_DATA: PSNR, RESIDUAL: "Ratio"}  # the axis is short
 _LONGEST_KEY = 56  # letters in the legend; hovering shows the whole label
 
 
@@ -30,6 +30,12 @@ def comparison_curves(table: Table) -> list[Curve]:
         Curve(label, [entry.progress for entry in entries if entry.progress], colour)
         for colour, (label, entries) in enumerate(table.by_variant().items())
     ]
+
+
+def comparison_level(table: Table) -> tuple[str, float]:
+    """Its first plain method: the blur, or a restoration's classical answer."""
+    name, scores = next(iter(table.peers.items()))
+    return "Best blur" if name == "Gaussian blur" else name, scores.psnr
 
 
 class CurvePlot:

@@ -20,7 +20,7 @@ class Gallery:
 
     def __init__(self, problem: Problem, labels: list[str], map_rows: int = 1, live: bool = True) -> None:
         self._problem, self.viewport = problem, Viewport(live)
-        self._placed = Region(0, 0, *problem.image.pixels.shape)
+        self._placed = Region(0, 0, *problem.canvas.pixels.shape)
         self.viewport.frame(self._placed)
         sizing = "stretch_both" if live and len(labels) <= _ABREAST else "stretch_width"
         lines = max(len(textwrap.wrap(label, _LINE)) for label in labels)
@@ -33,9 +33,10 @@ class Gallery:
             return made
 
         self._variants = [[picture(label) for _ in range(1 + map_rows)] for label in labels]
+        start = problem.operator.classical_name if problem.operator else "Noisy input"
         self._given, strips = [], []
         for first in range(0, len(labels), _ABREAST):
-            given = [picture("Clean image" if row == 1 else "Noisy input") for row in range(1 + map_rows)]
+            given = [picture("Clean image" if row == 1 else start) for row in range(1 + map_rows)]
             self._given.append(given)
             block = [[each.figure for each in column] for column in (given, *self._variants[first : first + _ABREAST])]
             while first and len(block) <= _ABREAST:
@@ -45,7 +46,7 @@ class Gallery:
         self._maps: dict[tuple[int, str], Array] = {}
 
     def show(self, table: Table, map_names: list[str]) -> None:
-        image, clean = self._problem.image, self._problem.reference
+        image, clean = self._problem.canvas, self._problem.reference
         assert clean is not None
         results = dict(enumerate(entries[0].result for entries in table.by_variant().values()))
         finished = {index: result for index, result in results.items() if result is not None}

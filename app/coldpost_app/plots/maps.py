@@ -24,7 +24,7 @@ class Map(NamedTuple):
 
     def values(self, result: Result, problem: Problem) -> Array:
         """In the image's units, and NaN outside the picture."""
-        image = problem.image
+        image = problem.canvas
         values = (image.slope if self.signed else abs(image.slope)) * self.stored(result, problem)
         return values if image.padding is None else np.where(image.padding, np.nan, values)
 
@@ -40,8 +40,18 @@ MAPS = {
     "Aleatoric": Map("the noise", lambda result, _: result.aleatoric),
     "Total": Map("the likely distance from a noisy image", lambda result, _: result.total),
     "Residual": Map("input − denoised", lambda result, problem: problem.image.pixels - result.mean, True),
-    "True error": Map("denoised − clean", _true_error, True),
+    "True error": Map("result − clean", _true_error, True),
 }
+_OF_THE_NOISE = ("Aleatoric", "Total", "Residual")
+
+
+def maps_of(problem: Problem) -> list[str]:
+    """A restoration's noise lies on other pixels than its result, or on fewer."""
+    return [
+        name
+        for name in MAPS
+        if (problem.reference or name != "True error") and (problem.operator is None or name not in _OF_THE_NOISE)
+    ]
 
 
 class Wanted(NamedTuple):
@@ -53,6 +63,7 @@ class Wanted(NamedTuple):
     map_name: str
     sample: int = 0
     """The number of a plausible image to show in place of the mean, from 1."""
+    title: str = "Denoised"
 
 
 class Drawn(NamedTuple):
@@ -66,7 +77,7 @@ class Drawn(NamedTuple):
 def draw(wanted: Wanted) -> Drawn:
     """Too slow for the event loop on a large image."""
     result, problem = wanted.result.blended(wanted.strength), replace(wanted.problem, region=wanted.region).cropped
-    title = "Denoised" if wanted.strength == 1 else f"At strength {wanted.strength:g}"
+    title = wanted.title if wanted.strength == 1 else f"At strength {wanted.strength:g}"
     if problem.reference is not None:
         title += f": {problem.score(result.mean):.2f} dB"
     name, values = wanted.map_name, MAPS[wanted.map_name].values(result, problem)

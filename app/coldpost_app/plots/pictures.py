@@ -34,9 +34,10 @@ const {inner_width: across, inner_height: down} = plot;
 if (!(across > 20 && down > 20 && width > 0)) return;
 if (cb_obj === plot && plot.fitted === `${across} ${down}`) return;  // shown again, not resized
 plot.fitted = `${across} ${down}`;
-const scale = Math.max(width / across, height / down) / 2;
+const scale = Math.max(width / across, (stretches ? width : height) / down) / 2;
+const reach = scale * down * (stretches ? height / width : 1);
 x.setv({start: left + width / 2 - scale * across, end: left + width / 2 + scale * across});
-y.setv({start: top + height / 2 + scale * down, end: top + height / 2 - scale * down});
+y.setv({start: top + height / 2 + reach, end: top + height / 2 - reach});
 """
 # The row and column of the pixel whose value is shown, of which a reduced picture has one in every `stride`.
 _PLACE = """
@@ -49,9 +50,9 @@ return `${index(special_vars.y, top)}, ${index(special_vars.x, left)}`;
 class Viewport:
     """The ranges that a group of pictures shares, in image pixels with row 0 at the top."""
 
-    def __init__(self, live: bool = True) -> None:
-        """Without a `live` server behind them, pictures hold all their pixels."""
-        self.live = live
+    def __init__(self, live: bool = True, stretches: bool = False) -> None:
+        """Without a `live` server behind them, pictures hold all their pixels. One that `stretches` fills a square."""
+        self.live, self.stretches = live, stretches
         self.x, self.y = Range1d(0, 1), Range1d(1, 0)
         self.has_leader = False
         self._resets = 0
@@ -118,7 +119,9 @@ class Picture:
         plot.add_layout(self._bar, "below")
         plot.add_layout(self._hint)
         style(plot)
-        fit = CustomJS(args={"plot": plot, "x": viewport.x, "y": viewport.y}, code=_FIT)
+        fit = CustomJS(
+            args={"plot": plot, "x": viewport.x, "y": viewport.y, "stretches": viewport.stretches}, code=_FIT
+        )
         plot.js_on_event(DoubleTap, fit)
         if not viewport.has_leader:
             viewport.has_leader = True

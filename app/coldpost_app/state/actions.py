@@ -1,21 +1,31 @@
 """The ways to change a setup other than by its fields: files, found settings and saved ones."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
+
+from coldpost.images.companions import decode_angles, decode_mask, decode_sinogram
+from coldpost.physics.operators import Inpaint, Radon
 
 from coldpost.errors import ImageError
 from coldpost.evaluation.comparison import example
 from coldpost.images.series import SeriesFile
 from coldpost.jobs.saved_settings import checked_name
-from coldpost.settings import Settings
+from coldpost.settings import AXIS, Settings
+from coldpost_app.state.file import File
 from coldpost_app.state.session import Message, Question, Session
 from coldpost_app.state.setup import Setup
-from coldpost_app.state.source import File, Source
+from coldpost_app.state.source import Source
+from coldpost_app.state.task import Task
 
 
 def upload(session: Session, files: list[SeriesFile]) -> None:
     def make(setup: Setup) -> Setup:
-        setup = setup.with_source(Source(upload=File.of_files(files)))
-        return setup if setup.prior_is_chosen else setup.with_prior("pre-trained")
+        if len(files) > 1 or not files[0].name.lower().endswith(".npz"):
+            return setup.with_source(Source(upload=File.of_files(files))).with_best_prior()
+        image, angles, centre = decode_sinogram(files[0].data or b"", files[0].name)
+        axis = None if centre is None else AXIS.check("centre", centre.squeeze()[()])
+        task = Task("ct", angles=() if angles is None else Radon(angles).angles, centre=axis)
+        return setup.with_source(Source(upload=File(image))).with_task(task)
 
     session.change("Loading the image", make)
 
@@ -36,6 +46,37 @@ def upload_repeat(session: Session, files: list[SeriesFile]) -> None:
     session.change("Loading the repeat exposure", make)
 
 
+def upload_mask(session: Session, files: list[SeriesFile]) -> None:
+    def make(setup: Setup) -> Setup:
+        source, file = setup.source, _only(files)
+        operator = Inpaint(decode_mask(file.data or b"", file.name))
+        if operator.missing.shape != source.image.pixels.shape:
+            operator.image_shape(source.file.image.pixels.shape)  # refuses one of neither size
+        return setup.with_task(replace(source.task, mask=operator.missing, strokes=()))
+
+    session.change("Loading the mask", make)
+
+
+def upload_angles(session: Session, files: list[SeriesFile]) -> None:
+    def make(setup: Setup) -> Setup:
+        file = _only(files)
+        return setup.with_task(
+            replace(setup.source.task, angles=Radon(decode_angles(file.data or b"", file.name)).angles)
+        )
+
+    session.change("Loading the angles", make)
+
+
+def change_task(session: Session, make: Callable[[Task], Task]) -> None:
+    session.change("Updating", lambda setup: setup.with_task(make(setup.source.task)))
+
+
+def _only(files: list[SeriesFile]) -> SeriesFile:
+    if len(files) > 1:
+        raise ImageError(f"Upload one file here, not {len(files)}.")
+    return files[0]
+
+
 def _companion(files: list[SeriesFile], setup: Setup) -> File:
     file = File.of_files(files)
     if len(file.uploaded) > 1:
@@ -52,7 +93,8 @@ def apply_point(session: Session, searched: Settings, values: dict[str, float], 
         )
 
     elsewhere = f", found with the preset {searched.preset}" * (searched.preset != session.setup.settings.preset)
-    session.change("Updating", make, f"{description}{elsewhere}: press Denoise to use it.")
+    verb = session.setup.source.task.words.verb
+    session.change("Updating", make, f"{description}{elsewhere}: press {verb} to use it.")
 
 
 def run_example(session: Session) -> None:

@@ -1,16 +1,13 @@
-"""Each part of the setup as the text that its control shows, and the way back from text."""
+"""The fields of the setup, by name."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from coldpost.errors import SettingsError
-from coldpost.fitting.presets import PRESETS, resolve, search_box
+from coldpost.fitting.presets import PRESETS, search_box
 from coldpost.images.files import SAMPLES
 from coldpost.images.image import Region
 from coldpost.images.reference import has_units
-from coldpost.inference import method_named
 from coldpost.settings import (
     ADDED_NOISE,
     CORRELATION,
@@ -22,33 +19,14 @@ from coldpost.settings import (
     Settings,
     Spec,
 )
+from coldpost_app.state.field import METHOD_LABELS, Field, choice, declared, parse, with_changed
+from coldpost_app.state.file import File
 from coldpost_app.state.setup import Setup
-from coldpost_app.state.source import File, Source, sample_source
+from coldpost_app.state.source import Source, sample_source
+from coldpost_app.state.task_fields import TASK_FIELDS
 from coldpost_app.text import number
 
 _SIZES = (64, 128, 256, 512, 1024)
-_METHODS = {name: method_named(name).label for name in METHODS}
-_CHOICE_LABELS = _METHODS | {"ei": "EI", "ucb": "UCB"}
-
-
-@dataclass(frozen=True)
-class Field:
-    label: str
-    help: str
-    read: Callable[[Setup], str]
-    write: Callable[[Setup, str], Setup]
-    """Raises an error that names the field by its label."""
-    options: Callable[[Setup], dict[str, str]] | None = None
-    """By text, its label, with any explanation on a second line. Without them, the text is typed."""
-    applies: Callable[[Setup], bool] = field(default=lambda setup: True)
-    only_for: str | None = None
-    """The one kind of work that reads it, if not all do."""
-    placeholder: str = ""
-
-    def shown(self, setup: Setup) -> str:
-        """As a sentence would quote it."""
-        text = self.read(setup)
-        return (self.options(setup) if self.options else {}).get(text, text or self.placeholder).partition("\n")[0]
 
 
 def describe(setup: Setup, kind: str | None = None) -> dict[str, str]:
@@ -73,46 +51,6 @@ def dropped_files(before: Setup, after: Setup) -> list[str]:
     return [label for label, name in files.items() if getattr(before.source, name) and not getattr(after.source, name)]
 
 
-def parse(spec: Spec, text: str) -> Any:
-    """A choice as it is, or a number within the bounds."""
-    if spec.choices:
-        return spec.check(spec.label, text)
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    low, high = spec.bounds
-    if low <= value <= high and spec.kind(value) == value:
-        return spec.kind(value)
-    wanted = f"a {'whole ' * (spec.kind is int)}number from {number(low)} to {number(high)}"
-    advice = " Write decimals with a point, and no other separator." * ("," in text)
-    raise SettingsError(f"{spec.label} must be {wanted}, not {f'“{text[:40]}”' if text else 'empty'}.{advice}")
-
-
-def _with(setup: Setup, part: str, **changes: Any) -> Setup:
-    return replace(setup, **{part: replace(getattr(setup, part), **changes)})
-
-
-def _declared(part: str, name: str, spec: Spec, **details: Any) -> Field:
-    """The attribute `name` of one `part` of the setup. With a placeholder, it may be left empty."""
-
-    def read(setup: Setup) -> str:
-        value = getattr(getattr(setup, part), name)
-        return value if spec.choices else number(value)
-
-    def write(setup: Setup, text: str) -> Setup:
-        setup = _with(setup, part, **{name: parse(spec, text) if text or "placeholder" not in details else None})
-        return replace(setup, settings=resolve(setup.settings))
-
-    options = {choice: _CHOICE_LABELS.get(choice, choice) for choice in spec.choices}
-    return replace(Field(spec.label, spec.help, read, write, (lambda _: options) if options else None), **details)
-
-
-def _choice(part: str, name: str, label: str, help: str, labels: dict[str, str], **details: Any) -> Field:
-    spec = Spec(label, help, str, choices=tuple(labels))
-    return _declared(part, name, spec, **{"options": lambda _: labels} | details)
-
-
 def _setting(name: str) -> Field:
     """An emptied one goes back to the preset's value."""
     spec = Settings.specs()[name]
@@ -123,16 +61,16 @@ def _setting(name: str) -> Field:
         return replace(setup, prior_is_chosen=setup.prior_is_chosen or name == "preset")
 
     if name in ("preset", "method"):
-        return _declared("settings", name, spec, write=switch)
+        return declared("settings", name, spec, write=switch)
     optional = {"placeholder": "default"} if getattr(Settings(), name) is None else {}
-    return _declared("settings", name, spec, applies=lambda it: getattr(it.settings, name) is not None, **optional)
+    return declared("settings", name, spec, applies=lambda it: getattr(it.settings, name) is not None, **optional)
 
 
 def _several(name: str, label: str, help: str, labels: dict[str, str] | None = None, **details: Any) -> Field:
     """One of the lineup's lists."""
 
     def write(setup: Setup, text: str) -> Setup:
-        setup = _with(setup, "lineup", **{name: tuple(filter(None, map(str.strip, text.lower().split(";"))))})
+        setup = with_changed(setup, "lineup", **{name: tuple(filter(None, map(str.strip, text.lower().split(";"))))})
         for entry in setup.lineup.pairs:
             _check_pair(entry)
         return setup
@@ -225,7 +163,7 @@ def _write_series(setup: Setup, text: str) -> Setup:
 def _write_mode(setup: Setup, text: str) -> Setup:
     """A repeat exposure does not share simulated noise."""
     unshared = (text, setup.source.noise_from) == ("simulated", "repeat")
-    return _with(setup, "source", mode=text, noise_from="image" if unshared else setup.source.noise_from)
+    return with_changed(setup, "source", mode=text, noise_from="image" if unshared else setup.source.noise_from)
 
 
 def _noise_origins(setup: Setup) -> dict[str, str]:
@@ -235,13 +173,14 @@ def _noise_origins(setup: Setup) -> dict[str, str]:
 
 def _units_are_unknown(setup: Setup) -> bool:
     source = setup.source
-    if source.mode != "reference" or source.reference is None:
+    if source.mode != "reference" or source.reference is None or not source.task.keeps_grid:
         return False
     pair = source.file.image, source.reference.image
     return has_units(pair[0]) != has_units(pair[1]) and len({(each.slope, each.intercept) for each in pair}) > 1
 
 
 FIELDS: dict[str, Field] = {
+    **TASK_FIELDS,
     "sample": Field(
         "Sample",
         "",
@@ -255,6 +194,7 @@ FIELDS: dict[str, Field] = {
         lambda setup: number(setup.source.size),
         lambda setup, text: setup.at_size(parse(SIZE, text) if text else None),
         _sizes,
+        lambda setup: not setup.source.is_sinogram,
     ),
     "series": Field(
         "Series",
@@ -271,9 +211,10 @@ FIELDS: dict[str, Field] = {
         "The part to work on: top, left, height and width, in pixels at the working size. You can also draw it.",
         lambda setup: ", ".join(map(str, setup.region or ())),
         lambda setup, text: replace(setup, region=_region(setup, "Region", text)),
+        applies=lambda setup: not setup.source.task.restores,
         placeholder="the whole image",
     ),
-    "mode": _choice(
+    "mode": choice(
         "source",
         "mode",
         "Noise",
@@ -281,12 +222,12 @@ FIELDS: dict[str, Field] = {
         {"own": "Its own", "simulated": "Simulated", "reference": "With reference"},
         write=_write_mode,
     ),
-    "added_noise": _declared("source", "added_noise", ADDED_NOISE, applies=lambda it: it.source.mode == "simulated"),
+    "added_noise": declared("source", "added_noise", ADDED_NOISE, applies=lambda it: it.source.mode == "simulated"),
     "reference_units": Field(
         "The file without units holds",
         "Only one of the image and the reference says how its stored values become real ones, such as HU.",
         lambda setup: setup.source.reference_units,
-        lambda setup, text: _with(setup, "source", reference_units=text),
+        lambda setup, text: with_changed(setup, "source", reference_units=text),
         lambda _: {"stored": "Stored values", "rescaled": "Rescaled values, such as HU"},
         _units_are_unknown,
     ),
@@ -294,24 +235,25 @@ FIELDS: dict[str, Field] = {
         "Measure the noise in",
         "A flat region holds nothing but noise. A repeat exposure shows the same scene at the same dose.",
         lambda setup: setup.source.noise_from,
-        lambda setup, text: _with(setup, "source", noise_from=text),
+        lambda setup, text: with_changed(setup, "source", noise_from=text),
         _noise_origins,
+        lambda setup: not setup.source.task.restores,
     ),
     "flat": Field(
         "Flat region",
         "Top, left, height and width, in pixels at the working size. You can also draw it.",
         lambda setup: ", ".join(map(str, setup.source.flat or ())),
-        lambda setup, text: _with(setup, "source", flat=_region(setup, "Flat region", text)),
+        lambda setup, text: with_changed(setup, "source", flat=_region(setup, "Flat region", text)),
         applies=lambda setup: setup.source.noise_from == "flat",
         placeholder="not drawn",
     ),
-    "noise_level": _declared(
+    "noise_level": declared(
         "source",
         "noise_level",
         replace(NOISE_LEVEL, help="The noise's standard deviation in the image's units, in place of the estimate."),
         placeholder="estimated",
     ),
-    "noise_correlation": _declared("source", "noise_correlation", CORRELATION, placeholder="estimated"),
+    "noise_correlation": declared("source", "noise_correlation", CORRELATION, placeholder="estimated"),
     "prior": Field(
         "Prior",
         "",
@@ -323,12 +265,12 @@ FIELDS: dict[str, Field] = {
         },
     ),
     **{name: _setting(name) for name in Settings.specs()},
-    **{name: _declared("search", name, spec, only_for="tune") for name, spec in SearchSettings.specs().items()},
+    **{name: declared("search", name, spec, only_for="tune") for name, spec in SearchSettings.specs().items()},
     **{f"{name}_range": _range(name) for name, spec in Settings.specs().items() if spec.kind is float},
-    "vary": _choice(
+    "vary": choice(
         "lineup", "vary", "Vary", "", {"methods": "Method", "pairs": "T and σ", "presets": "Preset"}, only_for="compare"
     ),
-    "methods": _several("methods", "Methods", "Each runs with what you last set for it in the sidebar.", _METHODS),
+    "methods": _several("methods", "Methods", "Each runs with what you last set for it in the sidebar.", METHOD_LABELS),
     "pairs": _several(
         "pairs",
         "Pairs T,σ",
@@ -341,5 +283,5 @@ FIELDS: dict[str, Field] = {
         "Each runs with what you last set for it in the sidebar.",
         {name: name for name in PRESETS},
     ),
-    "seeds": _declared("lineup", "seeds", SEEDS, only_for="compare"),
+    "seeds": declared("lineup", "seeds", SEEDS, only_for="compare"),
 }

@@ -15,8 +15,8 @@ from coldpost.jobs.service import Service
 from coldpost.jobs.work import Denoising
 from coldpost.settings import Settings
 from coldpost_app.state.fields import describe
+from coldpost_app.state.file import MOST_STORED_BYTES
 from coldpost_app.state.setup import Setup
-from coldpost_app.state.source import MOST_STORED_BYTES
 
 MOST_CURVES = 8  # as many as there are colours
 

@@ -40,7 +40,7 @@ def list_runs(service: Service, owner: str, page: int) -> Listing:
         states[entry.id] = status.state
         progress = "" if status.state in ("finished", "queued") else f", {status.fraction:.0%}"
         started, outcome = entry.created[:16].replace("T", " "), " ".join([entry.summary, *entry.notices])
-        body.append([started, text.KINDS[entry.kind], entry.name, status.state + progress, outcome, entry.id])
+        body.append([started, text.kind_of(entry), entry.name, status.state + progress, outcome, entry.id])
     return Listing(
         text.Rows(["Started (UTC)", "Kind", "Image", "State", "Outcome", "Run"], body),
         states,

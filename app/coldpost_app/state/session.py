@@ -69,7 +69,7 @@ class Session(param.Parameterized):
         self.window: tuple[str, tuple[list[str], float, float]] | None = None
         """The input that a window was chosen for, and that window's palette and ends."""
         self.drawing: str | None = None
-        """The field that a drag on the input would fill."""
+        """What a drag on the input would draw: a field's region, or the "mask"."""
         self.deliveries: list[tuple[str, bytes]] = []
         """Files for the browser to save."""
         self._chores = Chores()
@@ -257,10 +257,17 @@ class Session(param.Parameterized):
         sentences = [news, f"{'Now' if news else 'Also changed'}: {'; '.join(changes)}." if changes else ""]
         if self.question is not None:
             sentences.append(f"The setup has changed, so “{self.question.yes}” is withdrawn.")
-        needs_flat = setup.source.noise_from == "flat" and setup.source.flat is None
-        self.question, self.drawing = None, "flat" if needs_flat else None
+        self.question, self.drawing = None, self._next_drawing()
+        self.strength = 1.0 if setup.source.task.restores else self.strength
         if any(sentences) and not (self.message and self.message.is_error):
             self.message = Message(" ".join(filter(None, sentences)))
+
+    def _next_drawing(self) -> str | None:
+        """What the setup still lacks. Painting goes on from stroke to stroke."""
+        source = self.setup.source
+        if source.task.kind == "inpaint":
+            return "mask" if self.drawing == "mask" or source.task.is_unpainted else None
+        return "flat" if source.noise_from == "flat" and source.flat is None else None
 
     def _take_in(self, launch: Launch, setup: Setup) -> None:
         outcome = launch.outcome()
@@ -268,6 +275,7 @@ class Session(param.Parameterized):
             self.history.add(outcome, setup)
             self._watched.append(outcome)
             self.view = _view_of(launch.kind)
+            self.drawing = None if self.drawing == "mask" and setup is self.setup else self.drawing
         elif outcome and setup is self.setup:
             question = f"This will take about {text.duration(outcome)}. You can close the page meanwhile."
             self.question = Question(question, "Start it", lambda: self.start(launch.kind, ask=False))

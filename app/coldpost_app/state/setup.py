@@ -14,9 +14,12 @@ from coldpost.networks.priors import PHANTOMS
 from coldpost.settings import METHODS, SearchSettings, Settings
 from coldpost.tuning.search import Search
 from coldpost_app import text
-from coldpost_app.state.source import File, Source
+from coldpost_app.state.file import File
+from coldpost_app.state.source import Source
+from coldpost_app.state.task import Task
 
 _USUAL_PRESETS = {"untrained": "untrained", "pre-trained": "fast"}
+ONE_SLICE = "This task takes one slice at a time; only “Denoise” takes a whole series."
 
 
 def _prior_of(settings: Settings) -> str:
@@ -58,7 +61,7 @@ class Setup:
     set_aside: tuple[Settings, ...] = ()
     """What was last set for each other preset and method. It comes back with them."""
     prior_is_chosen: bool = False
-    """Until the user has chosen, an upload takes the pre-trained prior."""
+    """Until the user has chosen, an upload or a restoration takes the pre-trained prior."""
     search: SearchSettings = field(default_factory=SearchSettings)
     box: dict[str, tuple[float, float]] = field(default_factory=dict)
     """The ranges to search, where they are not the preset's."""
@@ -83,6 +86,8 @@ class Setup:
 
     def work(self, kind: str) -> Work:
         source = self.source
+        if source.obstacle:
+            raise SettingsError(source.obstacle)
         if source.mode == "reference" and source.reference is None:
             raise SettingsError("Upload the clean reference, or choose “Its own” noise.")
         if source.noise_from == "flat" and source.flat is None:
@@ -90,6 +95,8 @@ class Setup:
         if source.noise_from == "repeat" and source.repeat is None:
             raise SettingsError("Upload the repeat exposure, or measure the noise in “The whole image”.")
         if kind == "series" and (series := source.series):
+            if source.task.restores:
+                raise SettingsError(ONE_SLICE)
             if source.mode != "own":
                 raise SettingsError("A series is denoised with “Its own” noise; choose that first.")
             return SeriesDenoising(series, series.digest, source.file.index, self.problem, self.settings)
@@ -139,6 +146,9 @@ class Setup:
         used = (each.preset for each in (self.settings, *self.set_aside) if _prior_of(each) == prior)
         return self.with_settings(self.settings_for(next(used, _USUAL_PRESETS[prior]), self.settings.method))
 
+    def with_best_prior(self) -> "Setup":
+        return self if self.prior_is_chosen else self.with_prior("pre-trained")
+
     def with_slices_of(self, work: Work) -> "Setup":
         """A large series is stored once, in its work, and a command's stays in its files."""
         if not isinstance(work, SeriesDenoising) or self.source.file.series:
@@ -149,8 +159,13 @@ class Setup:
         return replace(self, source=replace(self.source, upload=file, size=work.series.size))
 
     def with_source(self, source: Source) -> "Setup":
-        """With another image, to which no region applies."""
-        return replace(self, source=source, region=None)
+        """With another image, to which no region applies. The kind of task stays."""
+        task = self.source.task
+        return replace(self, source=source.for_task(task.for_another_image()) if task.restores else source, region=None)
+
+    def with_task(self, task: Task) -> "Setup":
+        setup = replace(self, source=self.source.for_task(task))
+        return replace(setup, region=None).with_best_prior() if task.restores else setup
 
     def at_size(self, size: int | None) -> "Setup":
         """Its regions keep their place in the picture, unless they become too small."""

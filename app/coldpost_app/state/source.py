@@ -1,79 +1,27 @@
 """The user's choices about the image and its noise, and the problem that follows from them."""
 
+import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
 
-from coldpost.errors import ImageError
+from coldpost.errors import ColdpostError, ImageError, explain
 from coldpost.evaluation.peers import best_blur
 from coldpost.fitting.problem import Problem
 from coldpost.images.files import SAMPLES, read_sample
-from coldpost.images.image import Image, Region, blankness, check_frame, digest, not_blank
+from coldpost.images.image import Image, Region, digest
 from coldpost.images.reference import Units, converted
-from coldpost.images.series import Series, SeriesFile, series_among
+from coldpost.images.series import Series
 from coldpost.physics.hints import Hints
-from coldpost.physics.noise import add_noise
+from coldpost.physics.noise import Noise, add_noise
 from coldpost.settings import ADDED_NOISE
+from coldpost_app.state.file import File
+from coldpost_app.state.task import Task
 
 SAMPLE_SIZE = 256
 _MOST_BLURRED_PIXELS = 1024**2  # tuning a blur on more would keep the user waiting
-MOST_STORED_BYTES = 32 * 2**20  # of a stack, which each of its runs would otherwise store whole
-
-
-@dataclass(frozen=True, eq=False)
-class File:
-    """One frame of a file, or one slice of a series, at its full size."""
-
-    image: Image
-    uploaded: tuple[Series, ...] = field(default=(), repr=False)
-    """All that came with it, if it is not alone."""
-    chosen: int = 0
-    """Which of those it is from."""
-    index: int = 0
-    left_out: tuple[str, ...] = ()
-    """The files that came with it and could not be read as images."""
-    unstored: int = 0
-    """How many other slices came with it, if they were too large to be stored with a run."""
-
-    @classmethod
-    def of_files(cls, files: list[SeriesFile]) -> "File":
-        found, left_out = series_among(files)
-        return replace(cls.of_series(tuple(found)), left_out=tuple(left_out))
-
-    @classmethod
-    def of_series(cls, uploaded: tuple[Series, ...], chosen: int = 0) -> "File":
-        """At a stack's first frame that is not blank, or a scan's middle slice."""
-        series = uploaded[chosen]
-        order = range(0 if series.is_stack else len(series) // 2, len(series))
-        index = next((index for index in order if not blankness(series[index])), order[0])
-        return cls(not_blank(series[index]), uploaded if sum(map(len, uploaded)) > 1 else (), chosen, index)
-
-    @property
-    def series(self) -> Series | None:
-        """Its own, if that has other slices."""
-        return self.uploaded[self.chosen] if self.uploaded and len(self.uploaded[self.chosen]) > 1 else None
-
-    @property
-    def position(self) -> int:
-        return self.index if self.series or self.unstored else self.image.frame
-
-    def at(self, index: int) -> "File":
-        """A single picture serves for every frame."""
-        image, series = self.image, self.series
-        if index == self.position or (series is None and image.frames == 1 and not self.unstored):
-            return self
-        if series is None:
-            raise ImageError(f"Only frame {self.position} of {image.name} is here. Upload it again for its others.")
-        check_frame(index, len(series), image.name)
-        return replace(self, image=not_blank(series[index]), index=index)
-
-    def storable(self) -> "File":
-        size = sum(len(file.data or b"") for series in self.uploaded for file in series.files)
-        if size <= MOST_STORED_BYTES:
-            return self
-        return File(self.image, index=self.index, unstored=self.unstored + sum(map(len, self.uploaded)) - 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +41,7 @@ class Source:
     noise_level: float | None = None
     """In the image's units, as the page shows them."""
     noise_correlation: float | None = None
+    task: Task = field(default_factory=Task)
 
     @classmethod
     def of_problem(cls, problem: Problem) -> "Source":
@@ -105,8 +54,9 @@ class Source:
             repeat=File(hints.repeat) if hints.repeat else None,
             noise_level=hints.level and float(f"{hints.level * abs(image.slope):.12g}"),
             noise_correlation=hints.correlation,
+            task=Task.of(problem.operator),
         )
-        if clean is not None and (added := _added_noise(image, clean)):
+        if clean is not None and problem.operator is None and (added := _added_noise(image, clean)):
             source = replace(source, upload=File(clean), mode="simulated", added_noise=added)
         elif clean is not None:
             source = replace(source, mode="reference", reference=File(clean))
@@ -124,11 +74,38 @@ class Source:
     @cached_property
     def image(self) -> Image:
         """At the working size, before any simulated noise."""
-        return self._at_size(self.file.image)
+        image = self.file.image
+        if not self.is_sinogram:
+            return self._at_size(image)
+        if self.task.views == "rows":
+            return image
+        return replace(image, pixels=image.pixels.T.copy(), padding=None if image.padding is None else image.padding.T)
+
+    @property
+    def is_sinogram(self) -> bool:
+        return self.task.kind == "ct" and self.mode != "simulated"
+
+    @property
+    def problem(self) -> Problem:
+        """While there is an `obstacle`, the bare image, only to be shown."""
+        return self._posed[0]
+
+    @property
+    def obstacle(self) -> str:
+        """Why the task cannot start. Its choices must fit one another, so none can be refused as it is made."""
+        return self._posed[1]
 
     @cached_property
-    def problem(self) -> Problem:
-        whole = self.file.image
+    def _posed(self) -> tuple[Problem, str]:
+        try:
+            return self._pose(), ""
+        except ColdpostError as error:
+            if not self.task.restores:
+                raise
+            return Problem(self.image, Noise((0.0,), (0.0,))), explain(error)
+
+    def _pose(self) -> Problem:
+        whole, operator = self.file.image, self.task.operator(self.image, self.mode == "simulated")
         repeat = self.repeat if self.noise_from == "repeat" else None
         hints = Hints(
             self.noise_level and self.noise_level / abs(whole.slope),
@@ -137,17 +114,29 @@ class Source:
             self._at_size(converted(repeat.image, whole, role="repeat exposure")) if repeat else None,
         )
         if self.mode == "simulated":
-            return Problem.simulated(self.image, self.added_noise, hints)
+            return Problem.simulated(self.image, self.added_noise, hints, operator)
         if self.mode == "own" or self.reference is None:
-            return Problem.of(self.image, None, hints)
-        return Problem.of(
-            self.image, self._at_size(converted(self.reference.image, whole, self.reference_units)), hints
-        )
+            return Problem.of(self.image, None, hints, operator)
+        reference = self.reference.image
+        if self.task.keeps_grid:
+            reference = self._at_size(converted(reference, whole, self.reference_units))
+        elif self.task.kind == "enlarge" and self.size:
+            reference = reference.shrunk(self.size * self.task.factor)
+        return Problem.of(self.image, reference, hints, operator)
 
     @cached_property
     def input_key(self) -> str:
         """The same for two sources that put the same picture before the denoiser, whatever they say of it."""
-        return _key(self.problem.image)
+        problem = self.problem
+        if not self.task.restores:
+            return _key(problem.image)
+        geometry = repr(problem.operator and problem.operator.summary()).encode()
+        return f"{_key(problem.image)} {self.task.kind} {hashlib.sha256(geometry).hexdigest()}"
+
+    @cached_property
+    def scene_key(self) -> str:
+        """The same for as long as one window suits the pictures: through a series, or while holes are painted."""
+        return _key(self.image) if self.task.kind == "inpaint" else self.series_key or self.input_key
 
     @property
     def series(self) -> Series | None:
@@ -158,21 +147,28 @@ class Source:
     @property
     def series_key(self) -> str:
         """As `input_key`, for all slices. Empty if the input is not one of them as it is."""
-        series = self.file.series
-        return f"{series.name} {series.digest} {self.size}" if series and self.mode != "simulated" else ""
+        series = None if self.mode == "simulated" or self.task.restores else self.file.series
+        return f"{series.name} {series.digest} {self.size}" if series else ""
 
     @cached_property
     def reference_key(self) -> str:
         return _key(self.problem.reference) if self.problem.reference else ""
 
     @cached_property
-    def blur_psnr(self) -> float | None:
+    def baseline(self) -> tuple[str, float] | None:
+        """A plain method's name and its PSNR, given a clean image."""
         problem = self.problem
-        affordable = problem.reference is not None and problem.image.pixels.size <= _MOST_BLURRED_PIXELS
-        return problem.score(best_blur(problem)) if affordable else None
+        if problem.reference is None:
+            return None
+        if problem.operator:
+            return problem.operator.classical_name, problem.score(problem.canvas.pixels)
+        affordable = problem.image.pixels.size <= _MOST_BLURRED_PIXELS
+        return ("Best blur", problem.score(best_blur(problem))) if affordable else None
 
     @cached_property
     def noise_description(self) -> str:
+        if self.obstacle:
+            return ""
         hints = self.problem.hints
         origin = "In the flat region" if hints.flat else "From the repeat" if hints.repeat else "Estimated"
         if hints.level is not None or hints.correlation is not None:
@@ -181,12 +177,32 @@ class Source:
 
     def prepared(self) -> "Source":
         """With the slow properties computed, which is work for a background thread."""
-        _ = self.input_key, self.series_key, self.reference_key, self.blur_psnr, self.noise_description
+        _ = (
+            self.input_key,
+            self.scene_key,
+            self.reference_key,
+            self.baseline,
+            self.noise_description,
+            self.problem.canvas,
+        )
         return self
 
     def at_frame(self, frame: int) -> "Source":
         upload, reference, repeat = (each and each.at(frame) for each in (self.upload, self.reference, self.repeat))
         return replace(self, upload=upload, reference=reference, repeat=repeat)
+
+    def for_task(self, task: Task) -> "Source":
+        """With the task's usual simulated noise unless another was typed, and without what does not suit it."""
+        before, source = self.task, replace(self, task=task)
+        if task.kind == before.kind:
+            return source
+        if self.added_noise == before.words.added_noise:
+            source = replace(source, added_noise=task.words.added_noise)
+        if self.reference and not (task.keeps_grid and before.keeps_grid):
+            source = replace(source, reference=None, mode="own" if self.mode == "reference" else self.mode)
+        if "ct" in (task.kind, before.kind) and self.mode == "simulated":  # a sinogram's values are on another scale
+            source = replace(source, noise_level=None)
+        return replace(source, noise_from="image") if task.restores else source
 
     def with_likely_units(self) -> "Source":
         """With a reference that makes no sense as stored values taken as rescaled ones. The page shows which."""

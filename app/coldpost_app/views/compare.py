@@ -12,9 +12,9 @@ from coldpost_app import text
 from coldpost_app.components.form import Control
 from coldpost_app.components.table import TextTable
 from coldpost_app.plots.calibration import calibration_plot
-from coldpost_app.plots.curves import CurvePlot, comparison_curves
+from coldpost_app.plots.curves import CurvePlot, comparison_curves, comparison_level
 from coldpost_app.plots.gallery import GALLERY_HELP, Gallery
-from coldpost_app.plots.maps import MAPS
+from coldpost_app.plots.maps import maps_of
 from coldpost_app.state import actions
 from coldpost_app.state.history import outdated
 from coldpost_app.views.base import SOON, Text, View, button, notes
@@ -41,9 +41,8 @@ class CompareView(View):
             backend="bokeh", linked_axes=False, sizing_mode="stretch_both", margin=0, styles={"flex": "0 0 36%"}
         )
         plots = pn.Row(pn.pane.Bokeh(self._curves.figure), self._diagram, sizing_mode="stretch_both", min_height=240)
-        self._scores = pn.Column(
-            self._table, plots, Text(text.COMPARISON_HELP), sizing_mode="stretch_both", css_classes=["scrolls"]
-        )
+        self._help = Text()
+        self._scores = pn.Column(self._table, plots, self._help, sizing_mode="stretch_both", css_classes=["scrolls"])
         self._pictures = pn.Column(sizing_mode="stretch_both", css_classes=["scrolls"])
         self._empty = Text(_EMPTY, "empty", margin=40)
         return pn.Column(
@@ -75,7 +74,7 @@ class CompareView(View):
         yield Control("radio", "Show", partial(setattr, self, "_part"), self._part, parts)
         if self._part == "pictures":
             choose = partial(setattr, self, "_map_name")
-            maps = {name: name for name in MAPS}
+            maps = {name: name for name in maps_of(job.run.work.problems[0])}
             yield Control("select", "Map", choose, self._map_name, maps, style="inline", help=GALLERY_HELP)
         yield from self.downloads(lambda: job.run, "Report", "CSV")
         if self._part == "warnings":
@@ -87,6 +86,7 @@ class CompareView(View):
         job = shown[1] if shown else None
         if job is not self._job:
             self._job, self._drawn, self._gallery = job, None, None
+            self._map_name = "Expected error"
         table: Table | None = job.run.outcome if job else None
         if self._part == "warnings" and not (table and table.warnings):
             self._part = "scores"
@@ -99,8 +99,8 @@ class CompareView(View):
 
     def _show_scores(self, table: Table) -> None:
         self._table.set_rows(text.comparison_rows(table))
-        blur = "Best blur", table.peers["Gaussian blur"].psnr
-        self._curves.show("PSNR: mean and range over seeds", PSNR, comparison_curves(table), blur)
+        self._help.set_text(text.comparison_help(self.session.setup.source.task.restores))
+        self._curves.show("PSNR: mean and range over seeds", PSNR, comparison_curves(table), comparison_level(table))
         drawn, self._drawn = self._drawn, sum(entry.result is not None for entry in table.entries)
         if drawn != self._drawn:
             self._diagram.object = calibration_plot(table, responsive=True)

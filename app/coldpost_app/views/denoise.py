@@ -1,4 +1,4 @@
-"""The input, the denoised image and an uncertainty map, over the run's curve."""
+"""The input, any classical answer, the result and an uncertainty map, over the run's curve."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -15,16 +15,18 @@ from coldpost.settings import STRENGTH, Spec
 from coldpost_app import text
 from coldpost_app.components.form import Control
 from coldpost_app.plots.curves import Curve, CurvePlot
-from coldpost_app.plots.maps import MAPS, Drawn, Wanted, draw
+from coldpost_app.plots.maps import MAPS, Drawn, Wanted, draw, maps_of
 from coldpost_app.plots.pictures import Picture, Viewport
 from coldpost_app.plots.theme import SERIES
 from coldpost_app.plots.wipe import Wipe
 from coldpost_app.reports import archive_of
 from coldpost_app.state.chores import Follower
-from coldpost_app.state.fields import parse
+from coldpost_app.state.field import parse
 from coldpost_app.state.history import Card, Denoised, curve_labels, differences, outdated
 from coldpost_app.state.session import Question
 from coldpost_app.views.base import SOON, View, button, filling, notes
+from coldpost_app.views.data import DataPictures
+from coldpost_app.views.painting import Painting
 from coldpost_app.views.window import Window
 
 _SAMPLE = Spec(
@@ -34,7 +36,7 @@ _SAMPLE = Spec(
     int,
     (0, 20),
 )
-_WIPE = "The input and the result in one large picture, with a divider to drag."
+_WIPE = "The result and the picture before it in one large picture, with a divider to drag."
 
 
 class DenoiseView(View):
@@ -62,10 +64,12 @@ class DenoiseView(View):
         self._wipe, self._wipes = Wipe(self._input, self._output), False
         first, *beside = (pn.pane.Bokeh(each.figure, css_classes=["shrinks"]) for each in pictures)
         self._beside, self._below = beside, filling(pn.pane.Bokeh(self._curves.figure))
+        self._data = DataPictures(self._viewport, partial(self.poll_in, SOON))
+        self._painting = Painting(self.session, self._data.linked)
         return pn.Column(
             pn.Row(self._window.slider, self.form(self._tools, align="end"), sizing_mode="stretch_width"),
             self.form(self._remarks),
-            filling(first, *beside, share=2),
+            filling(*self._data.panes, first, *beside, share=2),
             self._below,
             self.form(self._outputs),
             sizing_mode="stretch_both",
@@ -77,14 +81,14 @@ class DenoiseView(View):
 
     @property
     def _maps(self) -> list[str]:
-        return [name for name in MAPS if name != "True error" or self.session.setup.source.problem.reference]
+        return maps_of(self.session.setup.source.problem)
 
     @property
     def _map_name(self) -> str:
         return self._chosen_map if self._chosen_map in self._maps else self._maps[0]
 
     def _tools(self) -> Iterator[Control]:
-        session = self.session
+        session, task = self.session, self.session.setup.source.task
         label = (
             "Now drag on the input"
             if session.drawing
@@ -93,8 +97,13 @@ class DenoiseView(View):
             else "Draw a region"
         )
         yield from self._window.presets()
-        yield button(label, self._toggle_region, name="region")
-        yield button("Reset zoom", self._viewport.reset)
+        if not task.restores:
+            yield button(label, self._toggle_region, name="region")
+        elif task.kind == "inpaint":
+            yield self._painting.switch()
+        yield button("Reset zoom", self._data.reset)
+        if self._painting.is_on:
+            return
         toggle = partial(setattr, self, "_wipes", not self._wipes)
         yield button("Side by side" if self._wipes else "Wipe", toggle, name="wipe", help=_WIPE)
         if self._wipes:
@@ -104,6 +113,11 @@ class DenoiseView(View):
         yield Control("select", "Map", choose, self._map_name, options, style="right inline", help=explained)
 
     def _remarks(self) -> Iterator[Control]:
+        source = self.session.setup.source
+        if self._painting.is_on:
+            yield from self._painting.tools()
+        if not (self._painting.is_on and source.task.is_unpainted):
+            yield from notes(source.obstacle, style="warning")
         if shown := self._shown:
             # Those of an unfinished fit would pass.
             if shown.card.kind == "series" or all(
@@ -114,16 +128,17 @@ class DenoiseView(View):
 
     def _outputs(self) -> Iterator[Control]:
         session, shown = self.session, self._shown
-        strength = session.strength
+        strength, task = session.strength, session.setup.source.task
         can_blend = shown is not None and shown.result.noisy is not None
-        yield Control(
-            "slider",
-            STRENGTH.label,
-            (lambda text: setattr(session, "strength", parse(STRENGTH, text))) if can_blend else None,
-            text.number(strength),
-            help=STRENGTH.help,
-            scale=(*STRENGTH.bounds, 0.05),
-        )
+        if not task.restores:
+            yield Control(
+                "slider",
+                STRENGTH.label,
+                (lambda text: setattr(session, "strength", parse(STRENGTH, text))) if can_blend else None,
+                text.number(strength),
+                help=STRENGTH.help,
+                scale=(*STRENGTH.bounds, 0.05),
+            )
         yield Control(
             "slider",
             _SAMPLE.label,
@@ -133,8 +148,13 @@ class DenoiseView(View):
             help=_SAMPLE.help,
             scale=(*_SAMPLE.bounds, 1),
         )
+        if task.restores:
+            caution = f"{operator.caution} " if (operator := session.setup.source.problem.operator) else ""
+            yield Control("note", f"{caution}Strength and regions are for denoising only.", name="facts", style="grows")
         blended = (lambda: replace(shown.run, outcome=shown.result.blended(strength))) if shown else None
-        yield from self.downloads(blended, "Denoised image", "Expected error", "Settings")
+        yield from self.downloads(
+            blended, "Result" if task.restores else "Denoised image", "Expected error", "Settings"
+        )
         whole = session.history.latest(session.setup, "series")
         if whole and (file := archive_of(whole[1].run, strength)):
             yield button("↓ Series", partial(self._download_series, whole[0], *file))
@@ -155,16 +175,21 @@ class DenoiseView(View):
 
     def update(self) -> None:
         self._show_pictures()
-        self._show_wipe()
+        self._arrange()
+        self._painting.update()
 
     def _show_pictures(self) -> None:
         setup, shown = self.session.setup, self._shown
-        image = setup.source.problem.image
+        source = setup.source
+        image = source.problem.canvas
         whole = Region(0, 0, *image.pixels.shape)
         scale = self._window.scale()
         for picture in (self._input, self._output):
             picture.set_scale(scale, image.units)
-        self._input.show(image.pixels, whole, image.slope, image.intercept)
+        if source.obstacle:
+            self._input.clear("The classical answer\nappears here.")
+        else:
+            self._input.show(image.pixels, whole, image.slope, image.intercept)
         self._show_regions()
         if shown is None:
             self._viewport.frame(whole)
@@ -176,29 +201,43 @@ class DenoiseView(View):
         region = shown.run.work.problems[0].region
         self._viewport.frame(region if region and region == setup.region and not self.session.drawing else whole)
         self._show_result(
-            Wanted(shown.result, setup.source.problem, region, self.session.strength, self._map_name, self._sample),
+            Wanted(
+                shown.result,
+                source.problem,
+                region,
+                self.session.strength,
+                self._map_name,
+                self._sample,
+                source.task.words.done,
+            ),
             whole,
         )
         self._show_curves(shown)
 
-    def _show_wipe(self) -> None:
+    def _arrange(self) -> None:
+        """Wiping and painting each take all the room."""
+        source, shown, paints = self.session.setup.source, self._shown, self._painting.is_on
+        wipes = self._wipes and not paints
+        self._data.show(source if source.task.restores and not wipes else None, self._window.scale())
         for part in self._beside:
-            part.visible = not self._wipes
-        self._below.visible = not (
-            self._wipes or (self._shown and self._shown.card.kind == "series")
-        )  # a slice has no curve
-        title = "Input"
-        if self._wipes:
-            self._wipe.show(self.session.setup.source.image.pixels.shape[1] / 2)
-            title += f"  ◂ ▸  {self._output.figure.title.text}" if self._shown else ": press Denoise, to wipe over it"
+            part.visible = not (wipes or paints)
+        self._below.visible = not (wipes or paints or (shown and shown.card.kind == "series"))  # a slice has no curve
+        title = "Classical" if source.task.restores else "Input"
+        if operator := source.problem.operator:
+            title = operator.classical_name + (f": {source.baseline[1]:.2f} dB" if source.baseline else "")
+        if wipes:
+            self._wipe.show(source.problem.canvas.pixels.shape[1] / 2)
+            verb = source.task.words.verb
+            title += f"  ◂ ▸  {self._output.figure.title.text}" if shown else f": press {verb}, to wipe over it"
         else:
             self._wipe.hide()
         self._input.figure.title.update(text=title)
 
     def _clear(self) -> None:
-        self._output.clear("Press Denoise to fill this in.")
-        self._map.clear("How far to trust each pixel\nappears here.")
-        self._output.figure.title.update(text="Denoised")
+        task = self.session.setup.source.task
+        self._output.clear(f"Press {task.words.verb}." if task.restores else "Press Denoise to fill this in.")
+        self._map.clear("How far to trust each\npixel appears here.")
+        self._output.figure.title.update(text=task.words.done)
         self._map.figure.title.update(text=self._map_name)
 
     def _show_result(self, wanted: Wanted, whole: Region) -> None:
@@ -207,7 +246,7 @@ class DenoiseView(View):
             self.poll_in(SOON // 3)
         if latest is None or latest[0].problem is not wanted.problem:
             return self._clear()
-        (made_for, future), image = latest, wanted.problem.image
+        (made_for, future), image = latest, wanted.problem.canvas
         with self.session.reporting():
             drawn, placed = future.result(), made_for.region or whole
             self._output.show(drawn.picture, placed, image.slope, image.intercept)
@@ -225,12 +264,12 @@ class DenoiseView(View):
             for each, label in zip(cards, curve_labels(cards), strict=True)
             if each.progress
         ]
-        blur = None if setup.region or not card.is_scored_like(setup) else setup.source.blur_psnr
+        baseline = None if setup.region or not card.is_scored_like(setup) else setup.source.baseline
         self._curves.show(
             f"{result.score_name}: {result.score:.2f}, {text.SCORE_HELP[result.score_name]}",
             result.score_name,
             curves,
-            None if blur is None else ("Best blur", blur),
+            baseline,
         )
 
     def _show_regions(self) -> None:
@@ -242,7 +281,7 @@ class DenoiseView(View):
                 rows, columns = region.slices
                 outline.update(left=columns.start, right=columns.stop, top=rows.start, bottom=rows.stop)
         pan = next(tool for tool in toolbar.tools if isinstance(tool, PanTool))
-        toolbar.active_drag = self._selector if self.session.drawing else pan
+        toolbar.active_drag = pan if self.session.drawing in (None, "mask") else self._selector
 
     def _toggle_region(self) -> None:
         session = self.session
@@ -253,7 +292,7 @@ class DenoiseView(View):
 
     def _region_drawn(self, event: Any) -> None:
         session = self.session
-        if event.final and (name := session.drawing):
+        if event.final and (name := session.drawing) in ("region", "flat"):
             with session.action():
                 image = session.setup.source.image
                 ends = [[event.geometry[f"{axis}{end}"] for axis in "yx"] for end in "01"]

@@ -21,12 +21,21 @@ class Header(View):
     def build(self) -> pn.viewable.Viewable:
         self._status = Status(sizing_mode="stretch_width", height=42, margin=(0, 14), css_classes=["shrinks"])
         self._status.param.update(user=self.session.owner, logout_url=logout_url() or "")
-        brand = Text("coldpost", "brand", sizing_mode=None, width=272, align="center", margin=(0, 14))
+        brand = Text("coldpost", "brand", sizing_mode=None, width=92, align="center", margin=(0, 0, 0, 14))
+        task = self.form(
+            lambda: self.fields("task", style="inline grows"),
+            sizing_mode=None,
+            width=176,
+            align="center",
+            margin=(0, 12, 0, 6),
+        )
         tabs = self.form(self._tabs, sizing_mode=None, width=366, margin=0)
-        return pn.Row(brand, tabs, self._status, sizing_mode="stretch_width", css_classes=["bar"])
+        return pn.Row(brand, task, tabs, self._status, sizing_mode="stretch_width", css_classes=["bar"])
 
     def _tabs(self) -> Iterator[Control]:
         labels = {name: page.label for name, page in PAGES.items()}
+        if self.session.setup.source.task.restores:
+            labels["denoise"] = "Restore"
         yield Control("radio", "Views", partial(setattr, self.session, "view"), self.session.view, labels, style="tabs")
 
     def update(self) -> None:
@@ -44,12 +53,15 @@ class Header(View):
         if job is None:
             return "Ready"
         session, record = self.session, job.run.record
+        task = record.task if record.kind == "denoise" else ""
         if job.done.is_set():
-            return f"{text.KINDS[record.kind]} {'is not running here' if record.state == 'running' else record.state}"
+            name = task or text.KINDS[record.kind]
+            return f"{name} {'is not running here' if record.state == 'running' else record.state}"
         if place := session.service.local.place(job.runner):
             return f"Waiting: number {place} in the queue"
         shown, left = session.history.latest(session.setup, record.kind), job.seconds_left
-        doing = _DOING[record.kind] + ("" if shown and shown[1] is job else " an earlier image")
+        earlier = "" if shown and shown[1] is job else " of an earlier input" if task else " an earlier image"
+        doing = (task or _DOING[record.kind]) + earlier
         return f"{doing}: {job.fraction:.0%}" + (f", {text.duration(left)} left" if left else "")
 
 

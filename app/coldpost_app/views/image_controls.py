@@ -9,11 +9,19 @@ from coldpost.images.series import SeriesFile
 from coldpost_app.components.form import Control
 from coldpost_app.components.upload import Upload
 from coldpost_app.state import actions
+from coldpost_app.state.file import File
 from coldpost_app.state.session import Session
-from coldpost_app.state.source import File
+from coldpost_app.state.setup import ONE_SLICE
 from coldpost_app.views.base import Fold, View, button, notes
 
 _MARGIN = (3, 12)
+_UPLOAD = "Upload DICOM, PNG, TIFF, JPEG or .npy"
+# By task, what becomes of the image: as it is, and with simulated noise.
+_TAKEN_AS = {
+    "inpaint": ("What the image holds in its holes is never read.", "The holes are cut out of the clean image."),
+    "enlarge": ("The image is enlarged as it is.", "The clean image is shrunk, and then enlarged again."),
+    "ct": ("The image is taken as a parallel-beam sinogram.", "The image is taken as a slice, and scanned."),
+}
 
 
 class ImageControls(View):
@@ -21,11 +29,17 @@ class ImageControls(View):
         self._fold = Fold("Noise level and defects", "Noise level and defects")
         self._reference = self._upload("Upload the clean reference", actions.upload_reference)
         self._repeat = self._upload("Upload the repeat exposure", actions.upload_repeat)
+        self._mask = self._upload("Upload a mask: not zero where missing", actions.upload_mask)
+        self._angles = self._upload("Upload the angles", actions.upload_angles)
+        self._file = self._upload(_UPLOAD, actions.upload)
         form = partial(self.form, margin=_MARGIN)
         return pn.Column(
             form(lambda: [Control("heading", "Image")]),
-            self._upload("Upload DICOM, PNG, TIFF, JPEG or .npy", actions.upload),
+            self._file,
             form(self._image),
+            self._mask,
+            self._angles,
+            form(self._mode),
             self._reference,
             form(self._noise),
             self._repeat,
@@ -35,6 +49,8 @@ class ImageControls(View):
 
     def update(self) -> None:
         source = self.session.setup.source
+        self._file.label = "Upload a sinogram or a slice" if source.task.kind == "ct" else _UPLOAD
+        self._mask.visible, self._angles.visible = source.task.kind == "inpaint", source.is_sinogram
         self._reference.visible = source.mode == "reference"
         self._repeat.visible = self._fold.is_open and source.noise_from == "repeat"
 
@@ -54,6 +70,19 @@ class ImageControls(View):
         if left_out := source.file.left_out:
             more = f" and {len(left_out) - 5} more" if len(left_out) > 5 else ""
             yield from notes(f"Left out, as no readable image: {', '.join(left_out[:5])}{more}.", style="caution")
+        if source.task.restores:
+            yield from self._task()
+
+    def _task(self) -> Iterator[Control]:
+        source = self.session.setup.source
+        yield from notes(ONE_SLICE if source.file.series else "")
+        yield Control("heading", source.task.words.label)
+        yield from self.fields("factor", "blur")
+        yield from self.fields("angles", style="wide" if source.is_sinogram else "half")
+        yield from self.fields("centre", "views")
+        yield from notes(_TAKEN_AS[source.task.kind][source.mode == "simulated"])
+
+    def _mode(self) -> Iterator[Control]:
         yield Control("heading", "Noise", name="heading")
         yield from self.fields("mode", style="wide", kind="radio")
 

@@ -25,7 +25,7 @@ from coldpost_app.measure_report import LEGEND, measure_report
 from coldpost_app.plots.measured import CURVES, MeasuredPlot, Outlines, circle, measured_rows, path_of, with_lesion
 from coldpost_app.plots.pictures import Picture, Viewport
 from coldpost_app.state.chores import Follower
-from coldpost_app.state.fields import parse
+from coldpost_app.state.field import parse
 from coldpost_app.state.history import outdated
 from coldpost_app.state.measuring import LesionTest, Marks, Measured, Subject, measured
 from coldpost_app.views.base import SOON, Text, View, button, filling, notes
@@ -38,6 +38,10 @@ _TOOLS = {
     "line": ("Click on one side of an edge, and then on the other.", "row, column, row, column"),
     "lesion": ("Click where the disc is to go, and press “Plant and denoise”.", "row, column"),
 }
+_UNSUITED = (
+    "Measure is for the task “Denoise”: it compares a result with its input pixel by pixel, and a restoration has no "
+    "such input.\nThe Restore view shows how far to trust each pixel, and Compare scores it against a clean image."
+)
 
 
 class MeasureView(View):
@@ -73,7 +77,8 @@ class MeasureView(View):
         self._plots = {name: MeasuredPlot(name, sizing_mode="stretch_both") for name in CURVES}
         self._panes = {name: pn.pane.Bokeh(plot.figure, css_classes=["shrinks"]) for name, plot in self._plots.items()}
         self._advice = Text(style="empty", margin=14)
-        return pn.Column(
+        self._unsuited = Text(_UNSUITED, "empty", margin=40)
+        self._content = pn.Column(
             pn.Row(self._window.slider, self.form(self._tools, align="end"), sizing_mode="stretch_width"),
             self.form(self._placing),
             filling(
@@ -83,6 +88,7 @@ class MeasureView(View):
             self.form(self._outputs),
             sizing_mode="stretch_both",
         )
+        return pn.Column(self._unsuited, self._content, sizing_mode="stretch_both")
 
     def _tools(self) -> Iterator[Control]:
         yield from self._window.presets()
@@ -124,7 +130,11 @@ class MeasureView(View):
             yield button(label, partial(self._download, suffix), has_any and not self._follower.busy, help=LEGEND)
 
     def update(self) -> None:
+        restores = self.session.setup.source.task.restores
+        self._unsuited.visible, self._content.visible = restores, not restores
         self._follow_result()
+        if restores:
+            return
         self._measured = self._measure()
         found = self._measured and self._measured.found
         self._table.set_rows(measured_rows(found) if found and found.quantities else text.Rows([], []))
@@ -141,7 +151,7 @@ class MeasureView(View):
     def _follow_result(self) -> None:
         """The marks stay from run to run and from slice to slice, for as long as the size does."""
         session = self.session
-        if (shown := session.history.result(session.setup)) is None:
+        if session.setup.source.task.restores or (shown := session.history.result(session.setup)) is None:
             self._subject = self._made_of = None
             return self._forget_test()
         whole = session.setup.source.problem

@@ -28,7 +28,7 @@ class RunControls(View):
         setup = self.session.setup
         yield Control("heading", "Prior and posterior")
         yield from self.fields("prior", style="cards", kind="radio")
-        rows, columns = setup.region[2:] if setup.region else setup.source.image.pixels.shape
+        rows, columns = setup.region[2:] if setup.region else setup.source.problem.image.pixels.shape
         for name, spec in _SLIDERS.items():
             mark = (-math.log10(rows * columns), "▲ 1/N") if name == "temperature" else None
             yield from self.fields(name, style="", kind="log", scale=(*map(math.log10, spec.bounds), 0.05), mark=mark)
@@ -67,9 +67,10 @@ class RunButtons(View):
 
     def _controls(self) -> Iterator[Control]:
         session, setup = self.session, self.session.setup
-        series = setup.source.file.series
+        task = setup.source.task
+        series = None if task.restores else setup.source.file.series
         yield button(
-            "Denoise the region" if setup.region else "Denoise",
+            "Denoise the region" if setup.region else task.words.verb,
             partial(session.start, "denoise"),
             session.may_start("denoise"),
             name="denoise",

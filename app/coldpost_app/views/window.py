@@ -35,7 +35,7 @@ class Window:
     def scale(self) -> Scale:
         """Also brings the slider up to date."""
         source = self._session.setup.source
-        if (key := source.series_key or source.input_key) != self._key:
+        if (key := source.scene_key) != self._key:
             self._key = key
             self._reset()
         chosen_for, chosen = self._session.window or ("", self._own)
@@ -47,7 +47,7 @@ class Window:
         return scale
 
     def presets(self) -> Iterator[Control]:
-        if self._session.setup.source.image.units == "HU":
+        if self._session.setup.source.problem.canvas.units == "HU":
             names = {self._own[1:]: "Default"} | {ends: name for name, ends in _CT_WINDOWS.items()}
             now = names.get(self.slider.value, "Custom")
             options = {name: name for name in ("Default", *_CT_WINDOWS, now)}
@@ -55,7 +55,7 @@ class Window:
 
     def _reset(self) -> None:
         problem = self._session.setup.source.problem
-        image = problem.reference or problem.image
+        image = problem.reference or problem.canvas
         palette, low, high = grey_scale(image)
         start, end = window_limits(image)
         digits = 3 - math.floor(math.log10(end - start))

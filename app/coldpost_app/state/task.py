@@ -1,0 +1,127 @@
+"""What is to be done with the image: denoising, or a restoration with the choices behind its operator."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+import PIL.Image
+import PIL.ImageDraw
+from coldpost.physics.operators import Downsample, Inpaint, Operator, Radon
+from scipy import ndimage
+
+from coldpost.errors import SettingsError
+from coldpost.images.image import Array, Image
+
+SIMULATED_ANGLES = tuple(map(float, range(0, 180, 4)))
+_SMEAR = 3  # pixels, over which shrinking an image spreads what its holes hold
+
+
+class Kind(NamedTuple):
+    label: str
+    verb: str
+    """On the button that starts it."""
+    done: str
+    """The title of its result."""
+    added_noise: float
+    """What a simulation starts with, as a share of the data's range."""
+
+
+KINDS = {
+    "denoise": Kind("Denoise", "Denoise", "Denoised", 0.1),
+    "inpaint": Kind("Fill in holes", "Fill in", "Filled in", 0.03),
+    "enlarge": Kind("Enlarge", "Enlarge", "Enlarged", 0.01),
+    "ct": Kind("Reconstruct CT", "Reconstruct", "Reconstructed", 0.002),
+}
+
+
+@dataclass(frozen=True)
+class Stroke:
+    """In shares of the image's longer side, so that it keeps its place at any working size."""
+
+    points: tuple[tuple[float, float], ...]
+    """Across and down, from the top left corner."""
+    width: float
+    erases: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Each kind's choices stay while another is chosen."""
+
+    kind: Literal["denoise", "inpaint", "enlarge", "ct"] = "denoise"
+    mask: Array | None = field(default=None, repr=False)
+    """As uploaded, at any size. The strokes are painted over it."""
+    strokes: tuple[Stroke, ...] = field(default=(), repr=False)
+    factor: int = 2
+    blur: float = 0.0
+    angles: tuple[float, ...] = field(default=(), repr=False)
+    centre: float | None = None
+    views: Literal["rows", "columns"] = "rows"
+
+    @classmethod
+    def of(cls, operator: Operator | None) -> "Task":
+        match operator:
+            case Inpaint():
+                return cls("inpaint", mask=operator.missing)
+            case Downsample():
+                return cls("enlarge", factor=operator.factor, blur=operator.blur)
+            case Radon():
+                return cls("ct", angles=operator.angles, centre=operator.centre)
+        return cls()
+
+    @property
+    def words(self) -> Kind:
+        return KINDS[self.kind]
+
+    @property
+    def restores(self) -> bool:
+        return self.kind != "denoise"
+
+    @property
+    def keeps_grid(self) -> bool:
+        """Whether the result has the pixels of the input."""
+        return self.kind in ("denoise", "inpaint")
+
+    @property
+    def is_unpainted(self) -> bool:
+        return self.mask is None and not self.strokes
+
+    def for_another_image(self) -> "Task":
+        """Without what describes one image alone, which could fit the next by chance."""
+        return Task(self.kind, factor=self.factor, blur=self.blur)
+
+    def painted(self, stroke: Stroke) -> "Task":
+        return replace(self, strokes=(*self.strokes, stroke))
+
+    def operator(self, image: Image, is_simulated: bool) -> Operator | None:
+        """`image` is the truth if `is_simulated`, and else the data. Its NaN pixels are holes too."""
+        shape = image.pixels.shape
+        if self.kind == "inpaint":
+            if not (missing := self._missing(shape, is_simulated) | ~np.isfinite(image.pixels)).any():
+                raise SettingsError("Paint the missing pixels on the input, or upload a mask.")
+            return Inpaint(missing)
+        if self.kind == "ct":
+            if not (self.angles or is_simulated):
+                raise SettingsError(
+                    f"Type the sinogram's angles, or upload them: 0:180:{180 / shape[0]:.6g} spreads its {shape[0]} "
+                    "views over half a turn. If this image is a slice, choose “Simulated”."
+                )
+            return Radon(self.angles or SIMULATED_ANGLES, self.centre)
+        return Downsample(self.factor, self.blur) if self.kind == "enlarge" else None
+
+    def _missing(self, shape: tuple[int, ...], is_simulated: bool) -> Array:
+        size, missing = (shape[1], shape[0]), np.zeros(shape, bool) if self.mask is None else self.mask
+        if missing.shape != shape:
+            is_smeared = not is_simulated and missing.shape > shape
+            shares = PIL.Image.fromarray(missing.astype(np.float32)).resize(size, PIL.Image.Resampling.BOX)
+            missing = ndimage.maximum_filter(np.asarray(shares) > 0, 1 + 2 * _SMEAR * is_smeared)
+        sheet = PIL.Image.fromarray(missing.astype(np.uint8)).copy()
+        pen = PIL.ImageDraw.Draw(sheet)
+        for stroke in self.strokes:
+            points = [(int(across * max(shape)), int(down * max(shape))) for across, down in stroke.points]
+            width, ink = max(round(stroke.width * max(shape)), 1), int(not stroke.erases)
+            pen.line(points, ink, width)
+            for point in points:
+                pen.circle(point, (width - 1) / 2, ink)
+                pen.point(point, ink)
+        return np.asarray(sheet, bool)

@@ -1,0 +1,62 @@
+"""What a restoration starts from: a picture that moves with the others, or a sinogram, which cannot."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import panel as pn
+from coldpost.physics.grids import enlarged
+from coldpost.physics.operators import Downsample, Inpaint
+
+from coldpost.fitting.problem import Problem
+from coldpost.images.image import Array, Region
+from coldpost_app.plots.maps import Scale, grey_scale
+from coldpost_app.plots.pictures import Picture, Viewport
+from coldpost_app.state.source import Source
+
+
+class DataPictures:
+    def __init__(self, viewport: Viewport, on_move: Callable[[], None]) -> None:
+        self._viewports = viewport, Viewport(stretches=True)
+        self._viewports[1].on_move(on_move)
+        self.linked, self._sinogram = pictures = [
+            Picture(each, "Input", name=name, sizing_mode="stretch_both")
+            for each, name in zip(self._viewports, ("data", "sinogram"), strict=True)
+        ]
+        self.panes = [pn.pane.Bokeh(each.figure, css_classes=["shrinks"], visible=False) for each in pictures]
+        self._made: tuple[Problem, Array, Scale] | None = None
+
+    def reset(self) -> None:
+        for viewport in self._viewports:
+            viewport.reset()
+
+    def show(self, source: Source | None, scale: Scale) -> None:
+        """`scale` is the result's, which does not suit a sinogram."""
+        is_sinogram = source is not None and source.task.kind == "ct" and (source.is_sinogram or not source.obstacle)
+        self.panes[0].visible, self.panes[1].visible = source is not None and not is_sinogram, is_sinogram
+        if source is None:
+            return
+        problem, image = source.problem, source.problem.image
+        if is_sinogram and source.mode == "simulated":  # sums along lines, of what lies above air
+            image = replace(image, intercept=0.0, units=f"{image.units or 'value'} × px", inverted=False)
+        if self._made is None or self._made[0] is not problem:
+            self._made = problem, _pixels(problem), grey_scale(image)
+        _, pixels, own_scale = self._made
+        picture, whole = self._sinogram if is_sinogram else self.linked, Region(0, 0, *pixels.shape)
+        if is_sinogram:
+            self._viewports[1].frame(whole)
+        picture.set_scale(own_scale if is_sinogram else scale, image.units)
+        picture.show(pixels, whole, image.slope, image.intercept)
+        picture.figure.title.update(text=_title(problem, is_sinogram))
+
+
+def _pixels(problem: Problem) -> Array:
+    """Always a new array, so that a brush's stroke is answered even if it changed nothing."""
+    pixels = problem.image.pixels
+    return enlarged(pixels, problem.shape) if isinstance(problem.operator, Downsample) else pixels.view()
+
+
+def _title(problem: Problem, is_sinogram: bool) -> str:
+    rows, columns = problem.image.pixels.shape
+    if isinstance(problem.operator, Inpaint):
+        return f"Input: {problem.operator.missing.mean():.1%} missing"
+    return f"Sinogram: {rows} views" if is_sinogram else f"Input: {rows} × {columns}"
