@@ -19,7 +19,7 @@ from coldpost.images.dicom import open_dicom
 from coldpost.images.image import MAX_BYTES, MAX_STACK_BYTES, Array, Frames, Image, check_frame, not_blank
 from coldpost.images.tiff import encode_tiff, open_tiff, write_tiff_stack
 
-SAMPLES = {"chest": "RG1_UNCR.dcm", "leg": "RG3_UNCR.dcm"}
+SAMPLES = {"chest": "RG1_UNCR.dcm", "leg": "RG3_UNCR.dcm", "head": "693_UNCR.dcm"}
 SUFFIXES = {
     "dicom": (".dcm", ".dicom", ".ima"),
     "png": (".png",),
@@ -63,7 +63,7 @@ def opened(path: Path) -> BinaryIO:
 
 
 def read_sample(name: str) -> Image:
-    """One of `SAMPLES`: real radiographs from the pydicom-data package."""
+    """One of `SAMPLES`: two real radiographs and a CT slice, from the pydicom-data package."""
     if name not in SAMPLES:
         raise ImageError(f"There is no sample {name!r}; the samples are {', '.join(SAMPLES)}.")
     return decode_image((files("data_store") / "data" / SAMPLES[name]).read_bytes(), f"{name}.dcm")
