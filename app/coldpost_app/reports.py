@@ -15,7 +15,6 @@ import holoviews as hv
 from bokeh.embed import components
 from bokeh.layouts import row
 from bokeh.resources import Resources
-from coldpost.physics.operators import Downsample, Inpaint, Operator, Radon
 
 from coldpost import export
 from coldpost.evaluation.comparison import Comparison, Table
@@ -27,6 +26,7 @@ from coldpost.jobs.run import Run
 from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.work import Denoising, Work
+from coldpost.physics.operators import Downsample, Inpaint, Operator, Radon
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 from coldpost_app import text

@@ -17,9 +17,10 @@ from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
 from coldpost.physics.noise import Noise
 from coldpost_app.state import actions
+from coldpost_app.state.file import File
 from coldpost_app.state.session import Session
 from coldpost_app.state.setup import Setup
-from coldpost_app.state.source import File, Source
+from coldpost_app.state.source import Source
 from tests.support import wait_until
 
 LONG = 5000  # iterations, from which the forecast is an hour

@@ -9,7 +9,7 @@ from coldpost.jobs.run import Record
 from coldpost.jobs.space import size_text
 from coldpost.jobs.store import Store
 from coldpost_app.cli.terminal import print_rows, say
-from coldpost_app.text import Rows
+from coldpost_app.text import Rows, kind_of
 
 
 def show(store: Store) -> None:
@@ -46,6 +46,6 @@ def _rows(store: Store, records: list[Record]) -> Rows:
     def cells(record: Record) -> list[str]:
         state = "interrupted" if record.state == "running" and not store.is_claimed(record.id) else record.state
         started, size = record.created[:19].replace("T", " "), size_text(store.size(record))
-        return [started, record.kind, record.name, state, record.summary, size, record.id]
+        return [started, kind_of(record), record.name, state, record.summary, size, record.id]
 
     return Rows(["Started (UTC)", "Kind", "Image", "State", "Outcome", "Size", "Run"], list(map(cells, records)))

@@ -26,6 +26,7 @@ export function render({model, el}) {
   }
   const start = (chosen) => { if (chosen.length) { files = [...chosen]; send(0, 0) } }
 
+  model.on("label", idle)
   model.on("msg:custom", ({next}) => next === null ? idle() : send(...next))
   input.onchange = () => start(input.files)
   drop.ondragover = (event) => event.preventDefault()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bokeh.events import Pan, PanEnd, PanStart, Tap
-from bokeh.models import ColumnDataSource, CustomJS, PanTool
+from bokeh.models import ColumnDataSource, CustomJS, HoverTool, PanTool
 
 from coldpost_app.plots.pictures import Picture
 from coldpost_app.plots.theme import MISSING, TEXT
@@ -35,6 +35,8 @@ class Brush:
     def __init__(self, picture: Picture, on_stroke: Callable[[list[list[float]]], None]) -> None:
         """`on_stroke` gets each point's place across and down, in the picture's pixels."""
         self._plot = plot = picture.figure
+        self._hover = next(tool for tool in plot.tools if isinstance(tool, HoverTool))
+        self._hovered = list(self._hover.renderers)
         source = ColumnDataSource({"x": [], "y": []})
         self._dabs = plot.circle("x", "y", radius=1, source=source, line_color=None, visible=False)
         self._dabs.on_change("tags", lambda attr, old, new: on_stroke(new[1:]))
@@ -47,5 +49,6 @@ class Brush:
         """Without a `width`, a drag pans the picture again."""
         pan = next(tool for tool in self._plot.tools if isinstance(tool, PanTool))
         self._plot.toolbar.active_drag = None if width else pan
+        self._hover.renderers = [] if width else self._hovered  # its box would hide what is to be painted
         self._dabs.visible = bool(width)
         self._dabs.glyph.update(radius=(width or 1) / 2, fill_color=TEXT if erases else MISSING)

@@ -9,6 +9,7 @@ from bokeh import palettes
 from bokeh.events import DoubleTap
 from bokeh.models import (
     BasicTicker,
+    BasicTickFormatter,
     ColorBar,
     ColumnDataSource,
     CustomJS,
@@ -115,6 +116,7 @@ class Picture:
         self._bar = ColorBar(
             color_mapper=self.colours, title=" ", height=8, ticker=BasicTicker(desired_num_ticks=3), **COLOUR_BAR
         )
+        self._bar.formatter = BasicTickFormatter(power_limit_high=7)  # a sinogram's 1.500e+5 would not fit
         self._hint = Label(x=14, y=14, x_units="screen", y_units="screen", text="", **text_style("text", size=13))
         plot.add_layout(self._bar, "below")
         plot.add_layout(self._hint)
@@ -137,6 +139,10 @@ class Picture:
             self.colours.palette = palette
         self.colours.update(low=low, high=high)
         self._bar.title = units or "pixel value"
+
+    def set_narrow(self, is_narrow: bool) -> None:
+        """Four abreast, a small screen has no room for the usual titles."""
+        self.figure.title.update(text_font_size="12px" if is_narrow else "14px")
 
     def clear(self, hint: str) -> None:
         if self._values is not None:

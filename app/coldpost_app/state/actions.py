@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from dataclasses import asdict, replace
 
-from coldpost.images.companions import decode_angles, decode_mask, decode_sinogram
-from coldpost.physics.operators import Inpaint, Radon
-
 from coldpost.errors import ImageError
 from coldpost.evaluation.comparison import example
+from coldpost.images.companions import decode_angles, decode_mask, decode_sinogram
 from coldpost.images.series import SeriesFile
 from coldpost.jobs.saved_settings import checked_name
+from coldpost.physics.operators import Inpaint, Radon
 from coldpost.settings import AXIS, Settings
 from coldpost_app.state.file import File
 from coldpost_app.state.session import Message, Question, Session

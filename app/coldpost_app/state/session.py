@@ -266,7 +266,7 @@ class Session(param.Parameterized):
         """What the setup still lacks. Painting goes on from stroke to stroke."""
         source = self.setup.source
         if source.task.kind == "inpaint":
-            return "mask" if self.drawing == "mask" or source.task.is_unpainted else None
+            return "mask" if self.drawing == "mask" or source.lacks_holes else None
         return "flat" if source.noise_from == "flat" and source.flat is None else None
 
     def _take_in(self, launch: Launch, setup: Setup) -> None:

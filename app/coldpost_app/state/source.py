@@ -22,6 +22,7 @@ from coldpost_app.state.task import Task
 
 SAMPLE_SIZE = 256
 _MOST_BLURRED_PIXELS = 1024**2  # tuning a blur on more would keep the user waiting
+_TRANSPOSED = "The sinogram is transposed"
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +96,11 @@ class Source:
         """Why the task cannot start. Its choices must fit one another, so none can be refused as it is made."""
         return self._posed[1]
 
+    @property
+    def lacks_holes(self) -> bool:
+        """An image's own NaN pixels need no painting."""
+        return self.task.kind == "inpaint" and self.task.is_unpainted and bool(np.isfinite(self.image.pixels).all())
+
     @cached_property
     def _posed(self) -> tuple[Problem, str]:
         try:
@@ -102,7 +108,11 @@ class Source:
         except ColdpostError as error:
             if not self.task.restores:
                 raise
-            return Problem(self.image, Noise((0.0,), (0.0,))), explain(error)
+            obstacle = explain(error)
+            if _TRANSPOSED in obstacle:  # the library's advice is to turn the array, which a field does here
+                other = "Columns" if self.task.views == "rows" else "Rows"
+                obstacle = f"{obstacle.partition(' Each row')[0]} Set “Views are” to “{other}”."
+            return Problem(self.image, Noise((0.0,), (0.0,))), obstacle
 
     def _pose(self) -> Problem:
         whole, operator = self.file.image, self.task.operator(self.image, self.mode == "simulated")
@@ -156,12 +166,12 @@ class Source:
 
     @cached_property
     def baseline(self) -> tuple[str, float] | None:
-        """A plain method's name and its PSNR, given a clean image."""
+        """A plain method's name and its score. The blur must be tuned, so it needs a clean image."""
         problem = self.problem
-        if problem.reference is None:
-            return None
         if problem.operator:
             return problem.operator.classical_name, problem.score(problem.canvas.pixels)
+        if problem.reference is None:
+            return None
         affordable = problem.image.pixels.size <= _MOST_BLURRED_PIXELS
         return ("Best blur", problem.score(best_blur(problem))) if affordable else None
 
@@ -173,6 +183,8 @@ class Source:
         origin = "In the flat region" if hints.flat else "From the repeat" if hints.repeat else "Estimated"
         if hints.level is not None or hints.correlation is not None:
             origin = "As you set it"
+        if self.task.kind == "ct":
+            origin += ", in the sinogram"
         return f"{origin}: {self.problem.noise.describe(self.problem.image)}"
 
     def prepared(self) -> "Source":

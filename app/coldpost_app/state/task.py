@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 import PIL.Image
 import PIL.ImageDraw
-from coldpost.physics.operators import Downsample, Inpaint, Operator, Radon
 from scipy import ndimage
 
 from coldpost.errors import SettingsError
 from coldpost.images.image import Array, Image
+from coldpost.physics.operators import Downsample, Inpaint, Operator, Radon
 
 SIMULATED_ANGLES = tuple(map(float, range(0, 180, 4)))
 _SMEAR = 3  # pixels, over which shrinking an image spreads what its holes hold
@@ -42,6 +42,10 @@ class Stroke:
     """Across and down, from the top left corner."""
     width: float
     erases: bool = False
+
+
+CLEAR = Stroke((), 0, erases=True)
+"""Wipes off all that lies under it. As a stroke, it can be undone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +88,7 @@ class Task:
 
     @property
     def is_unpainted(self) -> bool:
-        return self.mask is None and not self.strokes
+        return self.strokes[-1] == CLEAR if self.strokes else self.mask is None
 
     def for_another_image(self) -> "Task":
         """Without what describes one image alone, which could fit the next by chance."""
@@ -92,6 +96,9 @@ class Task:
 
     def painted(self, stroke: Stroke) -> "Task":
         return replace(self, strokes=(*self.strokes, stroke))
+
+    def undone(self) -> "Task":
+        return replace(self, strokes=self.strokes[:-1])
 
     def operator(self, image: Image, is_simulated: bool) -> Operator | None:
         """`image` is the truth if `is_simulated`, and else the data. Its NaN pixels are holes too."""
@@ -101,6 +108,8 @@ class Task:
                 raise SettingsError("Paint the missing pixels on the input, or upload a mask.")
             return Inpaint(missing)
         if self.kind == "ct":
+            if image.units == "HU" and not (self.angles or is_simulated):
+                raise SettingsError("This image is in HU, so it is a slice: choose “Simulated” to scan it.")
             if not (self.angles or is_simulated):
                 raise SettingsError(
                     f"Type the sinogram's angles, or upload them: 0:180:{180 / shape[0]:.6g} spreads its {shape[0]} "
@@ -118,6 +127,8 @@ class Task:
         sheet = PIL.Image.fromarray(missing.astype(np.uint8)).copy()
         pen = PIL.ImageDraw.Draw(sheet)
         for stroke in self.strokes:
+            if stroke == CLEAR:
+                sheet.paste(0, (0, 0, *size))
             points = [(int(across * max(shape)), int(down * max(shape))) for across, down in stroke.points]
             width, ink = max(round(stroke.width * max(shape)), 1), int(not stroke.erases)
             pen.line(points, ink, width)

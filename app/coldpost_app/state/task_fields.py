@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+
 from coldpost.images.companions import parse_angles
 from coldpost.physics.operators import Radon
-
 from coldpost.settings import AXIS, BLUR, FACTOR, Spec
 from coldpost_app.state.field import Field, parse
 from coldpost_app.state.setup import Setup

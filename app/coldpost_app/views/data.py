@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import panel as pn
-from coldpost.physics.grids import enlarged
-from coldpost.physics.operators import Downsample, Inpaint
 
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import Array, Region
+from coldpost.physics.grids import enlarged
+from coldpost.physics.operators import Downsample, Inpaint
 from coldpost_app.plots.maps import Scale, grey_scale
 from coldpost_app.plots.pictures import Picture, Viewport
 from coldpost_app.state.source import Source
@@ -19,10 +19,12 @@ class DataPictures:
         self._viewports = viewport, Viewport(stretches=True)
         self._viewports[1].on_move(on_move)
         self.linked, self._sinogram = pictures = [
-            Picture(each, "Input", name=name, sizing_mode="stretch_both")
+            Picture(each, "Input", name=name, sizing_mode="stretch_both", visible=False)
             for each, name in zip(self._viewports, ("data", "sinogram"), strict=True)
         ]
-        self.panes = [pn.pane.Bokeh(each.figure, css_classes=["shrinks"], visible=False) for each in pictures]
+        for picture in pictures:
+            picture.set_narrow(True)
+        self.panes = [pn.pane.Bokeh(each.figure, css_classes=["shrinks"]) for each in pictures]
         self._made: tuple[Problem, Array, Scale] | None = None
 
     def reset(self) -> None:
@@ -32,11 +34,12 @@ class DataPictures:
     def show(self, source: Source | None, scale: Scale) -> None:
         """`scale` is the result's, which does not suit a sinogram."""
         is_sinogram = source is not None and source.task.kind == "ct" and (source.is_sinogram or not source.obstacle)
-        self.panes[0].visible, self.panes[1].visible = source is not None and not is_sinogram, is_sinogram
+        # Not on their panes: Panel ignores that a Bokeh pane is hidden before it is first drawn.
+        self.linked.figure.visible, self._sinogram.figure.visible = source is not None and not is_sinogram, is_sinogram
         if source is None:
             return
         problem, image = source.problem, source.problem.image
-        if is_sinogram and source.mode == "simulated":  # sums along lines, of what lies above air
+        if is_sinogram and image.added_noise is not None:  # sums along lines, of what lies above air
             image = replace(image, intercept=0.0, units=f"{image.units or 'value'} × px", inverted=False)
         if self._made is None or self._made[0] is not problem:
             self._made = problem, _pixels(problem), grey_scale(image)

@@ -23,7 +23,7 @@ from coldpost_app.reports import archive_of
 from coldpost_app.state.chores import Follower
 from coldpost_app.state.field import parse
 from coldpost_app.state.history import Card, Denoised, curve_labels, differences, outdated
-from coldpost_app.state.session import Question
+from coldpost_app.state.session import Message, Question
 from coldpost_app.views.base import SOON, View, button, filling, notes
 from coldpost_app.views.data import DataPictures
 from coldpost_app.views.painting import Painting
@@ -116,7 +116,8 @@ class DenoiseView(View):
         source = self.session.setup.source
         if self._painting.is_on:
             yield from self._painting.tools()
-        if not (self._painting.is_on and source.task.is_unpainted):
+        is_said = self.session.message == Message(source.obstacle, is_error=True)
+        if not (is_said or (self._painting.is_on and source.lacks_holes)):
             yield from notes(source.obstacle, style="warning")
         if shown := self._shown:
             # Those of an unfinished fit would pass.
@@ -148,9 +149,8 @@ class DenoiseView(View):
             help=_SAMPLE.help,
             scale=(*_SAMPLE.bounds, 1),
         )
-        if task.restores:
-            caution = f"{operator.caution} " if (operator := session.setup.source.problem.operator) else ""
-            yield Control("note", f"{caution}Strength and regions are for denoising only.", name="facts", style="grows")
+        if shown and shown.result.operator:
+            yield Control("note", shown.result.operator.caution, name="facts", style="grows")
         blended = (lambda: replace(shown.run, outcome=shown.result.blended(strength))) if shown else None
         yield from self.downloads(
             blended, "Result" if task.restores else "Denoised image", "Expected error", "Settings"
@@ -224,7 +224,8 @@ class DenoiseView(View):
         self._below.visible = not (wipes or paints or (shown and shown.card.kind == "series"))  # a slice has no curve
         title = "Classical" if source.task.restores else "Input"
         if operator := source.problem.operator:
-            title = operator.classical_name + (f": {source.baseline[1]:.2f} dB" if source.baseline else "")
+            title = operator.classical_name
+            title += f": {source.baseline[1]:.2f} dB" if source.baseline and source.problem.reference else ""
         if wipes:
             self._wipe.show(source.problem.canvas.pixels.shape[1] / 2)
             verb = source.task.words.verb
@@ -232,6 +233,8 @@ class DenoiseView(View):
         else:
             self._wipe.hide()
         self._input.figure.title.update(text=title)
+        for picture in (self._input, self._output, self._map):
+            picture.set_narrow(source.task.restores)
 
     def _clear(self) -> None:
         task = self.session.setup.source.task

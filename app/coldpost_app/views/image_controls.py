@@ -20,7 +20,7 @@ _UPLOAD = "Upload DICOM, PNG, TIFF, JPEG or .npy"
 _TAKEN_AS = {
     "inpaint": ("What the image holds in its holes is never read.", "The holes are cut out of the clean image."),
     "enlarge": ("The image is enlarged as it is.", "The clean image is shrunk, and then enlarged again."),
-    "ct": ("The image is taken as a parallel-beam sinogram.", "The image is taken as a slice, and scanned."),
+    "ct": ("The image is a parallel-beam sinogram.", "The image is scanned as a CT slice, which the sample “head” is."),
 }
 
 
@@ -110,7 +110,8 @@ class ImageControls(View):
             if source.noise_from == "repeat" and source.repeat:
                 yield from notes(self._about("Repeat exposure", source.repeat))
             yield from self.fields("noise_level", "noise_correlation")
-            yield from self.fields("defects", style="wide inline")
+            if source.task.kind != "ct":  # only a picture is searched for them
+                yield from self.fields("defects", style="wide inline")
 
     def _about(self, role: str, file: File) -> str:
         image = file.image

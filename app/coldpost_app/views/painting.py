@@ -1,7 +1,6 @@
 """The tools that paint an inpainting's holes on its input."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from coldpost.settings import Spec
@@ -11,7 +10,7 @@ from coldpost_app.plots.pictures import Picture
 from coldpost_app.state import actions
 from coldpost_app.state.field import parse
 from coldpost_app.state.session import Session
-from coldpost_app.state.task import Stroke
+from coldpost_app.state.task import CLEAR, Stroke, Task
 from coldpost_app.views.base import button
 
 _WIDTH = Spec("Brush", "Its width, in pixels at the working size.", int, (1, 64))
@@ -42,9 +41,9 @@ class Painting:
         yield Control(
             "slider", _WIDTH.label, self._widen, str(self._width), help=_WIDTH.help, scale=(*_WIDTH.bounds, 1)
         )
-        yield button("Undo", lambda: change(lambda it: replace(it, strokes=it.strokes[:-1])), bool(task.strokes))
-        yield button("Clear", lambda: change(lambda it: replace(it, mask=None, strokes=())), not task.is_unpainted)
-        yield Control("note", "Drag on the input over what is missing. Scroll to zoom.", style="plain grows")
+        yield button("Undo", partial(change, Task.undone), bool(task.strokes))
+        yield button("Clear", partial(change, lambda it: it.painted(CLEAR)), not task.is_unpainted)
+        yield Control("note", "Drag over what is missing. Scroll to zoom.", style="plain grows")
 
     def _choose(self, tool: str) -> None:
         self._erases = tool == "erase"
@@ -53,8 +52,10 @@ class Painting:
         self._width = parse(_WIDTH, text)
 
     def _stroked(self, points: list[list[float]]) -> None:
-        session = self._session
+        session, message = self._session, self._session.message
         with session.action():
+            if message and not message.is_error:  # without it the picture would move, and lose its zoom
+                session.message = message
             side = max(session.setup.source.image.pixels.shape)
             stroke = Stroke(tuple((x / side, y / side) for x, y in points), self._width / side, self._erases)
             actions.change_task(session, lambda task: task.painted(stroke))

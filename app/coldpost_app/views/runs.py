@@ -26,7 +26,7 @@ from coldpost_app.views.base import SOON, Text, View, button
 
 _RESCAN = 1  # seconds
 _ACTIVE = {"queued", "running"}
-_EMPTY = "No runs yet. Every denoising, search and comparison is kept here, and carries on when you close the page."
+_EMPTY = "No runs yet. Every result, search and comparison is kept here, and carries on when you close the page."
 
 
 class RunsView(View):
@@ -120,7 +120,7 @@ class RunsView(View):
         results = {run.record.id: run.outcome for run in runs if isinstance(run.outcome, Result)}
         score_names = {result.score_name for result in results.values()}
         if len(results) < len(runs) or len(score_names) > 1:
-            raise RunError("Curves can be compared between denoising runs that all have a reference, or all have none.")
+            raise RunError("Curves can be compared between single runs that all have a reference, or all have none.")
         names = {run.record.id: run.record.name for run in runs}
         curves = [
             Curve(f"{run_id[:6]} {names[run_id]}: {label_of(result.settings)}", [result.progress], index)

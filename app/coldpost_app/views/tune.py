@@ -9,6 +9,7 @@ import panel as pn
 from bokeh.events import Tap
 
 from coldpost.fitting.presets import label_of
+from coldpost.fitting.problem import HELD_OUT_DATA
 from coldpost.jobs.job import Job
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
@@ -24,9 +25,9 @@ from coldpost_app.views.base import Text, View, button, filling, notes
 _Frame = hv.streams.Stream.define("Frame", study=None, step=-1)
 _EMPTY = (
     "Press “Find best T, σ” to search for the temperature and prior scale that suit this image.\n"
-    "It needs no clean reference. On a large image, first draw a region in the Denoise view. "
-    "“More settings” holds the ranges to search."
+    "It needs no clean reference. “More settings” holds the ranges to search."
 )
+_LARGE = " On a large image, first draw a region in the Denoise view."
 
 
 class TuneView(View):
@@ -51,7 +52,7 @@ class TuneView(View):
             sizing_mode="stretch_both", margin=(6, 8), css_classes=["shrinks"], styles={"flex": "1.15 0 0"}
         )
         self._curves = CurvePlot(name="trial curves", sizing_mode="stretch_both")
-        self._empty = Text(_EMPTY, "empty", margin=40)
+        self._empty = Text(style="empty", margin=40)
         self._content = pn.Column(
             self.form(self._controls),
             self._waiting,
@@ -84,6 +85,8 @@ class TuneView(View):
         )
         yield from self.downloads(lambda: job.run, "Report", "CSV")
         yield from notes(" ".join(study.verdict()) + self._remaining(study, job), style="plain")
+        if study.score_name == HELD_OUT_DATA:
+            yield from notes(f"{HELD_OUT_DATA}: {text.SCORE_HELP[HELD_OUT_DATA]}.")
         yield from notes("\n".join(study.warnings), style="warning")
         if shown := session.history.latest(session.setup, "tune"):
             yield from notes(outdated(shown[0], session.setup), style="caution")
@@ -110,6 +113,7 @@ class TuneView(View):
             self._job, self._replayed, self._frame = job, None, None
         running = job is not None and not job.done.is_set()
         self._study = study = job.run.outcome if job else None
+        self._empty.set_text(_EMPTY + _LARGE * (not self.session.setup.source.task.restores))
         self._empty.visible, self._content.visible = study is None, study is not None
         if study is None:
             return
