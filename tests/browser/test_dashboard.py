@@ -202,7 +202,7 @@ def test_the_keyboard_runs_weakens_zooms_and_downloads(dashboard):
     tab_to(dashboard.button("Denoise"))
     keyboard.press("Enter")
     dashboard.state("Denoising finished")
-    tab_to(dashboard.tab.locator("[data-picture]").first)
+    tab_to(dashboard.tab.locator("[data-picture]").filter(visible=True).first)
     whole = dashboard.figure("map", width)
     keyboard.press("+")
     assert dashboard.figure("map", width) == pytest.approx(0.8 * whole)
