@@ -1,5 +1,6 @@
-"""Redraw the screenshots from the real dashboard, on the chest sample: `python -m assets.make`."""
+"""Redraw the screenshots from the real dashboard, on the bundled samples: `python -m assets.make [NAME…]`."""
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,27 @@ def shoot(page: Page, name: str, state: str) -> None:
     page.tab.screenshot(path=Path(__file__).with_name(f"{name}.png"))
 
 
+def denoise(page: Page) -> None:
+    page.start("Denoise")
+    shoot(page, "denoise", "Denoising finished")
+
+
+def tune(page: Page) -> None:
+    page.start("Find best T, σ")
+    shoot(page, "tune", "Search finished")
+
+
+def restore(page: Page) -> None:
+    page.choose("Task", "Reconstruct CT")
+    page.choose("Sample", "head")
+    page.shows("head.dcm")
+    page.choose("CT", "Soft tissue")
+    page.start("Reconstruct")
+    shoot(page, "restore", "CT reconstruction finished")
+
+
+RECIPES = {recipe.__name__: recipe for recipe in (denoise, tune, restore)}
+
 if __name__ == "__main__":
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -23,7 +45,5 @@ if __name__ == "__main__":
         sync_playwright() as playwright,
     ):
         page = Page(playwright.chromium.launch(executable_path=program("chromium"), args=CHROMIUM_FLAGS))
-        page.open(server.url).start("Denoise")
-        shoot(page, "denoise", "Denoising finished")
-        page.start("Find best T, σ")
-        shoot(page, "tune", "Search finished")
+        for name in sys.argv[1:] or RECIPES:
+            RECIPES[name](page.open(server.url))

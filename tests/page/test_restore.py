@@ -63,7 +63,7 @@ def test_holes_are_painted_over_a_mask_and_every_step_can_be_undone(user):
     user.enter(task="inpaint")
     assert "Paint the missing pixels" in refusal(user)
     upload_mask(user, (30, 30))
-    assert "30x30 pixels, but the image has 48x40" in user.message
+    assert "30 × 30 pixels, but the image has 48 × 40." in user.message
     upload_mask(user)
     paint(user, 5)
     paint(user, 23, erases=True)

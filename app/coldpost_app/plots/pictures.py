@@ -9,11 +9,11 @@ from bokeh import palettes
 from bokeh.events import DoubleTap
 from bokeh.models import (
     BasicTicker,
-    BasicTickFormatter,
     ColorBar,
     ColumnDataSource,
     CustomJS,
     CustomJSHover,
+    CustomJSTickFormatter,
     HoverTool,
     Label,
     LinearColorMapper,
@@ -45,6 +45,11 @@ _PLACE = """
 const {x: [left], y: [top], dw: [width], image: [image]} = source.data, stride = width / image.shape[1];
 const index = (at, first) => first + stride * Math.floor((at - first) / stride);
 return `${index(special_vars.y, top)}, ${index(special_vars.x, left)}`;
+"""
+# Bokeh's own 1.500e+5 and 2.000e-4 run into one another under a narrow picture.
+_TICK = """
+const value = Number(tick.toPrecision(12)), size = Math.abs(value);
+return (size && (size < 1e-3 || size >= 1e7) ? value.toExponential() : String(value)).replaceAll("-", "−");
 """
 
 
@@ -116,7 +121,7 @@ class Picture:
         self._bar = ColorBar(
             color_mapper=self.colours, title=" ", height=8, ticker=BasicTicker(desired_num_ticks=3), **COLOUR_BAR
         )
-        self._bar.formatter = BasicTickFormatter(power_limit_high=7)  # a sinogram's 1.500e+5 would not fit
+        self._bar.formatter = CustomJSTickFormatter(code=_TICK)
         self._hint = Label(x=14, y=14, x_units="screen", y_units="screen", text="", **text_style("text", size=13))
         plot.add_layout(self._bar, "below")
         plot.add_layout(self._hint)

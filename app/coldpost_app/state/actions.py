@@ -48,10 +48,12 @@ def upload_repeat(session: Session, files: list[SeriesFile]) -> None:
 def upload_mask(session: Session, files: list[SeriesFile]) -> None:
     def make(setup: Setup) -> Setup:
         source, file = setup.source, _only(files)
-        operator = Inpaint(decode_mask(file.data or b"", file.name))
-        if operator.missing.shape != source.image.pixels.shape:
-            operator.image_shape(source.file.image.pixels.shape)  # refuses one of neither size
-        return setup.with_task(replace(source.task, mask=operator.missing, strokes=()))
+        mask = Inpaint(decode_mask(file.data or b"", file.name)).missing
+        shapes = dict.fromkeys(image.pixels.shape for image in (source.image, source.file.image))
+        if mask.shape not in shapes:
+            given, *wanted = ("{} × {}".format(*shape) for shape in (mask.shape, *shapes))
+            raise ImageError(f"The mask has {given} pixels, but the image has {', or in full '.join(wanted)}.")
+        return setup.with_task(replace(source.task, mask=mask, strokes=()))
 
     session.change("Loading the mask", make)
 

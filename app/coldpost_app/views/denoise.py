@@ -237,8 +237,11 @@ class DenoiseView(View):
             picture.set_narrow(source.task.restores)
 
     def _clear(self) -> None:
-        task = self.session.setup.source.task
-        self._output.clear(f"Press {task.words.verb}." if task.restores else "Press Denoise to fill this in.")
+        session, task = self.session, self.session.setup.source.task
+        latest = session.history.latest(session.setup, "denoise")
+        press = f"Press {task.words.verb}." if task.restores else "Press Denoise to fill this in."
+        is_coming = self._shown or (latest and latest[1] in session.running)
+        self._output.clear("The picture is\non its way." if is_coming else press)
         self._map.clear("How far to trust each\npixel appears here.")
         self._output.figure.title.update(text=task.words.done)
         self._map.figure.title.update(text=self._map_name)
@@ -253,7 +256,8 @@ class DenoiseView(View):
         with self.session.reporting():
             drawn, placed = future.result(), made_for.region or whole
             self._output.show(drawn.picture, placed, image.slope, image.intercept)
-            self._output.figure.title.update(text=drawn.title)
+            is_behind = made_for.sample != wanted.sample  # a scan's plausible images take seconds
+            self._output.figure.title.update(text="Drawing…" if is_behind else drawn.title)
             self._map.set_scale(drawn.scale, image.units)
             self._map.show(drawn.map, placed)
             self._map.figure.title.update(text=drawn.map_title)

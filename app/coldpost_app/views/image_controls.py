@@ -20,7 +20,7 @@ _UPLOAD = "Upload DICOM, PNG, TIFF, JPEG or .npy"
 _TAKEN_AS = {
     "inpaint": ("What the image holds in its holes is never read.", "The holes are cut out of the clean image."),
     "enlarge": ("The image is enlarged as it is.", "The clean image is shrunk, and then enlarged again."),
-    "ct": ("The image is a parallel-beam sinogram.", "The image is scanned as a CT slice, which the sample “head” is."),
+    "ct": ("The image is a parallel-beam sinogram.", "The image is scanned as a CT slice. The sample “head” is one."),
 }
 
 
@@ -45,6 +45,7 @@ class ImageControls(View):
             self._repeat,
             form(self._overrides),
             sizing_mode="stretch_width",
+            styles={"max-height": "none"},  # or Bokeh holds it to the sidebar's height, and the settings overlap it
         )
 
     def update(self) -> None:
