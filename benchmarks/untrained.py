@@ -1,47 +1,63 @@
 """The untrained preset under the paper's noise: `untrained [quality] [effect] [search]`."""
 
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import product
 
+import numpy as np
 import pandas as pd
 
-import coldpost
+from benchmarks.contest import UNTRAINED, contest, frame_of, scores_of, searched
 from benchmarks.data import NAMES, clean_image, noisy_image
-from coldpost.cores import cpu_count
-from coldpost.evaluation import metrics
-
-CLEAN = clean_image("kermany_virus")
-NOISY = noisy_image(CLEAN, "paper")
-
-
-def quality() -> None:
-    def row(name: str) -> dict[str, float]:
-        clean = clean_image(name)
-        result = coldpost.denoise(noisy_image(clean, "paper"), reference=clean, preset="untrained")
-        return {"psnr": result.score, "coverage": metrics.coverage(result.std, result.mean - clean)}
-
-    with ThreadPoolExecutor(cpu_count()) as pool:
-        table = pd.DataFrame(pool.map(row, NAMES), index=NAMES)
-    print(table.round(2), table.mean().round(2), sep="\n")
+from benchmarks.kept_fits import remembering
+from coldpost.evaluation.comparison import assess
+from coldpost.fitting.batch import run_all
+from coldpost.fitting.presets import search_box
+from coldpost.fitting.problem import Problem
+from coldpost.fitting.result import Result
+from coldpost.fitting.runner import Runner
+from coldpost.images.image import as_image
+from coldpost.settings import SearchSettings
 
 
-def effect() -> None:
-    variants = ["mfvi", {"temperature": 1 / CLEAN.size}, {"temperature": 1e-8}, "dip", "sgld", "mc-dropout"]
-    table = coldpost.compare(NOISY, reference=CLEAN, preset="untrained", variants=variants, seeds=1)
-    rows = {label: {name: spread.mean for name, spread in each.items()} for label, each in table.summary().items()}
-    print(pd.DataFrame(rows).T.round(4).to_string())
+def problem_of(name: str = "kermany_virus") -> Problem:
+    clean = clean_image(name)
+    return Problem.of(as_image(noisy_image(clean, "paper")), as_image(clean))
 
 
-def search() -> None:
-    """From poor settings, so that the search cannot lean on the defaults."""
-    for reference in CLEAN, None:
-        study = coldpost.tune(
-            NOISY, reference=reference, preset="untrained", temperature=3e-8, prior_scale=0.05, steps=3
-        )
-        psnr = coldpost.denoise(NOISY, reference=CLEAN, preset="untrained", **study.best.values).score
-        print(f"{study.score_name}: {len(study.trials)} trials, best {study.best.values}, {psnr:.2f} dB", flush=True)
+def quality(runner: Runner) -> None:
+    fits = {name: (problem_of(name), UNTRAINED) for name in NAMES}
+    scores = {name: assess(fits[name][0], event) for name, event in run_all(runner, fits) if isinstance(event, Result)}
+    table = pd.DataFrame({name: {"psnr": each.psnr, "coverage": each.coverage} for name, each in scores.items()})
+    print(table.assign(mean=table.mean(axis=1)).T.round(3))
+
+
+def effect(runner: Runner) -> None:
+    print(frame_of(*contest(runner, problem_of())).to_string())
+
+
+def search(runner: Runner) -> None:
+    """Against a grid of half decades over the box. Random search draws its trials from that grid."""
+    problem = problem_of()
+    axes = [np.geomspace(*ends, 1 + round(2 * np.log10(ends[1] / ends[0]))) for ends in search_box(UNTRAINED).values()]
+    variants = [replace(UNTRAINED, temperature=t, prior_scale=s) for t, s in product(*(a.tolist() for a in axes))]
+    grid = np.array(scores_of(runner, problem, variants))
+    print(pd.DataFrame(grid.reshape(len(axes[0]), -1), *([f"{x:.2g}" for x in axis] for axis in axes)).round(2))
+    for each in problem, replace(problem, reference=None):
+        study = searched(runner, each, "mfvi", SearchSettings())
+        print(study.score_name)
+        for step in range(len(study.surfaces)):
+            trials = [trial for trial in study.finished if trial.step <= step]
+            best = max(trials, key=lambda trial: trial.score)
+            (psnr,) = scores_of(runner, problem, [replace(UNTRAINED, **best.values)])
+            chance = grid.max() - np.random.default_rng(0).choice(grid, (10_000, len(trials))).max(1)
+            print(
+                f"step {step}, {len(trials)} trials: {best.values}, {psnr:.2f} dB, {psnr - grid.max():+.2f} on the "
+                f"grid's best; random search {-chance.mean():+.2f}, and within 0.1 dB {np.mean(chance <= 0.1):.0%}"
+            )
 
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["quality", "effect", "search"]:
-        {"quality": quality, "effect": effect, "search": search}[part]()
+        with remembering() as chosen:
+            {"quality": quality, "effect": effect, "search": search}[part](chosen)

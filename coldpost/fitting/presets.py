@@ -62,16 +62,16 @@ PRESETS = {
         boxes=_ADAPTATION_BOXES,
     ),
     "untrained": Preset(
-        Untrained(DECODERS, kernel_rate=0.1, jitter=0.15),
+        Untrained(DECODERS, kernel_rate=0.07, jitter=0.18),
         400,
         1024**2,
         defaults={
-            "mfvi": {"objective": "full", "temperature": 3e-6, "prior_scale": 1.0},
+            "mfvi": {"objective": "full", "temperature": 1e-6, "prior_scale": 0.15},
             "sgld": {"step_noise": 2.0, "weight_decay": 1.0},
             "mc-dropout": {"dropout": 0.05, "weight_decay": 0.1},
         },
         boxes={
-            "mfvi": {"temperature": (1e-8, 1e-4), "prior_scale": (0.01, 30)},
+            "mfvi": {"temperature": (1e-8, 1e-4), "prior_scale": (0.01, 10)},
             "sgld": {"step_noise": (0.1, 30), "weight_decay": (0.01, 30)},
             "mc-dropout": {"dropout": (1e-3, 0.5), "weight_decay": (0.01, 30)},
         },

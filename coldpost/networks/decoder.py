@@ -12,12 +12,13 @@ from torch.nn import functional
 
 from coldpost.networks.layout import Layout
 
-_SUBPIXEL = 0.2  # the weight of the four outputs that tell a cell's pixels apart, beside the smooth one
-
 
 @dataclass(frozen=True)
 class Decoder:
-    """Each level enlarges twice, takes in its code, and applies a 3x3 convolution, batch norm and LeakyReLU."""
+    """Each level enlarges twice, takes in its code, and applies a 3x3 convolution, batch norm and ReLU.
+
+    Fine levels are best left without a code: they then sharpen what the coarse ones drew, and add no grain.
+    """
 
     members: int
     widths: tuple[int, ...]
@@ -43,7 +44,7 @@ class Decoder:
             if level < self.coded_levels:
                 layout.add_convolution(self.code_channels, self.members * width, 3)
             layout.add_norm(self.members * width)
-        layout.add_convolution(self.widths[-1], self.members * 5, 1)
+        layout.add_convolution(self.widths[-1], self.members, 1)
         return layout
 
     def forward(self, weights: Tensor, codes: list[Tensor]) -> Tensor:
@@ -60,10 +61,7 @@ class Decoder:
                 maps = convolve(functional.interpolate(maps, scale_factor=2, mode="bilinear"))
             if 0 < level < len(codes):
                 maps += convolve(codes[level])
-            maps = functional.leaky_relu_(
-                functional.batch_norm(maps, None, None, next(tensors), next(tensors), True), 0.2
-            )
-        outputs = functional.conv2d(maps, next(tensors), next(tensors), groups=self.members)
-        smooth, cells = outputs.reshape(self.members, 5, *outputs.shape[2:]).contiguous().split([1, 4], 1)
-        image = functional.interpolate(smooth, scale_factor=2, mode="bilinear")
-        return image.add_(functional.pixel_shuffle(cells, 2), alpha=_SUBPIXEL)[:, 0]
+            maps = functional.batch_norm(maps, None, None, next(tensors), next(tensors), True).relu_()
+        halved = functional.conv2d(maps, next(tensors), next(tensors), groups=self.members)
+        # With so few channels, bicubic enlargement is eight times slower channels-last.
+        return functional.interpolate(halved.contiguous(), scale_factor=2, mode="bicubic")[0]

@@ -20,7 +20,7 @@ from coldpost.tuning.candidates import LEAST_DISTANCE, MOST_CANDIDATES
 from coldpost.tuning.study import Axis, Study, Trial
 
 _PAPER_POINTS = [(4e-8, 0.01), (4e-8, 0.1), (4e-6, 0.01), (4e-6, 0.1)]
-_STARTS = list(itertools.product((0.25, 0.7), (0.3, 0.75)))
+STARTS = list(itertools.product((0.25, 0.7), (0.3, 0.75)))
 _REPEATS = 2
 _NARROWEST = 2  # the ratio of an axis's ends; trials have three digits
 
@@ -133,7 +133,7 @@ class Search:
             doubts=tuple(doubt for problem in self.problems for doubt in problem.noise.doubts),
             from_defaults=resolve(replace(settings, **unset)) == settings,
         )
-        points = _PAPER_POINTS if as_published else [(first.from_unit(x), second.from_unit(y)) for x, y in _STARTS]
+        points = _PAPER_POINTS if as_published else [(first.from_unit(x), second.from_unit(y)) for x, y in STARTS]
         here = study.position(current)
         distances = {(x, y): math.dist(here, (first.to_unit(x), second.to_unit(y))) for x, y in points}
         nearest = min(points, key=distances.__getitem__)

@@ -25,11 +25,10 @@ from coldpost.physics.spectrum import ACROSS
 
 _BASE_WIDTH = 8  # pixels
 _MEMORY = 3  # step i enters the running averages with weight 3/(i + 3)
-_WIDENING = 1.2  # mean-field posteriors are too narrow; by this much on radiographs at the default T
+_WIDENING = 1.25  # mean-field posteriors are too narrow; by this much on radiographs at the default T
 _SNAPSHOTS = 30
-_LEAST_POWER = (
-    0.5  # a frequency that is free of noise is not trusted without bound: the decoders cannot draw everything
-)
+_MOST_JITTER = 0.6  # of the codes' own size
+_LEAST_POWER = 0.5  # a frequency without noise is not trusted without bound: the decoders cannot draw everything
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class Untrained:
     prior: Prior[Decoder]
     kernel_rate: float
     jitter: float
+    """In noise levels, with the codes as large as the image's contrast: a clearer image gets steadier codes."""
 
     def begin(self, measurement: Measurement, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
         return _Recipe(self, measurement, generator)
@@ -74,6 +74,7 @@ class _Recipe:
             torch.randn(shape, generator=generator, device=device).contiguous(memory_format=torch.channels_last)
             for shape in shapes
         ]
+        self._jitter = min(design.jitter / self._contrast, _MOST_JITTER)
         self._jittered = [torch.empty_like(code) for code in self._codes]
         offset, kernels = _first_weights(network, generator)
         pixels = max(int(counted.sum()), 1)
@@ -95,7 +96,7 @@ class _Recipe:
 
     def draw(self) -> None:
         for code, jittered in zip(self._codes, self._jittered, strict=True):
-            jittered.normal_(0, self._design.jitter, generator=self._generator).add_(code)
+            jittered.normal_(0, self._jitter, generator=self._generator).add_(code)
 
     def mean_nll(self, weights: Tensor) -> Tensor:
         """Summed over the members, so that each is tempered as if it were alone."""
