@@ -25,4 +25,5 @@ $(VENV)/.run: pyproject.toml constraints.txt | $(BIN)/pip
 
 $(VENV)/.test: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[test]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps deepinv  # an oracle; its torchvision is not needed
 	touch $@ $(VENV)/.run

@@ -158,6 +158,13 @@ def section(rng: Generator) -> Field:
     return ndimage.gaussian_filter(image, rng.uniform(0.2, 0.7) * zoom).astype(np.float32)
 
 
+def clutter(rng: Generator) -> Field:
+    """Fine, uneven detail, (SIDE, SIDE), of size 1: what real anatomy has everywhere, and drawings lack."""
+    stretch = log_uniform(rng, 1, 3) if rng.random() < 0.4 else 1
+    field = _field(rng, rng.uniform(2, 3.4), log_uniform(rng, 10, 40), stretch)
+    return field * np.exp(rng.uniform(0.2, 0.6) * _field(rng, 6, 80))
+
+
 def faint_objects(rng: Generator, side: int) -> Field:
     """A few discs, nodules and short lines near the limit of detection, (side, side), in noise deviations."""
     total = np.zeros((side, side), np.float32)

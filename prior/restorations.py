@@ -15,7 +15,7 @@ from coldpost.physics.spectrum import blurred_spectrum, coloured_noise
 from coldpost.physics.system import System
 from coldpost.physics.user_operator import Linear
 from prior.noises import smooth_field
-from prior.phantoms import SIDE, Field, log_uniform, projection, section
+from prior.phantoms import SIDE, Field, clutter, log_uniform, projection, section
 
 CROP = 96
 _PROJECTIONS, _SECTIONS = 900, 600
@@ -38,12 +38,13 @@ class Restorations:
         self._rng = rng
         self._projections = [projection(rng) for _ in range(_PROJECTIONS)]
         self._sections = [section(rng) for _ in range(_SECTIONS)]
+        self._clutter = [clutter(rng) for _ in range(_SECTIONS)]
 
     def draw(self) -> Restoration:
         rng = self._rng
-        make = [_scan, _holes, _enlargement, _filter][rng.choice(4, p=[0.46, 0.23, 0.21, 0.1])]
+        make = [_scan, _holes, _enlargement, _filter][rng.choice(4, p=[0.42, 0.24, 0.26, 0.08])]
         operator, is_scan = make(rng), make is _scan
-        clean = self._slice() if rng.random() < (0.95 if is_scan else 0.22) else self._crop(self._projections) + 0.4
+        clean = self._slice() if rng.random() < (0.95 if is_scan else 0.22) else self._radiograph()
         support = operator.support(_SHAPE)
         forward = operator.on(_SHAPE, torch.device("cpu"))
         data = forward(_tensor(clean)).numpy()
@@ -67,13 +68,20 @@ class Restorations:
         """A part, of a picture that may first be shrunk, so that some have detail down to single pixels."""
         rng = self._rng
         picture = pictures[rng.integers(len(pictures))]
-        if rng.random() < 0.25:
+        if rng.random() < 0.4:
             picture = picture.reshape(SIDE // 2, 2, SIDE // 2, 2).mean((1, 3))
-        elif rng.random() < 0.25:
+        elif rng.random() < 0.4:
             picture = ndimage.zoom(picture, 0.7, order=2)
         top, left = rng.integers(len(picture) - CROP + 1, size=2)
         crop = picture[top : top + CROP, left : left + CROP]
         return np.rot90(crop.T if rng.random() < 0.5 else crop, int(rng.integers(4)))
+
+    def _radiograph(self) -> Field:
+        """Most are busy. A prior that expects smooth pictures erases more with every round."""
+        rng, image = self._rng, self._crop(self._projections) + 0.4
+        if rng.random() < 0.6:
+            image = image + rng.uniform(0.3, 1) * self._crop(self._projections)
+        return image + (rng.random() < 0.8) * log_uniform(rng, 0.003, 0.02) * self._crop(self._clutter)
 
     def _slice(self) -> Field:
         """Attenuation: a body of 1 in air of 0, or a drawn phantom. A scanner's field may cut it off."""
@@ -81,10 +89,12 @@ class Restorations:
         if rng.random() < 0.12:
             image = _ellipses(rng)
         else:
-            sizes = rng.uniform(0.3, 0.68, (2, 1, 1)) * CROP
+            sizes = rng.uniform(0.33, 0.8, (2, 1, 1)) * CROP
             radius = np.hypot(*((_GRID + rng.normal(0, 4, (2, 1, 1))) / sizes)) + 0.06 * smooth_field(rng, CROP)
             body = special.expit((1 - radius) * sizes.mean() / log_uniform(rng, 0.15, 0.7))
-            image = body * np.maximum(1 + self._crop(self._sections), 0)
+            grain = (rng.random() < 0.8) * log_uniform(rng, 0.005, 0.04) * self._crop(self._clutter)
+            image = body * np.maximum(1 + rng.uniform(0.85, 1) * self._crop(self._sections) + grain, 0)
+            image = ndimage.gaussian_filter(image, rng.uniform(0, 0.55))
             if rng.random() < 0.4:  # a table, a tube or a sample's holder
                 ring = np.hypot(*(_GRID - rng.normal(0, 25, (2, 1, 1)))) - rng.uniform(30, 70)
                 image += rng.uniform(0.3, 1.3) * (1 - body) * np.exp(-((ring / rng.uniform(0.6, 1.8)) ** 2))

@@ -8,7 +8,10 @@ from hypothesis import settings
 
 from coldpost.fitting.problem import Problem
 from coldpost.images.files import read_sample
+from coldpost.images.image import as_image
 from coldpost.jobs.scheduler import Scheduler
+from coldpost.operators import Radon
+from tests.support import ct_slice
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -40,6 +43,12 @@ def chest():
 def small():
     """A 64-pixel problem with a reference."""
     return Problem.simulated(read_sample("chest").shrunk(64), 0.1)
+
+
+@pytest.fixture(scope="session")
+def small_scan():
+    """A 48-pixel slice seen from 20 angles, with a reference."""
+    return Problem.simulated(as_image(ct_slice(48)), 0.01, operator=Radon(np.arange(0, 180, 9)))
 
 
 @pytest.fixture

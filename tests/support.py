@@ -15,6 +15,7 @@ import numpy as np
 import pydicom
 import pytest
 import torch
+from skimage.transform import resize
 
 from coldpost.fitting.loop import fit
 
@@ -33,6 +34,14 @@ def dicom_bytes(dataset):
     file = io.BytesIO()
     dataset.save_as(file)
     return file.getvalue()
+
+
+def ct_slice(side):
+    """A real head in [0, 1], with air and all outside its circle at 0."""
+    dataset = pydicom.dcmread(dicom_path("693_UNCR.dcm"))
+    attenuation = np.maximum(dataset.pixel_array * dataset.RescaleSlope + dataset.RescaleIntercept + 1000.0, 0)
+    pixels = resize(attenuation, (side, side)) * (np.hypot(*np.mgrid[:side, :side] - side // 2) < side // 2)
+    return pixels / pixels.max()
 
 
 def with_noise(clean, deviation=0.05, seed=0):

@@ -141,8 +141,9 @@ def test_strength_runs_from_the_input_to_the_estimate_with_true_error_bars(lung,
         result.blended(1.5)
 
 
-def test_the_interval_of_a_regions_mean_covers(chest):
-    result = coldpost.denoise(with_noise(chest), iterations=1)
+@pytest.mark.parametrize("settings", [{"iterations": 1}, {"preset": "untrained", "iterations": 150}])
+def test_the_interval_of_a_regions_mean_covers(chest, settings):
+    result = coldpost.denoise(with_noise(chest), **settings)
 
     def region_means(images):
         return images[..., :240].reshape(-1, 16, 16, 15, 16).mean((2, 4))

@@ -24,8 +24,8 @@ _TIMED_SIDE = 768
 
 def may_be_long(fits: Sequence[tuple[Problem, Settings]]) -> bool:
     """Whether these fits together are worth the timing."""
-    if any(problem.operator and PRESETS[settings.preset].prior.learnt for problem, settings in fits):
-        return False  # its first chain is most of the work, so timing it would double the wait
+    if len(fits) == 1 and all(problem.operator and PRESETS[each.preset].prior.learnt for problem, each in fits):
+        return False  # a large one's preparation is most of its work, so timing it would double the wait
     steps = pixels = pixel_steps = 0
     for problem, settings in fits:
         iterations, size = resolve(settings).iterations or 0, math.prod(problem.shape)

@@ -10,6 +10,7 @@ from coldpost.fitting.recipes.base import Design
 from coldpost.fitting.recipes.deep_image_prior import DeepImagePrior
 from coldpost.fitting.recipes.restoration import Restoration
 from coldpost.fitting.recipes.untrained import Untrained
+from coldpost.fitting.recipes.untrained_restoration import UntrainedRestoration
 from coldpost.images.image import MAX_PIXELS
 from coldpost.inference import method_named
 from coldpost.inference.base import Box
@@ -65,6 +66,7 @@ PRESETS = {
         Untrained(DECODERS, kernel_rate=0.07, jitter=0.18),
         400,
         1024**2,
+        restoration=UntrainedRestoration(DECODERS, kernel_rate=0.07, jitter=0.1),
         defaults={
             "mfvi": {"objective": "full", "temperature": 1e-6, "prior_scale": 0.15},
             "sgld": {"step_noise": 2.0, "weight_decay": 1.0},

@@ -18,10 +18,10 @@ def adjoint_of(forward: Map, shape: tuple[int, ...], device: torch.device) -> Ma
     return lambda residual: torch.autograd.grad(data, image, residual, retain_graph=True)[0]
 
 
-def conjugate_gradients(normal: Map, target: Tensor, steps: int, diagonal: Tensor | float = 1.0) -> Tensor:
-    """x with normal(x) ≈ target, for a positive semi-definite `normal` that has about this `diagonal`."""
+def conjugate_gradients(normal: Map, target: Tensor, steps: int, rough_inverse: Map = torch.clone) -> Tensor:
+    """x with normal(x) ≈ target. Both maps are positive semi-definite, and the second gives a new tensor."""
     solution, residual = torch.zeros_like(target), target.clone()
-    direction = residual / diagonal
+    direction = rough_inverse(residual)
     size = first = (residual * direction).sum()
     for _ in range(steps):
         if size <= _TOLERANCE**2 * first:
@@ -29,7 +29,7 @@ def conjugate_gradients(normal: Map, target: Tensor, steps: int, diagonal: Tenso
         response = normal(direction)
         length = size / (direction * response).sum()
         solution.addcmul_(direction, length)
-        scaled = residual.addcmul_(response, -length) / diagonal
+        scaled = rough_inverse(residual.addcmul_(response, -length))
         size, before = (residual * scaled).sum(), size
         direction = scaled.addcmul_(direction, size / before)
     return solution

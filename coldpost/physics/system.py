@@ -41,7 +41,7 @@ class System:
             lambda image: self.adjoint(self.forward(image)).addcmul(firmness, image),
             pull,
             _STEPS,
-            self.precision + firmness,
+            (self.precision + firmness).reciprocal().mul,
         )
 
     @cached_property

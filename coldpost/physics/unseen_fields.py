@@ -5,19 +5,16 @@ from itertools import chain, count, islice
 
 import numpy as np
 import torch
-from scipy import fft
-from torch import Tensor
 
 from coldpost.images.image import Array
 from coldpost.physics.filters import local_mean
-from coldpost.physics.linear import conjugate_gradients
 from coldpost.physics.noise import Noise
 from coldpost.physics.operators import Operator
 from coldpost.physics.system import System, smoothed
+from coldpost.physics.texture import Texture
 
-_WIDEST = 1 / 24  # cycles a pixel; below this the prior's spectrum is flat
+_CORNER = 1 / 24  # cycles a pixel; below this the prior's spectrum is flat
 _LOOSENESS = 2.5  # the prior's spread over the posterior's
-_STEPS = 40
 _CALIBRATING = 8
 
 
@@ -34,24 +31,8 @@ def unseen_fields(
     weights = known * unit / noise.deviation_map(local_mean(data, known, 2))
     tensors = torch.zeros(data.shape), torch.tensor(weights, dtype=torch.float32)
     system = System(operator.on(std.shape, spread.device), std.shape, *tensors, noise.power)
-    frequency = np.hypot(fft.fftfreq(len(std))[:, None], fft.fftfreq(std.shape[1]))
-    power = (frequency**2 + _WIDEST**2) ** -1.5
-    gain = torch.tensor(np.sqrt(power / power.mean())[:, : std.shape[1] // 2 + 1], dtype=torch.float32)
-    scale = _LOOSENESS * smoothed(spread / unit, 8)
-
-    def shaped(white: Tensor) -> Tensor:
-        return torch.fft.irfft2(torch.fft.rfft2(white) * gain, std.shape)
-
-    def pulled(residual: Tensor) -> Tensor:
-        return shaped(scale * system.adjoint(residual))
-
-    @torch.no_grad()
-    def error() -> Tensor:
-        target = torch.from_numpy(rng.standard_normal(std.shape, np.float32)) + pulled(system.noise(rng))
-        white = conjugate_gradients(lambda x: x + pulled(system.forward(scale * shaped(x))), target, _STEPS)
-        return scale * shaped(white)
-
-    errors = (error() for _ in count())
+    texture, scale = Texture(system, _CORNER, _LOOSENESS), _LOOSENESS * smoothed(spread / unit, 8)
+    errors = (texture.error(scale, rng) for _ in count())
     first = list(islice(errors, _CALIBRATING))
     relative = torch.stack(first).square().mean(0) / spread.square().clamp(min=1e-6 * unit**2)
     size = local_mean(relative.numpy() * unit**2, spread.numpy() > 0, 3) ** 0.5 / unit

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
@@ -30,10 +32,16 @@ def restore(path, priors=PRIORS, **more):
     return weights[0].item(), opened.notice
 
 
-@pytest.mark.parametrize("preset", ["fast", "mini"])
-@pytest.mark.parametrize("method", METHODS)
-def test_a_resumed_run_equals_an_uninterrupted_one(small, preset, method, path):
-    settings = Settings(preset, method, iterations=30)
+@pytest.mark.parametrize(
+    ("problem", "preset", "method"),
+    [
+        *product(["small"], ["fast", "mini"], METHODS),
+        ("small", "untrained", "mfvi"),
+        *product(["small_scan"], ["fast", "untrained"], ["mfvi"]),
+    ],
+)
+def test_a_resumed_run_equals_an_uninterrupted_one(request, problem, preset, method, path):
+    small, settings = request.getfixturevalue(problem), Settings(preset, method, iterations=30)
     for _ in range(2):  # each new checkpoint object saves its first snapshot
         snapshots = fit(small, settings, CPU, checkpoint=Checkpoint(path, PRIORS))
         last_seen = [next(snapshots) for _ in range(1 + path.exists())][-1]

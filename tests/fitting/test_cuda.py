@@ -3,6 +3,7 @@
 import gc
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 
@@ -10,7 +11,9 @@ from coldpost import Settings
 from coldpost.fitting import checkpoint, step
 from coldpost.fitting.devices import Lane
 from coldpost.fitting.loop import fit
+from coldpost.fitting.problem import Problem
 from coldpost.networks import enlargement
+from coldpost.operators import Downsample, Inpaint
 from coldpost.settings import METHODS
 from tests.support import CPU, final
 
@@ -24,7 +27,7 @@ MINI = Settings("mini", iterations=60)
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("preset", ["fast", "mini"])
+@pytest.mark.parametrize("preset", ["fast", "untrained", "mini"])
 def test_a_replayed_graph_trains_like_eager_steps(small, preset, method, monkeypatch):
     settings = Settings(preset, method, iterations=12)
     captured = final(small, settings, GPU)
@@ -34,6 +37,14 @@ def test_a_replayed_graph_trains_like_eager_steps(small, preset, method, monkeyp
 
 def test_the_gpu_denoises_as_well_as_the_cpu(small):
     assert final(small, Settings(), GPU).score == pytest.approx(final(small, Settings()).score, abs=0.2)
+
+
+@pytest.mark.parametrize("preset", ["fast", "untrained"])
+@pytest.mark.parametrize("task", ["holes", "enlargement", "scan"])
+def test_the_gpu_restores_as_well_as_the_cpu(small, small_scan, preset, task):
+    operator = Inpaint(np.eye(*small.shape)) if task == "holes" else Downsample(2, 0.7)
+    problem = small_scan if task == "scan" else Problem.simulated(small.reference, 0.02, operator=operator)
+    assert final(problem, Settings(preset), GPU).score == pytest.approx(final(problem, Settings(preset)).score, abs=0.4)
 
 
 def test_threads_capture_and_train_side_by_side(small):

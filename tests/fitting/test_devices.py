@@ -56,15 +56,18 @@ def test_the_callers_mode_does_not_reach_a_fit(small, mode):
     np.testing.assert_array_equal(result.mean, final(small, Settings("mini", iterations=2)).mean)
 
 
-def test_a_finished_fit_is_freed_without_the_garbage_collector(small):
+@pytest.mark.parametrize(
+    ("problem", "preset"), [("small", "mini"), ("small_scan", "fast"), ("small_scan", "untrained")]
+)
+def test_a_finished_fit_is_freed_without_the_garbage_collector(request, problem, preset):
     for _ in range(2):  # the first optimiser imports modules, which keep its frames
-        training = Training(small, resolve(Settings("mini")), CPU, Event())
+        training = Training(request.getfixturevalue(problem), resolve(Settings(preset)), CPU, Event())
         training.advance(1)
     gc.disable()
     try:
-        weights = weakref.ref(training.step._parameters[0])
+        weights, recipe = weakref.ref(training.step._parameters[0]), weakref.ref(training._recipe)
         del training
-        assert weights() is None
+        assert weights() is recipe() is None
     finally:
         gc.enable()
 

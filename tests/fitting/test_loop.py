@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import product
 from threading import Event
 
 import numpy as np
@@ -118,10 +119,15 @@ class Recorder(TorchDispatchMode):
         return output
 
 
-@RECIPES
-@EVERY_METHOD
-def test_a_step_meets_the_conditions_for_graph_capture(small, preset, method):
-    training = Training(small, resolve(Settings(preset, method)), CPU, Event())
+@pytest.mark.parametrize(
+    ("problem", "preset", "method"),
+    [
+        *product(["small"], ["fast", "untrained", "mini"], METHODS),
+        *product(["small_scan"], ["fast", "untrained"], ["mfvi"]),
+    ],
+)
+def test_a_step_meets_the_conditions_for_graph_capture(request, problem, preset, method):
+    training = Training(request.getfixturevalue(problem), resolve(Settings(preset, method)), CPU, Event())
     recordings = []
     for _ in range(2):
         training.step()

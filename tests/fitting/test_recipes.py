@@ -8,10 +8,10 @@ import torch
 from scipy import stats
 
 from coldpost.fitting.presets import PRESETS
+from coldpost.fitting.recipes.decoding import Decoding
 from coldpost.fitting.recipes.restraint import restrained
 from coldpost.images.image import as_image
 from coldpost.inference.muon import orthogonalised
-from coldpost.networks.decoder import Decoder
 from coldpost.networks.hourglass import Hourglass
 from coldpost.networks.pyramid import Pyramid
 from coldpost.physics.measurement import Measurement
@@ -53,7 +53,7 @@ def test_the_papers_likelihood_is_the_gaussians(monkeypatch):
 def test_the_untrained_likelihood_is_least_at_the_level_behind_the_clipping(monkeypatch):
     pixels = np.random.default_rng(0).normal(0.3, 1, (128, 128)).clip(0)
     recipe, measurement = begun("untrained", pixels, Noise((0,), (1,), floor=0))
-    monkeypatch.setattr(Decoder, "forward", lambda _, level, codes: ((level - recipe._base) / recipe._contrast)[None])
+    monkeypatch.setattr(Decoding, "outputs", lambda _, level: level.expand(1, 128, 128))
     level, clipped = torch.tensor(measurement.working(0.5), requires_grad=True), pixels == 0
 
     def censored_nll(mean):

@@ -16,12 +16,14 @@ from hypothesis import strategies as st
 import coldpost
 from coldpost import ColdpostError, Settings
 from coldpost.evaluation.comparison import Comparison
-from coldpost.images.image import Image, Region
+from coldpost.fitting.problem import Problem
+from coldpost.images.image import Image, Region, as_image
 from coldpost.jobs.identity import describe
 from coldpost.jobs.saved_settings import SavedSettings
 from coldpost.jobs.service import MOST_JOBS_PER_OWNER, Service
 from coldpost.jobs.store import Store
 from coldpost.jobs.work import Denoising
+from coldpost.operators import Downsample, Inpaint, Linear
 from coldpost.settings import SearchSettings
 from coldpost.tuning.search import Search
 from tests.jobs.conftest import finished
@@ -44,6 +46,28 @@ def test_each_kind_of_run_opens_as_it_was_stored(service, small):
     assert opened[1].outcome.trials == runs[1].outcome.trials
     np.testing.assert_array_equal(opened[1].outcome.surfaces[0].mean, runs[1].outcome.surfaces[0].mean)
     assert opened[2].outcome.entries[0].scores == runs[2].outcome.entries[0].scores
+
+
+def test_each_restoration_opens_with_its_operator(service, small, small_scan):
+    operators = Inpaint(np.eye(*small.shape)), Downsample(2, 0.5)
+    for problem in small_scan, *(Problem.simulated(small.reference, 0.02, operator=each) for each in operators):
+        run = finished(service.submit(Denoising(problem, Settings(iterations=1))))
+        opened = coldpost.open_run(run.record.id)
+        assert describe(opened.work) == describe(run.work)
+        assert (opened.record.task, opened.outcome.operator.summary()) == (
+            problem.operator.task,
+            problem.operator.summary(),
+        )
+        for name in "mean", "std", "classical":
+            np.testing.assert_array_equal(getattr(opened.outcome, name), getattr(run.outcome, name), strict=True)
+        np.testing.assert_array_equal(opened.outcome.samples(1), run.outcome.samples(1))
+
+
+def test_a_run_with_the_users_function_says_that_it_cannot_be_stored(service, small):
+    problem = Problem.of(as_image(small.image.pixels), operator=Linear(lambda image: 2 * image, small.shape))
+    with pytest.raises(ColdpostError, match="your own function cannot be stored"):
+        service.submit(Denoising(problem, QUICK))
+    assert coldpost.list_runs() == []
 
 
 def test_owners_are_isolated(service, small):

@@ -7,7 +7,6 @@ the rest. Chains in several orientations are averaged.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from threading import Event
 from typing import NamedTuple
 
@@ -68,8 +67,8 @@ class _Recipe:
             curvature=prior.curvature.to(device),
         )
         self._support = torch.from_numpy(inversion.support).to(device)
-        system = inversion.system(device)
-        self._last_scene = cache(lambda chain: self._chain(system, inversion.classical, chain))
+        self._system, self._classical = inversion.system(device), inversion.classical
+        self._last_scenes: dict[int, Scene] = {}
         self._chains = max(_CHAINED_PIXELS // self._support.numel(), 1)
         mean, expected = self._predict(weights, self._last_scene(0), 0)
         self.state = _State(mean, torch.zeros_like(mean), expected, *torch.zeros(2, dtype=torch.long))
@@ -86,6 +85,11 @@ class _Recipe:
         self._crop, self._cropped_places = Scene(*(part.clone() for part in crop)), places.clone()
         # The likelihood's variance is that of the first prediction, and a crop stands for the whole.
         self._norm = 2 * self._squared_error(self._around) * self._side**2 / mean.numel() + 1e-12
+
+    def _last_scene(self, chain: int) -> Scene:
+        if chain not in self._last_scenes:
+            self._last_scenes[chain] = self._chain(self._system, self._classical, chain)
+        return self._last_scenes[chain]
 
     def _chain(self, system: System, guess: np.ndarray, chain: int) -> Scene:
         """What the last round is shown."""

@@ -1,0 +1,58 @@
+import json
+
+import numpy as np
+import PIL.Image
+import pytest
+import tifffile
+from skimage.transform import radon
+
+from tests.support import ct_slice, rms, with_noise
+
+ANGLES = np.arange(0, 180, 9)
+
+
+@pytest.fixture
+def files(chest, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    views = with_noise(radon(ct_slice(48), ANGLES).T)
+    np.savez("bundle.npz", sinogram=views, angles=ANGLES)
+    tifffile.imwrite("views.tif", views.astype(np.float32))
+    np.savetxt("angles.txt", ANGLES)
+    PIL.Image.fromarray((255 * with_noise(chest[60:100, 30:78], 0.02).clip(0, 1)).astype(np.uint8)).save("lung.png")
+    PIL.Image.fromarray(np.eye(40, 48, dtype=bool)).save("mask.png")
+    return tmp_path
+
+
+def test_a_sinogram_gives_the_same_slice_however_its_angles_come(command, files):
+    assert command("restore", "bundle.npz", "-o", "a", "--iterations", 1).returncode == 0
+    assert command("restore", "views.tif", "--angles", "angles.txt", "-o", "b", "--iterations", 1).returncode == 0
+    restored = np.load("a/bundle.restored.npy")
+    assert rms(restored - ct_slice(48)) < 0.03
+    np.testing.assert_allclose(tifffile.imread("b/views.restored.tif"), restored, atol=0.005)
+
+
+@pytest.mark.parametrize(("flags", "size"), [(["--mask", "mask.png"], (48, 40)), (["--factor", 2], (96, 80))])
+def test_a_picture_comes_back_in_its_format_and_is_not_overwritten(command, files, flags, size):
+    arguments = "restore", "lung.png", *flags, "-o", "out", "--iterations", 1, "--json"
+    done = command(*arguments)
+    assert "filled in" in done.stderr
+    assert json.loads(done.stdout)["operator"]["result_shape"] == list(size[::-1])
+    assert PIL.Image.open("out/lung.restored.png").size == size
+    assert "already exists" in command(*arguments).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["lung.png"], "Say what to restore"),
+        (["lung.png", "--mask", "mask.png", "--factor", 2], "Give one task"),
+        (["views.tif", "--angles", "0:180:4"], "does not match its 45 angles"),
+        (["views.tif", "--angles", "gone.txt"], "gone.txt"),
+        (["views.tif", "--mask", "mask.png"], "The mask has 40x48"),
+    ],
+)
+def test_a_mistake_is_named_and_writes_nothing(command, files, arguments, cause):
+    done = command("restore", *arguments, "-o", "out")
+    assert done.returncode == 1
+    assert cause in " ".join(done.stderr.split())
+    assert not list(files.glob("out/*"))
