@@ -125,7 +125,7 @@ def encode_part(
         return json.dumps(describe(result, image, hints), indent=2).encode()
     image = _canvas(result, image)
     if part == "std":
-        return encode_map(result.std, image)
+        return encode_map(result.std, image, derivation(result, image))
     if image.format in _ANY_DEPTH and _is_coarse(result, image):
         image = replace(image, depth="float32")
     return encode_like(result.mean, image, derivation(result, image), place)

@@ -111,6 +111,8 @@ def _ellipses(rng: Generator) -> Field:
 
 
 def _level(rng: Generator, make: object) -> float:
+    if rng.random() < 0.15:  # a shrunk picture has next to no noise
+        return log_uniform(rng, 0.0004, 0.004)
     return log_uniform(rng, 0.004, 0.12) if make is _holes else log_uniform(rng, 0.002, 0.06)
 
 
@@ -124,7 +126,7 @@ def _scan(rng: Generator) -> Operator:
 def _holes(rng: Generator) -> Operator:
     if rng.random() < 0.12:
         return Inpaint(rng.random(_SHAPE) < rng.uniform(0.1, 0.85))
-    missing, share, largest = np.zeros(_SHAPE, bool), rng.uniform(0.03, 0.35), log_uniform(rng, 5, 28)
+    missing, share, largest = np.zeros(_SHAPE, bool), rng.uniform(0.03, 0.35), log_uniform(rng, 6, 36)
     while missing.mean() < share:
         mark, size = np.zeros(_SHAPE, bool), log_uniform(rng, 1.5, largest)
         if (kind := rng.random()) < 0.5:

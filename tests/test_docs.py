@@ -12,13 +12,23 @@ from tests.support import COLDPOST, ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_the_usage_examples_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def run_examples(page, folder, monkeypatch):
+    """The files that they wrote."""
+    monkeypatch.chdir(folder)
     monkeypatch.setenv("PATH", f"{Path(COLDPOST).parent}{os.pathsep}{os.environ['PATH']}")
     names = {}
-    for language, code in re.findall(r"```(python|sh)\n(.*?)```", (ROOT / "docs" / "usage.md").read_text(), re.DOTALL):
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL):
         exec(code, names) if language == "python" else subprocess.run(["sh", "-ec", code], check=True)
-    written = {str(path.relative_to(tmp_path)) for path in tmp_path.glob("*/*")}
+    return {str(path.relative_to(folder)) for path in folder.glob("*/*")}
+
+
+def test_the_restoration_examples_run(tmp_path, monkeypatch):
+    written = run_examples("restoration.md", tmp_path, monkeypatch)
+    assert {"filled/chest.restored.dcm", "enlarged/chest.restored.dcm", "scanned/head.restored.tif"} <= written
+
+
+def test_the_usage_examples_run(tmp_path, monkeypatch, capsys):
+    written = run_examples("usage.md", tmp_path, monkeypatch)
     assert {
         "from-python/chest.denoised.dcm",
         "search/chest.tune.html",

@@ -163,6 +163,7 @@ def test_an_enlarged_dicom_keeps_its_place_and_says_what_was_filled_in(tmp_path)
         (lambda views: (views, torch.neg), {}, r"operators\.Linear"),
         (lambda views: (views, Linear(torch.neg, (20, 20))), {}, r"forward gives float32 of shape \(20, 20\)"),
         (lambda _: (np.eye(1000), Downsample(8)), {}, "over the limit"),
+        (lambda _: (np.eye(3000, 2000), Radon(np.arange(3000) * 0.06)), {}, "fewer views"),
         (lambda views: (views, Radon(ANGLES)), {"preset": "mini"}, "only denoises"),
         (lambda views: (views, Radon(ANGLES)), {"reference": 1000 * ct_slice(48)}, "other units"),
     ],

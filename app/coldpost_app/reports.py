@@ -206,7 +206,7 @@ def _input_rows(problems: Sequence[Problem]) -> text.Rows:
             "{}x{} px, ".format(*image.pixels.shape) + ("shrunk" if is_shrunk else "full"),
             "whole" if problem.region is None else "top {}, left {}, {}x{} px".format(*problem.region),
             reference if image.added_noise is None else f"simulated noise of {image.added_noise:g} of the range",
-            f"{problem.noise.describe(image)} ({origin})",
+            f"{problem.describe_noise()} ({origin})",
         ]
 
     return text.Rows(["Image", "Working size", "Region", "Reference", "Noise"], [cells(each) for each in problems])

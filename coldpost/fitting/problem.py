@@ -9,7 +9,7 @@ from coldpost.errors import ImageError, SettingsError
 from coldpost.images.image import Array, Image, Region
 from coldpost.images.reference import converted
 from coldpost.physics.estimation import estimate_noise
-from coldpost.physics.grids import as_data, simulate
+from coldpost.physics.grids import as_data, in_own_units, simulate
 from coldpost.physics.hints import Hints
 from coldpost.physics.inversion import Inversion
 from coldpost.physics.measurement import Measurement
@@ -98,6 +98,9 @@ class Problem:
         assert self.operator is not None
         withheld = None if self.held_out is None else np.isfinite(self.held_out)
         return Inversion.of(self.image, self.noise, self.operator, withheld)
+
+    def describe_noise(self) -> str:
+        return self.noise.describe(in_own_units(self.image, self.operator))
 
     @property
     def canvas(self) -> Image:

@@ -221,6 +221,6 @@ def _encoding(source: Image) -> Iterator[None]:
         ) from error
 
 
-def encode_map(values: Array, source: Image) -> bytes:
+def encode_map(values: Array, source: Image, description: str = "") -> bytes:
     """A float32 TIFF file with a value for each pixel of `source`."""
-    return encode_tiff(values.astype(np.float32), source, as_source=False)
+    return encode_tiff(values.astype(np.float32), source, as_source=False, description=description)

@@ -19,6 +19,7 @@ from coldpost.physics.user_operator import Linear
 from coldpost.settings import ADDED_NOISE
 
 MOST_PIXELS = 4096**2
+_MOST_SCANNED = 10**9  # views times pixels: some 20 s, which cannot be stopped
 _AIR = -1000  # HU
 
 
@@ -49,6 +50,13 @@ def as_data(image: Image, operator: Operator) -> Image:
     known = from_samples(pixels, image.name, image.format, padding=padding)
     limits = image.limits if image.depth == "uint8" or image.added_noise else known.limits
     return not_blank(replace(image, pixels=known.pixels, padding=padding, limits=limits))
+
+
+def in_own_units(image: Image, operator: Operator | None) -> Image:
+    """To show: a sinogram's tags hold the units of its slice, of which its values are sums."""
+    if not isinstance(operator, Radon):
+        return image
+    return replace(image, intercept=0.0, units=image.units and f"{image.units} × px", inverted=False)
 
 
 def enlarged(values: Array, shape: tuple[int, ...]) -> Array:
@@ -115,6 +123,11 @@ def _scanned(clean: Image, operator: Radon, deviation: float) -> tuple[Image, Im
     if clean.padding is not None:
         values[clean.padding] = 0
     side = max(values.shape)
+    if len(operator.angles) * side**2 > _MOST_SCANNED:
+        raise ImageError(
+            f"At {side} px, a simulated scan has at most {_MOST_SCANNED // side**2} views. "
+            "Choose fewer angles, or a smaller working size."
+        )
     values = np.pad(values, [((side - each) // 2, (side - each + 1) // 2) for each in values.shape])
     values *= operator.support(values.shape)
     sinogram = radon(values, operator.angles, preserve_range=True).T

@@ -22,6 +22,7 @@ from coldpost.settings import AXIS, BLUR, FACTOR
 Shape = tuple[int, ...]
 
 _HELD_OUT = 8  # one measurement in so many
+_MOST_RAYS = 2048**2  # the projector keeps some 200 bytes for each
 
 
 class Operator(ABC):
@@ -207,6 +208,11 @@ class Radon(Operator):
             )
         if views != angles:
             raise ImageError(f"The sinogram has {views} views (rows), which does not match its {angles} angles.")
+        if views * bins > _MOST_RAYS:
+            raise ImageError(
+                f"The sinogram has {views}x{bins} values, over the limit of {_MOST_RAYS / 1e6:.1f} million. "
+                "Use fewer views, or average neighbouring bins."
+            )
         self.axis(bins)
         return bins, bins
 

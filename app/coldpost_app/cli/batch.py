@@ -158,7 +158,7 @@ class Batch:
                 "denoised",
                 denoise(self.service, work, places, self.strength, self.overwrite, self._bars),
             )
-            noise = work.problem.noise.describe(work.problem.image)
+            noise = work.problem.describe_noise()
             say(f"{name} → {places[0].item.folder}. Noise of slice {work.index}: {noise}.")
         for place, details in zip(places, described, strict=True):
             self._record(place.item, state, details)

@@ -32,7 +32,7 @@ def restore(service: Service, work: Denoising, output: Path, overwrite: bool, as
         raise RunError(job.run.record.summary)
     write_files(job.run, output, overwrite)
     classical = f"{problem.operator.classical_name} gets {problem.score(problem.canvas.pixels):.2f}"
-    say(f"Noise {problem.noise.describe(problem.image)}. {job.run.record.summary}; {classical}.")
+    say(f"Noise {problem.describe_noise()}. {job.run.record.summary}; {classical}.")
     say(problem.operator.caution)
     warn(result.warnings)
     if as_json:

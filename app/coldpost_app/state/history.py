@@ -157,7 +157,7 @@ def reopen(service: Service, run_id: str, owner: str) -> tuple[Setup, History, s
                 f"The upload of {file.image.name} was over {MOST_STORED_BYTES // 2**20} MB, so this run stored only "
                 f"what it worked on. Upload it again for its other {file.unstored:,} slices."
             )
-    noise = run.work.problems[0].noise.describe(run.work.problems[0].image)
+    noise = run.work.problems[0].describe_noise()
     if not setup.source.noise_description.endswith(f": {noise}"):
         remarks.append(f"This run took the noise as {noise}; a new one would take it as the sidebar says.")
     if len(run.work.problems) > 1:

@@ -185,7 +185,7 @@ class Source:
             origin = "As you set it"
         if self.task.kind == "ct":
             origin += ", in the sinogram"
-        return f"{origin}: {self.problem.noise.describe(self.problem.image)}"
+        return f"{origin}: {self.problem.describe_noise()}"
 
     def prepared(self) -> "Source":
         """With the slow properties computed, which is work for a background thread."""

@@ -1,13 +1,12 @@
 """What a restoration starts from: a picture that moves with the others, or a sinogram, which cannot."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import panel as pn
 
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import Array, Region
-from coldpost.physics.grids import enlarged
+from coldpost.physics.grids import enlarged, in_own_units
 from coldpost.physics.operators import Downsample, Inpaint
 from coldpost_app.plots.maps import Scale, grey_scale
 from coldpost_app.plots.pictures import Picture, Viewport
@@ -38,9 +37,8 @@ class DataPictures:
         self.linked.figure.visible, self._sinogram.figure.visible = source is not None and not is_sinogram, is_sinogram
         if source is None:
             return
-        problem, image = source.problem, source.problem.image
-        if is_sinogram and image.added_noise is not None:  # sums along lines, of what lies above air
-            image = replace(image, intercept=0.0, units=f"{image.units or 'value'} × px", inverted=False)
+        problem = source.problem
+        image = in_own_units(problem.image, problem.operator)
         if self._made is None or self._made[0] is not problem:
             self._made = problem, _pixels(problem), grey_scale(image)
         _, pixels, own_scale = self._made

@@ -48,8 +48,8 @@ class Decoding:
         for each in kernels:
             each.of(weights).normal_(0, each.columns**-0.5, generator=self._generator)
         kernels.pop().of(weights).mul_(0.1)
-        rates = {"learning_rate": 0.01, "spread_rate": 0.05, "kernel_rate": kernel_rate}
-        return Start(layout, torch.zeros_like(weights), weights, pixels, rho=-5, kernels=tuple(kernels), **rates)
+        zero = torch.zeros_like(weights)
+        return Start(layout, zero, weights, pixels, 0.01, -5, 0.05, kernels=tuple(kernels), kernel_rate=kernel_rate)
 
     def draw(self) -> None:
         for code, jittered in zip(self._codes, self._jittered, strict=True):

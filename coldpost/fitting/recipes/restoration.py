@@ -7,6 +7,7 @@ the rest. Chains in several orientations are averaged.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from threading import Event
 from typing import NamedTuple
 
@@ -15,11 +16,12 @@ import torch
 from torch import Tensor
 
 from coldpost.fitting.recipes.base import Estimate
+from coldpost.fitting.recipes.cross_check import CrossCheck
 from coldpost.fitting.recipes.refinement import Iterate, scene_of
 from coldpost.inference.base import Start
 from coldpost.networks.priors import Prior
 from coldpost.networks.pyramid import Pyramid
-from coldpost.networks.tiles import Scene, orient, predict
+from coldpost.networks.tiles import Scene, predict
 from coldpost.physics.inversion import Inversion
 from coldpost.physics.system import System
 
@@ -27,7 +29,6 @@ _CHAINED_PIXELS = 1_200_000  # over a whole run; a large image gets one chain
 _SURVEYED_PIXELS = 4_000_000
 _SPREAD_RATE = 0.02
 _PRIOR_PIXELS = 256**2  # as in `adaptation`
-_CROP = 96
 
 
 @dataclass(frozen=True)
@@ -67,28 +68,26 @@ class _Recipe:
             curvature=prior.curvature.to(device),
         )
         self._support = torch.from_numpy(inversion.support).to(device)
-        self._system, self._classical = inversion.system(device), inversion.classical
+        self._inversion, self._system = inversion, inversion.system(device)
         self._last_scenes: dict[int, Scene] = {}
         self._chains = max(_CHAINED_PIXELS // self._support.numel(), 1)
         mean, expected = self._predict(weights, self._last_scene(0), 0)
         self.state = _State(mean, torch.zeros_like(mean), expected, *torch.zeros(2, dtype=torch.long))
 
+    @cached_property
+    def _check(self) -> CrossCheck:
+        """Made at the first step, so that the first picture does not wait for it."""
+        inversion, device = self._inversion, self._generator.device
         data, operator = inversion.data, inversion.operator
-        held = operator.held_out(data.counted, np.random.default_rng(generator.initial_seed()))
+        held = operator.held_out(data.counted, np.random.default_rng(self._generator.initial_seed()))
         rest = data.counted & ~held
-        self._test = inversion.system(device, held)
-        self._scene = self._chain(inversion.system(device, rest), operator.classical(data.values, rest), 0)
-        self._around = self._predict(weights, self._scene, 0)[0]
-        self._side = min(_CROP, *inversion.shape)
-        self._places = torch.arange(mean.numel(), device=device).view(mean.shape)
-        crop, places = self._cut(0, 0, 0)
-        self._crop, self._cropped_places = Scene(*(part.clone() for part in crop)), places.clone()
-        # The likelihood's variance is that of the first prediction, and a crop stands for the whole.
-        self._norm = 2 * self._squared_error(self._around) * self._side**2 / mean.numel() + 1e-12
+        scene = self._chain(inversion.system(device, rest), operator.classical(data.values, rest), 0)
+        around = self._predict(self.start.prior_mean, scene, 0)[0]
+        return CrossCheck(self._design.prior.network, scene, around, inversion.system(device, held))
 
     def _last_scene(self, chain: int) -> Scene:
         if chain not in self._last_scenes:
-            self._last_scenes[chain] = self._chain(self._system, self._classical, chain)
+            self._last_scenes[chain] = self._chain(self._system, self._inversion.classical, chain)
         return self._last_scenes[chain]
 
     def _chain(self, system: System, guess: np.ndarray, chain: int) -> Scene:
@@ -102,33 +101,15 @@ class _Recipe:
     def _predict(self, weights: Tensor, scene: Scene, orientation: int) -> Tensor:
         return predict(self._design.prior.network, weights, scene, orientation % 8, self._stop)
 
-    def _cut(self, top: int, left: int, orientation: int) -> tuple[Scene, Tensor]:
-        """A square of the scene, and where in the flattened image its pixels lie."""
-        square = slice(top, top + self._side), slice(left, left + self._side)
-        scene = self._scene.cropped(*square).turned(orientation).padded(Pyramid.stride)
-        return scene, orient(self._places[square], orientation).flatten()
-
-    def _squared_error(self, image: Tensor) -> Tensor:
-        return (self._test.forward(image) - self._test.target).square().sum()
-
     def snapshot_steps(self, iterations: int) -> list[int]:
         surveys = min(self._design.surveys, max(_SURVEYED_PIXELS // self._support.numel(), 1))
         return sorted(set(np.linspace(0, iterations, surveys + 1).round().astype(int).tolist()))
 
     def draw(self) -> None:
-        rng = np.random.default_rng([self._generator.initial_seed(), int(self.state.steps.add_(1))])
-        shape = self._support.shape
-        top, left = np.clip(rng.integers(shape) - self._side // 2, 0, np.subtract(shape, self._side)).tolist()
-        scene, places = self._cut(top, left, int(rng.integers(8)))
-        for buffer, part in zip((*self._crop, self._cropped_places), (*scene, places), strict=True):
-            buffer.copy_(part)
+        self._check.draw(np.random.default_rng([self._generator.initial_seed(), int(self.state.steps.add_(1))]))
 
     def mean_nll(self, weights: Tensor) -> Tensor:
-        """The error on the held-out data, with one square of the image drawn by `weights`."""
-        removed, _ = self._design.prior.network.forward(weights, *self._crop.batched())
-        square = (self._crop.noisy[0] - self._crop.deviation * removed[0, 0])[: self._side, : self._side]
-        image = self._around.flatten().index_copy(0, self._cropped_places, square.flatten())
-        return self._squared_error(image.view_as(self._around)) / self._norm
+        return self._check.mean_nll(weights)
 
     def survey(self, ensemble: Callable[[], list[Tensor]]) -> None:
         """All surveys count alike, with the first chain's start among them."""
