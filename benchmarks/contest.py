@@ -28,7 +28,7 @@ PUBLISHED = {
 }
 _PUBLISHED_BEST = 6e-7, 1.5e-2
 _PUBLISHED_PAIRS = {"T₁, σ₁": (1e-4, 7e-3), "T₂, σ₂": (4e-6, 0.1), "T₃, σ₃": (4e-8, 0.1)}
-_SCALES = (0.03, 0.1, 0.3, 1.0, 3.0)
+_SCALES = (0.1, 0.3, 1.0, 3.0)
 
 
 def searched(runner: Runner, problem: Problem, method: str, search: SearchSettings) -> Study:
@@ -55,7 +55,6 @@ def contest(runner: Runner, problem: Problem) -> tuple[list[str], Table]:
         replace(UNTRAINED, method=method, **searched(runner, problem, method, SearchSettings()).best.values)
         for method in ("mfvi", "sgld", "mc-dropout")
     )
-    bayes = [replace(mfvi, temperature=1 / problem.image.pixels.size, prior_scale=scale) for scale in _SCALES]
     variants = {
         "DIP": replace(UNTRAINED, method="dip"),
         "SGLD": sgld,
@@ -69,8 +68,18 @@ def contest(runner: Runner, problem: Problem) -> tuple[list[str], Table]:
             for name, (temperature, scale) in _PUBLISHED_PAIRS.items()
         },
         "T*, σ*": mfvi,
-        "T = 1/N": max(zip(scores_of(runner, problem, bayes), bayes, strict=True), key=lambda pair: pair[0])[1],
+        "T = 1/N": ordinary_bayes(runner, problem),
     }
+    return compared(runner, problem, variants)
+
+
+def ordinary_bayes(runner: Runner, problem: Problem) -> Settings:
+    """T = 1/N, at the best of a few σ."""
+    variants = [replace(UNTRAINED, temperature=1 / problem.image.pixels.size, prior_scale=scale) for scale in _SCALES]
+    return max(zip(scores_of(runner, problem, variants), variants, strict=True), key=lambda pair: pair[0])[1]
+
+
+def compared(runner: Runner, problem: Problem, variants: dict[str, Settings]) -> tuple[list[str], Table]:
     return list(variants), deque(Comparison(problem, tuple(variants.values()), 3).run(runner), 1)[0]
 
 

@@ -7,20 +7,20 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from benchmarks.contest import UNTRAINED, contest, frame_of, scores_of, searched
+from benchmarks.contest import UNTRAINED, compared, frame_of, ordinary_bayes, scores_of, searched
 from benchmarks.data import NAMES, clean_image, noisy_image
 from benchmarks.kept_fits import remembering
-from coldpost.evaluation.comparison import assess
+from coldpost.evaluation.comparison import assess, example
 from coldpost.fitting.batch import run_all
 from coldpost.fitting.presets import search_box
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Runner
 from coldpost.images.image import as_image
-from coldpost.settings import SearchSettings
+from coldpost.settings import METHODS, SearchSettings
 
 
-def problem_of(name: str = "kermany_virus") -> Problem:
+def problem_of(name: str) -> Problem:
     clean = clean_image(name)
     return Problem.of(as_image(noisy_image(clean, "paper")), as_image(clean))
 
@@ -33,12 +33,16 @@ def quality(runner: Runner) -> None:
 
 
 def effect(runner: Runner) -> None:
-    print(frame_of(*contest(runner, problem_of())).to_string())
+    """On the paper's own image, with each method at its defaults."""
+    problem = problem_of("kermany_virus")
+    variants = {method: replace(UNTRAINED, method=method) for method in METHODS}
+    variants["T = 1/N"] = ordinary_bayes(runner, problem)
+    print(frame_of(*compared(runner, problem, variants)).to_string())
 
 
 def search(runner: Runner) -> None:
-    """Against a grid of half decades over the box. Random search draws its trials from that grid."""
-    problem = problem_of()
+    """On the chest sample, against a grid of half decades over the box, from which random search draws."""
+    problem = example().problem
     axes = [np.geomspace(*ends, 1 + round(2 * np.log10(ends[1] / ends[0]))) for ends in search_box(UNTRAINED).values()]
     variants = [replace(UNTRAINED, temperature=t, prior_scale=s) for t, s in product(*(a.tolist() for a in axes))]
     grid = np.array(scores_of(runner, problem, variants))

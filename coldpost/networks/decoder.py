@@ -7,10 +7,17 @@ posteriors. One mean-field posterior sees a single way to explain the image, and
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+import torch
+from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
+from coldpost.networks.constants import constant
 from coldpost.networks.layout import Layout
+from coldpost.networks.sparse_products import Product, SparseMatrix
+
+_CUBIC_TAPS = np.array([-9, 67, 225, -27, -27, 225, 67, -9]) / 256  # of an even pixel, then an odd one
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,25 @@ class Decoder:
             if 0 < level < len(codes):
                 maps += convolve(codes[level])
             maps = functional.batch_norm(maps, None, None, next(tensors), next(tensors), True).relu_()
-        halved = functional.conv2d(maps, next(tensors), next(tensors), groups=self.members)
-        # With so few channels, bicubic enlargement is eight times slower channels-last.
-        return functional.interpolate(halved.contiguous(), scale_factor=2, mode="bicubic")[0]
+        # As a grouped convolution, this would hand back a gradient that is not channels-last.
+        mixing = torch.block_diag(*next(tensors).flatten(1))
+        return bicubic_twice(functional.linear(maps[0].permute(1, 2, 0), mixing, next(tensors)))
+
+
+def bicubic_twice(images: Tensor) -> Tensor:
+    """(rows, columns, images) to (images, 2 rows, 2 columns), as `interpolate` does it, but quicker on a CPU."""
+    for _ in range(2):
+        rows, *rest = images.shape
+        taller = Product.apply(images.flatten(1), *_bicubic(rows, images.device, images.dtype))
+        images = taller.view(2 * rows, *rest).permute(1, 2, 0)
+    return images
+
+
+@constant
+def _bicubic(size: int, device: torch.device, dtype: torch.dtype) -> tuple[SparseMatrix, SparseMatrix]:
+    """(2 size, size), and its transpose."""
+    rows = np.arange(2 * size).repeat(4)
+    columns = (rows - 3) // 2 + np.tile(np.arange(4), 2 * size)
+    matrix = sparse.coo_array((np.tile(_CUBIC_TAPS, size), (rows, columns.clip(0, size - 1))))
+    like = torch.empty(0, device=device, dtype=dtype)
+    return SparseMatrix(matrix, like), SparseMatrix(matrix.T, like)

@@ -14,46 +14,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from coldpost.networks.constants import constant
+from coldpost.networks.sparse_products import Product, SparseMatrix
 
 NORM_EPSILON = 1e-5
 
 
-class _SparseMatrix:
-    """A constant matrix. `embedding_bag` is torch's quickest sparse-times-dense product."""
-
-    def __init__(self, matrix: Any, like: Tensor) -> None:
-        rows = sparse.csr_array(matrix)
-        rows.eliminate_zeros()
-        self._columns = torch.tensor(rows.indices, dtype=torch.int32, device=like.device)
-        self._starts = torch.tensor(rows.indptr, dtype=torch.int32, device=like.device)
-        self._values = torch.tensor(rows.data, dtype=like.dtype, device=like.device)
-
-    def __matmul__(self, dense: Tensor) -> Tensor:
-        return functional.embedding_bag(
-            self._columns,
-            dense.detach().contiguous(),
-            self._starts,
-            mode="sum",
-            per_sample_weights=self._values,
-            include_last_offset=True,
-        )
-
-
-class _Product(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, dense: Tensor, matrix: _SparseMatrix, transposed: _SparseMatrix) -> Tensor:
-        ctx.transposed = transposed
-        return matrix @ dense
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return ctx.transposed @ gradient, None, None
-
-
 class _Operators(NamedTuple):
-    widen: tuple[_SparseMatrix, _SparseMatrix]  # rows (y, x, tap y, tap x) -> (y, X, tap y)
-    heighten: tuple[_SparseMatrix, _SparseMatrix]  # rows (y, X, tap y) -> (Y, X)
-    gram: _SparseMatrix  # mean(enlarged²) = small · gram · small
+    widen: tuple[SparseMatrix, SparseMatrix]  # rows (y, x, tap y, tap x) -> (y, X, tap y)
+    heighten: tuple[SparseMatrix, SparseMatrix]  # rows (y, X, tap y) -> (Y, X)
+    gram: SparseMatrix  # mean(enlarged²) = small · gram · small
     shares: Tensor  # mean(enlarged) = shares · small
 
 
@@ -79,9 +48,9 @@ def _operators(height: int, width: int, device: torch.device, dtype: torch.dtype
     enlarge = sparse.kron(_interpolation(height), sparse.csr_array(_interpolation(width)), "csr")
     pixels = enlarge.shape[0]
     return _Operators(
-        widen=(_SparseMatrix(widen, like), _SparseMatrix(widen.T, like)),
-        heighten=(_SparseMatrix(heighten, like), _SparseMatrix(heighten.T, like)),
-        gram=_SparseMatrix(enlarge.T @ enlarge / pixels, like),
+        widen=(SparseMatrix(widen, like), SparseMatrix(widen.T, like)),
+        heighten=(SparseMatrix(heighten, like), SparseMatrix(heighten.T, like)),
+        gram=SparseMatrix(enlarge.T @ enlarge / pixels, like),
         shares=torch.tensor(np.ravel(enlarge.sum(0)) / pixels).to(like),
     )
 
@@ -96,8 +65,8 @@ def enlarge_and_convolve(maps: Tensor, gain: Tensor, kernel: Tensor) -> Tensor:
     operators = _operators(height, width, maps.device, maps.dtype)
     rows = maps.permute(0, 2, 3, 1).reshape(-1, inputs)
     rows = rows - operators.shares @ rows
-    variance = (rows * _Product.apply(rows, operators.gram, operators.gram)).sum(0)
+    variance = (rows * Product.apply(rows, operators.gram, operators.gram)).sum(0)
     mixing = kernel.permute(2, 3, 0, 1).reshape(-1, inputs) * (gain * torch.rsqrt(variance + NORM_EPSILON))
     taps = functional.linear(rows, mixing).view(-1, len(kernel))
-    enlarged: Tensor = _Product.apply(_Product.apply(taps, *operators.widen), *operators.heighten)
+    enlarged: Tensor = Product.apply(Product.apply(taps, *operators.widen), *operators.heighten)
     return enlarged.view(1, 2 * height, 2 * width, -1).permute(0, 3, 1, 2)

@@ -1,12 +1,14 @@
 from threading import Event
 
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import eager_paper
 from coldpost.networks.bands import matched_bands
+from coldpost.networks.decoder import bicubic_twice
 from coldpost.networks.hourglass import Hourglass
 from coldpost.networks.priors import DECODERS, PHANTOMS
 from coldpost.networks.tiles import Scene, predict
@@ -79,3 +81,12 @@ def test_the_decoders_share_no_weight():
     assert outputs.shape == (2, 64, 96)
     assert not (used[0] & used[1]).any()
     assert used[0].sum() == used[1].sum() > 0.49 * len(weights)
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (7, 12)])
+def test_the_decoders_enlargement_and_its_gradient_are_torchs_bicubic_ones(shape):
+    images = torch.randn(*shape, 2, dtype=torch.float64, generator=torch.Generator().manual_seed(0)).requires_grad_()
+    ours = bicubic_twice(images)
+    theirs = torch.nn.functional.interpolate(images.permute(2, 0, 1)[None], scale_factor=2, mode="bicubic")[0]
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(each.square().sum(), images) for each in (ours, theirs)))

@@ -53,7 +53,8 @@ class Decoding:
 
     def draw(self) -> None:
         for code, jittered in zip(self._codes, self._jittered, strict=True):
-            jittered.normal_(0, self._jitter, generator=self._generator).add_(code)
+            jittered.permute(0, 2, 3, 1).normal_(0, self._jitter, generator=self._generator)  # quick only in order
+            jittered.add_(code)
 
     def outputs(self, weights: Tensor) -> Tensor:
         """(members, rows, columns). They also enter `moments`."""
