@@ -50,6 +50,23 @@ def test_holes_are_filled_and_show_in_the_error_map(lung, holes, settings):
 
 
 @PRIORS
+def test_the_middle_of_a_wide_hole_is_the_least_certain(lung, settings):
+    missing = np.hypot(*np.mgrid[-64:64, -64:64]) < 36
+    result = coldpost.restore(with_noise(lung, 0.003), Inpaint(missing), **settings)
+    middle = ndimage.distance_transform_edt(missing) > 20
+    assert result.std[middle].min() > result.std[~missing].max()
+    assert coverage(result.std[middle], (result.mean - lung)[middle]) > 0.75
+
+
+def test_pixels_that_were_measured_with_little_noise_stay(lung, holes):
+    result = coldpost.restore(with_noise(lung, 0.001), Inpaint(holes), noise_level=0.001, iterations=1)
+    assert rms((result.mean - lung)[~holes]) < 0.0015
+    assert result.std[~holes].max() < 0.0011
+    assert result.std[holes].mean() < 4 * rms((result.mean - lung)[holes])
+    assert result.warnings == ()
+
+
+@PRIORS
 def test_an_enlargement_beats_bicubic(lung, settings):
     data = with_noise(downscale_local_mean(lung, 2), 0.01)
     result = coldpost.restore(data, Downsample(2), **settings)

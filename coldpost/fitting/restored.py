@@ -4,6 +4,7 @@ import numpy as np
 
 from coldpost.fitting.recipes.base import Estimate
 from coldpost.fitting.report import Report, defect_warning
+from coldpost.physics.gaps import bounded_in_gaps
 from coldpost.physics.grids import enlarged
 from coldpost.physics.inversion import Inversion
 
@@ -12,7 +13,8 @@ _MOST_MISFIT = 1.3
 
 def report_restored(inversion: Inversion, fill_defects: bool, estimate: Estimate, finished: bool) -> Report:
     """As `report`, on the result's grid. Only a picture has a noise for each of the result's pixels."""
-    data, mean, std = inversion.data, estimate.mean * inversion.support, estimate.std
+    data, mean = inversion.data, estimate.mean * inversion.support
+    std = bounded_in_gaps(estimate.std, mean, inversion.gap_depth)
     warnings = list(data.noise.doubts)
     if count := int(data.defects.sum()):
         warnings.append(defect_warning(count, fill_defects, "taken as measured"))

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from scipy import ndimage
 
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image
@@ -92,6 +93,13 @@ class Inversion:
     def deviation(self) -> Array:
         """Of the data's noise."""
         return self.data.deviation(self.data.blurred())
+
+    @cached_property
+    def gap_depth(self) -> Array:
+        """Each pixel's distance from the nearest that the data touch. Padding is no gap."""
+        probe = np.random.default_rng(0).uniform(1, 2, self.data.values.shape) * self.data.counted
+        touched = self.operator.adjoint(torch.tensor(probe)).numpy() != 0
+        return (ndimage.distance_transform_edt(~touched) * (self.support & ~self.padding)).astype(np.float32)
 
     def system(self, device: torch.device, where: Array | None = None) -> System:
         """Of all the data that count, or of those `where`."""

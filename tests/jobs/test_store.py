@@ -65,8 +65,9 @@ def test_each_restoration_opens_with_its_operator(service, small, small_scan):
 
 def test_a_run_with_the_users_function_says_that_it_cannot_be_stored(service, small):
     problem = Problem.of(as_image(small.image.pixels), operator=Linear(lambda image: 2 * image, small.shape))
-    with pytest.raises(ColdpostError, match="your own function cannot be stored"):
-        service.submit(Denoising(problem, QUICK))
+    record = finished(service.submit(Denoising(problem, QUICK))).record
+    assert record.state == "failed"
+    assert "your own function cannot be stored" in record.summary
     assert coldpost.list_runs() == []
 
 

@@ -18,16 +18,19 @@ from torch import Tensor
 from coldpost.fitting.recipes.base import Estimate
 from coldpost.fitting.recipes.cross_check import CrossCheck
 from coldpost.fitting.recipes.refinement import Iterate, scene_of
+from coldpost.images.image import Array
 from coldpost.inference.base import Start
 from coldpost.networks.priors import Prior
 from coldpost.networks.pyramid import Pyramid
 from coldpost.networks.tiles import Scene, predict
 from coldpost.physics.inversion import Inversion
+from coldpost.physics.operators import Inpaint
 from coldpost.physics.system import System
 
 _CHAINED_PIXELS = 1_200_000  # over a whole run; a large image gets one chain
 _SURVEYED_PIXELS = 4_000_000
 _SPREAD_RATE = 0.02
+_MOST_MISFIT = 1.1
 _PRIOR_PIXELS = 256**2  # as in `adaptation`
 
 
@@ -126,5 +129,19 @@ class _Recipe:
         state.expected.lerp_(expected.mean(0), share)
 
     def estimate(self) -> Estimate:
-        mean, variance, expected = (each.cpu().numpy() for each in self.state[:3])
-        return Estimate(mean.copy(), np.sqrt(expected + variance), np.sqrt(variance), np.zeros_like(mean))
+        inversion, variance = self._inversion, self.state.variance
+        spread = (self.state.expected + variance).sqrt()
+        mean, std = self._faithful(self.state.mean, spread), spread.cpu().numpy()
+        if isinstance(inversion.operator, Inpaint):  # a pixel that was measured is known to within its noise
+            np.minimum(std, inversion.deviation, out=std, where=inversion.data.counted)
+        return Estimate(mean, std, variance.sqrt().cpu().numpy(), np.zeros_like(mean))
+
+    def _faithful(self, mean: Tensor, std: Tensor) -> Array:
+        """The data have the last word. Only a picture's are pressed on it, as others may come from a wrong geometry."""
+        system, inversion = self._system, self._inversion
+        pull = system.adjoint(system.target - system.forward(mean))
+        for looseness in (0.5, 1, 2, 4):
+            corrected = (mean + system.correction(pull, looseness * std)).cpu().numpy()
+            if not inversion.operator.keeps_values or inversion.misfit(corrected) <= _MOST_MISFIT:
+                break
+        return corrected
