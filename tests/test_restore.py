@@ -59,10 +59,11 @@ def test_the_middle_of_a_wide_hole_is_the_least_certain(lung, settings):
 
 
 def test_pixels_that_were_measured_with_little_noise_stay(lung, holes):
-    result = coldpost.restore(with_noise(lung, 0.001), Inpaint(holes), noise_level=0.001, iterations=1)
-    assert rms((result.mean - lung)[~holes]) < 0.0015
-    assert result.std[~holes].max() < 0.0011
-    assert result.std[holes].mean() < 4 * rms((result.mean - lung)[holes])
+    clean = ndimage.gaussian_filter(lung, 1)  # without the radiograph's own noise
+    result = coldpost.restore(with_noise(clean, 0.003), Inpaint(holes), noise_level=0.003, iterations=1)
+    assert rms((result.mean - clean)[~holes]) < 0.0035
+    assert result.std[~holes].max() < 0.0033
+    assert result.std[holes].mean() < 4 * rms((result.mean - clean)[holes])
     assert result.warnings == ()
 
 
