@@ -106,7 +106,9 @@ class SeriesFiles:
         write_stack_like(file, frames, replace(first, depth=depth), description, self._key)
 
     def _write_errors(self, file: BinaryIO) -> None:
-        write_tiff_stack(file, (each.std for each, _ in self._pairs()), self._pair(0)[1], as_source=False)
+        result, first = self._pair(0)
+        errors = (each.std for each, _ in self._pairs())
+        write_tiff_stack(file, errors, first, export.derivation(result, first), as_source=False)
 
 
 def _json(description: dict[str, Any], **of_series: object) -> bytes:

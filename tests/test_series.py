@@ -227,6 +227,38 @@ def test_the_noise_follows_the_dose_smoothly_and_has_one_texture():
     assert noise_at(40, replace(image, slope=2.0), keys).deviations[0] == pytest.approx(levels[40] / 2)
 
 
+def test_the_noise_follows_a_jump_between_slices_or_says_that_it_cannot():
+    rng = np.random.default_rng(0)
+    quiet, loud, louder = (as_image(rng.normal(0, deviation, (48, 48))) for deviation in (5, 25, 60))
+    keys = Key.of(0, quiet, Noise((0.0,), (5.0,))), Key.of(1, loud, Noise((0.0,), (25.0,)))
+    for index, image, deviation in (2, quiet, 5), (3, loud, 25):
+        noise = noise_at(index, image, keys)
+        assert (noise.deviations[0], noise.doubts) == (pytest.approx(deviation), ())
+    unlike = noise_at(4, louder, keys)
+    assert "times the grain" in unlike.doubts[0]
+    assert np.hypot(unlike.deviations[0], unlike.unexplained) == pytest.approx(60, rel=0.1)
+
+
+def test_a_gap_or_a_copy_in_a_series_is_pointed_out_and_the_result_reads_back(tmp_path):
+    folder = write_series(tmp_path / "in", slices=NOISY[[0, 1, 2, 0]])
+    (folder / "a3.dcm").unlink()
+    series = coldpost.read_series(folder)
+    result = coldpost.denoise_series(series, iterations=1)
+    assert "Slice 2: It lies 10 mm from the slice before, not 5, so a slice may be missing." in result.warnings
+    coldpost.save_series(result, series, tmp_path / "out")
+    assert len(coldpost.read_series(tmp_path / "out")) == 3
+    (folder / "copy.dcm").write_bytes((folder / "a1.dcm").read_bytes())
+    assert "position of the slice before" in coldpost.read_series(folder).irregularities()[1]
+
+
+def test_rounding_in_the_orientation_does_not_split_a_series(tmp_path):
+    for path, sine in zip(sorted(write_series(tmp_path).iterdir()), (0.104999, 0.105001, 0.105), strict=True):
+        dataset = pydicom.dcmread(path)
+        dataset.ImageOrientationPatient = [1, 0, 0, 0, 0.994472, sine]
+        dataset.save_as(path)
+    assert len(coldpost.read_series(tmp_path)) == 3
+
+
 def test_a_stopped_series_continues_with_the_slices_that_are_missing(tmp_path):
     work = SeriesDenoising.of(as_series(NOISY), coldpost.Settings(iterations=2), Hints())
     service = Service(Store(tmp_path / "runs"))

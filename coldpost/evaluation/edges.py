@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import interpolate, ndimage, optimize, signal, special
+from scipy import interpolate, ndimage, optimize, signal, special, stats
 
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Region
@@ -15,6 +15,9 @@ _HALF_WIDTH = 10  # pixels on each side of the line, over which an edge is avera
 _BIN = 0.25  # pixels
 _STIFFNESS = 2e-4  # of the spline through the bins; it takes 2% from the MTF at the Nyquist frequency
 _LEAST_STEP = 3  # in standard deviations of all else that is there
+_DRIFT = -0.15, 0.05  # of a plateau, as shares of the step
+_CORE = 0.25, 0.75  # the 25-75% width over the 10-90% one: 0.53 for a Gaussian, and outside this for two steps
+_SINGLE_STEP = 4  # pixels; a narrower edge cannot be told from two
 
 
 class Line(NamedTuple):
@@ -96,7 +99,9 @@ def edge_across(values: Array, line: Line, spacing: Spacing) -> Edge | None:
     weights = counts * np.ptp(distances) / counts.sum()
     spread = interpolate.make_smoothing_spline(centres, means, weights, _STIFFNESS)(grid)
 
-    low, high = np.interp([0.1, 0.9], optimize.isotonic_regression(spread).x, grid)
+    low, lower, higher, high = np.interp([0.1, 0.25, 0.75, 0.9], optimize.isotonic_regression(spread).x, grid)
+    if high - low > _SINGLE_STEP and not _CORE[0] < (higher - lower) / (high - low) < _CORE[1]:
+        return None
     frequencies = np.linspace(0, 0.5, 65)
     slope = np.diff(spread) * signal.windows.tukey(len(grid) - 1, 0.4)
     transfer = abs(np.exp(-2j * np.pi * np.outer(frequencies, grid[1:])) @ slope) / np.sinc(frequencies * _BIN)
@@ -124,17 +129,32 @@ def _locate(along: Array, aside: Array, samples: Array) -> tuple[Array, Array, f
     place = along[order][abs(samples[order].cumsum()).argmax()]
 
     def distances(place: float, slant: float, bend: float) -> Array:
-        slope = slant + bend * aside
-        return np.asarray((along - place + (slant + slope) / 2 * aside) / np.hypot(1, slope))
+        """From a circle of curvature `bend`, whose normal meets the line at the angle `slant`."""
+        offset = (along - place + 1j * aside) * np.exp(-1j * slant)
+        return np.asarray((2 * offset.real + bend * abs(offset) ** 2) / (1 + abs(1 + bend * offset)))
 
     def misfit(guess: Array) -> Array:
         before, after, blur, *course = guess
         return np.asarray(before + (after - before) * special.ndtr(distances(*course) / blur) - samples)
 
-    least, most = (-np.inf, -np.inf, 0.1, -np.inf, -2, -0.2), (np.inf, np.inf, np.inf, np.inf, 2, 0.2)
+    least, most = (-np.inf, -np.inf, 0.1, -np.inf, -1.1, -0.3), (np.inf, np.inf, np.inf, np.inf, 1.1, 0.3)
     fitted = optimize.least_squares(misfit, (before, after, 1.5, place, 0, 0), bounds=(least, most))
     before, after, blur, *course = fitted.x
     has_plateaus = abs(course[0]) + 3 * blur + 1 < along.max()
-    if not (has_plateaus and abs(after - before) > _LEAST_STEP * fitted.fun.std()):
+    is_followed = np.all(np.abs(course[1:]) < 0.99 * np.array(most[-2:]))
+    if not (has_plateaus and is_followed and abs(after - before) > _LEAST_STEP * fitted.fun.std()):
         return None
-    return distances(*course), (samples - before) / (after - before), float(blur)
+    apart, rising = distances(*course), (samples - before) / (after - before)
+    if not all(_is_flat(side * apart, side * rising, 3 * blur + 1) for side in (-1, 1)):
+        return None
+    return apart, rising, float(blur)
+
+
+def _is_flat(distances: Array, rising: Array, start: float) -> bool:
+    """Whether the plateau beyond `start` is level, as far as its noise can tell. A sharpened edge falls back."""
+    beyond = distances > start
+    if beyond.sum() < _HALF_WIDTH or np.ptp(distances[beyond]) < 2:
+        return True
+    line = stats.linregress(distances[beyond], rising[beyond])
+    drift, doubt = np.ptp(distances[beyond]) * np.array([line.slope, 4 * line.stderr])
+    return bool(_DRIFT[0] - doubt < drift < _DRIFT[1] + doubt)

@@ -13,6 +13,7 @@ from coldpost.evaluation.edges import Line, edge_across, profile
 from coldpost.evaluation.intervals import NINETY_FIVE, input_error, result_error
 from coldpost.evaluation.lesion import Survival
 from coldpost.evaluation.noise_power import LEAST_SIDE, Rings
+from coldpost.fitting.presets import label_of
 from coldpost.fitting.result import Result
 from coldpost.images.image import Array, Image, Region
 from coldpost.images.spacing import Spacing
@@ -48,6 +49,8 @@ class Measurements:
     notes: tuple[str, ...] = ()
     """Where each was taken, what could not be measured, and the result's warnings."""
     survival: Survival | None = field(default=None, repr=False)
+    subject: str = field(default="", repr=False)
+    """What was measured, for a file that stands alone."""
 
     def __getitem__(self, name: str) -> Quantity:
         return self.quantities[name]
@@ -78,7 +81,7 @@ class Measurements:
             for point in zip(*(column.tolist() for column in columns.values()), strict=True):
                 named = dict(zip(columns, point, strict=True))
                 yield {"quantity": name, "unit": curve.y_label, "x_unit": curve.x_label, **named}
-        for note in f"Pixel size: {self.spacing}.", *self.notes:
+        for note in self.subject, f"Pixel size: {self.spacing}.", *self.notes:
             yield {"quantity": "note", "note": note}
 
 
@@ -106,7 +109,12 @@ def measure(
     if line:
         bench.profile(line)
         bench.edge(line)
-    return Measurements(spacing, bench.quantities, bench.curves, (*bench.notes, *result.warnings))
+    settings, frame = result.settings, f", frame {image.frame}" if image.frames > 1 else ""
+    subject = (
+        f"Of {image.name}{frame}, denoised by the preset {settings.preset} with {label_of(settings)}, "
+        f"{result.progress.step} steps, seed {settings.seed} and strength {result.strength:g}."
+    )
+    return Measurements(spacing, bench.quantities, bench.curves, (*bench.notes, *result.warnings), subject=subject)
 
 
 def check_regions(image: Image, region: Region | None, background: Region | None) -> None:
@@ -131,6 +139,7 @@ class _Bench:
         self.notes: list[str] = []
         self._result, self._spacing, self._unit, self._scale = result, spacing, image.units, abs(image.slope)
         self._frequency = f"cycles/{spacing.unit}"
+        self._is_saved_rounded = np.dtype(image.depth).kind != "f"
         self._valid = np.isfinite(result.mean)
         stored = {"input": image.pixels, "result": result.mean} | ({"reference": reference.pixels} if reference else {})
         for each in image, reference:
@@ -150,6 +159,9 @@ class _Bench:
         assumed = np.sqrt(np.mean(self._result.noise.total_map(self._result.mean)[weights > 0] ** 2)) * self._scale
         self._add(f"{prefix}std", self._unit, deviations | {"assumed": assumed})
         self.notes.append("{}: top {}, left {}, {}x{} px.".format(name.capitalize(), *region))
+        rounded = self._scale * np.rint(self._result.mean[weights > 0]).std(ddof=1, dtype=float)
+        if self._is_saved_rounded and abs(rounded - deviations["result"]) > 0.03 * deviations["result"]:
+            self.notes.append(f"In a file of whole numbers, the result's SD in the {name} becomes {rounded:.3g}.")
 
     def contrast(self, region: Region, background: Region) -> None:
         """The region's mean less the background's, and its size over the background's standard deviation."""
@@ -194,7 +206,7 @@ class _Bench:
         if missing := [name for name in found if name not in edges]:
             self.notes.append(
                 f"The line crosses no single clear edge in the {' or the '.join(missing)}. For a width and an MTF, "
-                "it needs a flat stretch on each side of one step, of three times the noise."
+                "it must cross one step of three times the noise squarely, with a flat stretch on each side."
             )
         if edges:
             self._add("edge_width", self._spacing.unit, {name: edge.width for name, edge in edges.items()})
@@ -213,14 +225,15 @@ class _Bench:
         return np.asarray(weights / weights.sum())
 
     def _intervals(self, weights: Array) -> dict[str, Any]:
-        """Half of the 95% interval of a weighted sum."""
+        """Half of the 95% interval of a weighted sum. The result's adds what was removed, which may be a lesion."""
         (top, bottom), (left, right) = ((each.min(), each.max() + 1) for each in np.nonzero(weights))
         box = Region.of((top, left, bottom - top, right - left))
-        errors: dict[str, Any] = {
-            "input": input_error(self._result, weights),
-            "result": result_error(self._result, box, lambda sample: np.nansum(weights[box.slices] * sample)),
+        spread = result_error(self._result, box, lambda sample: np.nansum(weights[box.slices] * sample))
+        removed = np.nansum(weights * (self._pictures["input"] - self._pictures["result"]))
+        return {
+            "input": NINETY_FIVE * self._scale * input_error(self._result, weights),
+            "result": NINETY_FIVE * self._scale * spread + abs(removed),
         }
-        return {name: NINETY_FIVE * self._scale * error for name, error in errors.items()}
 
     def _add(self, name: str, unit: str, values: Mapping[str, Any]) -> None:
         known = {picture: float(value) for picture, value in values.items() if value is not None}

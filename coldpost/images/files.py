@@ -124,14 +124,15 @@ def is_dicom(start: bytes) -> bool:
     return _opener_for(start, _STACKS | _OTHERS) is open_dicom
 
 
-def files_in(folder: Path) -> list[Path]:
+def files_in(folder: Path, with_results: bool = False) -> list[Path]:
     """The images in a folder and below it, but for hidden ones and coldpost's own results."""
 
     def is_wanted(file: Path) -> bool:
         is_hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
         is_result = file.stem.endswith((".denoised", ".restored")) or file.name.endswith(".std.tif")
+        is_skipped = is_result and not with_results
         is_file = os.path.isfile(file)  # noqa: PTH113  (pathlib raises in a folder that is closed)
-        return is_file and not (is_hidden or is_result or file.name == "DICOMDIR") and _looks_like_image(file)
+        return is_file and not (is_hidden or is_skipped or file.name == "DICOMDIR") and _looks_like_image(file)
 
     return sorted(filter(is_wanted, folder.rglob("*")))
 
@@ -195,7 +196,7 @@ def write_stack_like(
         if first.format == "dicom":
             write_derived_stack(file, stored, first, description, key)
         elif first.format == "tiff":
-            write_tiff_stack(file, (pixels for pixels, _ in stored), first, as_source=True)
+            write_tiff_stack(file, (pixels for pixels, _ in stored), first, description, as_source=True)
         else:
             shape, kind = (first.frames, *first.pixels.shape), np.dtype(first.depth).str
             np.lib.format.write_array_header_1_0(file, {"descr": kind, "fortran_order": False, "shape": shape})

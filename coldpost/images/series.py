@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 import operator
 import os
 import weakref
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from pydicom import Dataset
@@ -25,6 +26,16 @@ from coldpost.settings import SIZE
 
 MAX_SLICES = 10_000
 _MOST_DICOM_BYTES = 2**32 - 2  # of uncompressed pixels in one file
+_SAME_PLACE = 1e-3  # mm
+_SAME_AXES = 0.01
+
+
+class _Place(NamedTuple):
+    series: str
+    """What a slice shares with its series, beside its orientation."""
+    axes: tuple[float, ...]
+    depth: float
+    number: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +109,20 @@ class Series:
             hasher.update(frame.tobytes())
         return hasher.hexdigest()
 
+    def irregularities(self) -> dict[int, str]:
+        """By index, the DICOM slices that do not follow the one before at the usual distance."""
+        places = [] if self.is_stack else [_place(file) for file in self.files]
+        steps = np.diff([place.depth if place else np.nan for place in places])
+        distinct = np.sort(steps[steps > _SAME_PLACE])
+        usual = distinct[(distinct.size - 1) // 2] if distinct.size else np.inf
+        return {
+            index: f"It lies {step:.3g} mm from the slice before, not {usual:.3g}, so a slice may be missing."
+            if step > _SAME_PLACE
+            else "It has the position of the slice before, so the series holds copies, or several volumes."
+            for index, step in enumerate(steps, 1)
+            if step <= _SAME_PLACE or step > 1.5 * usual
+        }
+
     def _read(self, index: int) -> Image:
         if self.array is not None:
             return from_samples(self.array[index], self.name, "npy", frame=index, frames=self.length)
@@ -135,7 +160,7 @@ def read_all_series(path: str | os.PathLike[str]) -> list[Series]:
     path = Path(path)
     if not os.path.isdir(path):  # noqa: PTH112  (pathlib raises for a name that is too long)
         return [Series.of_stack(SeriesFile.at(path))]
-    files = [SeriesFile.at(file) for file in files_in(path)]
+    files = [SeriesFile.at(file) for file in files_in(path) or files_in(path, with_results=True)]
     found, others = grouped(files)
     if not found:
         raise ImageError(f"{path} holds no DICOM slices with a position. For a stack, name its file.")
@@ -164,15 +189,17 @@ def grouped(files: Iterable[SeriesFile]) -> tuple[list[Series], list[SeriesFile]
     A slice is a single frame with a position, so two views of a chest stay two images. A localiser
     that shares a series' UID differs in its orientation or size, and becomes a series of its own.
     """
-    groups: dict[object, list[tuple[tuple[float, float], SeriesFile]]] = defaultdict(list)
+    groups: dict[str, dict[tuple[float, ...], list[tuple[tuple[float, float], SeriesFile]]]] = defaultdict(dict)
     others = []
     for file in files:
         if place := _place(file):
-            groups[place[0]].append((place[1], file))
+            turned = groups[place.series]
+            axes = next((known for known in turned if math.dist(known, place.axes) < _SAME_AXES), place.axes)
+            turned.setdefault(axes, []).append(((place.depth, place.number), file))
         else:
             others.append(file)
-    ordered = [[file for _, file in sorted(group, key=operator.itemgetter(0))] for group in groups.values()]
-    return [series_of(group) for group in ordered], others
+    ordered = (sorted(group, key=operator.itemgetter(0)) for turned in groups.values() for group in turned.values())
+    return [series_of([file for _, file in group]) for group in ordered], others
 
 
 def series_among(files: list[SeriesFile]) -> tuple[list[Series], list[str]]:
@@ -217,8 +244,7 @@ def _is_cut_short(file: SeriesFile) -> bool:
     return "Image" in kind and not any(tag in dataset for tag in PIXEL_TAGS)
 
 
-def _place(file: SeriesFile) -> tuple[object, tuple[float, float]] | None:
-    """What a slice shares with its series, and its key for sorting."""
+def _place(file: SeriesFile) -> _Place | None:
     if (dataset := _header(file)) is None or numbers(dataset, "NumberOfFrames") not in ([], [1]):
         return None
     position, axes = (numbers(dataset, tag) or [] for tag in ("ImagePositionPatient", "ImageOrientationPatient"))
@@ -226,4 +252,4 @@ def _place(file: SeriesFile) -> tuple[object, tuple[float, float]] | None:
     if not all(shared) or (len(position), len(axes)) != (3, 6):
         return None
     depth, number = np.cross(axes[:3], axes[3:]) @ position, (numbers(dataset, "InstanceNumber") or [0])[0]
-    return (str(shared), *np.round(axes, 2)), (float(depth), number)
+    return _Place(str(shared), tuple(axes), float(depth), number)

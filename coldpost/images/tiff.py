@@ -139,12 +139,14 @@ def encode_tiff(pixels: Array, source: Image, *, as_source: bool, description: s
     return file.getvalue()
 
 
-def write_tiff_stack(file: BinaryIO, frames: Iterator[Array], source: Image, *, as_source: bool) -> None:
+def write_tiff_stack(
+    file: BinaryIO, frames: Iterator[Array], source: Image, description: str, *, as_source: bool
+) -> None:
     """As `encode_tiff`, a frame at a time, for each of the `source.frames`. Without `as_source`, they are float32."""
     shape, dtype = (source.frames, *source.pixels.shape), np.dtype(source.depth if as_source else np.float32)
     is_big = math.prod(shape) * dtype.itemsize > _LARGEST_PLAIN
     with tifffile.TiffWriter(file, bigtiff=is_big, ome=False) as tiff:
-        tiff.write(frames, shape=shape, dtype=dtype, **_options(source, as_source, is_stack=True))
+        tiff.write(frames, shape=shape, dtype=dtype, software=description, **_options(source, as_source, is_stack=True))
 
 
 def _options(source: Image, as_source: bool, is_stack: bool) -> dict[str, Any]:

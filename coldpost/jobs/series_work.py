@@ -103,8 +103,9 @@ class SeriesDenoising:
             fitted = runner.submit(Fit(lender, self.settings, checkpoint=checkpoint)).result()
             yield (result := replace(result, draws=fitted.draws))
         waiting.sort(key=lambda index: abs(index - self.index))  # a page shows that slice
+        odd = self.series.irregularities()
         for index, each in self._results(waiting, result, runner):
-            result.keep(index, each)
+            result.keep(index, replace(each, warnings=(*each.warnings, odd[index])) if index in odd else each)
             yield (result := replace(result, done=result.done + 1))
 
     def _keys(self, runner: Runner) -> Iterator[Key]:

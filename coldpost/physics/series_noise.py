@@ -1,10 +1,11 @@
 """The noise of a series, from a few of its slices.
 
 The spectrum belongs to the scanner's kernel, so all slices share one. The level follows the patient's
-thickness and the tube current, so it is averaged over nearby slices only, and changes smoothly.
+thickness and the tube current, so it is averaged over nearby slices only, and changes smoothly. It can
+also jump, as between echoes or channels, so a slice takes it from those whose grain is like its own.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +18,8 @@ _KEYS = 5, 33  # the fewest and the most slices to estimate from
 _KEY_SPACING = 8
 _LEAST_REACH = 3  # slices; the σ of the average over them
 _NEGLIGIBLE = 0.02
+_ALIKE = 0.15  # the σ of that average over the grain's logarithm
+_UNLIKE = 1.4
 
 
 def key_indices(length: int) -> list[int]:
@@ -34,11 +37,20 @@ class Key:
     intercept: float
     darkest: float
     brightest: float
+    grain: float
 
     @classmethod
     def of(cls, index: int, image: Image, noise: Noise) -> "Key":
         darkest, brightest = np.percentile(image.pixels[measured(image)], [0.5, 99.5]).tolist()
-        return cls(index, noise, image.slope, image.intercept, darkest, brightest)
+        return cls(index, noise, image.slope, image.intercept, darkest, brightest, _grain(image))
+
+
+def _grain(image: Image) -> float:
+    """The size of the finest detail, in real units: a quick stand-in for the noise level."""
+    detail = np.diff(np.diff(np.where(measured(image), image.pixels, np.float32(np.nan)), axis=0), axis=1)
+    sizes = abs(detail[abs(detail) > 0])
+    # The mean of the smaller ones, as the median of whole numbers jumps.
+    return abs(image.slope) * (float(np.sort(sizes)[: 1 + 4 * sizes.size // 5].mean()) if sizes.size else 1.0)
 
 
 def noise_at(index: int, image: Image, keys: tuple[Key, ...]) -> Noise:
@@ -46,15 +58,17 @@ def noise_at(index: int, image: Image, keys: tuple[Key, ...]) -> Noise:
     keys = tuple(key for key in keys if not key.noise.doubts) or keys
     places = np.array([key.index for key in keys])
     reach = max(_LEAST_REACH, 0.75 * np.ptp(places) / max(len(keys) - 1, 1))
-    exponents = -0.5 * ((places - index) / reach) ** 2
+    ratios = _grain(image) / np.array([key.grain for key in keys])
+    exponents = -0.5 * (((places - index) / reach) ** 2 + (np.log(ratios) / _ALIKE) ** 2)
     weights = np.exp(exponents - exponents.max())
     near = [key for key, weight in zip(keys, weights, strict=True) if weight > _NEGLIGIBLE]
+    ratio = float(ratios[weights.argmax()])
     nearest, weights = keys[weights.argmax()], weights[weights > _NEGLIGIBLE]
     scales = np.array([abs(key.slope / image.slope) for key in near])
     levels, deviations = _curve(image, near, weights, scales)
     rows, columns = _mixed(np.array([key.noise.stripes for key in near]) * scales[:, None], weights).tolist()
     has_spectrum = any(key.noise.spectrum for key in keys)
-    return Noise(
+    noise = Noise(
         tuple(levels.tolist()),
         tuple(deviations.tolist()),
         round(float(np.mean([key.noise.correlation for key in keys])), 3),
@@ -65,6 +79,11 @@ def noise_at(index: int, image: Image, keys: tuple[Key, ...]) -> Noise:
         doubts=nearest.noise.doubts,
         unexplained=nearest.noise.unexplained * abs(nearest.slope / image.slope),
     )
+    if 1 / _UNLIKE < ratio < _UNLIKE:
+        return noise
+    doubt = f"This slice has {ratio:.2g} times the grain of those that its noise was taken from. Denoise it by itself."
+    missed = noise.typical(image) * max(ratio**2 - 1, 0) ** 0.5
+    return replace(noise, doubts=(*noise.doubts, doubt), unexplained=max(noise.unexplained, missed))
 
 
 def _curve(image: Image, keys: list[Key], weights: Array, scales: Array) -> tuple[Array, Array]:

@@ -93,7 +93,44 @@ def test_a_gaussian_edge_at_any_slant(angle, radius):
     np.testing.assert_allclose(profile.band, 1.96, rtol=0.2)
 
 
-@pytest.mark.parametrize("clean", [0, np.arange(97.0), 50 * (abs(np.arange(97) - 48) < 8)], ids=["flat", "ramp", "bar"])
+@pytest.mark.parametrize("radius", [6, 10])
+def test_the_edge_of_a_small_round_insert(radius):
+    disc = gaussian_edge(1, 0, radius)
+    found = coldpost.measure(disc, result_of(disc), line=(48, 48 - radius, 48, 58))
+    assert found["edge_width"].input == pytest.approx(2.563, rel=0.03)
+
+
+def test_a_sharpened_edge_still_gets_its_mtf():
+    sharpened = 2 * gaussian_edge(1, 0.1) - gaussian_edge(2, 0.1) + WHITE[:97, :97] / 2
+    curve = coldpost.measure(sharpened, result_of(sharpened), line=(48, 34, 48, 62)).curves["mtf"]
+    narrow, wide = (np.exp(-2 * (np.pi * blur * curve.x) ** 2) for blur in (1, 2))
+    np.testing.assert_allclose(curve.y["input"], 2 * narrow - wide, atol=0.08)
+
+
+def test_a_results_interval_reaches_a_lesion_that_was_smoothed_away():
+    noisy = WHITE[:64, :64] + 1.5 * np.pad(np.ones((4, 4)), 30)
+    found = coldpost.measure(noisy, result_of(noisy, ndimage.gaussian_filter(noisy, 3)), region=(30, 30, 4, 4))
+    assert 0.9 < 1.5 - found["mean"].result < found["mean_interval"].result
+
+
+def test_the_csv_names_its_subject_and_what_rounding_would_do():
+    noisy = np.rint(100 + 5 * WHITE[:64, :64]).astype(np.int16)
+    result = result_of(noisy, 100 + 0.5 * WHITE[:64, :64], Noise((0.0,), (5.0,)))
+    assert "SD in the region becomes 0.5" in coldpost.measure(noisy, result, region=(0, 0, 64, 64)).to_csv()
+    assert "strength 0.5" in coldpost.measure(noisy, result.blended(0.5), region=(0, 0, 9, 9)).to_csv()
+
+
+NO_EDGES = {
+    "flat": 0,
+    "ramp": np.arange(97.0),
+    "bar": 50 * (abs(np.arange(97) - 48) < 8),
+    "two steps": 50 * np.digitize(np.arange(97), [43, 55]),
+    "a step on a slope": gaussian_edge(1, 0) + np.arange(97) / 2,
+    "grazed": gaussian_edge(1, 1.3),
+}
+
+
+@pytest.mark.parametrize("clean", NO_EDGES.values(), ids=NO_EDGES)
 def test_what_is_no_edge_gets_no_width(clean):
     noisy = clean + WHITE[:97, :97]
     found = coldpost.measure(noisy, result_of(noisy), line=(48, 25, 48, 75))
