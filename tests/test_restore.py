@@ -15,7 +15,9 @@ from skimage.transform import downscale_local_mean, iradon, radon, resize
 import coldpost
 from coldpost import ColdpostError, Settings
 from coldpost.evaluation.metrics import coverage
-from coldpost.fitting.problem import HELD_OUT_DATA
+from coldpost.fitting.problem import HELD_OUT_DATA, Problem
+from coldpost.images.image import as_image
+from coldpost.images.spacing import spacing_of
 from coldpost.operators import Downsample, Inpaint, Linear, Radon
 from coldpost.settings import METHODS
 from tests.support import ct_slice, dicom_path, final, rms, with_noise
@@ -104,6 +106,49 @@ def test_the_users_function_may_give_complex_data(settings):
     result = coldpost.restore(data, operator, noise_level=0.01, reference=clean, **settings)
     assert rms(result.mean - clean) < 0.8 * rms(result.classical - clean)
     assert rms(result.classical - clean) <= rms(np.fft.ifft2(data, norm="ortho").real - clean)
+
+
+def test_an_operator_that_is_blind_to_the_mean_says_so():
+    slopes = Linear(lambda image: torch.stack([image.roll(1, axis) - image for axis in (0, 1)]), (32, 32))
+    assert "does not measure the image's mean" in slopes.doubts[0]
+    assert Linear(torch.fft.fft2, (32, 32)).doubts == ()
+
+
+def test_a_dead_bin_is_pointed_out_and_can_be_filled():
+    clean = np.pad(ct_slice(48), 2)
+    views = with_noise(radon(clean, ANGLES).T, 0.05)
+    views[:, 20] = 0
+    kept, filled = (coldpost.restore(views, Radon(ANGLES), iterations=1, defects=each) for each in ("keep", "fill"))
+    assert any("defect" in warning for warning in kept.warnings)
+    assert rms(filled.mean - clean) < min(0.3 * rms(kept.mean - clean), 0.06 * clean.max())
+
+
+def test_a_baseline_in_a_sinogram_is_pointed_out_even_beside_a_missing_bin():
+    views = with_noise(radon(np.pad(ct_slice(48), 2), ANGLES).T, 0.05)
+    views[:, 20] = np.nan
+    assert Problem.of(as_image(views), operator=Radon(ANGLES)).noise.doubts == ()
+    assert "I₀ is off" in Problem.of(as_image(views + 0.04 * np.nanmax(views)), operator=Radon(ANGLES)).noise.doubts[0]
+
+
+@pytest.mark.parametrize("share", [0.5, 0.8])
+def test_the_noise_is_found_under_a_dense_mask(chest, share):
+    missing = np.random.default_rng(2).random(chest.shape) < share
+    noise = Problem.of(as_image(with_noise(chest, 0.03)), operator=Inpaint(missing)).noise
+    assert noise.deviations == pytest.approx([0.03], rel=0.2)
+    assert ["invert it" in doubt for doubt in noise.doubts] == [True] * (share > 0.6)
+
+
+def test_an_undershoot_beside_padding_of_zero_does_not_wrap_round(tmp_path):
+    dataset = pydicom.dcmread(dicom_path("CT_small.dcm"))
+    pixels = with_noise(np.pad(np.full((16, 16), 3000.0), 8, constant_values=24), 4).astype(np.uint16)
+    dataset.set_pixel_data(pixels, "MONOCHROME2", 12)
+    dataset.add_new("PixelPaddingValue", "US", 0)
+    dataset.save_as(tmp_path / "in.dcm")
+    image = coldpost.read_image(tmp_path / "in.dcm")
+    result = coldpost.restore(image, Downsample(2), iterations=1)
+    picture, std, _ = coldpost.save_result(replace(result, mean=result.mean - 100), image, tmp_path)
+    assert (coldpost.read_image(picture).pixels[:8] == 1).all()
+    assert spacing_of(coldpost.read_image(std)).down == pytest.approx(dataset.PixelSpacing[0] / 2, rel=1e-4)
 
 
 def test_the_interval_of_a_regions_mean_covers_in_holes(lung, holes):

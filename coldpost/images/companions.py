@@ -7,6 +7,7 @@ import zipfile
 from typing import NamedTuple
 
 import numpy as np
+import PIL.Image
 
 from coldpost.errors import ImageError, SettingsError
 from coldpost.images.files import check_bytes, decode_image, open_frames
@@ -24,10 +25,14 @@ class Sinogram(NamedTuple):
 
 
 def decode_mask(data: bytes, name: str) -> Array:
-    """True where the picture in the file is not zero. A JPEG's ringing is cut off at half its range."""
+    """True where the picture in the file is not zero. A JPEG's ringing is cut off at half its brightest value."""
     image = open_frames(io.BytesIO(data), name).read(0)
     if image.format == "jpeg":
-        return image.pixels > image.limits[1] / 2
+        return image.pixels > image.pixels.max() / 2
+    if image.format == "png" and np.ptp(PIL.Image.open(io.BytesIO(data)).convert("RGBA").getchannel("A")):
+        raise ImageError(
+            f"{name} has transparent parts, which could mean either. Save it as white on black, white where missing."
+        )
     if np.mean((image.pixels != 0) & (image.pixels < image.pixels.max() / 2)) > 0.25:
         raise ImageError(
             f"{name} is a picture, not a mask: a mask is zero where pixels are known, and white elsewhere."

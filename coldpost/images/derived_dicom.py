@@ -167,9 +167,11 @@ def _stored(dataset: Dataset, pixels: Array, source: Image) -> bytes:
     if pixels.dtype.kind == "f":
         return pixels.tobytes()
     lowest = -(2**dataset.HighBit) if dataset.PixelRepresentation else 0
-    pixels = pixels.clip(lowest, lowest + 2**dataset.BitsStored - 1)
+    highest = lowest + 2**dataset.BitsStored - 1
+    pixels = pixels.clip(lowest, highest)
     if bounds := padding_range(dataset, pixels.dtype):  # a denoised pixel must not turn into padding
         original = source.pixels
         strayed = (pixels >= bounds[0]) & (pixels <= bounds[1]) & ((original < bounds[0]) | (original > bounds[1]))
-        pixels[strayed] = np.where(original[strayed] > bounds[1], bounds[1] + 1, bounds[0] - 1)
+        goes_up = ((original[strayed] > bounds[1]) | (bounds[0] <= lowest)) & (bounds[1] < highest)
+        pixels[strayed] = np.where(goes_up, bounds[1] + 1, bounds[0] - 1)
     return pixels.astype(pixels.dtype.newbyteorder("<")).tobytes()

@@ -5,6 +5,7 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 from pathlib import Path, PurePath
@@ -17,6 +18,7 @@ from coldpost.images import raster
 from coldpost.images.derived_dicom import encode_derived, write_derived_stack
 from coldpost.images.dicom import open_dicom
 from coldpost.images.image import MAX_BYTES, MAX_STACK_BYTES, Array, Frames, Image, check_frame, not_blank
+from coldpost.images.spacing import spacing_of
 from coldpost.images.tiff import encode_tiff, open_tiff, write_tiff_stack
 
 SAMPLES = {"chest": "RG1_UNCR.dcm", "leg": "RG3_UNCR.dcm", "head": "693_UNCR.dcm"}
@@ -224,4 +226,6 @@ def _encoding(source: Image) -> Iterator[None]:
 
 def encode_map(values: Array, source: Image, description: str = "") -> bytes:
     """A float32 TIFF file with a value for each pixel of `source`."""
+    if source.header:
+        source = replace(source, resolution=spacing_of(source).resolution, extent=None)
     return encode_tiff(values.astype(np.float32), source, as_source=False, description=description)

@@ -7,7 +7,7 @@ import numpy as np
 import pydicom
 
 from coldpost.images.dicom import group_of
-from coldpost.images.image import Image
+from coldpost.images.image import Image, Resolution
 from coldpost.images.tags import numbers
 
 _DICOM_TAGS = {
@@ -28,6 +28,10 @@ class Spacing(NamedTuple):
     across: float = 1.0
     unit: str = "px"
     source: str = "the file gives none"
+
+    @property
+    def resolution(self) -> Resolution | None:
+        return Resolution(10 / self.down, 10 / self.across, "centimeter") if self.unit == "mm" else None
 
     def __str__(self) -> str:
         size = "unknown" if self.unit == "px" else f"{self.down:.4g} × {self.across:.4g} mm"

@@ -10,7 +10,7 @@ from scipy import ndimage
 from skimage.transform import radon
 
 from coldpost.errors import ImageError
-from coldpost.images.image import Array, Image, Region, Resolution, as_image, check_size, from_samples, not_blank
+from coldpost.images.image import Array, Image, Region, as_image, check_size, from_samples, not_blank
 from coldpost.images.spacing import spacing_of
 from coldpost.physics.noise import add_noise
 from coldpost.physics.operators import Downsample, Inpaint, Operator, Radon
@@ -85,9 +85,11 @@ def canvas_of(image: Image, operator: Operator, pixels: Array) -> Image:
         extent = image.extent if pixels.shape == image.pixels.shape else _extent(image)
         return replace(image, pixels=pixels, padding=padding if padding.any() else None, extent=extent)
     spacing = spacing_of(image)
-    bins = Resolution(10 / spacing.across, 10 / spacing.across, "centimeter") if spacing.unit == "mm" else None
+    bins = spacing._replace(down=spacing.across).resolution
     blank = from_samples(pixels.astype(np.float32), image.name, format_of(image, operator))
     inherited = {name: getattr(image, name) for name in ("slope", "intercept", "units", "inverted", "added_noise")}
+    if (image.slope, image.intercept) != (1, 0):
+        inherited["imagej"] = {"cf": "0", "c0": str(image.intercept), "c1": str(image.slope), "vunit": image.units}
     return replace(blank, resolution=bins if isinstance(operator, Radon) else None, **inherited)
 
 
@@ -133,15 +135,12 @@ def _scanned(clean: Image, operator: Radon, deviation: float) -> tuple[Image, Im
     sinogram = radon(values, operator.angles, preserve_range=True).T
     sinogram = ndimage.shift(sinogram, (0, operator.axis(side) - side // 2))
     sinogram += np.random.default_rng(1).normal(0, deviation * sinogram.max(), sinogram.shape)
-    spacing = spacing_of(clean)
     shared: dict[str, Any] = {
         "slope": clean.slope,
         "intercept": clean.intercept + clean.slope * air,
         "units": clean.units,
         "inverted": clean.inverted,
-        "resolution": Resolution(10 / spacing.down, 10 / spacing.across, "centimeter")
-        if spacing.unit == "mm"
-        else None,
+        "resolution": spacing_of(clean).resolution,
     }
     data = from_samples(sinogram.astype(np.float32), clean.name, "tiff", added_noise=deviation, **shared)
     return not_blank(data), from_samples(values, clean.name, "tiff", window=clean.window, **shared)

@@ -10,12 +10,16 @@ from scipy import ndimage
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image
 from coldpost.images.reference import converted
+from coldpost.physics import sinograms
 from coldpost.physics.filters import local_mean
 from coldpost.physics.grids import canvas_of, padding_of
+from coldpost.physics.linear import adjoint_of
 from coldpost.physics.measurement import Measurement
 from coldpost.physics.noise import Noise
-from coldpost.physics.operators import Operator
+from coldpost.physics.operators import Operator, Radon
 from coldpost.physics.system import System
+
+_CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +48,10 @@ class Inversion:
             )
         unit = noise.typical(image)
         values = np.where(known, image.pixels / np.float64(unit), 0).astype(np.float32)
-        return cls(Measurement(image, noise, 0.0, unit, values, known, np.zeros_like(known), 0.0), operator, padding)
+        defects = sinograms.defects(values, known) if isinstance(operator, Radon) else np.zeros_like(known)
+        return cls(Measurement(image, noise, 0.0, unit, values, known, defects, 0.0), operator, padding)
 
     def without_defects(self) -> "Inversion":
-        """Only a picture is searched for them."""
         data = self.data
         counted = data.counted & ~data.defects
         values = np.where(data.defects, local_mean(data.values, counted, 1), data.values)
@@ -98,7 +102,8 @@ class Inversion:
     def gap_depth(self) -> Array:
         """Each pixel's distance from the nearest that the data touch. Padding is no gap."""
         probe = np.random.default_rng(0).uniform(1, 2, self.data.values.shape) * self.data.counted
-        touched = self.operator.adjoint(torch.tensor(probe)).numpy() != 0
+        back = adjoint_of(self.operator.on(self.shape, _CPU), self.shape, _CPU)
+        touched = back(torch.tensor(probe, dtype=torch.float32)).numpy() != 0
         return (ndimage.distance_transform_edt(~touched) * (self.support & ~self.padding)).astype(np.float32)
 
     def system(self, device: torch.device, where: Array | None = None) -> System:
@@ -111,9 +116,7 @@ class Inversion:
     def predicted(self, estimate: Array) -> Array:
         """The noise-free data of `estimate`."""
         with torch.no_grad():
-            return self.operator.on(self.shape, torch.device("cpu"))(
-                torch.tensor(estimate, dtype=torch.float32)
-            ).numpy()
+            return self.operator.on(self.shape, _CPU)(torch.tensor(estimate, dtype=torch.float32)).numpy()
 
     def misfit(self, estimate: Array) -> float:
         """The root mean square of what `estimate` leaves unexplained, in deviations of the noise."""

@@ -27,22 +27,25 @@ _LEAST = 2e-4  # of the range: no operator describes a device better than this
 
 
 def noise_of_data(image: Image, operator: Operator, hints: Hints) -> Noise:
-    """Its doubts include those about a sinogram's geometry."""
+    """Its doubts include those about the operator, and a sinogram's geometry."""
     if hints.flat is not None or hints.repeat is not None:
         noise = estimate_noise(image, hints)
     else:
         noise, least = _of_picture(image) if operator.keeps_values else _of_table(image, operator), _LEAST * image.span
         noise = replace(noise, deviations=tuple(max(deviation, least) for deviation in noise.deviations))
         noise = overridden(noise, image, hints, least)
-    if isinstance(operator, Radon):
-        return replace(noise, doubts=noise.doubts + sinograms.doubts(image.pixels, operator, noise.typical(image)))
-    return noise
+    doubts = sinograms.doubts(image.pixels, operator, noise.typical(image)) if isinstance(operator, Radon) else ()
+    return replace(noise, doubts=(*noise.doubts, *doubts, *operator.doubts))
 
 
 def _of_picture(image: Image) -> Noise:
     """The usual estimate, unless it holds correlated noise that the picture does not bear out."""
     noise, where = estimate_noise(image), measured(image)
     blocks = _spectra(image.pixels, where, _SQUARE)
+    if len(blocks) < 100 and where.mean() < 0.9:  # a dense mask leaves no neighbours, so close its gaps
+        runs = _spectra(image.pixels[where][None], where[where][None], _RUN)
+        if len(runs) >= 20:
+            return replace(_floor(runs), floor=noise.floor, ceiling=noise.ceiling)
     if noise.correlation < 0.05 or len(blocks) < 100:
         return noise
     floor = _floor(blocks)

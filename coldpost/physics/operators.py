@@ -62,6 +62,11 @@ class Operator(ABC):
     def caution(self) -> str:
         """What in the result was never measured, as one ASCII sentence for its files."""
 
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Warnings that hold whatever the data."""
+        return ()
+
     def support(self, shape: Shape) -> Array:
         """The pixels of the result that it has a say on. The others are zero."""
         return np.ones(shape, bool)
@@ -92,6 +97,8 @@ class Inpaint(Operator):
             raise ImageError(
                 "The mask marks every pixel as missing. It must be zero, or False, where a pixel is known."
             )
+        if not marked.any():
+            raise ImageError("The mask marks no pixel as missing. It must be white, or True, where one is.")
         marked.flags.writeable = False
         object.__setattr__(self, "missing", marked)
 
@@ -119,6 +126,12 @@ class Inpaint(Operator):
     @property
     def caution(self) -> str:
         return f"{self.missing.sum():,} pixels ({self.missing.mean():.1%}) were not measured, and were filled in."
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        if (share := self.missing.mean()) <= 0.6:
+            return ()
+        return (f"The mask marks {share:.0%} of the pixels as missing. If it marks the known ones, invert it.",)
 
 
 @dataclass(frozen=True)

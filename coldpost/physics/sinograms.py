@@ -4,12 +4,16 @@ Each view sums to the object's mass, and its centre of mass follows axis + a cos
 """
 
 import numpy as np
+from scipy import ndimage
 
 from coldpost.errors import ImageError
 from coldpost.images.image import Array
+from coldpost.physics.filters import local_mean
 from coldpost.physics.operators import Radon
 
 _EDGE = 0.12  # of the peak: the outermost bins may hold this much, on average, without a word
+_BASELINE = 0.015  # of the peak: and this much in every view, at both ends
+_STUCK, _SPIKE = 0.05, 0.3  # of the peak: how far a whole bin, or one value, may stand out from its neighbours
 
 
 def check_orientation(sinogram: Array) -> None:
@@ -22,17 +26,33 @@ def check_orientation(sinogram: Array) -> None:
             )
 
 
+def defects(views: Array, known: Array) -> Array:
+    """Dead or stuck bins, which make rings, and single wild values, which make streaks. The noise's deviation is 1."""
+    views = np.where(known, views, local_mean(views, known, 1))
+    apart = views - ndimage.median_filter(views, (1, 5), mode="mirror")
+    peak = np.quantile(abs(views), 0.95)
+    return known & ((abs(np.median(apart, 0)) > _STUCK * peak + 3) | (abs(apart) > _SPIKE * peak + 8))
+
+
 def doubts(sinogram: Array, operator: Radon, deviation: float) -> tuple[str, ...]:
     """Sentences for the user. `deviation` is the noise's."""
-    whole = np.isfinite(sinogram).all(1)
-    views, angles = sinogram[whole].astype(float), np.radians(operator.angles)[whole]
-    if len(views) < 6:
+    known = np.isfinite(sinogram)
+    if (whole := known.mean(1) > 0.9).sum() < 6:
         return ()
+    known, angles = known[whole], np.radians(operator.angles)[whole]
+    sound = known & ~defects(sinogram[whole] / deviation, known)
+    views = np.where(sound, sinogram[whole], local_mean(sinogram[whole], sound, 1)).astype(float)
     bins, peak, masses = views.shape[1], np.quantile(abs(views), 0.99), views.sum(1)
     if max(abs(views[:, 0].mean()), abs(views[:, -1].mean())) > _EDGE * peak + deviation:
         return (
             "The sinogram is not zero at its ends. Either the object is wider than the detector, or the values are "
             "intensities and not yet −log(I/I₀). Both make the result wrong, by more than its error bars.",
+        )
+    baseline = min(np.median(views[:, [0, -1]], 0), key=abs)
+    if abs(baseline) > _BASELINE * peak + 3 * deviation / np.sqrt(len(views)):
+        return (
+            f"Both ends of the sinogram lie at {baseline:.3g}, not at zero. If those rays pass through air, I₀ is off: "
+            "subtract that value, or the result is wrong by more than its error bars.",
         )
     if masses.min() < 20 * deviation * np.sqrt(bins):  # the centres of mass would be noise
         return ()
@@ -47,6 +67,6 @@ def doubts(sinogram: Array, operator: Radon, deviation: float) -> tuple[str, ...
     if abs(fit[0] - operator.axis(bins)) > max(margin, 0.75):
         return (
             f"The axis seems to fall on bin {fit[0]:.1f}, not {operator.axis(bins):g}. If it does, edges are "
-            "doubled: set the centre.",
+            "doubled: set the centre. If not, check the angles.",
         )
     return ()

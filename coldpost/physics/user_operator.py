@@ -92,6 +92,16 @@ class Linear(Operator):
     def caution(self) -> str:
         return "It was restored through the user's own function: what that did not measure was filled in."
 
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        probe = self._probes(self._home(_CPU))[0]
+        if self(torch.ones_like(probe)).norm() > 0.01 * self(probe).norm():
+            return ()
+        return (
+            "The operator does not measure the image's mean, and perhaps no coarse detail. "
+            "The result's level is therefore arbitrary, and the error bars leave that out.",
+        )
+
     def _home(self, wanted: torch.device) -> torch.device:
         """Where `forward` runs: on the `wanted` device if it can, else wherever its own tensors are."""
         errors = []

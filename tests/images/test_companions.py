@@ -53,6 +53,14 @@ def test_a_mask_is_read_from_any_picture(mode, kind):
     np.testing.assert_array_equal(decode_mask(saved(picture.save, kind), f"mask.{kind}"), missing)
 
 
+def test_a_red_mask_is_read_and_a_transparent_one_is_refused():
+    missing = np.hypot(*np.mgrid[-20:20, -15:25]) < 9
+    red, layer = (PIL.Image.fromarray(np.uint8(missing[..., None] * ink)) for ink in ([255, 0, 0], [0, 0, 0, 255]))
+    assert np.mean(decode_mask(saved(red.save, "jpeg"), "mask.jpg") == missing) > 0.99
+    with pytest.raises(ColdpostError, match="transparent"):
+        decode_mask(saved(layer.save, "png"), "mask.png")
+
+
 def test_a_picture_is_no_mask(chest):
     with pytest.raises(ColdpostError, match="not a mask"):
         decode_mask(saved(np.save, 1 - chest), "chest.npy")

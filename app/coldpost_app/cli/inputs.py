@@ -16,7 +16,6 @@ from coldpost.jobs.saved_settings import SavedSettings, read_settings
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service
 from coldpost.physics.hints import Hints
-from coldpost.physics.operators import Inpaint
 from coldpost.settings import Settings
 from coldpost_app.cli.flags import ImageFlags, TaskFlags
 from coldpost_app.cli.tasks import bundled_sinogram, operator_of
@@ -55,7 +54,7 @@ def read_problem(
         raise SettingsError("--frame all goes with denoise alone; choose one frame, and save what you find for all.")
     bundle = bundled_sinogram(path) if task else None
     operator = operator_of(task, bundle) if task else None
-    if operator and flags.size and flags.add_noise is None and not isinstance(operator, Inpaint):
+    if operator and flags.size and flags.add_noise is None:
         raise SettingsError("--size would change what was measured. Here it goes with --add-noise alone.")
     image = bundle.image if bundle else _read(path, flags.frame, flags.size)
     image = replace(image, name=name or image.name)

@@ -31,8 +31,9 @@ def restore(service: Service, work: Denoising, output: Path, overwrite: bool, as
     if job.run.record.state != "finished" or (result := job.run.outcome) is None:
         raise RunError(job.run.record.summary)
     write_files(job.run, output, overwrite)
-    classical = f"{problem.operator.classical_name} gets {problem.score(problem.canvas.pixels):.2f}"
-    say(f"Noise {problem.describe_noise()}. {job.run.record.summary}; {classical}.")
+    say(f"Noise {problem.describe_noise()}. {job.run.record.summary}.")
+    if problem.reference is not None:
+        say(f"{problem.operator.classical_name} gets {problem.score(problem.canvas.pixels):.2f} dB.")
     say(problem.operator.caution)
     warn(result.warnings)
     if as_json:
