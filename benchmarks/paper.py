@@ -19,7 +19,6 @@ from coldpost.tuning.study import Study
 
 Runs = dict[str, list[Entry]]
 
-_STEPS = 11
 _BAYESIAN = ("SGLD", "MC dropout", "T*, σ*")
 _TEMPERED = ("T₁, σ₁", "T₂, σ₂", "T₃, σ₃", "T = 1/N", "T*, σ*")
 
@@ -113,16 +112,16 @@ def main(folder: Path) -> None:
     problem = example().problem
     with remembering() as runner:
         names, table = contest(runner, problem)
-        ei, ucb = (searched(runner, problem, "mfvi", SearchSettings(name, _STEPS)) for name in ("ei", "ucb"))
-    runs = dict(zip(names, table.by_variant().values(), strict=True))
+        ei, ucb = (searched(runner, problem, "mfvi", SearchSettings(name)) for name in ("ei", "ucb"))
+    runs, last = dict(zip(names, table.by_variant().values(), strict=True)), SearchSettings().steps
     figures = {
-        2: surfaces(ei, (0, _STEPS)),
+        2: surfaces(ei, (0, last)),
         3: curves(runs),
         4: estimates(problem, runs),
         5: calibrations(runs),
         6: uncertainties(problem, runs),
-        7: surfaces(ei, (0, 1, 3, 8, _STEPS)),
-        8: surfaces(ucb, (0, 1, 3, 7, _STEPS)),
+        7: surfaces(ei, (0, 1, 2, 3, last)),
+        8: surfaces(ucb, (0, 1, 2, 3, last)),
     }
     for number, figure in figures.items():
         figure.savefig(folder / f"figure-{number}.png")

@@ -29,7 +29,7 @@ def decode_mask(data: bytes, name: str) -> Array:
     image = open_frames(io.BytesIO(data), name).read(0)
     if image.format == "jpeg":
         return image.pixels > image.pixels.max() / 2
-    if image.format == "png" and np.ptp(PIL.Image.open(io.BytesIO(data)).convert("RGBA").getchannel("A")):
+    if image.format == "png" and np.ptp(np.array(PIL.Image.open(io.BytesIO(data)).convert("RGBA"))[..., 3]):
         raise ImageError(
             f"{name} has transparent parts, which could mean either. Save it as white on black, white where missing."
         )
