@@ -35,6 +35,7 @@ def main(variant: str, *tasks: str) -> None:
     if variant in ("fast", "best"):
         table["rival"] = [case.rival() for case in chosen]
         table["lead"] = table.psnr - table.rival
+    print(table.round(2).to_string())
     print(table.groupby("task", sort=False).agg(["mean", "min", "max"]).round(2).to_string())
 
 

@@ -60,6 +60,15 @@ def test_the_middle_of_a_wide_hole_is_the_least_certain(lung, settings):
     assert coverage(result.std[middle], (result.mean - lung)[middle]) > 0.75
 
 
+def test_a_hole_in_a_small_sharp_picture_grows_no_blob():
+    image, missing = (
+        coldpost.read_sample("chest").shrunk(64).pixels,
+        np.pad(np.ones((8, 8), bool), [(20, 36), (12, 40)]),
+    )
+    result = coldpost.restore(image, Inpaint(missing), iterations=1)
+    assert rms((result.mean - image)[missing]) < 1.2 * rms((result.classical - image)[missing])
+
+
 def test_pixels_that_were_measured_with_little_noise_stay(lung, holes):
     clean = ndimage.gaussian_filter(lung, 1)  # without the radiograph's own noise
     result = coldpost.restore(with_noise(clean, 0.003), Inpaint(holes), noise_level=0.003, iterations=1)

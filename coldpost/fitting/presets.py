@@ -51,14 +51,14 @@ PRESETS = {
     "fast": Preset(
         Adaptation(PHANTOMS, crop=96, learning_rate=2e-4, surveys=8),
         56,
-        restoration=Restoration(REFINER, rounds=8, learning_rate=5e-5, surveys=7),
+        restoration=Restoration(REFINER, rounds=8, learning_rate=2e-5, surveys=7),
         defaults=_ADAPTATION_DEFAULTS,
         boxes=_ADAPTATION_BOXES,
     ),
     "best": Preset(
         Adaptation(PHANTOMS, crop=128, learning_rate=2e-4, surveys=24),
         200,
-        restoration=Restoration(REFINER, rounds=10, learning_rate=5e-5, surveys=15),
+        restoration=Restoration(REFINER, rounds=10, learning_rate=2e-5, surveys=15),
         defaults=_ADAPTATION_DEFAULTS,
         boxes=_ADAPTATION_BOXES,
     ),

@@ -23,6 +23,7 @@ from coldpost.inference.base import Start
 from coldpost.networks.priors import Prior
 from coldpost.networks.pyramid import Pyramid
 from coldpost.networks.tiles import Scene, predict
+from coldpost.physics.gaps import gap_error
 from coldpost.physics.inversion import Inversion
 from coldpost.physics.operators import Inpaint
 from coldpost.physics.system import System
@@ -31,6 +32,7 @@ _CHAINED_PIXELS = 1_200_000  # over a whole run; a large image gets one chain
 _SURVEYED_PIXELS = 4_000_000
 _SPREAD_RATE = 0.02
 _MOST_MISFIT = 1.1
+_GAP_DOUBT = 1.25
 _PRIOR_PIXELS = 256**2  # as in `adaptation`
 
 
@@ -88,6 +90,13 @@ class _Recipe:
         around = self._predict(self.start.prior_mean, scene, 0)[0]
         return CrossCheck(self._design.prior.network, scene, around, inversion.system(device, held))
 
+    @cached_property
+    def _most_variance(self) -> Tensor:
+        """In a gap no data check the network, and its doubt and its steps would feed each other."""
+        depth = self._inversion.gap_depth
+        error = np.where(depth > 0, _GAP_DOUBT * gap_error(self._inversion.classical, depth), np.float32(np.inf))
+        return torch.tensor(error, device=self._support.device).square() + 1 / self._system.precision.max()
+
     def _last_scene(self, chain: int) -> Scene:
         if chain not in self._last_scenes:
             self._last_scenes[chain] = self._chain(self._system, self._inversion.classical, chain)
@@ -98,7 +107,8 @@ class _Recipe:
         iterate = Iterate.first(torch.tensor(guess, device=self._support.device))
         for turn in range(1, self._design.rounds):
             scene = scene_of(system, iterate, self._support)
-            iterate = iterate.following(scene, *self._predict(self.start.prior_mean, scene, chain + 3 * turn))
+            mean, variance = self._predict(self.start.prior_mean, scene, chain + 3 * turn)
+            iterate = iterate.following(scene, mean, variance.minimum(self._most_variance))
         return scene_of(system, iterate, self._support)
 
     def _predict(self, weights: Tensor, scene: Scene, orientation: int) -> Tensor:
