@@ -33,6 +33,7 @@ _SURVEYED_PIXELS = 4_000_000
 _SPREAD_RATE = 0.02
 _MOST_MISFIT = 1.1
 _GAP_DOUBT = 1.25
+_IN_HOLES = 0.85  # a few large errors raise the mean square there, and 90% intervals would cover 96%
 _PRIOR_PIXELS = 256**2  # as in `adaptation`
 
 
@@ -143,7 +144,7 @@ class _Recipe:
         spread = (self.state.expected + variance).sqrt()
         mean, std = self._faithful(self.state.mean, spread), spread.cpu().numpy()
         if isinstance(inversion.operator, Inpaint):  # a pixel that was measured is known to within its noise
-            np.minimum(std, inversion.deviation, out=std, where=inversion.data.counted)
+            std = np.where(inversion.data.counted, np.minimum(std, inversion.deviation), _IN_HOLES * std)
         return Estimate(mean, std, variance.sqrt().cpu().numpy(), np.zeros_like(mean))
 
     def _faithful(self, mean: Tensor, std: Tensor) -> Array:
