@@ -42,7 +42,7 @@ def surfaces(study: Study, steps: Sequence[int]) -> Figure:
             is_last = axes is row[-1]
             trials = [each for each in study.trials if (each.step == step + 1 if is_last else each.step <= step)]
             points = ([each.values[axis.name] for each in trials] for axis in (first, second))
-            axes.plot(*points, "X" if is_last else "o", color="white", markeredgecolor="black", clip_on=False)
+            axes.plot(*points, "wX" if is_last else "wo", markeredgecolor="black", clip_on=False, in_layout=False)
             axes.set(xscale="log", yscale="log", title=f"Step {step}: {title}", xlabel="T", ylabel="σ")
             axes.label_outer()
     return figure
@@ -59,7 +59,7 @@ def curves(runs: Runs) -> Figure:
             axes.fill_between(steps, scores.min(0), scores.max(0), color=colour, alpha=0.25, linewidth=0)
         axes.set(xlabel="Step", ylabel="PSNR (dB)")
         axes.label_outer()
-        axes.legend(loc="lower right", ncols=2)
+        axes.legend(loc=(0.55, 0.15), ncols=2)
     return figure
 
 

@@ -69,8 +69,8 @@ PRESETS = {
         restoration=UntrainedRestoration(DECODERS, kernel_rate=0.07, jitter=0.1),
         defaults={
             "mfvi": {"objective": "full", "temperature": 1e-6, "prior_scale": 0.15},
-            "sgld": {"step_noise": 2.0, "weight_decay": 1.0},
-            "mc-dropout": {"dropout": 0.05, "weight_decay": 0.1},
+            "sgld": {"step_noise": 2.9, "weight_decay": 0.04},
+            "mc-dropout": {"dropout": 0.14, "weight_decay": 0.03},
         },
         boxes={
             "mfvi": {"temperature": (1e-8, 1e-4), "prior_scale": (0.01, 10)},
