@@ -175,9 +175,9 @@ def test_saved_settings_are_only_replaced_on_request(data_dir):
 def test_an_unknown_key_is_refused_and_the_run_is_left_alone(service, small, part):
     path = service.store.folder(finished(service.run_command(Denoising(small, QUICK))).record.id) / "run.json"
     data = json.loads(path.read_bytes())
-    reduce(getitem, part, data)["operator"] = "radon"
+    reduce(getitem, part, data)["wavelength"] = "short"
     path.write_text(json.dumps(data))
-    with closing(Service(Store(), "cpu")) as later, pytest.raises(ColdpostError, match="unknown name 'operator'"):
+    with closing(Service(Store(), "cpu")) as later, pytest.raises(ColdpostError, match="unknown name 'wavelength'"):
         later.run_command(Denoising(small, QUICK))
     assert json.loads(path.read_bytes()) == data
 
