@@ -48,7 +48,7 @@ def main(picture: str | None = None) -> None:
 
     def error(image: Array) -> float:
         """Root mean square, with scikit-image's projector."""
-        predicted = ndimage.shift(radon(image, angles[~used]).T, shift)
+        predicted = ndimage.shift(radon(image.copy(), angles[~used]).T, shift)
         return float(np.sqrt(np.mean((predicted - views[~used]) ** 2)))
 
     centred = ndimage.shift(views[used], np.negative(shift)).T

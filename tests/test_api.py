@@ -160,3 +160,8 @@ def test_the_error_in_a_real_ct_phantom_is_halved(external):
         rms((values + image.intercept - clean)[mask]) for values in (image.pixels, coldpost.denoise(image).mean)
     )
     assert after < before / 2
+
+
+def test_the_untrained_preset_refuses_a_large_image_with_advice():
+    with pytest.raises(coldpost.ColdpostError, match=r"at most 1,048,576 pixels.*a region"):
+        coldpost.denoise(np.random.default_rng(0).normal(size=(1030, 1030)), preset="untrained")
