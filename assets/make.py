@@ -23,6 +23,8 @@ def denoise(page: Page) -> None:
 
 
 def tune(page: Page) -> None:
+    page.choose("Working size", "128 px")
+    page.set(**{"Search steps": 2})
     page.start("Find best T, σ")
     shoot(page, "tune", "Search finished")
 
