@@ -26,6 +26,11 @@ def local_mean(values: Array, known: Array, width: float) -> Array:
     return np.where(reached, means, stretched(local_mean(halved, shares > 0, width), values.shape))
 
 
+def filled(values: Array, known: Array) -> Array:
+    """With the mean of the nearest `known` values in place of the others."""
+    return values if known.all() else np.where(known, values, local_mean(values, known, 1))
+
+
 def median_of_five(values: Array, axis: int) -> Array:
     """Along one axis. Ten comparisons of whole arrays are far quicker than a general rank filter."""
     padded = np.pad(np.moveaxis(values, axis, 0), ((2, 2), (0, 0)), "reflect")

@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from coldpost.errors import ImageError, SettingsError
 from coldpost.images.image import Array, Image, as_array, digest
-from coldpost.physics.filters import local_mean
+from coldpost.physics.filters import filled
 from coldpost.physics.linear import Map, adjoint_of
 from coldpost.physics.projection import field_of_view, filtered_back_projection, projector
 from coldpost.settings import AXIS, BLUR, FACTOR
@@ -257,7 +257,7 @@ class Radon(Operator):
 
 
 def _filled(data: Array, known: Array) -> Array:
-    return (data if known.all() else np.where(known, data, local_mean(data, known, 1))).astype(np.float32)
+    return filled(data, known).astype(np.float32)
 
 
 def _sides(shape: Shape) -> str:

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from coldpost.errors import ImageError
 from coldpost.images.image import Array
-from coldpost.physics.filters import local_mean
+from coldpost.physics.filters import filled
 from coldpost.physics.operators import Radon
 
 _EDGE = 0.12  # of the peak: the outermost bins may hold this much, on average, without a word
@@ -28,7 +28,7 @@ def check_orientation(sinogram: Array) -> None:
 
 def defects(views: Array, known: Array) -> Array:
     """Dead or stuck bins, which make rings, and single wild values, which make streaks. The noise's deviation is 1."""
-    views = np.where(known, views, local_mean(views, known, 1))
+    views = filled(views, known)
     apart = views - ndimage.median_filter(views, (1, 5), mode="mirror")
     peak = np.quantile(abs(views), 0.95)
     return known & ((abs(np.median(apart, 0)) > _STUCK * peak + 3) | (abs(apart) > _SPIKE * peak + 8))
@@ -41,7 +41,7 @@ def doubts(sinogram: Array, operator: Radon, deviation: float) -> tuple[str, ...
         return ()
     known, angles = known[whole], np.radians(operator.angles)[whole]
     sound = known & ~defects(sinogram[whole] / deviation, known)
-    views = np.where(sound, sinogram[whole], local_mean(sinogram[whole], sound, 1)).astype(float)
+    views = filled(sinogram[whole], sound).astype(float)
     bins, peak, masses = views.shape[1], np.quantile(abs(views), 0.99), views.sum(1)
     if max(abs(views[:, 0].mean()), abs(views[:, -1].mean())) > _EDGE * peak + deviation:
         return (

@@ -49,7 +49,17 @@ class Decoding:
             each.of(weights).normal_(0, each.columns**-0.5, generator=self._generator)
         kernels.pop().of(weights).mul_(0.1)
         zero = torch.zeros_like(weights)
-        return Start(layout, zero, weights, pixels, 0.01, -5, 0.05, kernels=tuple(kernels), kernel_rate=kernel_rate)
+        return Start(
+            layout,
+            zero,
+            weights,
+            pixels,
+            learning_rate=0.01,
+            rho=-5,
+            spread_rate=0.05,
+            kernels=tuple(kernels),
+            kernel_rate=kernel_rate,
+        )
 
     def draw(self) -> None:
         for code, jittered in zip(self._codes, self._jittered, strict=True):
