@@ -50,6 +50,7 @@ class Blocks:
         )  # odd: JPEG and enlargement have even periods
         self._latitude = 1 + 0.3 / max(correlation, 0.01) ** 2
         self._side, self._shape = side, samples.shape
+        self._ends = brightness[counted].min(), brightness[counted].max()
 
         def cut(values: Array) -> Array:
             return sliding_window_view(values, (side, side))[:: self._stride, :: self._stride]
@@ -103,6 +104,7 @@ class Blocks:
             gains = np.ones_like(self.readings)
             for _ in range(1 + by_brightness):
                 knots, variances = _curve(self.brightness, self.readings / gains, weights, by_brightness)
+                knots, variances = self._continued(knots, variances, self.readings / gains)
                 curve = np.interp(self.brightness, knots, variances)
                 gains, misfit = self._by_position(self.readings / curve, weights)
             # A curve that follows anatomy by mistake erases it, so a curve costs more than a map.
@@ -111,6 +113,25 @@ class Blocks:
         _, knots, variances, gains = min(fits, key=lambda fit: fit[0])
         level = Level(knots, variances, self._as_cells(np.sqrt(gains)) if np.ptp(gains) else None)
         return level, np.interp(self.brightness, knots, variances) * gains
+
+    def _continued(self, knots: Array, variances: Array, readings: Array) -> tuple[Array, Array]:
+        """The curve, rising on along its line to the last brightness, as Poisson-Gaussian noise does.
+
+        Bright things are often too small or too textured to measure. Anatomy only adds to their readings, though,
+        so these bound the line from above.
+        """
+        if len(knots) == 1:
+            return knots, variances
+        slope = np.polyfit(knots, variances, 1)[0]
+        end, last = (-1, self._ends[1]) if slope > 0 else (0, self._ends[0])
+        if (reach := np.sign(slope) * (last - knots[end])) <= 0:
+            return knots, variances
+        beyond = np.sign(slope) * (self.brightness - knots[end]) * self.valid
+        rise = abs(slope)
+        if (far := beyond > beyond.max() / 3).any():
+            rise = np.clip(np.median((readings[far] - variances[end]) / beyond[far]), 0, rise)
+        at = len(knots) if slope > 0 else 0
+        return np.insert(knots, at, last), np.insert(variances, at, variances[end] + rise * reach)
 
     def _by_position(self, ratios: Array, weights: Array) -> tuple[Array, float]:
         """`ratios` smoothed as far as predicts each from the blocks that do not overlap it, and that misfit."""

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from benchmarks import devices
 from coldpost import ColdpostError, read_image
@@ -52,6 +53,17 @@ def test_a_level_that_varies_with_brightness(chest, draw, deviation):
     bright = chest > 0.25
     assert rms(noise.deviation_map(chest)[bright] / deviation(chest[bright]) - 1) < 0.08
     assert noise.floor is None
+
+
+@pytest.mark.parametrize(("seed", "gain", "sign"), [(0, 1, 1), (1, 4, 1), (2, 4, -1)])
+def test_photon_noise_is_followed_into_small_bright_things(seed, gain, sign):
+    rng = np.random.default_rng(seed)
+    cells = devices.blurred((256, 256), 6, rng) > 1.6
+    clean = 8 * np.exp(0.3 * devices.blurred(cells.shape, 30, rng))
+    clean += ndimage.gaussian_filter(cells * 90 * np.exp(0.4 * devices.blurred(cells.shape, 2, rng)), 1)
+    noise, _ = estimated(sign * (gain * rng.poisson(clean / gain) + rng.normal(0, 1, clean.shape)))
+    for part in clean < 15, (clean > 30) & (clean < 90), clean > 120:
+        assert rms(noise.deviation_map(sign * clean)[part] / np.sqrt(gain * clean[part] + 1) - 1) < 0.1
 
 
 def test_a_level_that_varies_with_position(chest):
