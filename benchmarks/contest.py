@@ -11,7 +11,7 @@ from coldpost.fitting.batch import run_all
 from coldpost.fitting.presets import search_box
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
-from coldpost.fitting.runner import Runner
+from coldpost.fitting.runner import Fit, Runner
 from coldpost.settings import SearchSettings, Settings
 from coldpost.tuning.search import STARTS, Search
 from coldpost.tuning.study import Axis, Study
@@ -40,7 +40,7 @@ def searched(runner: Runner, problem: Problem, method: str, search: SearchSettin
 
 
 def scores_of(runner: Runner, problem: Problem, variants: Sequence[Settings]) -> list[float]:
-    events = run_all(runner, {index: (problem, variant) for index, variant in enumerate(variants)})
+    events = run_all(runner, {index: Fit(problem, variant) for index, variant in enumerate(variants)})
     scores = {index: event.score for index, event in events if isinstance(event, Result)}
     return [scores[index] for index in range(len(variants))]
 

@@ -34,7 +34,7 @@ class _Remembering:
             return future
 
         def keep(done: Future[Result]) -> None:
-            if done.exception() is None:
+            if done.exception() is None and done.result().progress.fraction == 1:
                 path.write_bytes(pickle.dumps(done.result()))
 
         future = self._runner.submit(fit)

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,8 +14,10 @@ from coldpost.errors import SettingsError
 from coldpost.evaluation.comparison import Comparison, Table, variant_of
 from coldpost.fitting.devices import find_devices
 from coldpost.fitting.loop import fit
+from coldpost.fitting.presets import resolve
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
+from coldpost.fitting.stages import Origin, check_continues, continued, hyperparameters
 from coldpost.images.image import Image, Region, as_array, as_image
 from coldpost.inference.base import Box
 from coldpost.jobs.run import Record, Run
@@ -41,6 +44,7 @@ def denoise(
     noise_from: tuple[int, int, int, int] | Picture | None = None,
     device: str | None = None,
     progress: Callable[[Result], object] | None = None,
+    start: Result | None = None,
     **settings: Any,
 ) -> Result:
     """Denoise one image: what `read_image` returned, or a 2-D array.
@@ -52,11 +56,12 @@ def denoise(
         noise_from: Where to measure the noise: a flat region (top, left, height, width), or a repeat exposure.
         device: "cpu", "cuda" or "cuda:N". By default a GPU if there is one.
         progress: Called with every snapshot.
+        start: A result or snapshot of this image, whose fit goes on under another temperature or prior scale, in
+            a fraction of the time. The settings that are not given, and its noise, stay.
         settings: The fields of `Settings`: temperature, prior_scale, seed, method, preset, iterations, ...
     """
-    checked, report = Settings.of(settings), callback(progress)
-    problem = _problem(image, reference, hints_of(noise_level, noise_correlation, noise_from))
-    return _fitted(problem, checked, device, report)
+    hints = hints_of(noise_level, noise_correlation, noise_from)
+    return _fitted(partial(_problem, image, reference, hints, None), settings, start, device, progress)
 
 
 def restore(
@@ -69,6 +74,7 @@ def restore(
     noise_from: tuple[int, int, int, int] | Picture | None = None,
     device: str | None = None,
     progress: Callable[[Result], object] | None = None,
+    start: Result | None = None,
     **settings: Any,
 ) -> Result:
     """Recover the image behind `data` = operator(image) + noise: fill holes, enlarge, or reconstruct a sinogram.
@@ -79,9 +85,10 @@ def restore(
 
     The other arguments are those of `denoise`. Those about noise speak of `data`.
     """
-    checked, report = Settings.of(settings), callback(progress)
     hints = hints_of(noise_level, noise_correlation, noise_from)
-    return _fitted(_problem(data, reference, hints, checked_operator(operator)), checked, device, report)
+    return _fitted(
+        partial(_problem, data, reference, hints, checked_operator(operator)), settings, start, device, progress
+    )
 
 
 def tune(
@@ -108,7 +115,7 @@ def tune(
         acquisition: "ei" or "ucb".
         steps: Steps of up to four trials, after the four starting trials.
         box: Where to search, such as {"temperature": (1e-8, 1e-5)}, for either setting or both.
-        region: (top, left, height, width), to tune on that part alone.
+        region: (top, left, height, width), to tune on that part alone. On a large image, one is picked.
         operator: As in `restore`. Without a reference, held-out data then score.
         client: A `distributed.Client`, to run the trials on Dask workers.
         progress: Called with the study whenever it changes.
@@ -193,19 +200,36 @@ def _complete(
     return outcome
 
 
-def _fitted(problem: Problem, settings: Settings, device: str | None, report: Callable[[Result], object]) -> Result:
-    for result in fit(problem, settings, find_devices(device)[0]):
+def _fitted(
+    problem_with: Callable[[noise.Noise | None], Problem],
+    given: dict[str, Any],
+    start: Result | None,
+    device: str | None,
+    progress: Callable[[Result], object] | None,
+) -> Result:
+    settings, report = Settings.of(given), callback(progress)
+    if not isinstance(start, Result | None):
+        raise SettingsError(f"start must be a Result, as denoise returns it, not a {type(start).__name__}.")
+    problem = problem_with(start.noise if start else None)
+    if start is not None:
+        settings = resolve(Settings.of(vars(start.settings) | given))
+        check_continues(start, problem, settings)
+        settings = continued(start, hyperparameters(settings))
+    for result in fit(problem, settings, find_devices(device)[0], origin=Origin.of(start)):
         report(result)
     return result
 
 
-def _problem(image: Picture, reference: Picture | None, hints: Hints, operator: Operator | None = None) -> Problem:
+def _problem(
+    image: Picture, reference: Picture | None, hints: Hints, operator: Operator | None, known: noise.Noise | None = None
+) -> Problem:
+    """The `known` noise spares an estimate, unless there are `hints`."""
     if operator is not None:
         checked_operator(operator)
     if isinstance(operator, Linear) and not (reference is None or isinstance(reference, Image)):
         reference = as_array(reference, "reference").squeeze()
     clean = None if reference is None else as_image(reference, "reference")
-    return Problem.of(data_image(image, operator), clean, hints, operator)
+    return Problem.of(data_image(image, operator), clean, hints, operator, known if hints == Hints() else None)
 
 
 def _several(pictures: Any) -> list[Any]:

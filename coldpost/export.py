@@ -14,6 +14,7 @@ from coldpost.atomic import holding
 from coldpost.errors import ImageError
 from coldpost.fitting.presets import resolve
 from coldpost.fitting.result import Result
+from coldpost.fitting.stages import history_of
 from coldpost.images.files import encode_like, encode_map, shortened, split_name
 from coldpost.images.image import Image, digest
 from coldpost.images.spacing import spacing_of
@@ -102,6 +103,7 @@ def _describe_operator(operator: Operator, canvas: Image) -> dict[str, Any]:
 
 def derivation(result: Result, image: Image) -> str:
     facts = asdict(result.settings) | {
+        "earlier": None,
         "strength": result.strength,
         "prior": result.prior and f"{result.prior.name} {result.prior.digest}",
         "working size": image.size,
@@ -110,6 +112,7 @@ def derivation(result: Result, image: Image) -> str:
     }
     listed = ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None)
     caution = " It came with warnings: see its JSON file." if result.warnings else ""
+    caution = f" The fit was continued: {history_of(result)}.{caution}" if result.settings.earlier else caution
     verb, caution = ("Restored", f" {result.operator.caution}{caution}") if result.operator else ("Denoised", caution)
     return (
         f"{verb} by coldpost {version('coldpost')} after {result.progress.step} steps ({listed}).{caution} "

@@ -50,19 +50,36 @@ class Checked:
     def __post_init__(self) -> None:
         for declared in fields(self):
             value = getattr(self, declared.name)
-            if value is not None or declared.default is not None:
+            if declared.metadata and (value is not None or declared.default is not None):
                 object.__setattr__(self, declared.name, declared.metadata["spec"].check(declared.name, value))
 
     @classmethod
     def specs(cls) -> dict[str, Spec]:
-        return {declared.name: declared.metadata["spec"] for declared in fields(cls)}
+        return {declared.name: declared.metadata["spec"] for declared in fields(cls) if declared.metadata}
 
     @classmethod
     def of(cls: type[Declared], values: dict[str, Any]) -> Declared:
         """Like `cls(**values)`, but an unknown name is a `SettingsError`."""
-        if unknown := sorted(values.keys() - cls.specs().keys()):
+        if unknown := sorted(values.keys() - {declared.name for declared in fields(cls)}):
             raise SettingsError(f"{unknown[0]!r} is not a setting; the settings are {', '.join(cls.specs())}.")
         return cls(**values)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Steps that a fit took before its hyperparameters were changed, and the `values` that they had."""
+
+    steps: int
+    values: dict[str, float] = field(hash=False)
+
+    @classmethod
+    def of(cls, stage: Any) -> "Stage":
+        """Checked, from a stage or from what `dataclasses.asdict` makes of one."""
+        given, specs = vars(stage) if isinstance(stage, Stage) else stage, Settings.specs()
+        values = {name: specs[name].check(name, value) for name, value in given["values"].items()}
+        if any(specs[name].kind is not float for name in values):
+            raise SettingsError("A stage can differ in its method's hyperparameters alone.")
+        return cls(specs["iterations"].check("A stage's steps", given["steps"]), values)
 
 
 @dataclass(frozen=True)
@@ -72,9 +89,8 @@ class Settings(Checked):
     preset: str = _choice(
         "fast",
         "Preset",
-        "fast and best adapt a network that was trained on synthetic pictures. untrained is the paper's "
-        "method from random weights, in seconds. paper is its published recipe, which takes hours; mini is a small "
-        "copy of that.",
+        "fast and best adapt a network that was trained on synthetic pictures. untrained learns from the one image "
+        "alone, in seconds. paper is the published recipe, which takes hours; mini is a small copy of that.",
         *("fast", "best", "untrained", "paper", "mini"),
     )
     method: str = _choice(
@@ -114,7 +130,7 @@ class Settings(Checked):
     weight_decay: float | None = _number(
         None, "Weight decay", "For sgld and mc-dropout: AdamW's pull towards the prior's mean.", 1e-10, 1e3
     )
-    iterations: int | None = _number(None, "Iterations", "The number of training steps.", 1, 200_000)
+    iterations: int | None = _number(None, "Iterations", "The number of training steps of a full fit.", 1, 200_000)
     seed: int = _number(0, "Seed", "The same seed repeats a CPU run exactly.", 0, 2**31 - 1)
     defects: str = _choice(
         "keep",
@@ -123,6 +139,21 @@ class Settings(Checked):
         "microcalcification can look like one; fill replaces them from their surroundings.",
         *("keep", "fill"),
     )
+    earlier: tuple[Stage, ...] = ()
+    """Of a fit that was continued: the stages before these values took over. A new fit goes through them again."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            object.__setattr__(self, "earlier", tuple(map(Stage.of, self.earlier)))
+        except (AttributeError, KeyError, TypeError) as error:
+            example = '{"steps": 56, "values": {"temperature": 1e-6}}'
+            raise SettingsError(f"earlier lists stages such as {example}.") from error
+
+    @property
+    def first_step(self) -> int:
+        """How many steps its earlier stages took."""
+        return sum(stage.steps for stage in self.earlier)
 
 
 @dataclass(frozen=True)

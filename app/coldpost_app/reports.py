@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from functools import partial
 from html import escape
 from importlib.resources import files
@@ -27,6 +26,7 @@ from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.work import Denoising, Work
 from coldpost.physics.operators import Downsample, Inpaint, Operator, Radon
+from coldpost.settings import Settings
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 from coldpost_app import text
@@ -105,6 +105,7 @@ def _search_report(run: Run[Study], study: Study) -> bytes:
     sections: list[Any] = [
         warnings_html(study.warnings),
         f"<p><b>{escape(' '.join(study.verdict()))}</b></p>",
+        f"<p>{text.region_note(study)}</p>",
         table_html(text.trial_rows(study)),
         f"<p>{LEGEND}</p>",
     ]
@@ -151,6 +152,7 @@ def _search_csv(study: Study) -> bytes:
                 "state": each.state,
                 study.score_name: each.score,
                 "role": each.role,
+                "fit": "short" if each.is_short else "full",
             }
             for each in study.trials
         ]
@@ -159,7 +161,9 @@ def _search_csv(study: Study) -> bytes:
 
 def _comparison_csv(table: Table) -> bytes:
     entries = [
-        {"variant": each.label, **asdict(each.settings), "diverged": each.diverged, **each.measures}
+        {"variant": each.label}
+        | {name: getattr(each.settings, name) for name in Settings.specs()}
+        | {"diverged": each.diverged, **each.measures}
         for each in table.entries
     ]
     return _csv(

@@ -50,11 +50,21 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
+def region_note(study: Study) -> str:
+    if study.region is None:
+        return ""
+    place = "top {}, left {}, {} × {} px".format(*study.region)
+    return f"The image is large, so the trials work on the part with the most detail: {place}."
+
+
 def trial_rows(study: Study, running: bool = False) -> Rows:
     best = study.best if study.finished else None
     body = []
     for trial in study.trials:
         state = "best" if trial is best else str(trial.state)
+        if state == "finished" and study.continues:
+            is_dropped = trial.progress is not None and trial.progress.fraction < 1
+            state = "dropped" if is_dropped else "short fit" if trial.is_short else "full fit"
         if trial.state == "pending":
             state = "stopped" if not running else f"{trial.progress.fraction:.0%}" if trial.progress else "waiting"
         name = f"{trial.number} (yours)" if trial is study.current else str(trial.number)

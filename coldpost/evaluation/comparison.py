@@ -13,7 +13,7 @@ from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.presets import label_of, resolve, search_box
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
-from coldpost.fitting.runner import Runner
+from coldpost.fitting.runner import Fit, Runner
 from coldpost.images.files import read_sample
 from coldpost.images.image import Array
 from coldpost.settings import SEEDS, Settings
@@ -170,7 +170,7 @@ class Comparison:
         )
         yield table
         entries = list(table.entries)
-        fits = {index: (problem, entry.settings) for index, entry in enumerate(entries) if not entry.done}
+        fits = {index: Fit(problem, entry.settings) for index, entry in enumerate(entries) if not entry.done}
         for index, event in run_all(runner, fits):
             if isinstance(event, Result):
                 kept = event if index < len(self.variants) else None

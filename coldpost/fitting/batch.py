@@ -8,7 +8,6 @@ from queue import SimpleQueue
 from typing import TypeVar
 
 from coldpost.errors import DivergedError
-from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Fit, Runner
 from coldpost.settings import Settings
@@ -21,17 +20,16 @@ def other_seed(settings: Settings, further: int) -> Settings:
     return replace(settings, seed=(settings.seed + further) % (int(Settings.specs()["seed"].bounds[1]) + 1))
 
 
-def run_all(
-    runner: Runner, fits: Mapping[Key, tuple[Problem, Settings]]
-) -> Iterator[tuple[Key, Progress | Result | None]]:
+def run_all(runner: Runner, fits: Mapping[Key, Fit]) -> Iterator[tuple[Key, Progress | Result | None]]:
     """Each fit's progress as it comes, and then its result, or None if it diverged."""
     events: SimpleQueue[tuple[Key, Progress | Future[Result]]] = SimpleQueue()
 
     def post(key: Key, event: Progress | Future[Result]) -> None:
         events.put((key, event))
 
-    for key, (problem, settings) in fits.items():
-        runner.submit(Fit(problem.cropped, settings, partial(post, key))).add_done_callback(partial(post, key))
+    for key, fit in fits.items():
+        future = runner.submit(replace(fit, problem=fit.problem.cropped, on_progress=partial(post, key)))
+        future.add_done_callback(partial(post, key))
     running = set(fits)
     while running:
         key, event = events.get()

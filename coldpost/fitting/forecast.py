@@ -10,9 +10,9 @@ import torch
 
 from coldpost.fitting.devices import Lane
 from coldpost.fitting.loop import Training
-from coldpost.fitting.presets import PRESETS, resolve
+from coldpost.fitting.presets import PRESETS, resolve, trains_on_crops
 from coldpost.fitting.problem import Problem
-from coldpost.images.image import MAX_PIXELS, Region
+from coldpost.images.image import Region
 from coldpost.settings import Settings
 
 # Work below all of these takes a few minutes at most, even on one core.
@@ -30,7 +30,7 @@ def may_be_long(fits: Sequence[tuple[Problem, Settings]]) -> bool:
     for problem, settings in fits:
         iterations, size = resolve(settings).iterations or 0, math.prod(problem.shape)
         steps, pixels = steps + iterations, pixels + size
-        pixel_steps += 0 if _trains_on_crops(problem, settings) else iterations * size
+        pixel_steps += 0 if trains_on_crops(problem, settings) else iterations * size
     return steps >= _MANY_STEPS or pixels >= _MANY_PIXELS or pixel_steps >= _MANY_PIXEL_STEPS
 
 
@@ -39,8 +39,8 @@ def forecast(problem: Problem, settings: Settings, device: torch.device, stop: E
 
     Where steps are taken on crops, only the other two grow with the image, so a part of it is timed.
     """
-    settings, whole = resolve(settings), problem.cropped
-    part = _middle(whole) if _trains_on_crops(whole, settings) else whole
+    settings, whole = replace(resolve(settings), earlier=()), problem.cropped
+    part = _middle(whole) if trains_on_crops(whole, settings) else whole
     scale = whole.image.pixels.size / part.image.pixels.size
 
     def now() -> float:
@@ -64,11 +64,6 @@ def forecast(problem: Problem, settings: Settings, device: torch.device, stop: E
         training.advance(0)
         snapshot = now() - started
     return training.progress.iterations * step + scale * (preparation + snapshots * snapshot)
-
-
-def _trains_on_crops(problem: Problem, settings: Settings) -> bool:
-    """As only such a preset can take an image of any size."""
-    return problem.operator is None and PRESETS[settings.preset].most_pixels == MAX_PIXELS
 
 
 def _middle(problem: Problem) -> Problem:

@@ -11,10 +11,9 @@ from coldpost.fitting.recipes.deep_image_prior import DeepImagePrior
 from coldpost.fitting.recipes.restoration import Restoration
 from coldpost.fitting.recipes.untrained import Untrained
 from coldpost.fitting.recipes.untrained_restoration import UntrainedRestoration
-from coldpost.images.image import MAX_PIXELS
 from coldpost.inference import method_named
 from coldpost.inference.base import Box
-from coldpost.networks.priors import DECODERS, HOURGLASS, PHANTOMS, REFINER, SMALL_HOURGLASS, Network, Prior
+from coldpost.networks.priors import DECODERS, HOURGLASS, PHANTOMS, REFINER, SHRINKAGE, SMALL_HOURGLASS, Network, Prior
 from coldpost.physics.inversion import Inversion
 from coldpost.physics.measurement import Measurement
 from coldpost.settings import Settings
@@ -24,7 +23,6 @@ from coldpost.settings import Settings
 class Preset:
     design: Design[Measurement]
     iterations: int
-    most_pixels: int = MAX_PIXELS
     defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By method, in place of the method's own, which are the paper's."""
     boxes: dict[str, Box] = field(default_factory=dict)
@@ -37,7 +35,7 @@ class Preset:
 
 
 _ADAPTATION_DEFAULTS: dict[str, dict[str, Any]] = {
-    "mfvi": {"objective": "full", "temperature": 1e-8, "prior_scale": 0.3},
+    "mfvi": {"objective": "full", "temperature": 1e-8, "prior_scale": 0.03},
     "sgld": {"step_noise": 0.3, "weight_decay": 10.0},
     "mc-dropout": {"dropout": 0.002, "weight_decay": 10.0},
 }
@@ -63,9 +61,8 @@ PRESETS = {
         boxes=_ADAPTATION_BOXES,
     ),
     "untrained": Preset(
-        Untrained(DECODERS, kernel_rate=0.07, jitter=0.18),
+        Untrained(SHRINKAGE, crop=96, kernel_rate=0.02, surveys=14),
         400,
-        1024**2,
         restoration=UntrainedRestoration(DECODERS, kernel_rate=0.07, jitter=0.1),
         defaults={
             "mfvi": {"objective": "full", "temperature": 1e-6, "prior_scale": 0.15},
@@ -78,11 +75,10 @@ PRESETS = {
             "mc-dropout": {"dropout": (1e-3, 0.5), "weight_decay": (0.01, 30)},
         },
     ),
-    "paper": Preset(DeepImagePrior(HOURGLASS, learning_rate=2e-3, jitter=0.1, rho=-3), 50_000, 1024**2),
+    "paper": Preset(DeepImagePrior(HOURGLASS, learning_rate=2e-3, jitter=0.1, rho=-3), 50_000),
     "mini": Preset(
         DeepImagePrior(SMALL_HOURGLASS, learning_rate=1e-2, jitter=0.03, rho=-4.5),
         2_000,
-        1024**2,
         defaults={"mfvi": {"objective": "full", "temperature": 2.5e-5, "prior_scale": 1.0}},
         boxes={"mfvi": {"temperature": (1e-8, 1e-3), "prior_scale": (0.01, 10)}},
     ),
@@ -97,7 +93,8 @@ def resolve(settings: Settings) -> Settings:
     values: dict[str, Any] = {
         name: given[name] or default for name, default in (defaults | {"iterations": preset.iterations}).items()
     }
-    return Settings(settings.preset, settings.method, seed=settings.seed, defects=settings.defects, **values)
+    kept = {name: getattr(settings, name) for name in ("preset", "method", "seed", "defects", "earlier")}
+    return Settings(**kept, **values)
 
 
 def restoration_of(settings: Settings) -> Design[Inversion]:
@@ -109,6 +106,11 @@ def restoration_of(settings: Settings) -> Design[Inversion]:
 
 def prior_of(problem: Problem, settings: Settings) -> Prior[Network]:
     return PRESETS[settings.preset].prior if problem.operator is None else restoration_of(settings).prior
+
+
+def trains_on_crops(problem: Problem, settings: Settings) -> bool:
+    """Whether a step costs the same on any image. The other fits draw the whole image in each."""
+    return problem.operator is None and isinstance(PRESETS[settings.preset].design, Adaptation | Untrained)
 
 
 def search_box(settings: Settings) -> Box:

@@ -50,17 +50,25 @@ class Problem:
 
     @classmethod
     def of(
-        cls, image: Image, reference: Image | None = None, hints: Hints | None = None, operator: Operator | None = None
+        cls,
+        image: Image,
+        reference: Image | None = None,
+        hints: Hints | None = None,
+        operator: Operator | None = None,
+        noise: Noise | None = None,
     ) -> "Problem":
+        """Its `noise` is estimated, unless that has been done."""
         hints = hints or Hints()
         if hints.repeat is not None:
             hints = replace(hints, repeat=converted(hints.repeat, image, role="repeat exposure"))
         if hints.flat is not None:
             image.cropped(hints.flat)  # refuses a region that is too small or lies outside
         if operator is None:
-            return cls(image, estimate_noise(image, hints), reference and converted(reference, image), hints=hints)
+            return cls(
+                image, noise or estimate_noise(image, hints), reference and converted(reference, image), hints=hints
+            )
         image = as_data(image, operator)
-        problem = cls(image, noise_of_data(image, operator, hints), hints=hints, operator=operator)
+        problem = cls(image, noise or noise_of_data(image, operator, hints), hints=hints, operator=operator)
         return replace(problem, reference=reference and problem.inversion.on_grid(reference))
 
     @classmethod

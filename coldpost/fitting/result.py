@@ -6,6 +6,7 @@ import numpy as np
 
 from coldpost.errors import SettingsError
 from coldpost.images.image import Array
+from coldpost.inference.base import Posterior
 from coldpost.networks.priors import PriorId
 from coldpost.physics.error_fields import error_fields
 from coldpost.physics.noise import Noise
@@ -67,6 +68,8 @@ class Result:
     """That of a restoration, whose maps lie on the result's grid."""
     classical: Array | None = field(default=None, repr=False)
     """A restoration's textbook answer, which `operator.classical_name` names."""
+    posterior: Posterior | None = field(default=None, repr=False)
+    """The weights' distribution at this moment, from which a fit can go on. A slice of a series has none."""
 
     def __post_init__(self) -> None:
         for array in (self.mean, self.std, self.epistemic, self.aleatoric):

@@ -1,5 +1,6 @@
 """How searches, comparisons and jobs hand their fits to whatever runs them."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Protocol
 from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
+from coldpost.fitting.stages import Origin
 from coldpost.settings import Settings
 
 
@@ -22,6 +24,10 @@ class Fit:
     on_snapshot: Callable[[Result], None] = field(default=lambda result: None)
     """Whole snapshots, and checkpoints, are for runners in this process alone."""
     checkpoint: Checkpoint | None = None
+    origin: Origin | None = None
+    """Where the earlier stages of `settings` ended, which spares going through them."""
+    bar: float = -math.inf
+    """A fit that scores less than this is not worth finishing: that snapshot is its result."""
 
 
 class Runner(Protocol):

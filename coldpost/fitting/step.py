@@ -51,7 +51,7 @@ class Step:
         with holding(self._constants):
             torch.autograd.backward(self._method.loss(self._recipe.mean_nll))
         if self._muon:
-            self._muon.step()
+            self._muon.step(self._method.pace)
         self._optimiser.step()
         with torch.no_grad():
             self._method.finish_step()

@@ -1,10 +1,12 @@
 """What the training loop asks of an inference method."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from coldpost.inference.muon import Kernels
@@ -36,6 +38,18 @@ class Start:
     kernels: tuple[Kernels, ...] = ()
     """The weights that take Muon's steps, at `kernel_rate`, in place of Adam's."""
     kernel_rate: float = 0.0
+    anneals: bool = False
+    """Whether the weights' rates fall towards the last step."""
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """What a method has learnt, from which it can go on under other settings. The arrays are (weights,)."""
+
+    offset: NDArray[np.float32] = field(repr=False)
+    """The weights, or their means, less the prior's."""
+    spread: NDArray[np.float32] | None = field(default=None, repr=False)
+    """Their standard deviations, if they have any."""
 
 
 class Method:
@@ -58,9 +72,23 @@ class Method:
         self.offset = start.offset.clone().requires_grad_()
         self.terms = start.offset.new_zeros(2)
         """The data term and the KL divergence of the last `loss`, before any weighting."""
+        self.pace = start.offset.new_ones(())
+        """The share of their rates that the weights learn at now."""
         self.groups: list[dict[str, Any]] = [
-            {"params": [self.offset], "lr": start.learning_rate, "weight_decay": settings.weight_decay or 0.0}
+            {"params": [self.offset], "lr": start.learning_rate * self.pace, "weight_decay": settings.weight_decay or 0}
         ]
+
+    def set_pace(self, pace: float) -> None:
+        self.pace.fill_(pace)
+        self.groups[0]["lr"].fill_(pace * self.start.learning_rate)
+
+    def posterior(self) -> Posterior:
+        return Posterior(self.offset.numpy(force=True).copy())
+
+    @torch.no_grad()
+    def resume(self, posterior: Posterior, before: Settings) -> None:
+        """Go on from what was learnt under the settings `before`."""
+        self.offset.copy_(torch.tensor(posterior.offset))
 
     def draw(self) -> None:
         """Renew the random numbers that the next step uses."""

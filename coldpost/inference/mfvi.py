@@ -5,17 +5,16 @@ stays a point estimate.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from coldpost.inference.base import Box, Method, Start
-from coldpost.inference.objectives import OBJECTIVES
+from coldpost.inference.base import Box, Method, Posterior, Start
+from coldpost.inference.objectives import OBJECTIVES, kl_to_prior
 from coldpost.settings import Settings
-
-_WARMEST_START = 3e-7  # warmer than this the loss is far from quadratic, and the spreads must find their own way
 
 
 class Mfvi(Method):
@@ -35,10 +34,32 @@ class Mfvi(Method):
         if start.curvature is None:
             self.rho = torch.empty_like(start.offset).normal_(start.rho, 0.1, generator=generator)
         else:  # the optimum for a quadratic loss, so that T acts from the first step
-            precision = start.curvature / min(settings.temperature, _WARMEST_START) + 1 / self._prior_variance
-            self.rho = precision.rsqrt().expm1().log()
+            self.rho = _rho_of((start.curvature / settings.temperature + 1 / self._prior_variance).rsqrt())
         rate = start.spread_rate or start.learning_rate
         self.groups.append({"params": [self.rho.requires_grad_()], "lr": rate, "weight_decay": 0.0})
+
+    def posterior(self) -> Posterior:
+        return replace(super().posterior(), spread=functional.softplus(self.rho).numpy(force=True))
+
+    @torch.no_grad()
+    def resume(self, posterior: Posterior, before: Settings) -> None:
+        """Jump to where a quadratic loss of curvature h has its optimum, so that a change acts at once.
+
+        There s² = T / (h + λ) and μ ∝ 1 / (h + λ), with λ = T / the prior's variance. Where the prior set s, h is
+        not known, so a wider prior is left to the gradient.
+        """
+        assert before.temperature
+        assert before.prior_scale
+        super().resume(posterior, before)
+        earlier = self._objective.prior_variance(before.temperature, before.prior_scale, self.start.pixels)
+        tighter = max(self._temperature / self._prior_variance - before.temperature / earlier, 0)
+        if (curvature := self.start.curvature) is not None:  # which has placed the spreads already
+            self.offset.div_(1 + tighter / (curvature + before.temperature / earlier))
+            return
+        spread = torch.tensor(posterior.spread, device=self.rho.device)
+        if self._objective.divergence is kl_to_prior:
+            spread = (self._temperature / (before.temperature / spread**2 + tighter)).sqrt()
+        self.rho.copy_(_rho_of(spread))
 
     def draw(self) -> None:
         self._noise.normal_(generator=self.generator).mul_(self._variational)
@@ -60,6 +81,11 @@ class Mfvi(Method):
 
     def _drawn(self, spread: Tensor) -> Tensor:
         return super().weights().addcmul_(spread, self._noise)
+
+
+def _rho_of(spread: Tensor) -> Tensor:
+    """The inverse of softplus, in a form that cannot overflow."""
+    return spread + (-(-spread).expm1()).log()
 
 
 METHOD = Mfvi

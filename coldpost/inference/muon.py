@@ -1,9 +1,12 @@
 """Muon (Jordan et al. 2024): momentum, made orthogonal, so that all of a kernel's directions learn alike."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor
+
+if TYPE_CHECKING:
+    from coldpost.networks.layout import Layout
 
 _MOMENTUM = 0.9
 
@@ -21,6 +24,16 @@ class Kernels(NamedTuple):
         return flat[self.start :][: self.members * self.rows * self.columns].view(self[1:])
 
 
+def kernels_of(layout: "Layout", members: int = 1) -> tuple[Kernels, ...]:
+    """All of a network's, if it is so many networks side by side."""
+    kernels, place = [], 0
+    for block in layout.blocks:
+        if block.role == "kernel":
+            kernels.append(Kernels(place, members, block.shape[0] // members, block.size // block.shape[0]))
+        place += block.size
+    return tuple(kernels)
+
+
 def orthogonalised(matrices: Tensor) -> Tensor:
     """(..., rows, columns) with singular values near 1, by Newton-Schulz. torch's own is in bfloat16, slow on CPUs."""
     matrices = matrices / (matrices.norm(dim=(-2, -1), keepdim=True) + 1e-12)
@@ -36,11 +49,11 @@ class Muon:
         self.velocity = torch.zeros_like(weights)
 
     @torch.no_grad()
-    def step(self) -> None:
-        """Move the kernels and use up their gradients, which leaves another optimiser the rest."""
+    def step(self, pace: Tensor) -> None:
+        """Move the kernels at `pace` times the rate, and use up their gradients, which leaves Adam the rest."""
         gradient = self._weights.grad
         assert gradient is not None
         direction = gradient.lerp(self.velocity.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
         for kernels in self._kernels:
-            kernels.of(self._weights).sub_(orthogonalised(kernels.of(direction)), alpha=self._rate)
+            kernels.of(self._weights).addcmul_(orthogonalised(kernels.of(direction)), pace, value=-self._rate)
             kernels.of(gradient).zero_()

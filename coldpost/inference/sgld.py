@@ -27,7 +27,7 @@ class Sgld(Method):
         self._noise.normal_(generator=self.generator)
 
     def finish_step(self) -> None:
-        self.offset.addcmul_(self._scale, self._noise)
+        self.offset.addcmul_(self._scale * self.pace, self._noise)
 
 
 METHOD = Sgld

@@ -17,6 +17,7 @@ from coldpost.fitting.presets import prior_of
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Fit
+from coldpost.fitting.stages import Origin
 from coldpost.settings import Settings
 
 try:
@@ -104,7 +105,8 @@ class _Runner:
         client, key = self.cluster.connected(), f"fit-{uuid.uuid4().hex}"
         self.cluster.running[key] = fit
         try:
-            remote = client.submit(_fit_on_worker, fit.problem.cropped, fit.settings, self.topic, key, key=key)
+            task = fit.problem.cropped, fit.settings, fit.origin, fit.bar
+            remote = client.submit(_fit_on_worker, *task, self.topic, key, key=key)
             while not remote.done():
                 if self.stop.wait(0.05):
                     distributed.Event(key, client).set()  # cancelling alone leaves a started task running
@@ -125,7 +127,9 @@ class _Runner:
         return result
 
 
-def _fit_on_worker(problem: Problem, settings: Settings, topic: str, key: str) -> Result:
+def _fit_on_worker(
+    problem: Problem, settings: Settings, origin: Origin | None, bar: float, topic: str, key: str
+) -> Result:
     worker, stopped = distributed.get_worker(), distributed.Event(key, distributed.get_client())
     stop, reported = threading.Event(), 0.0
 
@@ -137,8 +141,8 @@ def _fit_on_worker(problem: Problem, settings: Settings, topic: str, key: str) -
 
     threading.Thread(target=relay_stop, daemon=True).start()
     try:
-        for result in fit(problem, settings, find_devices()[0], stop):
-            if result.progress.fraction == 1:
+        for result in fit(problem, settings, find_devices()[0], stop, origin=origin):
+            if result.progress.fraction == 1 or result.score < bar:
                 return result
             if time.monotonic() > reported + _INTERVAL:
                 reported = time.monotonic()

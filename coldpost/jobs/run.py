@@ -59,7 +59,9 @@ class Run(Generic[Outcome]):
 
     @property
     def fraction(self) -> float:
-        return 0 if self.outcome is None else self.work.fraction(self.outcome)
+        if self.outcome is None:
+            return 0
+        return 1 if self.record.state == "finished" else self.work.fraction(self.outcome)
 
     @property
     def milestones(self) -> int:

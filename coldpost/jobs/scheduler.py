@@ -58,11 +58,11 @@ class Share:
 
 
 def _turns_of_fit(task: Fit, stop: Event, device: torch.device) -> Generator[None, None, Result]:
-    with closing(fit(task.problem, task.settings, device, stop, task.checkpoint)) as snapshots:
+    with closing(fit(task.problem, task.settings, device, stop, task.checkpoint, task.origin)) as snapshots:
         for result in snapshots:
             task.on_snapshot(result)
             task.on_progress(result.progress)
-            if result.progress.fraction == 1:
+            if result.progress.fraction == 1 or result.score < task.bar:
                 return result
             yield
     raise StoppedError("Stopped.")

@@ -107,7 +107,7 @@ class SeriesResult:
                     os.fsync(file.fileno())
         # The codec would hash each map, and hold on to it until the garbage is next collected.
         no_maps: dict[str, Any] = dict.fromkeys(MAPS, np.empty(0))
-        data = codec.encode(replace(result, draws=None, **no_maps), {}) | {name: name for name in MAPS}
+        data = codec.encode(replace(result, draws=None, posterior=None, **no_maps), {}) | {name: name for name in MAPS}
         with replacing(self._mark(index), make_folder=False) as mark:
             mark.write(codec.dumps(data).encode())
 

@@ -55,10 +55,15 @@ class Service:
         self._jobs: WeakValueDictionary[str, Job[Any]] = WeakValueDictionary()  # a running job's thread holds it
         self._lock = RLock()
 
-    def submit(self, work: Work[Outcome], owner: str = "", setup: object = None) -> Job[Outcome]:
-        """Start a new job for the dashboard. `setup`, any frozen dataclass, is kept in the run's `setup`."""
+    def submit(
+        self, work: Work[Outcome], owner: str = "", setup: object = None, outcome: Outcome | None = None
+    ) -> Job[Outcome]:
+        """Start a new job for the dashboard, from any `outcome` that is at hand.
+
+        `setup`, any frozen dataclass, is kept in the run's `setup`.
+        """
         run = _new_run(secrets.token_hex(8), work, owner, "dashboard")
-        return self._begin(replace(run, setup=None if setup is None else Packed.of(setup)))
+        return self._begin(replace(run, outcome=outcome, setup=None if setup is None else Packed.of(setup)))
 
     def command_id(self, work: Work[Any]) -> str:
         """The run that the same command left, in this version or an earlier one, or else the run that it will make."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from coldpost.errors import SettingsError
+from coldpost.fitting.presets import prior_of
 from coldpost.jobs.run import Record, Run
 
 _UNITS = {"B": 1, "kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12}
@@ -49,7 +50,7 @@ def folder_size(folder: Path) -> int:
 
 
 def expected_size(run: Run[Any]) -> int:
-    """Roughly what a run will take: its images, its setup, and one result's maps."""
+    """Roughly what a run will take: its images, its setup, and one result."""
     problems = run.work.problems
     images = [image.pixels for each in problems for image in (each.image, each.reference, each.hints.repeat) if image]
     arrays = {id(array): array for array in (*images, *(run.setup.arrays.values() if run.setup else ()))}
@@ -58,7 +59,9 @@ def expected_size(run: Run[Any]) -> int:
 
 def results_size(run: Run[Any]) -> int:
     maps = (_MAPS + 1) * len(run.work) if isinstance(run.work, Sized) else _MAPS  # a series keeps its input too
-    return maps * 4 * run.work.problems[0].cropped.image.pixels.size  # in float32
+    problem, settings = run.work.fits[0]
+    weights = 2 * prior_of(problem, settings).network.layout.size  # a posterior's means and spreads
+    return 4 * (maps * run.work.problems[0].cropped.image.pixels.size + weights)  # in float32
 
 
 def surplus(

@@ -25,7 +25,7 @@ from coldpost.networks.priors import PriorId
 
 __all__ = ["NewerRunError", "Record", "Run", "Store"]
 
-FORMAT = 2
+FORMAT = 3
 _PARTS = ("record", "work", "outcome", "priors", "setup")
 _PATIENCE = 0.5  # seconds to wait for a lock, which `is_claimed` takes for a moment
 

@@ -13,6 +13,7 @@ from coldpost.fitting.presets import label_of, resolve
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit, Runner
+from coldpost.fitting.stages import Origin
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.settings import Settings
 from coldpost.tuning.search import Search
@@ -66,6 +67,8 @@ class Work(Protocol[Outcome]):
 class Denoising:
     problem: Problem
     settings: Settings
+    origin: Origin | None = None
+    """Where the earlier stages of `settings` ended. Without it, they are gone through again."""
     request: tuple[object, ...] = field(init=False, repr=False, compare=False)
 
     kind: ClassVar[str] = "denoise"
@@ -85,10 +88,12 @@ class Denoising:
         return [(self.problem, self.settings)]
 
     def on(self, problems: tuple[Problem, ...]) -> Self:
-        return replace(self, problem=problems[0])
+        return replace(self, problem=problems[0], origin=None)
 
     def fraction(self, result: Result) -> float:
-        return result.progress.fraction
+        """Of the steps that are its own."""
+        first = self.origin.progress.step if self.origin else 0
+        return (result.progress.step - first) / (result.progress.iterations - first)
 
     def milestones(self, result: Result) -> int:
         """None: its checkpoint keeps what it has done."""
@@ -100,8 +105,12 @@ class Denoising:
     def run(
         self, runner: Runner, earlier: Result | None = None, checkpoint: Checkpoint | None = None
     ) -> Iterator[Result]:
+        if earlier is not None and earlier.progress.fraction == 1:
+            yield earlier
+            return
         events: SimpleQueue[Result | None] = SimpleQueue()
-        future = runner.submit(Fit(self.problem, self.settings, on_snapshot=events.put, checkpoint=checkpoint))
+        fit = Fit(self.problem, self.settings, on_snapshot=events.put, checkpoint=checkpoint, origin=self.origin)
+        future = runner.submit(fit)
         future.add_done_callback(lambda _: events.put(None))
         latest = None
         while (snapshot := events.get()) is not None:

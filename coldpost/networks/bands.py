@@ -44,11 +44,16 @@ def matched_bands(image: Tensor, deviation: Tensor, spectrum: Tensor) -> Tensor:
     inverse_power, high_pass, _ = _tables(image.device)
     ratios = spectrum * inverse_power
     gains = torch.cat([ratios / (1 + ratios), high_pass * (spectrum + 0.02).rsqrt()], 1)
+    return _compressed(filtered(image, gains) / deviation)
+
+
+def filtered(image: Tensor, gains: Tensor) -> Tensor:
+    """(batch, filters, height, width): the image, less its mean, under each of `gains`, which are like spectra."""
     kernels = torch.fft.fftshift(torch.fft.ifft2(torch.fft.ifftshift(gains, (2, 3))).real, (2, 3))
     padded = functional.pad(image - image.mean((2, 3), keepdim=True), [RADIUS] * 4, "reflect")
     size = [fft.next_fast_len(side, real=True) for side in padded.shape[2:]]
-    filtered = torch.fft.irfft2(torch.fft.rfft2(padded, size) * torch.fft.rfft2(kernels, size), size)
-    return _compressed(filtered[..., 2 * RADIUS : padded.shape[2], 2 * RADIUS : padded.shape[3]] / deviation)
+    whole = torch.fft.irfft2(torch.fft.rfft2(padded, size) * torch.fft.rfft2(kernels, size), size)
+    return whole[..., 2 * RADIUS : padded.shape[2], 2 * RADIUS : padded.shape[3]]
 
 
 def summarise(spectrum: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from coldpost.networks.decoder import Decoder
 from coldpost.networks.hourglass import Hourglass
 from coldpost.networks.layout import Layout
 from coldpost.networks.pyramid import Pyramid
+from coldpost.networks.shrinkage import Shrinkage
 
 _LEAST_CURVATURE = 1e-3  # keeps the spread of weights that seldom matter within the quadratic regime
 
@@ -40,6 +41,8 @@ class Prior(Generic[Network_co]):
     network: Network_co
     learnt: bool = False
     """Whether `prior/train.py` wrote its weights to NAME.npz. If not, its mean is zero."""
+    revision: str = ""
+    """Changes when the same settings come to give another fit of it, so that stored work is not mixed with today's."""
 
     @cached_property
     def mean(self) -> Tensor:
@@ -54,7 +57,7 @@ class Prior(Generic[Network_co]):
     @cached_property
     def id(self) -> PriorId:
         """The digest covers the tensors' shapes and the mean, which a checkpoint's offsets are measured from."""
-        shapes = repr([block.shape for block in self.network.layout.blocks]).encode()
+        shapes = (repr([block.shape for block in self.network.layout.blocks]) + self.revision).encode()
         return PriorId(self.name, hashlib.sha256(shapes + self.mean.numpy().astype("<f4").tobytes()).hexdigest()[:16])
 
     def _stored(self, array: str) -> Tensor:
@@ -62,8 +65,9 @@ class Prior(Generic[Network_co]):
             return torch.from_numpy(arrays[array]).float()
 
 
-PHANTOMS = Prior("phantoms", Pyramid(), learnt=True)
+PHANTOMS = Prior("phantoms", Pyramid(), learnt=True, revision="2")
 REFINER = Prior("refiner", Pyramid(clues=5, further_spectra=2), learnt=True)
+SHRINKAGE = Prior("shrinkage", Shrinkage())
 HOURGLASS = Prior("hourglass", Hourglass(16, (16, 32, 64, 128, 128), outputs=2))
 SMALL_HOURGLASS = Prior("small-hourglass", Hourglass(8, (16, 32, 32), outputs=2))
 DECODERS = Prior("decoders", Decoder(members=2, widths=(32, 48, 48, 24, 8), code_channels=24, coded_levels=3))

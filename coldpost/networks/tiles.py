@@ -1,20 +1,26 @@
-"""The pyramid network applied to an image of any size, in overlapping tiles."""
+"""A denoising network applied to an image of any size, in overlapping tiles."""
 
 import itertools
 import math
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
 from coldpost.cores import cpu_count, one_thread
 from coldpost.errors import StoppedError
-from coldpost.networks.pyramid import Pyramid
 
 _CORE = 512
 _MARGIN = 64  # pixels further away than this have no measurable say
+
+
+class Denoiser(Protocol):
+    stride: ClassVar[int]
+
+    def forward(self, weights: Tensor, noisy: Tensor, deviation: Tensor, spectrum: Tensor) -> tuple[Tensor, Tensor]:
+        """The noise, and the log variance of the error that is left, both in units of `deviation`."""
 
 
 class Scene(NamedTuple):
@@ -58,12 +64,12 @@ def _restore(image: Tensor, orientation: int) -> Tensor:
     return orient(image.mT if orientation & 4 else image, orientation & 3)
 
 
-def _spans(size: int) -> list[slice]:
-    step = math.ceil(size / math.ceil(size / _CORE) / Pyramid.stride) * Pyramid.stride
+def _spans(size: int, stride: int) -> list[slice]:
+    step = math.ceil(size / math.ceil(size / _CORE) / stride) * stride
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
 
-def predict(network: Pyramid, weights: Tensor, scene: Scene, orientation: int, stop: Event) -> Tensor:
+def predict(network: Denoiser, weights: Tensor, scene: Scene, orientation: int, stop: Event) -> Tensor:
     """The network's estimate of the clean image and the variance of its error, (2, rows, columns).
 
     Tiles are independent and each takes one thread, so the result does not depend on their order.
@@ -84,7 +90,7 @@ def predict(network: Pyramid, weights: Tensor, scene: Scene, orientation: int, s
         image = noisy if noisy.ndim == 2 else noisy[0]
         result[:, rows, columns] = torch.stack([image - deviation * noise, deviation**2 * log_variance.exp()])
 
-    tiles = list(itertools.product(*map(_spans, scene.deviation.shape)))
+    tiles = list(itertools.product(*(_spans(size, network.stride) for size in scene.deviation.shape)))
     if len(tiles) == 1 or weights.device.type != "cpu":
         for tile in tiles:
             fill(*tile)

@@ -1,5 +1,6 @@
 """One step of Bayesian optimisation: from the observations to the next points."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +15,9 @@ from coldpost.tuning.warp import Warp
 GRID = 41
 MOST_CANDIDATES = 4
 LEAST_DISTANCE = 0.036  # from a point that is already observed or chosen; more than a cell's diagonal
+_DISCREPANCY = 0.25  # between a short trial and a full fit, as a share of the distance from the best score
+
+Merit = Callable[[torch.Tensor], torch.Tensor]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +37,10 @@ class Surface:
 
 @torch.inference_mode(False)
 @torch.enable_grad()
-def propose(points: Array, scores: Array, acquisition: str, published: bool) -> tuple[Surface, list[Array]]:
-    """The surfaces, and up to four local maxima of the acquisition. Points are in the unit square."""
+def propose(
+    points: Array, scores: Array, are_short: Array, acquisition: str, published: bool
+) -> tuple[Surface, list[Array]]:
+    """The surfaces, and up to four points to try next. Points are in the unit square."""
     warp = Warp() if published else Warp.fitted(scores)
     surrogate = Surrogate(torch.tensor(points), torch.tensor(warp.apply(scores)), published)
     acquire, best = ACQUISITIONS[acquisition], float(scores.max())
@@ -42,20 +48,39 @@ def propose(points: Array, scores: Array, acquisition: str, published: bool) -> 
     cells = _cells(points)
     moments = surrogate(torch.tensor(cells))
     mean, deviation, merit = (each.numpy().reshape(GRID, GRID) for each in (*moments, acquire(*moments, best)))
-    surface = Surface(
-        warp.undo(mean),
-        (warp.undo(mean + deviation) - warp.undo(mean - deviation)) / 2,
-        np.exp(merit) if acquisition == "ei" else warp.undo(merit),
-    )
+    deviation = (warp.undo(mean + deviation) - warp.undo(mean - deviation)) / 2
+    if are_short.any():
+        is_known = _distances(cells, points[~are_short]).reshape(GRID, GRID) == 0
+        deviation = np.hypot(deviation, _DISCREPANCY * (best - warp.undo(mean)) * ~is_known)
+    surface = Surface(warp.undo(mean), deviation, np.exp(merit) if acquisition == "ei" else warp.undo(merit))
+    if published:
+        return surface, _local_maxima(lambda at: acquire(*surrogate(at), best), points, cells, merit, surface)
+    return surface, _believed_batch(surrogate, lambda at: acquire(*surrogate(at), best), points, cells)
+
+
+def _believed_batch(surrogate: Surrogate, merit_at: Merit, points: Array, cells: Array) -> list[Array]:
+    """Kriging believer (Ginsbourger et al. 2010): each is the best if those before it score as expected."""
+    chosen: list[Array] = []
+    while len(chosen) < MOST_CANDIDATES:
+        cells = cells[_distances(cells, np.vstack([points, *chosen])) > LEAST_DISTANCE]
+        if not len(cells):
+            break
+        chosen.append(cells[int(merit_at(torch.tensor(cells)).argmax())])
+        surrogate.believe(torch.tensor(chosen[-1]))
+    return chosen
+
+
+def _local_maxima(merit_at: Merit, points: Array, cells: Array, merit: Array, surface: Surface) -> list[Array]:
+    """As in the paper. `merit` is `merit_at` the cells."""
     unit = float(merit.max() - np.median(merit)) or 1.0
 
     def descent(point: Array) -> tuple[float, Array]:
         at = torch.tensor(point[None], requires_grad=True)
-        loss = (merit.max() - acquire(*surrogate(at), best).sum()) / unit
+        loss = (merit.max() - merit_at(at).sum()) / unit
         return loss.item(), torch.autograd.grad(loss, at)[0][0].numpy()
 
     def is_new(point: Array) -> bool:
-        return bool(np.linalg.norm(np.vstack([points, *chosen]) - point, axis=1).min() > LEAST_DISTANCE)
+        return bool(_distances(point[None], np.vstack([points, *chosen]))[0] > LEAST_DISTANCE)
 
     ranked = np.argsort(-merit.ravel(), kind="stable")
     is_worthwhile = surface.acquisition > surface.acquisition.min() + np.ptp(surface.acquisition) / 1000
@@ -65,7 +90,12 @@ def propose(points: Array, scores: Array, acquisition: str, published: bool) -> 
         point = optimize.minimize(descent, start, jac=True, bounds=[(0, 1)] * 2, options={"maxiter": 15}).x
         if len(chosen) < MOST_CANDIDATES and is_new(point):
             chosen.append(point)
-    return surface, chosen or [next(point for point in cells[ranked] if is_new(point))]
+    return chosen or [next(point for point in cells[ranked] if is_new(point))]
+
+
+def _distances(cells: Array, points: Array) -> Array:
+    """From each cell to the nearest of `points`."""
+    return np.linalg.norm(cells[:, None] - points, axis=2).min(1, initial=np.inf)
 
 
 def _cells(points: Array) -> Array:

@@ -2,27 +2,29 @@
 
 import itertools
 import math
-from collections.abc import Generator, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, ClassVar, Self
 
 from coldpost.errors import SettingsError
-from coldpost.fitting.batch import other_seed, run_all
 from coldpost.fitting.checkpoint import Checkpoint
-from coldpost.fitting.presets import label_of, resolve, search_box
+from coldpost.fitting.presets import label_of, prior_of, resolve, search_box, trains_on_crops
 from coldpost.fitting.problem import Problem
-from coldpost.fitting.result import Progress, Result
-from coldpost.fitting.runner import Runner
+from coldpost.fitting.runner import Fit, Runner
+from coldpost.fitting.stages import CONTINUATION, hyperparameters
 from coldpost.inference.base import Box
 from coldpost.settings import SearchSettings, Settings
 from coldpost.tuning.candidates import LEAST_DISTANCE, MOST_CANDIDATES
+from coldpost.tuning.region import telling_region
 from coldpost.tuning.study import Axis, Study, Trial
+from coldpost.tuning.trials import Studies, TrialRunner
 
 _PAPER_POINTS = [(4e-8, 0.01), (4e-8, 0.1), (4e-6, 0.01), (4e-6, 0.1)]
 STARTS = list(itertools.product((0.25, 0.7), (0.3, 0.75)))
-_REPEATS = 2
 _NARROWEST = 2  # the ratio of an axis's ends; trials have three digits
+_NEGLIGIBLE = 0.03  # dB, or points
+_LAST_FITS = 3  # at most: the best short trial in full, a repeat or two, and the picture
 
 
 @dataclass(frozen=True)
@@ -47,25 +49,33 @@ class Search:
             raise SettingsError("Give at least one image, and a reference for every image or for none.")
         object.__setattr__(self, "box", checked_box(self.box, self.settings))
         object.__setattr__(self, "request", (self.settings, self.search, self.box))
-        object.__setattr__(self, "settings", resolve(self.settings))
+        object.__setattr__(self, "settings", resolve(replace(self.settings, earlier=())))
+
+    @property
+    def continues(self) -> bool:
+        """Whether trials go on from shared fits. Where a network draws the image, they are independent."""
+        return trains_on_crops(self.problems[0], self.settings)
 
     @property
     def fits(self) -> list[tuple[Problem, Settings]]:
-        trials = MOST_CANDIDATES * (self.search.steps + 1) + _REPEATS
-        return [(problem, self.settings) for problem in self.problems] * trials
+        trials = MOST_CANDIDATES * (self.search.steps + 1)
+        full = _LAST_FITS + (2 + math.ceil(CONTINUATION * trials) if self.continues else trials)
+        return [(problem, self.settings) for problem in self.problems] * full
 
     def on(self, problems: tuple[Problem, ...]) -> Self:
         return replace(self, problems=problems)
 
     def settings_at(self, values: dict[str, float]) -> Settings:
-        return Settings.of(asdict(self.settings) | values)
+        return Settings.of(vars(self.settings) | values)
 
     def fraction(self, study: Study) -> float:
-        """Each step counts alike, and the repeats as half a step."""
-        trials = [trial for trial in study.trials if trial.step == len(study.surfaces)]
-        weight = len(study.repeats) / MOST_CANDIDATES
-        done = len(study.surfaces) + _share_done(trials) + weight * _share_done(study.repeats)
-        return done / (self.search.steps + 1 + weight)
+        """By the time that its parts take, in rounds of full fits. Those after the last step count as one."""
+        steps, pace = self.search.steps + 1, 2 * CONTINUATION if study.continues else 1
+        trials = [each for each in study.trials if (each.step, each.is_short) == (len(study.surfaces), study.continues)]
+        done = steps if study.is_settled else min(len(study.surfaces) + _share_done(trials), steps)
+        shared = _share_done([trial for trial in study.trials if trial.is_shared])
+        last = (_share_done(study.repeats) + self._is_complete(study)) / 2
+        return (shared + pace * done + last) / (study.continues + pace * steps + 1)
 
     def milestones(self, study: Study) -> int:
         return sum(trial.state != "pending" for trial in (*study.trials, *study.repeats)) + len(study.surfaces)
@@ -79,67 +89,91 @@ class Search:
 
     def run(self, runner: Runner, study: Study | None = None, checkpoint: Checkpoint | None = None) -> Iterator[Study]:
         """Yield the study whenever it changes. Given an earlier `study`, run only what it lacks."""
-        scored = [problem if problem.reference else problem.split(self.settings.seed) for problem in self.problems]
         study = study or self._first_study()
         yield study
-        while len(study.surfaces) <= self.search.steps:
-            study = yield from self._run_trials(runner, scored, study, study.pending)
-            study = study.ask(more=len(study.surfaces) < self.search.steps)
+        regions = study.regions or [None] * len(self.problems)
+        parts = [replace(each, region=each.region or part) for each, part in zip(self.problems, regions, strict=True)]
+        scored = [part if part.reference else part.split(self.settings.seed) for part in parts]
+        trials = TrialRunner(runner, scored, self.settings, shows=bool(parts[0].reference and not study.region))
+        if self._has_steps_left(study):
+            study = yield from trials.share(study)
+        while self._has_steps_left(study):
+            study = yield from trials.run(study, study.pending)
+            study = replace(study, is_settled=self._cannot_gain(study))
+            is_last = study.is_settled or len(study.surfaces) == self.search.steps
+            if is_last:
+                study = yield from self._confirm(trials, study)
+            study = study.ask(more=not is_last)
             yield study
-        yield from self._run_trials(runner, scored, study, [each for each in study.repeats if each.state == "pending"])
+        is_shown = study.result is not None or not study.finished
+        picture = None if is_shown else Fit(self.problems[0], self.settings_at(study.best.values))
+        yield from trials.run(study, _pending(study.repeats), picture)
 
-    def _run_trials(
-        self, runner: Runner, problems: list[Problem], study: Study, trials: list[Trial]
-    ) -> Generator[Study, None, Study]:
-        fits = {
-            (place, index): (problem, self._settings_of(trial))
-            for place, trial in enumerate(trials)
-            for index, problem in enumerate(problems)
-        }
-        curves: list[dict[int, Progress]] = [{} for _ in trials]
-        scores: list[list[float]] = [[] for _ in trials]
-        warnings: list[tuple[str, ...]] = [() for _ in trials]
-        for (place, index), event in run_all(runner, fits):
-            if isinstance(event, Result):
-                warnings[place] += event.warnings
-            if event is not None:
-                curves[place][index] = event.progress if isinstance(event, Result) else event
-            if not isinstance(event, Progress):
-                scores[place].append(math.nan if event is None else event.score)
-            trial = replace(trials[place], progress=_mean_curve(list(curves[place].values())), warnings=warnings[place])
-            study = study.with_trial(
-                trial.scored(fmean(scores[place])) if len(scores[place]) == len(problems) else trial
-            )
-            yield study
-        return study
+    def _has_steps_left(self, study: Study) -> bool:
+        return len(study.surfaces) <= (study.trials[-1].step if study.is_settled else self.search.steps)
 
-    def _settings_of(self, trial: Trial) -> Settings:
-        settings = self.settings_at(trial.values)
-        return other_seed(settings, trial.number + 1) if trial.role == "repeat" else settings
+    def _is_complete(self, study: Study) -> bool:
+        return not self._has_steps_left(study) and (study.result is not None or not study.finished)
+
+    def _cannot_gain(self, study: Study) -> bool:
+        """A learnt prior's scores are flat on top. If a step finds nothing over the shared fits, no later one will."""
+        if not (study.continues and study.finished and 0 < len(study.surfaces) < self.search.steps):
+            return False
+        lead = max(trial.score or 0 for trial in study.finished) - (study.best.score or 0)
+        return prior_of(self.problems[0], self.settings).learnt and lead < _NEGLIGIBLE
+
+    @staticmethod
+    def _confirm(trials: TrialRunner, study: Study) -> Studies:
+        """Run in full the short trials that the verdict will rest on. A repeat takes the core that one leaves idle."""
+        short = sorted((trial for trial in study.finished if trial.is_short), key=lambda trial: -(trial.score or 0))
+        chosen = [each for each in short if each.role == "current" or (each is short[0] and not study.is_settled)]
+        beside = _pending(study.repeats) if len(chosen) == 1 else []
+        return (yield from trials.run(study, [*map(Trial.in_full, chosen), *beside]))
 
     def _first_study(self) -> Study:
-        """The current settings take the place of the nearest starting point. The paper's four points all stay."""
+        """The current settings are always tried. They and the shared fits take the place of the nearest starts."""
         settings, has_reference = self.settings, self.problems[0].reference is not None
         first, second = (Axis(name, *bounds) for name, bounds in (search_box(settings) | (self.box or {})).items())
         as_published = (settings.preset, settings.method, self.box) == ("paper", "mfvi", None)
-        current = {axis.name: getattr(settings, axis.name) for axis in (first, second)}
-        unset: dict[str, Any] = dict.fromkeys(current)
+        current = hyperparameters(settings)
+        defaults = hyperparameters(resolve(Settings(settings.preset, settings.method)))
+        repeats = range(1 if self.continues else 2)
         study = Study(
             (first, second),
             self.search.acquisition,
             self.problems[0].goal_name,
             as_published and has_reference,
-            repeats=tuple(Trial(number, self.search.steps, current, role="repeat") for number in range(_REPEATS)),
+            trials=(Trial(0, 0, current, role="current", is_short=self.continues),),
+            repeats=tuple(Trial(number, self.search.steps, current, role="repeat") for number in repeats),
+            from_defaults=current == defaults,
             doubts=tuple(doubt for problem in self.problems for doubt in problem.noise.doubts),
-            from_defaults=resolve(replace(settings, **unset)) == settings,
+            regions=tuple(telling_region(problem) if self.continues else None for problem in self.problems),
         )
+        if self.continues:
+            study = _with_shared_trials(study, defaults)
         points = _PAPER_POINTS if as_published else [(first.from_unit(x), second.from_unit(y)) for x, y in STARTS]
-        here = study.position(current)
-        distances = {(x, y): math.dist(here, (first.to_unit(x), second.to_unit(y))) for x, y in points}
-        nearest = min(points, key=distances.__getitem__)
-        if distances[nearest] <= LEAST_DISTANCE or (not as_published and all(0 <= each <= 1 for each in here)):
-            points = [point for point in points if point != nearest]
-        return study.with_trial(Trial(0, 0, current, role="current")).with_points(points)
+        for trial in study.trials:
+            here = study.position(trial.values)
+            distances = {(x, y): math.dist(here, (first.to_unit(x), second.to_unit(y))) for x, y in points}
+            nearest = min(points, key=distances.__getitem__)
+            if distances[nearest] <= LEAST_DISTANCE or (not as_published and all(0 <= each <= 1 for each in here)):
+                points = [point for point in points if point != nearest]
+        return study.with_points(points)
+
+
+def _with_shared_trials(study: Study, defaults: dict[str, float]) -> Study:
+    """One at the defaults, and one far from them along the second axis.
+
+    A fit follows T within a few steps, but what a wider σ lets it learn takes a whole fit. Short trials from
+    the one side alone would flatter the other.
+    """
+    first, second = study.axes
+    near = {axis.name: min(max(defaults[axis.name], axis.low), axis.high) for axis in (first, second)}
+    far = near | {second.name: second.from_unit(0.75 if second.to_unit(near[second.name]) < 0.5 else 0.25)}
+    for values in near, far:
+        trial = study.trials[0] if study.trials[0].values == values else Trial(len(study.trials), 0, values)
+        study = study.with_trial(replace(trial, is_shared=True, is_short=False))
+    return study
 
 
 def checked_box(box: Box | None, settings: Settings) -> Box | None:
@@ -160,16 +194,9 @@ def checked_box(box: Box | None, settings: Settings) -> Box | None:
     return checked or None
 
 
+def _pending(trials: Sequence[Trial]) -> list[Trial]:
+    return [trial for trial in trials if trial.state == "pending"]
+
+
 def _share_done(trials: Sequence[Trial]) -> float:
-    shares = [1 if trial.state != "pending" else trial.progress.fraction if trial.progress else 0 for trial in trials]
-    return fmean(shares or [0])
-
-
-def _mean_curve(curves: list[Progress]) -> Progress | None:
-    """Over the steps that every image has reported so far."""
-    if len(curves) < 2:
-        return curves[0] if curves else None
-    points = [dict(zip(curve.steps, curve.scores, strict=True)) for curve in curves]
-    steps = tuple(step for step in points[0] if all(step in other for other in points))
-    scores = tuple(fmean(each[step] for each in points) for step in steps)
-    return Progress(curves[0].iterations, steps, scores, sum(curve.seconds for curve in curves))
+    return fmean([trial.fraction for trial in trials] or [0])

@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from coldpost.errors import RunError
-from coldpost.fitting.result import Progress
+from coldpost.fitting.result import Progress, Result
+from coldpost.images.image import Region
 from coldpost.settings import Settings
 from coldpost.tuning.candidates import GRID, Surface, propose
 
@@ -46,12 +47,27 @@ class Trial:
     """The "current" trial is at the settings that the search began from. A "repeat" is that with another seed."""
     warnings: tuple[str, ...] = field(default=(), repr=False)
     """Those of its fits."""
+    is_shared: bool = False
+    """Whether short trials go on from its fit."""
+    is_short: bool = False
+    """Whether its score is that of a few steps from a shared fit, and so only an estimate of a full fit's."""
+    origin: int | None = None
+    """The number of that shared trial, once it has begun."""
 
     def __getattr__(self, name: str) -> float:
         try:
             return float(self.__dict__["values"][name])
         except KeyError:
             raise AttributeError(f"A trial has no {name!r}.") from None
+
+    @property
+    def fraction(self) -> float:
+        """How much of it is done. A short trial is over too soon to tell."""
+        return 1 if self.state != "pending" else self.progress.fraction if self.progress and not self.is_short else 0
+
+    def in_full(self) -> "Trial":
+        """A short trial, to be run again as a full one."""
+        return Trial(self.number, self.step, self.values, role=self.role)
 
     def scored(self, score: float) -> "Trial":
         """A score that is not finite marks it as diverged."""
@@ -76,6 +92,22 @@ class Study:
     """Whether the current settings are the preset's own."""
     doubts: tuple[str, ...] = field(default=(), repr=False)
     """What was known against the scores before any trial."""
+    regions: tuple[Region | None, ...] = field(default=(), repr=False)
+    """For each image, the part that the search picked to work on, if it did."""
+    is_settled: bool = False
+    """Whether it has ended early, as there was nothing to gain."""
+    result: Result | None = field(default=None, repr=False)
+    """The best trial's fit of the image itself, or of the first of several. A finished search has it."""
+
+    @property
+    def region(self) -> Region | None:
+        """The part of a large image that the search picked to work on."""
+        return self.regions[0] if self.regions else None
+
+    @property
+    def continues(self) -> bool:
+        """Whether its trials go on from shared fits."""
+        return any(trial.is_shared for trial in self.trials)
 
     @property
     def pending(self) -> list[Trial]:
@@ -87,9 +119,10 @@ class Study:
 
     @property
     def best(self) -> Trial:
+        """Among the full trials, so that its score is what a new fit gives."""
         if not self.finished:
             raise RunError("No trial has finished with a score.")
-        return max(self.finished, key=lambda trial: trial.score or 0)
+        return max(self.finished, key=lambda trial: (not trial.is_short, trial.score or 0))
 
     @property
     def current(self) -> Trial | None:
@@ -127,16 +160,17 @@ class Study:
         def amount(value: float) -> str:
             return f"{value:.2f} {'points' if unit == '%' else unit}".strip()
 
+        settled = ["No other setting did better, so the search stopped early."] * self.is_settled
         seeds = "" if spread is None else f"; seeds alone differ by ±{amount(spread)}"
         if gain <= max(2 * (spread or 0), _LEAST_GAIN):
-            return (f"The best trial is no better than {current}: it gains {amount(gain)}{seeds}.",)
-        return (f"The best trial gains {amount(gain)} over {current}{seeds}.", *self._edges())
+            return (f"The best trial is no better than {current}: it gains {amount(gain)}{seeds}.", *settled)
+        return (f"The best trial gains {amount(gain)} over {current}{seeds}.", *(settled or self._edges()))
 
     def with_points(self, points: list[tuple[float, float]]) -> "Study":
         """With pending trials at `points`, in the axes' own units."""
         names = [axis.name for axis in self.axes]
         added = (
-            Trial(number, len(self.surfaces), dict(zip(names, point, strict=True)))
+            Trial(number, len(self.surfaces), dict(zip(names, point, strict=True)), is_short=self.continues)
             for number, point in enumerate(points, len(self.trials))
         )
         return replace(self, trials=(*self.trials, *added))
@@ -149,7 +183,8 @@ class Study:
         points = np.array([self.position(trial.values) for trial in self.trials])
         worst = min((trial.score or 0 for trial in self.finished), default=0)
         scores = np.array([worst if trial.score is None else trial.score for trial in self.trials], float)
-        surface, candidates = propose(points, scores, self.acquisition, self.published)
+        are_short = np.array([trial.is_short for trial in self.trials])
+        surface, candidates = propose(points, scores, are_short, self.acquisition, self.published)
         if not self.finished:
             surface = replace(surface, mean=(unknown := np.full((GRID, GRID), np.nan)), deviation=unknown)
         first, second = self.axes

@@ -12,13 +12,14 @@ _LENGTH_SCALE = 0.3
 _GRAIN = 0.015  # the length scale of chance: less than the distance between any two trials
 _JITTER = 1e-8
 _FITTING_STEPS = 60
+_UNSEEN = -1.5  # the prior mean, in standard deviations: a search gathers its trials where the scores are high
 
 
 class _Process(gpytorch.models.ExactGP):  # type: ignore[misc]
     def __init__(self, points: Tensor, scores: Tensor, published: bool) -> None:
         likelihood = gpytorch.likelihoods.GaussianLikelihood(noise_constraint=GreaterThan(_JITTER / 2))
         super().__init__(points, scores, likelihood)
-        self.mean = gpytorch.means.ConstantMean(NormalPrior(15.0, 4.0) if published else NormalPrior(0.0, 1.0))
+        self.mean = gpytorch.means.ConstantMean(NormalPrior(15.0, 4.0) if published else NormalPrior(_UNSEEN, 0.3))
         lengths = Interval(0.05, 3.0)
         self.trend = ScaleKernel(
             RBFKernel(lengthscale_constraint=lengths)
@@ -33,7 +34,7 @@ class _Process(gpytorch.models.ExactGP):  # type: ignore[misc]
             outputscale_constraint=GreaterThan(1e-4),
         )
         self.double()
-        self.mean.constant = scores.mean()
+        self.mean.constant = scores.mean() if published else _UNSEEN
         self.trend.outputscale = scores.var(correction=0).clamp(min=1)
         self.trend.base_kernel.lengthscale = _LENGTH_SCALE
         self.chance.outputscale, self.chance.base_kernel.lengthscale = 1e-2, _GRAIN
@@ -67,6 +68,12 @@ class Surrogate:
             (-evidence(process(points), targets)).backward()
             optimiser.step()
         self._process = process.eval().requires_grad_(False)
+
+    def believe(self, point: Tensor) -> None:
+        """Take the mean at `point`, (2,), as observed."""
+        process = self._process
+        points, targets = torch.cat([process.train_inputs[0], point[None]]), process.train_targets
+        process.set_train_data(points, torch.cat([targets, process(point[None]).mean]), strict=False)
 
     def __call__(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """The posterior's mean and standard deviation, (m,), at `points` (m, 2); differentiable."""

@@ -12,6 +12,7 @@ import tifffile
 
 import coldpost
 from coldpost.fitting.result import Progress
+from coldpost.fitting.stages import last_step
 from coldpost.images.series import SeriesFile
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
@@ -56,10 +57,10 @@ def quick_service(folder):
     gate = Event()
     gate.set()
 
-    def fit(problem, settings, device, stop, checkpoint):
+    def fit(problem, settings, device, stop, checkpoint, origin):
         wait_until(lambda: gate.is_set() or stop.is_set())
         if gate.is_set():
-            noisy, steps = problem.cropped.image.pixels, settings.iterations
+            noisy, steps = problem.cropped.image.pixels, last_step(settings)
             maps = {name: np.ones(problem.shape, np.float32) for name in ("std", "epistemic", "aleatoric")}
             mean = np.full(problem.shape, np.nanmean(noisy), np.float32)
             progress = Progress(steps, (steps,), (problem.cropped.score(mean),))

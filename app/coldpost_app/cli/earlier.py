@@ -59,7 +59,7 @@ def _are_same_settings(earlier: Description, work: Denoising) -> bool:
     defaults = earlier.get("defaults") or asdict(format_1.resolved(Settings(then.preset, then.method)))
     return all(
         value == getattr(work.settings, name) or (getattr(asked, name) is None and value == defaults.get(name))
-        for name, value in asdict(then).items()
+        for name, value in vars(then).items()
     )
 
 

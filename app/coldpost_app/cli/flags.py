@@ -32,6 +32,7 @@ def _flags_of(declared: type[Checked], group: str) -> Any:
     annotated = [
         (each.name, Annotated[specs[each.name].kind | None, flag(specs[each.name], each.default)], field(default=None))
         for each in fields(declared)
+        if each.name in specs
     ]
     flags = make_dataclass(f"{declared.__name__}Flags", annotated)
     flags.__module__ = __name__  # Python 3.11 leaves it at "types", whose classes Cyclopts does not look into

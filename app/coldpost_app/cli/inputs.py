@@ -104,7 +104,9 @@ def settings_from(values: dict[str, Any], saved: str | None, service: Service) -
         if caveat := shelf.caveat(saved):
             say(caveat)
     if values.get("preset", base.preset) != base.preset:  # a preset is above all a number of steps
-        base = replace(base, iterations=None)
+        base = replace(base, iterations=None, earlier=())
+    if values.get("method", base.method) != base.method:
+        base = replace(base, earlier=())
     return replace(base, **values)
 
 

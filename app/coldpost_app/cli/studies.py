@@ -39,18 +39,22 @@ def tune(
         saved.save(name, search.settings_at(best.values), overwrite=True)
         say(f"Saved as {name}; use it with coldpost denoise --settings.")
     if as_json:
-        trials = [{**each.values, "score": each.score, "state": each.state, "role": each.role} for each in study.trials]
+        trials = [
+            {**each.values, "score": each.score, "state": each.state, "role": each.role, "short": each.is_short}
+            for each in study.trials
+        ]
         outcome: dict[str, Any] = {
             "best": {**best.values, "score": best.score},
             "score_name": study.score_name,
             "trials": trials,
+            "region": study.region,
         }
         outcome |= {"gain": study.gain, "spread": study.spread, "verdict": study.verdict(), "warnings": study.warnings}
         print(json.dumps({"run": run.record.id, "settings": asdict(search.settings_at(best.values)), **outcome}))
     else:
         print_rows(text.trial_rows(study))
         print("Best:", *(f"--{setting.replace('_', '-')} {value:g}" for setting, value in best.values.items()))
-    for sentence in study.verdict():
+    for sentence in filter(None, (text.region_note(study), *study.verdict())):
         say(sentence)
     warn(study.warnings)
 

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +10,11 @@ from bokeh.models import ColumnDataSource, DataRange1d, HoverTool, Legend, Legen
 from bokeh.plotting import figure
 
 from coldpost.evaluation.comparison import Table
+from coldpost.fitting.presets import label_of
 from coldpost.fitting.problem import HELD_OUT, HELD_OUT_DATA, PSNR, RESIDUAL
 from coldpost.fitting.result import Progress
+from coldpost.fitting.stages import stages_of
+from coldpost.settings import Settings
 from coldpost_app.plots.theme import MUTED, SERIES, style
 
 _AXIS_LABELS = {HELD_OUT: "Removed (%)", HELD_OUT_DATA: PSNR, RESIDUAL: "Ratio"}  # the axis is short
@@ -23,6 +27,16 @@ class Curve(NamedTuple):
     label: str
     runs: Sequence[Progress]
     colour: int
+    marks: Sequence[tuple[int, str]] = ()
+    """The steps at which a setting was changed, and to what."""
+
+
+def changes_in(settings: Settings) -> list[tuple[int, str]]:
+    """The marks of a fit that was continued."""
+    return [
+        (after.first_step, " ".join(word for word in label_of(after).split() if word not in label_of(before).split()))
+        for (before, _), (after, _) in pairwise(stages_of(settings))
+    ]
 
 
 def comparison_curves(table: Table) -> list[Curve]:
@@ -45,6 +59,10 @@ class CurvePlot:
         self._bands = ColumnDataSource({"steps": [], "scores": [], "colour": []})
         plot.patches("steps", "scores", color="colour", fill_alpha=0.2, line_alpha=0, source=self._bands)
         lines = plot.multi_line("steps", "scores", color="colour", line_dash="dash", line_width=2, source=self._lines)
+        self._marks = ColumnDataSource({"step": [], "score": [], "label": [], "colour": [], "rise": []}, name="marks")
+        plot.scatter("step", "score", marker="diamond", size=12, color="colour", source=self._marks)
+        words: dict[str, Any] = {"text_font_size": "11px", "text_align": "center", "text_baseline": "middle"}
+        plot.text("step", "score", "label", text_color="colour", y_offset="rise", source=self._marks, **words)
         tooltips = [("", "@label"), ("iteration", "$snap_x{0,0}"), ("score", "$snap_y{0.000}")]
         plot.add_tools(HoverTool(renderers=[lines], tooltips=tooltips, line_policy="nearest", visible=False))
         plot.add_layout(Legend(items=[LegendItem(label={"field": "key"}, renderers=[lines])]), "right")
@@ -52,6 +70,7 @@ class CurvePlot:
         plot.xaxis.formatter = NumeralTickFormatter(format="0,0")
         self._placeholder = plot.scatter([0, 100], [0, 1], alpha=0)  # gives the axes a range while they are empty
         plot.x_range, plot.y_range = DataRange1d(only_visible=True, range_padding=0.02), DataRange1d(only_visible=True)
+        plot.y_range.range_padding = 0.4  # room for the marks' labels
         style(plot)
         self._shown: object = None
 
@@ -62,8 +81,8 @@ class CurvePlot:
         if self._shown == (title, score_name, curves, level):
             return
         self._shown = title, score_name, curves, level
-        lines, bands = [], []
-        for label, runs, colour_index in curves:
+        lines, bands, marks = [], [], []
+        for label, runs, colour_index, changes in curves:
             if not runs:
                 continue
             steps, colour = (
@@ -72,6 +91,8 @@ class CurvePlot:
             )
             scores = np.array([np.interp(steps, run.steps, run.scores, right=np.nan) for run in runs])
             lines.append((steps, np.nanmean(scores, 0), label, colour, "solid"))
+            for index, (step, change) in enumerate(changes):  # labels take turns above and below, as they may be close
+                marks.append((step, np.interp(step, steps, scores[0]), change, colour, 14 if index % 2 else -14))
             if len(runs) > 1:
                 bands.append(
                     (np.r_[steps, steps[::-1]], np.r_[np.nanmin(scores, 0), np.nanmax(scores, 0)[::-1]], colour)
@@ -80,7 +101,7 @@ class CurvePlot:
             last = max(run.iterations for curve in curves for run in curve.runs)
             lines.append((np.array([0.0, last]), np.full(2, level[1]), f"{level[0]}: {level[1]:.2f}", MUTED, "dashed"))
         keyed = [(*line, textwrap.shorten(line[2], _LONGEST_KEY, placeholder="…")) for line in lines]
-        for source, rows in (self._lines, keyed), (self._bands, bands):
+        for source, rows in (self._lines, keyed), (self._bands, bands), (self._marks, marks):
             source.data = {name: [row[column] for row in rows] for column, name in enumerate(source.data)}
         self._placeholder.visible = not lines
         self.figure.title.update(text=title)

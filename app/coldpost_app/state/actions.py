@@ -1,16 +1,21 @@
 """The ways to change a setup other than by its fields: files, found settings and saved ones."""
 
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
+from functools import partial
 
 from coldpost.errors import ImageError
 from coldpost.evaluation.comparison import example
 from coldpost.images.companions import decode_angles, decode_mask, decode_sinogram
 from coldpost.images.series import SeriesFile
 from coldpost.jobs.saved_settings import checked_name
+from coldpost.jobs.work import Denoising
 from coldpost.physics.operators import Inpaint, Radon
 from coldpost.settings import AXIS, Settings
+from coldpost.tuning.search import Search
+from coldpost.tuning.study import Study
 from coldpost_app.state.file import File
+from coldpost_app.state.history import Card, is_retuned
 from coldpost_app.state.session import Message, Question, Session
 from coldpost_app.state.setup import Setup
 from coldpost_app.state.source import Source
@@ -87,15 +92,28 @@ def _companion(files: list[SeriesFile], setup: Setup) -> File:
 
 def apply_point(session: Session, searched: Settings, values: dict[str, float], description: str) -> None:
     """Take a point of a search into the sidebar. The preset, iterations and seed stay."""
-
-    def make(setup: Setup) -> Setup:
-        return setup.with_settings(
-            Settings.of(asdict(setup.settings_for(setup.settings.preset, searched.method)) | values)
-        )
-
     elsewhere = f", found with the preset {searched.preset}" * (searched.preset != session.setup.settings.preset)
     verb = session.setup.source.task.words.verb
-    session.change("Updating", make, f"{description}{elsewhere}: press {verb} to use it.")
+    news = f"{description}{elsewhere}: press {verb} to use it."
+    session.change("Updating", partial(_at_point, searched, values), news)
+
+
+def apply_best(session: Session, card: Card, search: Search, study: Study) -> None:
+    """Show the best trial's picture too, if the search has it and the sidebar would give the same."""
+    values, result = study.best.values, study.result
+    if result is None or not is_retuned(card, _at_point(search.settings, values, session.setup)):
+        return apply_point(session, search.settings, values, "The best trial")
+
+    def show(_: None) -> None:
+        if session.setup.settings == result.settings and is_retuned(card, session.setup):
+            session.launch(Denoising(search.problems[0], result.settings), outcome=result)
+
+    session.change("Updating", partial(_at_point, search.settings, values), "This is the best trial's picture.")
+    return session.later("Updating", lambda: None, show)
+
+
+def _at_point(searched: Settings, values: dict[str, float], setup: Setup) -> Setup:
+    return setup.with_settings(Settings.of(vars(setup.settings_for(setup.settings.preset, searched.method)) | values))
 
 
 def run_example(session: Session) -> None:

@@ -260,8 +260,8 @@ FIELDS: dict[str, Field] = {
         lambda setup: setup.prior,
         lambda setup, text: replace(setup.with_prior(text), prior_is_chosen=True),
         lambda _: {
-            "untrained": "Untrained (the paper's method)\nLearns from this image alone. T and σ matter.",
-            "pre-trained": "Pre-trained (best quality)\nStarts from synthetic pictures. Any size.",
+            "untrained": "Untrained\nLearns from this image alone, as in the paper.",
+            "pre-trained": "Pre-trained (best quality)\nAdapts what it learnt on synthetic pictures.",
         },
     ),
     **{name: _setting(name) for name in Settings.specs()},

@@ -73,21 +73,25 @@ class History:
         """Let go of the jobs that `job` replaces, but for a result to show until it has its own."""
         record = job.run.record
         peers = [self._up_to_date(card) for card in self._cards if card.kind == record.kind]
-        if record.kind == "denoise":
+        work, number = job.run.work, 1 + max((card.number for card in peers), default=0)
+        if isinstance(work, Denoising):
             result = self.result(setup)
             kept = {result.card.run_id} if result else set()
+            if work.origin:  # it carries on the curve, and the number, of the run that it goes on from
+                number = next((card.number for card in peers if card.progress == work.origin.progress), number)
+                peers = [card for card in peers if card.number != number or card.run_id in kept]
         elif record.kind == "series":
             peers = [card for card in peers if card.input_key != setup.source.series_key]
             kept = {card.run_id for card in peers[1 - MOST_CURVES :]}
         else:
-            peers, kept = [], set()
+            peers, kept, number = [], set(), 1
         card = Card(
             record.id,
             record.kind,
-            1 + max((card.number for card in peers), default=0),
+            number,
             setup.source.series_key if record.kind == "series" else setup.source.input_key,
             _yardstick(setup),
-            setup.settings,
+            replace(setup.settings, earlier=work.settings.earlier),
             {label: text for label, text in describe(setup, record.kind).items() if label != "Prior"},  # as Preset
         )
         others = [card for card in self._cards if card.kind != record.kind]
@@ -99,12 +103,13 @@ class History:
         self._cards = [card for card in self._cards if exists(card.run_id)]
         self._jobs = {card.run_id: self._jobs[card.run_id] for card in self._cards if card.run_id in self._jobs}
 
-    def latest(self, setup: Setup, kind: str | None = None) -> tuple[Card, Job] | None:
-        return next(iter(self._held(setup, kind)), None)
+    def latest(self, setup: Setup, *kinds: str) -> tuple[Card, Job] | None:
+        """Of one of `kinds`, or of any."""
+        return next((each for each in self._held(setup) if not kinds or each[0].kind in kinds), None)
 
     def result(self, setup: Setup) -> Denoised | None:
         """The latest denoising that has a picture, of this image alone or of its series."""
-        for card, job in self._held(setup, None):
+        for card, job in self._held(setup):
             run, index = job.run, setup.source.file.index
             if isinstance(run.outcome, Result):
                 return Denoised(card, run, run.outcome)
@@ -122,14 +127,13 @@ class History:
         """Of the denoising runs that can be compared with `latest`."""
         like = ("denoise", latest.input_key, latest.yardstick)
         cards = (self._up_to_date(card) for card in self._cards if (card.kind, card.input_key, card.yardstick) == like)
-        return [card for card in cards if card.progress]
+        return list({card.number: card for card in cards if card.progress}.values())
 
     def _of(self, setup: Setup) -> list[Card]:
         return [card for card in self._cards if card.input_key in (setup.source.input_key, setup.source.series_key)]
 
-    def _held(self, setup: Setup, kind: str | None) -> list[tuple[Card, Job]]:
-        cards = (card for card in reversed(self._of(setup)) if kind in (None, card.kind))
-        return [(card, self._jobs[card.run_id]) for card in cards if card.run_id in self._jobs]
+    def _held(self, setup: Setup) -> list[tuple[Card, Job]]:
+        return [(card, self._jobs[card.run_id]) for card in reversed(self._of(setup)) if card.run_id in self._jobs]
 
     def _up_to_date(self, card: Card) -> Card:
         outcome = self._jobs[card.run_id].run.outcome if card.run_id in self._jobs else None
@@ -185,6 +189,13 @@ def curve_labels(cards: list[Card]) -> list[str]:
 def differences(card: Card, shown: dict[str, str]) -> list[str]:
     """What the run had, wherever `shown` has something else."""
     return [f"{label}: {text}" for label, text in card.shown.items() if shown.get(label, text) != text]
+
+
+def is_retuned(card: Card, setup: Setup) -> bool:
+    """Whether a fit of `setup` would differ from the card's in its hyperparameters at most."""
+    now = describe(setup, "denoise")
+    fixed = {label: text for label, text in now.items() if label not in _hyperparameters(card.settings)}
+    return card.is_scored_like(setup) and not differences(card, fixed)
 
 
 def outdated(card: Card, setup: Setup) -> str:

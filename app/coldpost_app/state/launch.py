@@ -14,12 +14,14 @@ _WORTH_ASKING = 300  # seconds
 
 
 class Launch:
-    def __init__(self, service: Service, owner: str, work: Work, bookmark: Bookmark, ask: bool) -> None:
-        self.kind, self.stop = work.kind, Event()
+    def __init__(
+        self, service: Service, owner: str, work: Work, bookmark: Bookmark, ask: bool, outcome: object = None
+    ) -> None:
+        self.work, self.stop = work, Event()
 
         def submit() -> Job | float:
             seconds = (ask and service.forecast(work, owner, self.stop)) or 0
-            return seconds if seconds >= _WORTH_ASKING else service.submit(work, owner, bookmark)
+            return seconds if seconds >= _WORTH_ASKING else service.submit(work, owner, bookmark, outcome)
 
         self._future = ThreadPoolExecutor(1, "coldpost-launch").submit(submit)
         wait([self._future], PATIENCE)

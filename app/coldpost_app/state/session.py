@@ -13,11 +13,13 @@ from coldpost.errors import ColdpostError, SettingsError, explain
 from coldpost.jobs.job import Job
 from coldpost.jobs.saved_settings import SavedSettings
 from coldpost.jobs.service import Service
+from coldpost.jobs.work import Work
 from coldpost_app import text
 from coldpost_app.state.chores import Chores
 from coldpost_app.state.fields import FIELDS, describe, dropped_files
 from coldpost_app.state.history import History, reopen
 from coldpost_app.state.launch import Launch
+from coldpost_app.state.live import continuation, fit_to_continue
 from coldpost_app.state.setup import Setup
 
 Value = TypeVar("Value")
@@ -76,6 +78,7 @@ class Session(param.Parameterized):
         self._entries: dict[str, _Entry] = {}
         self._launch: tuple[Launch, Setup] | None = None
         self._watched: list[Job] = []
+        self._has_slid = False
 
     @property
     def running(self) -> list[Job]:
@@ -83,7 +86,7 @@ class Session(param.Parameterized):
 
     @property
     def busy_with(self) -> str | None:
-        return next(iter(self._chores.labels), _STARTING if self._launch else None)
+        return next(iter(self._chores.labels), _STARTING if self._launch or self._has_slid else None)
 
     @property
     def chores_done(self) -> int:
@@ -116,7 +119,10 @@ class Session(param.Parameterized):
         return self._entries[name].text if name in self._entries else FIELDS[name].read(self.setup)
 
     def may_start(self, kind: str) -> bool:
-        return not self.is_starting and all(job.run.record.kind != kind for job in self.running)
+        """A fit that a slider has set going stands in nobody's way."""
+        if _STARTING in self._chores.labels or (self._launch and not self._launch[0].work.settings.earlier):
+            return False
+        return all(job.run.work.kind != kind or job.run.work.settings.earlier for job in self.running)
 
     @contextmanager
     def action(self) -> Iterator[None]:
@@ -146,6 +152,9 @@ class Session(param.Parameterized):
             launch, self._launch = self._launch, None
             with self.reporting():
                 self._take_in(*launch)
+        if self._has_slid and not (self._chores.labels or self._launch):  # so that quick moves count as one
+            with self.reporting():
+                self._follow_sliders()
         watched, self._watched = self._watched, []
         for job in watched:
             if not job.done.is_set():
@@ -180,6 +189,11 @@ class Session(param.Parameterized):
 
         self._chores.add("Updating", lambda: field.write(self.setup, entry.text).prepared(), finish)
 
+    def slide(self, name: str, text: str) -> None:
+        """Enter a hyperparameter, and let the fit on show go on under it."""
+        self.enter(name, text)
+        self._has_slid = True
+
     def change(self, label: str, make: Callable[[Setup], Setup], news: str = "") -> None:
         """Change the setup other than through one field."""
 
@@ -202,12 +216,24 @@ class Session(param.Parameterized):
         """Start work on the setup that the chores before it leave, unless it is so long that the user should agree."""
 
         def plan(_: None) -> None:
-            self.question, setup = None, self.setup
             self.check_entries(kind)
-            self._launch = Launch(self.service, self.owner, setup.work(kind), self.history.bookmark(setup), ask), setup
+            self._has_slid &= kind != "denoise"
+            self.launch(self.setup.work(kind), ask)
 
         if self.may_start(kind):
             self.later(_STARTING, lambda: None, plan)
+
+    def launch(self, work: Work, ask: bool = False, outcome: object = None) -> None:
+        """In place of any work of its kind. With an `outcome` at hand, it is only stored and shown."""
+        self.check_entries(work.kind)
+        if self._launch:
+            self._launch[0].stop.set()
+            self._take_in(*self._launch)
+        for job in self.running:
+            if job.run.work.kind == work.kind:
+                job.stop()
+        self.question, setup = None, self.setup
+        self._launch = Launch(self.service, self.owner, work, self.history.bookmark(setup), ask, outcome), setup
 
     def answer(self, yes: bool) -> None:
         question, self.question = self.question, None
@@ -216,6 +242,7 @@ class Session(param.Parameterized):
 
     def stop(self) -> None:
         self._chores.cancel(_STARTING)
+        self._has_slid = False
         if self._launch:
             self._launch[0].stop.set()
         for job in self.running:
@@ -230,7 +257,7 @@ class Session(param.Parameterized):
         def show(fetched: tuple[Setup, History, str]) -> None:
             self.setup, self.history, remarks = fetched
             self.drop_refused()
-            self.question, self.drawing, self.strength = None, None, 1.0
+            self.question, self.drawing, self.strength, self._has_slid = None, None, 1.0, False
             self.message = Message(remarks) if remarks else None
             self._watched = self.history.jobs[-1:]
             self.view = _view_of(self._watched[0].run.record.kind) if self._watched else "denoise"
@@ -269,15 +296,25 @@ class Session(param.Parameterized):
             return "mask" if self.drawing == "mask" or source.lacks_holes else None
         return "flat" if source.noise_from == "flat" and source.flat is None else None
 
+    def _follow_sliders(self) -> None:
+        self._has_slid = False
+        if self.errors or (job := fit_to_continue(self.history, self.setup)) is None:
+            return
+        if job.done.is_set():
+            self.launch(continuation(job, self.setup), ask=True)
+        else:
+            job.stop()
+            self._has_slid = True  # until it has stopped
+
     def _take_in(self, launch: Launch, setup: Setup) -> None:
         outcome = launch.outcome()
         if isinstance(outcome, Job):
             self.history.add(outcome, setup)
             self._watched.append(outcome)
-            self.view = _view_of(launch.kind)
+            self.view = self.view if launch.work.settings.earlier else _view_of(launch.work.kind)
             self.drawing = None if self.drawing == "mask" and setup is self.setup else self.drawing
         elif outcome and setup is self.setup:
             question = f"This will take about {text.duration(outcome)}. You can close the page meanwhile."
-            self.question = Question(question, "Start it", lambda: self.start(launch.kind, ask=False))
+            self.question = Question(question, "Start it", lambda: self.launch(launch.work))
         elif outcome:
             self.message = Message("Nothing was started: that would have taken long, and the setup has changed since.")

@@ -71,7 +71,7 @@ class Setup:
     def of_work(cls, work: Work) -> "Setup":
         """For work that no page has set up, such as a command's."""
         problem = work.problems[0]
-        setup = cls(Source.of_problem(problem), problem.region, work.settings)
+        setup = cls(Source.of_problem(problem), problem.region, replace(work.settings, earlier=()))
         if isinstance(work, Comparison):
             # The sidebar ends on the most usual one, from which a user would go on.
             usual = resolve(Settings(work.settings.preset))
@@ -135,7 +135,7 @@ class Setup:
             for each in (self.settings, *self.set_aside)
             if (each.preset, each.method) != (settings.preset, settings.method)
         )
-        return replace(self, settings=resolve(settings), set_aside=tuple(others))
+        return replace(self, settings=resolve(replace(settings, earlier=())), set_aside=tuple(others))
 
     @property
     def prior(self) -> str:

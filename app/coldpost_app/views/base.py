@@ -70,9 +70,9 @@ class View:
                     "help": field.help,
                     "placeholder": field.placeholder,
                     "invalid": name in session.errors,
+                    "act": partial(session.enter, name),
                 }
-                act = partial(session.enter, name)
-                yield Control(label=field.label, act=act, text=session.text(name), style=style, **details | looks)
+                yield Control(label=field.label, text=session.text(name), style=style, **details | looks)
 
     def downloads(self, run: Callable[[], Run] | None, *labels: str) -> Iterator[Control]:
         """A button for each of a run's files. `run` is called off the event loop."""

@@ -14,7 +14,7 @@ from coldpost.images.image import Region
 from coldpost.settings import STRENGTH, Spec
 from coldpost_app import text
 from coldpost_app.components.form import Control
-from coldpost_app.plots.curves import Curve, CurvePlot
+from coldpost_app.plots.curves import Curve, CurvePlot, changes_in
 from coldpost_app.plots.maps import MAPS, Drawn, Wanted, draw, maps_of
 from coldpost_app.plots.pictures import Picture, Viewport
 from coldpost_app.plots.theme import SERIES
@@ -267,7 +267,7 @@ class DenoiseView(View):
         setup, (card, _, result) = self.session.setup, shown
         cards = self.session.history.curves(card)
         curves = [
-            Curve(label, [each.progress], each.number - 1)
+            Curve(label, [each.progress], each.number - 1, changes_in(each.settings))
             for each, label in zip(cards, curve_labels(cards), strict=True)
             if each.progress
         ]

@@ -31,7 +31,8 @@ class RunControls(View):
         rows, columns = setup.region[2:] if setup.region else setup.source.problem.image.pixels.shape
         for name, spec in _SLIDERS.items():
             mark = (-math.log10(rows * columns), "▲ 1/N") if name == "temperature" else None
-            yield from self.fields(name, style="", kind="log", scale=(*map(math.log10, spec.bounds), 0.05), mark=mark)
+            scale, slide = (*map(math.log10, spec.bounds), 0.05), partial(self.session.slide, name)
+            yield from self.fields(name, style="", kind="log", scale=scale, mark=mark, act=slide)
         yield self._fold.control()
         if self._fold.is_open:
             yield from self.fields(*(name for name in Settings.specs() if name not in (*_SLIDERS, "defects")))

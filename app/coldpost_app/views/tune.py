@@ -17,6 +17,7 @@ from coldpost_app import text
 from coldpost_app.components.form import Control
 from coldpost_app.components.table import TextTable
 from coldpost_app.plots.curves import Curve, CurvePlot
+from coldpost_app.plots.locator import locator
 from coldpost_app.plots.surfaces import LAYERS, LEGEND, surface_plot
 from coldpost_app.state import actions
 from coldpost_app.state.history import outdated
@@ -27,7 +28,6 @@ _EMPTY = (
     "Press “Find best T, σ” to search for the temperature and prior scale that suit this image.\n"
     "It needs no clean reference. “More settings” holds the ranges to search."
 )
-_LARGE = " On a large image, first draw a region in the Denoise view."
 
 
 class TuneView(View):
@@ -52,20 +52,22 @@ class TuneView(View):
             sizing_mode="stretch_both", margin=(6, 8), css_classes=["shrinks"], styles={"flex": "1.15 0 0"}
         )
         self._curves = CurvePlot(name="trial curves", sizing_mode="stretch_both")
-        self._empty = Text(style="empty", margin=40)
+        self._locator = pn.pane.Bokeh(width=170, sizing_mode="stretch_height", css_classes=["shrinks"])
+        self._empty = Text(_EMPTY, style="empty", margin=40)
         self._content = pn.Column(
             self.form(self._controls),
             self._waiting,
             self._surfaces,
             self._legend,
-            filling(self._trials, pn.pane.Bokeh(self._curves.figure, css_classes=["shrinks"]), share=2),
+            filling(self._trials, pn.pane.Bokeh(self._curves.figure, css_classes=["shrinks"]), self._locator, share=2),
             sizing_mode="stretch_both",
         )
         return pn.Column(self._empty, self._content, sizing_mode="stretch_both")
 
     def _controls(self) -> Iterator[Control]:
         session, study, job = self.session, self._study, self._job
-        if study is None or job is None:
+        shown = session.history.latest(session.setup, "tune")
+        if study is None or job is None or shown is None:
             return
         last = len(study.surfaces) - 1
         yield Control(
@@ -79,21 +81,21 @@ class TuneView(View):
         yield Control("note", f"Best: {best}", name="best", style="plain grows")
         yield button(
             "Apply the best",
-            lambda: self._adopt(study.best.values, "The best trial"),
+            lambda: actions.apply_best(session, shown[0], self._search, study),
             bool(study.finished),
             style="primary",
         )
         yield from self.downloads(lambda: job.run, "Report", "CSV")
         yield from notes(" ".join(study.verdict()) + self._remaining(study, job), style="plain")
+        yield from notes(text.region_note(study))
         if study.score_name == HELD_OUT_DATA:
             yield from notes(f"{HELD_OUT_DATA}: {text.SCORE_HELP[HELD_OUT_DATA]}.")
         yield from notes("\n".join(study.warnings), style="warning")
-        if shown := session.history.latest(session.setup, "tune"):
-            yield from notes(outdated(shown[0], session.setup), style="caution")
+        yield from notes(outdated(shown[0], session.setup), style="caution")
 
     def _remaining(self, study: Study, job: Job) -> str:
-        is_repeating = len(study.surfaces) > self._search.search.steps and not job.done.is_set()
-        return " Now measuring the spread between seeds…" if is_repeating else ""
+        is_checking = study.surfaces and not any(trial.step == len(study.surfaces) for trial in study.pending)
+        return " Now confirming it with full fits…" if is_checking and not job.done.is_set() else ""
 
     @property
     def _step(self) -> int:
@@ -110,13 +112,15 @@ class TuneView(View):
         shown = self.session.history.latest(self.session.setup, "tune")
         job = shown[1] if shown else None
         if job is not self._job:
-            self._job, self._replayed, self._frame = job, None, None
+            self._job, self._replayed, self._frame, self._locator.object = job, None, None, None
         running = job is not None and not job.done.is_set()
         self._study = study = job.run.outcome if job else None
-        self._empty.set_text(_EMPTY + _LARGE * (not self.session.setup.source.task.restores))
         self._empty.visible, self._content.visible = study is None, study is not None
         if study is None:
             return
+        self._locator.visible = study.region is not None
+        if study.region and self._locator.object is None:
+            self._locator.object = locator(self._search.problems[0].image, study.region, sizing_mode="stretch_both")
         step = self._step
         self._surfaces.visible = self._legend.visible = step >= 0
         self._waiting.visible = step < 0
@@ -154,10 +158,5 @@ class TuneView(View):
     def _tapped(self, event: Any) -> None:
         with self.session.action():
             axes = zip(self._frame.study.axes, (event.x, event.y), strict=True)
-            self._adopt(
-                {axis.name: axis.from_unit(min(max(axis.to_unit(10**power), 0), 1)) for axis, power in axes},
-                "The point you clicked",
-            )
-
-    def _adopt(self, values: dict[str, float], description: str) -> None:
-        actions.apply_point(self.session, self._search.settings, values, description)
+            values = {axis.name: axis.from_unit(min(max(axis.to_unit(10**power), 0), 1)) for axis, power in axes}
+            actions.apply_point(self.session, self._search.settings, values, "The point you clicked")

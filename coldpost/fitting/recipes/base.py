@@ -4,6 +4,7 @@ from collections.abc import Callable
 from threading import Event
 from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,6 +22,10 @@ class Estimate(NamedTuple):
     std: Array
     epistemic: Array
     aleatoric: Array
+
+
+def spaced_steps(first: int, last: int, intervals: int) -> list[int]:
+    return sorted(set(np.linspace(first, last, intervals + 1).round().astype(int).tolist()))
 
 
 class State(Protocol):

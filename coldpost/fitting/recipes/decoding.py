@@ -1,13 +1,13 @@
-"""What the recipes of `untrained` share: decoders with random weights turn random codes into an image."""
+"""Decoders with random weights turn random codes into an image."""
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from coldpost.fitting.recipes.moments import accumulate
 from coldpost.inference.base import Start
-from coldpost.inference.muon import Kernels
+from coldpost.inference.muon import kernels_of
 from coldpost.networks.decoder import Decoder
 
 BASE_WIDTH = 8  # pixels
@@ -38,16 +38,11 @@ class Decoding:
 
     def start(self, pixels: int, kernel_rate: float) -> Start:
         """Kernels of unit gain, and a faint last one, which alone takes Adam's steps."""
-        layout, members, kernels, place = self._network.layout, self._network.members, [], 0
-        for block in layout.blocks:
-            if block.role == "kernel":
-                outputs = block.shape[0]
-                kernels.append(Kernels(place, members, outputs // members, block.size // outputs))
-            place += block.size
-        weights = layout.mask("gain").to(self.base.device)
+        layout = self._network.layout
+        kernels, weights = kernels_of(layout, self._network.members), layout.mask("gain").to(self.base.device)
         for each in kernels:
             each.of(weights).normal_(0, each.columns**-0.5, generator=self._generator)
-        kernels.pop().of(weights).mul_(0.1)
+        kernels[-1].of(weights).mul_(0.1)
         zero = torch.zeros_like(weights)
         return Start(
             layout,
@@ -57,7 +52,7 @@ class Decoding:
             learning_rate=0.01,
             rho=-5,
             spread_rate=0.05,
-            kernels=tuple(kernels),
+            kernels=kernels[:-1],
             kernel_rate=kernel_rate,
         )
 
@@ -70,16 +65,7 @@ class Decoding:
         """(members, rows, columns). They also enter `moments`."""
         rows, columns = self.base.shape
         outputs = self.base.add(self._network.forward(weights, self._jittered)[:, :rows, :columns], alpha=self.contrast)
-        self._record(outputs.detach())
-        return outputs
-
-    def _record(self, outputs: Tensor) -> None:
         mean, variance, steps = self.moments
-        share, now = _MEMORY / (steps + _MEMORY), outputs.mean(0)
-        variance.lerp_((outputs - now).square().mean(0) + (1 - share) * (now - mean).square(), share)
-        mean.lerp_(now, share)
+        accumulate(mean, variance, outputs.detach(), _MEMORY / (steps + _MEMORY))
         steps += 1
-
-
-def spaced_steps(iterations: int, snapshots: int) -> list[int]:
-    return sorted(set(np.linspace(1, iterations, snapshots + 1).round().astype(int).tolist()))
+        return outputs

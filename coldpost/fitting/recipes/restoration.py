@@ -15,8 +15,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from coldpost.fitting.recipes.base import Estimate
+from coldpost.fitting.recipes.base import Estimate, spaced_steps
 from coldpost.fitting.recipes.cross_check import CrossCheck
+from coldpost.fitting.recipes.moments import accumulate
+from coldpost.fitting.recipes.recorruption import PRIOR_PIXELS
 from coldpost.fitting.recipes.refinement import Iterate, scene_of
 from coldpost.images.image import Array
 from coldpost.inference.base import Start
@@ -34,7 +36,6 @@ _SPREAD_RATE = 0.02
 _MOST_MISFIT = 1.1
 _GAP_DOUBT = 1.25
 _IN_HOLES = 0.85  # a few large errors raise the mean square there, and 90% intervals would cover 96%
-_PRIOR_PIXELS = 256**2  # as in `adaptation`
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class _Recipe:
             prior.network.layout,
             weights,
             torch.zeros_like(weights),
-            _PRIOR_PIXELS,
+            PRIOR_PIXELS,
             design.learning_rate,
             spread_rate=_SPREAD_RATE,
             curvature=prior.curvature.to(device),
@@ -117,7 +118,7 @@ class _Recipe:
 
     def snapshot_steps(self, iterations: int) -> list[int]:
         surveys = min(self._design.surveys, max(_SURVEYED_PIXELS // self._support.numel(), 1))
-        return sorted(set(np.linspace(0, iterations, surveys + 1).round().astype(int).tolist()))
+        return spaced_steps(0, iterations, surveys)
 
     def draw(self) -> None:
         self._check.draw(np.random.default_rng([self._generator.initial_seed(), int(self.state.steps.add_(1))]))
@@ -133,10 +134,8 @@ class _Recipe:
         index = int(state.surveys.add_(1))
         scene = self._last_scene(index % self._chains)
         draws, expected = torch.stack([self._predict(weights, scene, index) for weights in ensemble()], 1)
-        share, mean = 1 / (index + 1), draws.mean(0)
-        spread, change = draws.sub_(mean).square_().mean(0), mean.sub_(state.mean)
-        state.mean.add_(change, alpha=share)
-        state.variance.lerp_(spread.add_(change.square_(), alpha=1 - share), share)
+        share = 1 / (index + 1)
+        accumulate(state.mean, state.variance, draws, share)
         state.expected.lerp_(expected.mean(0), share)
 
     def estimate(self) -> Estimate:

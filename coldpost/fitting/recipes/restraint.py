@@ -4,8 +4,6 @@ A recorrupted fit learns the gain 1 − S(f)/P(f), for the assumed noise spectru
 P. Any error in S therefore moves the estimate along what was removed, and where S exceeds P it
 inverts the image. So, band by band and place by place, the change may not remove more of the same,
 and may give back only a little.
-What remains is kept as far as it is small beside the error that the prior expects: a sound fit
-refines the prior, and one that contradicts it is more likely to have met noise of another kind.
 """
 
 from torch import Tensor
@@ -14,11 +12,10 @@ from torch.nn import functional
 _CELL = 32  # pixels; "nearby" is three cells a side
 _MOST_RETURNED = 0.04  # the share of what the prior removed that a fit may give back
 _GIVEN_BACK = 0.06
-_REACH = 0.38  # the size of a change, in expected errors, of which half is kept
 
 
-def restrained(change: Tensor, residual: Tensor, variance: Tensor, deviation: Tensor) -> Tensor:
-    """The part of `change` to keep, at most about a fifth of √`variance` in the local mean square.
+def without_inversion(change: Tensor, residual: Tensor, deviation: Tensor) -> Tensor:
+    """The part of `change` to keep.
 
     All are (rows, columns). `residual` is what the prior removed, and `deviation` the noise's. To
     spare memory, `change` and `residual` are overwritten.
@@ -29,8 +26,7 @@ def restrained(change: Tensor, residual: Tensor, variance: Tensor, deviation: Te
     for band in residual.sub_(middle), middle.sub_(coarse), coarse:
         gain = _nearby(change * band) / (_nearby(band * band) + 1e-6)
         change.addcmul_(_spread(gain - gain.clamp(0, _MOST_RETURNED), change), band, value=-1)
-    size = (_nearby(change**2) / (_nearby((variance / deviation).div_(deviation)) + 1e-12)).sqrt()
-    return change.mul_(_spread(1 / (1 + (size / _REACH) ** 4), change)).mul_(deviation)
+    return change.mul_(deviation)
 
 
 def given_back(residual: Tensor) -> Tensor:

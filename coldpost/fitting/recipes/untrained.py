@@ -1,98 +1,109 @@
-"""The recipe of `untrained`: decoders with random weights turn random codes into the image.
+"""The recipe of `untrained`: a network with random weights learns to denoise from the one noisy image.
 
-They draw what a wide blur of the image lacks, and are judged by the likelihood of the measured
-noise: whitened by its spectrum, scaled by its level, and censored where the image was clipped.
+This is a conditional deep image prior. Like the paper's, it sees the image in one orientation only, and with time
+it learns the noise by heart unless the posterior holds it back.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from coldpost.fitting.recipes.base import Estimate
-from coldpost.fitting.recipes.decoding import BASE_WIDTH, Decoding, spaced_steps
-from coldpost.networks.decoder import Decoder
+from coldpost.fitting.recipes.base import Estimate, spaced_steps
+from coldpost.fitting.recipes.moments import accumulate
+from coldpost.fitting.recipes.recorruption import PRIOR_PIXELS, Recorruption, depends_on_clean, scene_given, surveys_of
+from coldpost.inference.base import Start
+from coldpost.inference.muon import kernels_of
 from coldpost.networks.priors import Prior
+from coldpost.networks.shrinkage import Shrinkage
+from coldpost.networks.tiles import predict
 from coldpost.physics.filters import local_mean
 from coldpost.physics.measurement import Measurement
-from coldpost.physics.spectrum import ACROSS
 
-_WIDENING = 1.25  # mean-field posteriors are too narrow; by this much on radiographs at the default T
-_SNAPSHOTS = 30
-_MOST_JITTER = 0.6  # of the codes' own size
-_LEAST_POWER = 0.5  # a frequency without noise is not trusted without bound: the decoders cannot draw everything
+_FORGETTING = 6  # the weight of a step in the running moments grows as this power of its number
 
 
 @dataclass(frozen=True)
 class Untrained:
-    prior: Prior[Decoder]
+    prior: Prior[Shrinkage]
+    crop: int
     kernel_rate: float
-    jitter: float
-    """In noise levels, with the codes as large as the image's contrast: a clearer image gets steadier codes."""
+    surveys: int
 
     def begin(self, measurement: Measurement, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
-        return _Recipe(self, measurement, generator)
+        return _Recipe(self, measurement, generator, stop)
+
+
+class _State(NamedTuple):
+    mean: Tensor
+    """Of the surveyed outputs, like `variance`."""
+    variance: Tensor
+    conditional: Tensor
+    """The mean of the clean image's variance given the weights."""
+    noisy: Tensor
+    """The scene's, like `deviation`."""
+    deviation: Tensor
+    steps: Tensor
+    surveyed: Tensor
+    """The step of the last survey."""
 
 
 class _Recipe:
-    def __init__(self, design: Untrained, measurement: Measurement, generator: torch.Generator) -> None:
-        self._measurement, counted = measurement, measurement.counted
-
-        def tensor(values: np.ndarray) -> Tensor:
-            return torch.tensor(values, dtype=torch.float32, device=generator.device)
-
-        blurred = measurement.blurred()
-        base = local_mean(measurement.completed(blurred), counted, BASE_WIDTH)
-        self._values, self._deviation = tensor(measurement.values), tensor(measurement.deviation(blurred))
-        self._counted, self._clipped = (
-            tensor(counted),
-            tensor(measurement.clipped) if measurement.clipped.any() else None,
+    def __init__(self, design: Untrained, measurement: Measurement, generator: torch.Generator, stop: Event) -> None:
+        self._design, self._measurement, self._generator, self._stop = design, measurement, generator, stop
+        network, device = design.prior.network, generator.device
+        self._scene = scene = scene_given(measurement.blurred(), measurement, device)
+        self._likelihood = Recorruption(network, scene, measurement, design.crop, orientations=1)
+        self.mean_nll = self._likelihood.mean_nll
+        weights, kernels = torch.zeros(network.layout.size, device=device), kernels_of(network.layout)
+        for each in kernels:
+            each.of(weights).normal_(0, each.columns**-0.5, generator=generator)
+        kernels[-1].of(weights).mul_(0.1)
+        self.start = Start(
+            network.layout,
+            torch.zeros_like(weights),
+            weights,
+            PRIOR_PIXELS,
+            learning_rate=1e-3,
+            rho=-5.5,
+            spread_rate=0.05,
+            kernels=kernels,
+            kernel_rate=design.kernel_rate,
+            anneals=True,
         )
-        self._whitener = (
-            tensor(_whitener(measurement.noise.power, counted.shape)) if measurement.noise.power.std() else None
+        mean, variance, conditional = scene.noisy.new_zeros(3, *scene.noisy.shape)
+        self.state = _State(
+            mean, variance, conditional, scene.noisy, scene.deviation, *torch.zeros(2, dtype=torch.long)
         )
-
-        contrast = max(float(np.std(blurred - base)), 0.1)
-        jitter = min(design.jitter / contrast, _MOST_JITTER)
-        self._decoding = Decoding(design.prior.network, tensor(base), contrast, jitter, generator)
-        self.start = self._decoding.start(max(int(counted.sum()), 1), design.kernel_rate)
-        self.state = self._decoding.moments
 
     def snapshot_steps(self, iterations: int) -> list[int]:
-        return spaced_steps(iterations, _SNAPSHOTS)
+        surveys = surveys_of(self._scene.noisy.numel(), self._design.surveys)
+        return [step for step in spaced_steps(0, iterations, surveys) if step]
 
     def draw(self) -> None:
-        self._decoding.draw()
-
-    def mean_nll(self, weights: Tensor) -> Tensor:
-        """Summed over the members, so that each is tempered as if it were alone."""
-        residuals = (self._values - self._decoding.outputs(weights)) / self._deviation
-        if (side := self._clipped) is not None:
-            # The censored likelihood's gradient is that of the expected residual beyond the limit.
-            beyond = side * math.sqrt(2 / math.pi) / torch.special.erfcx(side * residuals.detach() / math.sqrt(2))
-            residuals = residuals + side.abs() * (beyond - residuals.detach())
-        residuals = residuals * self._counted
-        if self._whitener is not None:
-            residuals = torch.fft.irfft2(torch.fft.rfft2(residuals) * self._whitener, self._values.shape)
-        return residuals.square().sum() / (2 * self.start.pixels)
+        self._likelihood.draw(np.random.default_rng([self._generator.initial_seed(), int(self.state.steps.add_(1))]))
 
     def survey(self, ensemble: Callable[[], list[Tensor]]) -> None:
-        """Every training step has already drawn from the posterior."""
+        state, network = self.state, self._design.prior.network
+        draws, variances = torch.stack([predict(network, each, self._scene, 0, self._stop) for each in ensemble()], 1)
+        share = 1 - (int(state.surveyed) / max(int(state.steps), 1)) ** _FORGETTING
+        state.surveyed.copy_(state.steps)
+        accumulate(state.mean, state.variance, draws, share)
+        state.conditional.lerp_(variances.mean(0), share)
+        if depends_on_clean(self._measurement):
+            scene = scene_given(state.mean.cpu().numpy(), self._measurement, state.mean.device)
+            state.noisy.copy_(scene.noisy)
+            state.deviation.copy_(scene.deviation)
 
     def estimate(self) -> Estimate:
-        mean, variance = self.state.mean.cpu().numpy().copy(), self.state.variance.cpu().numpy()
-        spread = np.sqrt(local_mean(variance, self._measurement.counted, 1.5))
-        std = np.hypot(_WIDENING * spread, self._measurement.least_error(mean))
-        return Estimate(mean, std, np.sqrt(variance), self._deviation.cpu().numpy())
-
-
-def _whitener(spectrum: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """1/√spectrum at the frequencies of `rfft2` on an image of `shape`."""
-    rows, columns = (
-        np.abs(each[:, None] - ACROSS[0]).argmin(1) for each in (np.fft.fftfreq(shape[0]), np.fft.rfftfreq(shape[1]))
-    )
-    return np.maximum(spectrum, _LEAST_POWER)[rows][:, columns] ** -0.5
+        """The law of total variance: the clean image's variance given the weights, and its mean's over them."""
+        state, measurement = self.state, self._measurement
+        mean, variance, conditional, deviation = (
+            each.cpu().numpy().copy() for each in (state.mean, state.variance, state.conditional, state.deviation)
+        )
+        posterior = np.sqrt(conditional + local_mean(variance, measurement.counted, 1.5))
+        return Estimate(mean, np.maximum(posterior, measurement.least_error(mean)), np.sqrt(variance), deviation)

@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from coldpost.fitting.recipes.base import Estimate
-from coldpost.fitting.recipes.decoding import BASE_WIDTH, Decoding, spaced_steps
+from coldpost.fitting.recipes.base import Estimate, spaced_steps
+from coldpost.fitting.recipes.decoding import BASE_WIDTH, Decoding
 from coldpost.networks.decoder import Decoder
 from coldpost.networks.priors import Prior
 from coldpost.physics.filters import local_mean
@@ -64,7 +64,7 @@ class _Recipe:
         self.state = _State(*self._decoding.moments, torch.zeros_like(base), torch.ones_like(base), base.new_zeros(()))
 
     def snapshot_steps(self, iterations: int) -> list[int]:
-        return spaced_steps(iterations, _SNAPSHOTS)
+        return spaced_steps(1, iterations, _SNAPSHOTS)
 
     def draw(self) -> None:
         self._decoding.draw()

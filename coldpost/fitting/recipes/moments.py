@@ -1,0 +1,10 @@
+"""The running mean and variance of a network's outputs."""
+
+from torch import Tensor
+
+
+def accumulate(mean: Tensor, variance: Tensor, draws: Tensor, share: float | Tensor) -> None:
+    """Give `draws`, (count, rows, columns), the weight `share` in the two moments, in place."""
+    change = draws.mean(0).sub_(mean)
+    variance.lerp_(draws.var(0, correction=0).add_((1 - share) * change.square()), share)
+    mean.add_(change.mul_(share))

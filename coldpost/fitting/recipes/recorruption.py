@@ -1,0 +1,105 @@
+"""The likelihood of a network that is shown the noisy image y, which must not reward copying the noise.
+
+With n a fresh draw of the noise, y + αn and y − n/α are independent given the clean image (Pang et al.
+2021, recorrupted-to-recorrupted), and the one can be the target for the other. Taking n and −n
+together cancels most of the gradient's variance, and makes this a finite-difference form of SURE.
+
+Skewed noise, such as speckle or few counts, needs n with 1/α times its skewness (Monroy et al. 2025).
+The network would otherwise learn that the long tail is signal.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from coldpost.images.image import Array
+from coldpost.networks.tiles import Denoiser, Scene, orient
+from coldpost.physics.measurement import Measurement
+from coldpost.physics.spectrum import coloured_noise
+from coldpost.physics.streaks import streaked
+
+PRIOR_PIXELS = 256**2
+"""The N in the prior's variance. A step is then the same on a region as on the whole, so T and σ carry over."""
+_ALPHA = 0.5
+_SURVEYED_PIXELS, _FEWEST_SURVEYS = 4_000_000, 4  # over a whole run
+
+
+def scene_given(clean: Array, measurement: Measurement, device: torch.device) -> Scene:
+    """What a network is shown, if `clean` is the image behind the measurement."""
+    parts = measurement.completed(clean), measurement.deviation(clean), measurement.noise.power
+    return Scene(*(torch.tensor(part, dtype=torch.float32, device=device) for part in parts))
+
+
+def depends_on_clean(measurement: Measurement) -> bool:
+    """Whether the noise's level or a missing value does, so that the scene is found by turns with the estimate."""
+    return bool(len(measurement.noise.levels) > 1 or measurement.clipped.any() or not measurement.counted.all())
+
+
+def surveys_of(pixels: int, most: int) -> int:
+    """How often a run predicts the whole image, which is all that costs more on a large one."""
+    return min(most, max(_SURVEYED_PIXELS // pixels, _FEWEST_SURVEYS))
+
+
+def _skewness(residual: Array) -> float:
+    """Of values in units of their noise. Outliers do not count."""
+    values = np.append(residual, np.float32(0)).clip(-5, 5)
+    values -= values.mean()
+    return float(np.clip(np.mean(values**3) / max(np.mean(values**2), 0.5) ** 1.5, -1, 1))
+
+
+class Recorruption:
+    """On random square crops of `scene`, so that a step costs the same on any image."""
+
+    def __init__(
+        self,
+        network: Denoiser,
+        scene: Scene,
+        measurement: Measurement,
+        side: int,
+        orientations: int,
+        estimate: Tensor | None = None,
+    ) -> None:
+        """What an `estimate` leaves of the image shows what the noise model lacks: the skewness, and any streaks."""
+        self._residual, self._bend = None, 0.0
+        if estimate is not None:
+            self._residual = ((scene.noisy - estimate) / scene.deviation).cpu().numpy() * measurement.counted
+            self._bend = _skewness(self._residual[measurement.counted]) / _ALPHA / 6  # z + c·z² has one of about 6c
+        self._network, self._scene, self._measurement, self._orientations = network, scene, measurement, orientations
+        self._counted = torch.from_numpy(measurement.counted).to(scene.noisy.device)
+        self._side = min(side, *measurement.counted.shape)
+        self._crop = Scene(*(part.clone() for part in self._cut(0, 0, 0)))
+        self._mask, self._noise = torch.zeros_like(self._crop.noisy), torch.zeros_like(self._crop.noisy)
+        self._signs = torch.tensor([1.0, -1.0], device=scene.noisy.device).view(2, 1, 1, 1)
+
+    def draw(self, rng: np.random.Generator) -> None:
+        """On the host, so that a GPU never has to report back."""
+        counted, side = self._measurement.counted, self._side
+        for _ in range(20):
+            centre = rng.integers(counted.shape)
+            if counted[tuple(centre)]:
+                break
+        top, left = np.clip(centre - side // 2, 0, np.subtract(counted.shape, side)).tolist()
+        orientation = int(rng.integers(self._orientations))
+        for buffer, part in zip(self._crop, self._cut(top, left, orientation), strict=True):
+            buffer.copy_(part)
+        square, power = np.s_[top : top + side, left : left + side], self._measurement.noise.power
+        self._mask[:side, :side] = orient(self._counted[square], orientation)
+        noise = coloured_noise(power, tuple(self._noise.shape), rng)
+        if self._residual is not None:
+            noise = streaked(noise, power, np.pad(self._residual[square], (0, len(noise) - side), "symmetric"))
+        self._noise[:side, :side] = orient(torch.from_numpy(noise[:side, :side]), orientation)
+
+    def mean_nll(self, weights: Tensor) -> Tensor:
+        """Half the squared error, in units of the local noise."""
+        noisy, deviation, spectrum = self._crop.batched()
+        noise = (self._signs * self._noise + self._bend * (self._noise**2 - 1)) / math.sqrt(1 + 2 * self._bend**2)
+        jitter, scale = self._mask * noise, math.hypot(1, _ALPHA)
+        removed, _ = self._network.forward(weights, noisy + _ALPHA * jitter * deviation, scale * deviation, spectrum)
+        errors = ((_ALPHA + 1 / _ALPHA) * jitter - scale * removed) * self._mask
+        return errors.square().mean() / (2 * self._mask.mean().clamp(min=0.1))
+
+    def _cut(self, top: int, left: int, orientation: int) -> Scene:
+        square = self._scene.cropped(slice(top, top + self._side), slice(left, left + self._side))
+        return square.turned(orientation).padded(self._network.stride)

@@ -1,0 +1,92 @@
+"""A fit that goes on from another, under other hyperparameters. Its settings name every stage, for a repeat."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from coldpost.errors import SettingsError
+from coldpost.fitting.presets import label_of, prior_of, resolve, search_box
+from coldpost.fitting.problem import Problem
+from coldpost.fitting.result import Progress, Result
+from coldpost.inference.base import Posterior
+from coldpost.physics.operators import Operator
+from coldpost.settings import Settings, Stage
+
+CONTINUATION = 0.1
+"""Its steps, as a share of a full fit's."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a fit stood."""
+
+    posterior: Posterior
+    progress: Progress = field(repr=False)
+
+    @classmethod
+    def of(cls, result: Result | None) -> "Origin | None":
+        """None if it has kept no weights, or has not begun to train."""
+        return cls(result.posterior, result.progress) if result and result.posterior and result.progress.step else None
+
+
+class Leg(NamedTuple):
+    settings: Settings
+    end: int
+    """The step, from the start of the run, after which it ends."""
+
+
+def last_step(settings: Settings) -> int:
+    """Of resolved settings. A fit that was changed early still gets all of its steps."""
+    iterations = settings.iterations or 1
+    return max(iterations, settings.first_step + math.ceil(CONTINUATION * iterations))
+
+
+def stages_of(settings: Settings) -> list[Leg]:
+    """Each stage of resolved settings as it was run, and last `settings` themselves."""
+    legs = []
+    for index, stage in enumerate(settings.earlier):
+        then = resolve(Settings.of(vars(settings) | stage.values | {"earlier": settings.earlier[:index]}))
+        if then.first_step + stage.steps > last_step(then):
+            raise SettingsError(f"A stage of {stage.steps} steps is too long for {then.iterations} iterations.")
+        legs.append(Leg(then, then.first_step + stage.steps))
+    return [*legs, Leg(settings, last_step(settings))]
+
+
+def hyperparameters(settings: Settings) -> dict[str, float]:
+    return {name: getattr(settings, name) for name in search_box(settings)}
+
+
+def history_of(result: Result) -> str:
+    """Such as "400 steps of MFVI T=1e-06 σ=0.15, then 60 steps of MFVI T=1e-05 σ=0.15"."""
+    return ", then ".join(
+        f"{min(end, result.progress.step) - stage.first_step} steps of {label_of(stage)}"
+        for stage, end in stages_of(result.settings)
+    )
+
+
+def check_continues(start: Result, problem: Problem, settings: Settings) -> None:
+    """Raise a `SettingsError` unless the fit of `start` can go on with `problem` and the resolved `settings`."""
+    free, problem = search_box(start.settings), problem.cropped
+    for name in Settings.specs():
+        if name not in free and (then := getattr(start.settings, name)) != getattr(settings, name):
+            raise SettingsError(f"A fit that goes on keeps its {name}, {then}; leave out start for a new fit.")
+    if start.posterior is None or start.prior != prior_of(problem, settings).id:
+        raise SettingsError("start cannot go on: it is a slice of a series, or is from another version of coldpost.")
+    if start.noisy is None or not np.array_equal(start.noisy, problem.image.pixels, equal_nan=True):
+        raise SettingsError("start is the result of another image; leave it out for a new fit.")
+    if _described(start.operator) != _described(problem.operator) or start.noise != problem.noise:
+        raise SettingsError("start was fitted with another noise or operator; leave it out for a new fit.")
+
+
+def _described(operator: Operator | None) -> object:
+    return operator and (type(operator), operator.summary())
+
+
+def continued(result: Result, values: dict[str, float]) -> Settings:
+    """The settings of a fit that goes on from `result` with the hyperparameters `values`."""
+    settings = result.settings
+    steps = result.progress.step - settings.first_step
+    earlier = (*settings.earlier, Stage(steps, hyperparameters(settings))) if steps else settings.earlier
+    return Settings.of(vars(settings) | values | {"earlier": earlier})
