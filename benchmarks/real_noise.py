@@ -51,11 +51,12 @@ def disc_contrast(estimate: Array, case: Case) -> float:
     return float(np.mean(shares))
 
 
-def real_cases() -> Iterator[Case]:
-    for path in sorted((folder() / "real-noise").glob("*.npz")):
+def real_cases(kind: str = "real-noise") -> Iterator[Case]:
+    for path in sorted((folder() / kind).glob("*.npz")):
         with np.load(path) as file:
             peers = float(file["bm3d_error"]), float(file["blur_error"])
-            yield Case(path.stem, file["noisy"], file["reference"], file["mask"], *peers, file.get("lesions"))
+            reference = file["reference"].astype(np.result_type(file["reference"], np.float32))  # bytes would wrap
+            yield Case(path.stem, file["noisy"], reference, file["mask"], *peers, file.get("lesions"))
 
 
 def fault_cases() -> Iterator[Case]:
@@ -65,6 +66,14 @@ def fault_cases() -> Iterator[Case]:
             yield Case(
                 name, coldpost.read_image(folder() / "faults" / name).pixels, right[name], np.isfinite(right[name])
             )
+
+
+def hard_cases() -> Iterator[Case]:
+    """Texture and nearly clean images, which pass for noise."""
+    with np.load(folder() / "hard-images" / "right.npz") as right:
+        for name in sorted(name for name in right if not name.startswith("defects")):
+            noisy = coldpost.read_image(folder() / "hard-images" / name).pixels
+            yield Case(name, noisy, right[name], np.isfinite(right[name]))
 
 
 def measure(case: Case, result: coldpost.Result) -> dict[str, object]:
@@ -95,7 +104,7 @@ if __name__ == "__main__":
     from benchmarks.rival import bm3d_given_noise
 
     rows = []
-    for case in [*real_cases(), *fault_cases()]:
+    for case in [*real_cases(), *real_cases("photons"), *fault_cases(), *hard_cases()]:
         result = coldpost.denoise(case.noisy)
         rows.append(measure(case, result))
         if sys.argv[1:] and case.bm3d_error:
@@ -103,4 +112,6 @@ if __name__ == "__main__":
             draw(case, [result.mean, rival], Path(sys.argv[1]) / f"{case.name}.png")
     table = pd.DataFrame(rows)
     print(table.round(3).to_string(index=False))
-    print(f"Over BM3D, geometric mean: {np.exp(np.log(table.over_bm3d.dropna()).mean()):.3f}")
+    for kind in "real-noise", "photons":
+        ratios = table.over_bm3d[table.case.isin([case.name for case in real_cases(kind)])]
+        print(f"Over BM3D on {kind}, geometric mean: {np.exp(np.log(ratios).mean()):.3f}")

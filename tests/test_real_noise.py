@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import coldpost
 from benchmarks import devices
-from benchmarks.real_noise import blur_error, real_cases
+from benchmarks.real_noise import blur_error, hard_cases, real_cases
 from coldpost.evaluation import metrics
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import as_image
@@ -78,8 +78,45 @@ def test_noise_that_was_missed_never_gets_small_error_bars(lung):
         assert (result.blended(0).std >= result.std).all()
 
 
+@pytest.mark.parametrize(
+    ("size", "deviation", "mesh"), [(64, 0.002, 0), (96, 0.001, 0), (160, 0.001, 0), (96, 0.005, 0.02)]
+)
+def test_a_nearly_clean_image_comes_out_no_worse_under_one_warning(chest, size, deviation, mesh):
+    clean = devices.enlarged(chest, size / len(chest), "lanczos")
+    clean = clean + mesh * np.sin(1.3 * np.indices(clean.shape)).sum(0)
+    noisy = with_noise(clean, deviation)
+    result = coldpost.denoise(noisy, iterations=1)
+    assert rms(result.mean - clean) < 1.05 * rms(noisy - clean)
+    assert metrics.coverage(result.std, result.mean - clean) > 0.8
+    assert len(result.warnings) <= 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_texture_in_part_of_an_image_comes_out_no_worse(lung, seed):
+    rng = np.random.default_rng([seed, 1])
+    deviation, strength, share = np.exp(rng.uniform(np.log([0.002, 2, 0.2]), np.log([0.02, 8, 0.7])))
+    width, field = rng.uniform(0.8, 1.6), devices.blurred(lung.shape, 20, rng)
+    texture = devices.band_pass(lung.shape, 0.14 / width, rng) if seed % 2 else devices.blurred(lung.shape, width, rng)
+    clean = ndimage.gaussian_filter(lung, 1) + strength * deviation * texture * (field < np.quantile(field, share))
+    noisy = with_noise(clean, deviation, seed)
+    result = coldpost.denoise(noisy, iterations=1)
+    assert rms(result.mean - clean) < 1.05 * rms(noisy - clean)
+    assert metrics.coverage(result.std, result.mean - clean) > 0.8
+
+
+def test_the_hard_images_come_out_no_worse_unless_a_warning_and_the_intervals_allow_for_it(external):
+    for case in hard_cases():
+        result = coldpost.denoise(case.noisy, iterations=1)
+        error = (result.mean - case.clean)[case.mask]
+        if any("may be texture" in warning for warning in result.warnings):
+            assert metrics.coverage(result.std[case.mask], error) > 0.8, case.name
+        else:
+            assert rms(error) < 1.05 * rms((case.noisy - case.clean)[case.mask]), case.name
+
+
 def test_anatomy_in_the_residual_is_named(lung):
-    result = coldpost.denoise(with_noise(lung, 0.005), preset="untrained", temperature=1e-2, iterations=10)
+    noisy = with_noise(lung, 0.005)
+    result = coldpost.denoise(noisy, noise_level=0.005, preset="untrained", temperature=1e-2, iterations=10)
     assert any("detail was removed" in warning for warning in result.warnings)
     assert any("shows structure" in warning for warning in result.warnings)
 

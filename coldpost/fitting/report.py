@@ -8,7 +8,10 @@ from scipy import ndimage
 from coldpost.fitting.recipes.base import Estimate
 from coldpost.images.image import Array
 from coldpost.physics.checks import check
+from coldpost.physics.filters import local_mean
 from coldpost.physics.measurement import Measurement
+
+_MISSED = 2  # times the noise that was found
 
 
 class Report(NamedTuple):
@@ -28,7 +31,10 @@ def report(measurement: Measurement, fill_defects: bool, estimate: Estimate, fin
     """
     pixels, noise, defects = measurement.image.pixels, measurement.noise, measurement.defects
     mean = estimate.mean.clip(*measurement.bounds)
-    findings = check(measurement, mean, estimate.std) if finished else []
+    # The checks compare with the noise that was found, which says nothing if most of it may have been missed.
+    is_missed = noise.unexplained > _MISSED * measurement.unit
+    mean = _restrained(measurement, mean) if is_missed else mean
+    findings = check(measurement, mean, estimate.std) if finished and not is_missed else []
     further = [measurement.stripe_error, noise.unexplained / measurement.unit, *(each.error for each in findings)]
     std = np.hypot(estimate.std, np.float32(np.linalg.norm(further)))
     warnings = [*noise.doubts, *(each.warning for each in findings)]
@@ -45,6 +51,16 @@ def report(measurement: Measurement, fill_defects: bool, estimate: Estimate, fin
         spread[~picture] = 0
         spread[~np.isfinite(pixels)] = np.nan
     return Report(mean, std, epistemic, aleatoric, tuple(warnings))
+
+
+def _restrained(measurement: Measurement, mean: Array) -> Array:
+    """Where the residual's local mean square r² exceeds the noise's variance s², only s²/r² of it is removed.
+
+    That is Wiener's share: the rest is detail, which a prior smooths away when the noise is far fainter than it knows.
+    """
+    residual = measurement.completed(mean) - mean
+    size = local_mean((residual / measurement.deviation(mean)) ** 2, measurement.counted, 3)
+    return mean + residual * (1 - 1 / np.maximum(size, 1))
 
 
 def _defect_error(measurement: Measurement, mean: Array, filled: bool) -> Array:

@@ -8,11 +8,12 @@ from scipy import ndimage
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image, Region
 from coldpost.physics.filters import robust_deviation
+from coldpost.physics.grain import Grain, Tiles
 from coldpost.physics.hints import Hints
 from coldpost.physics.level_fit import Blocks
 from coldpost.physics.noise import Noise, as_grid
 from coldpost.physics.screening import Screened, screen
-from coldpost.physics.spectrum import correlation_of
+from coldpost.physics.spectrum import correlation_of, floor_of, is_nearly_white
 from coldpost.physics.spectrum_fit import Patches
 from coldpost.physics.stripes import stripe_deviation, without_stripes
 from coldpost.physics.usable import clipping, is_drawing
@@ -21,9 +22,11 @@ _LEAST_DEVIATION = 1e-5  # as a share of the range
 _AGREEMENT = 1.3  # the factor by which a given level may differ from the measured one without a word
 _FAINT = 0.15  # noise under this share of the image's usual fine detail is as good as none
 _COARSE = 0.92  # a correlation above which noise and anatomy are hard to tell apart
+_ADVICE = "give a flat region, a repeat exposure or the noise level."
 
 
-def estimate_noise(image: Image, hints: Hints | None = None) -> Noise:
+def estimate_noise(image: Image, hints: Hints | None = None, checks_grain: bool = True) -> Noise:
+    """Unless it `checks_grain`, texture may pass for correlated noise, and the caller has to tell them apart."""
     hints = hints or Hints()
     screened = screen(image)
     if not screened.counted.any():
@@ -45,15 +48,18 @@ def estimate_noise(image: Image, hints: Hints | None = None) -> Noise:
             source = "The flat region" if hints.flat else "The difference from the repeat exposure"
             raise ImageError(f"{source} holds no noise to measure.")
         found = Noise((0.0,), (least,))
-    found = replace(found, floor=floor, ceiling=ceiling, deviations=tuple(max(sd, least) for sd in found.deviations))
     if hints.flat is None and hints.repeat is None:
         found = _doubted(found, image, screened, least)
-    elif hints.repeat is not None:
+        found = _without_texture(found, image, screened, clipped) if checks_grain else found
+    found = replace(found, floor=floor, ceiling=ceiling, deviations=tuple(max(sd, least) for sd in found.deviations))
+    if hints.repeat is not None:
         found = _doubted_repeat(found, image)
     return overridden(found, image, hints, least)
 
 
-def _measure(image: Screened, samples: Array, clipped: Array, flat: Region | None, has_anatomy: bool) -> Noise | None:
+def _measure(
+    image: Screened, samples: Array, clipped: Array, flat: Region | None, has_anatomy: bool, is_white: bool = False
+) -> Noise | None:
     """The noise of `samples`, as a function of the brightness of `image`. None if there is none."""
     counted = image.counted
     stripes = stripe_deviation(samples, counted), stripe_deviation(samples.T, counted.T)
@@ -64,6 +70,7 @@ def _measure(image: Screened, samples: Array, clipped: Array, flat: Region | Non
     for _ in range(2):  # the spectrum and the level each sharpen the other's estimate
         if (spectra := patches.spectra(variances, has_anatomy)) is None:
             return None
+        spectra = spectra.whitened() if is_white else spectra
         blocks = Blocks(samples, image.values, counted, clipped, spectra)
         if not blocks.valid.any():
             return None
@@ -87,16 +94,36 @@ def _doubted(noise: Noise, image: Image, screened: Screened, least: float) -> No
     step = max(1, min(screened.values.shape) // 512)  # every few rows are enough, as the blur runs along them
     rows = screened.values[::step]
     detail = robust_deviation((rows - ndimage.gaussian_filter1d(rows, 6))[screened.counted[::step]])
-    level, advice = noise.typical(image), "give a flat region, a repeat exposure or the noise level."
+    level = noise.typical(image)
     if level < max(_FAINT * detail, 2 * least):
         doubt = (
-            "No noise was found, so the image is next to unchanged, with error bars as large as its fine detail. "
-            f"If it is noisy, {advice}"
+            "No noise was found beyond a faint grain, and the error bars are as large as the image's fine detail. "
+            f"If it is noisy, {_ADVICE}"
         )
         return replace(noise, doubts=(doubt,), unexplained=detail)
     if noise.correlation > _COARSE:
-        doubt = f"The noise is so coarse that part of it may have passed for anatomy. To be sure, {advice}"
+        doubt = f"The noise is so coarse that part of it may have passed for anatomy. To be sure, {_ADVICE}"
         return replace(noise, doubts=(doubt,), unexplained=1.5 * level)
+    return noise
+
+
+def _without_texture(noise: Noise, image: Image, screened: Screened, clipped: Array) -> Noise:
+    """`noise` if the image bears out its coarse part, and else the white noise beneath that, or a doubt."""
+    if is_nearly_white(noise.power):
+        return noise
+    tiles, level = Tiles(screened.values, screened.counted & ~clipped), noise.typical(image)
+    grain = tiles.judge(noise.deviation_map(screened.values + np.float64(screened.origin)), noise.power)
+    if grain is Grain.TEXTURE:
+        return _measure(screened, screened.values, clipped, None, has_anatomy=True, is_white=True) or noise
+    if grain is Grain.UNSEEN and (white := tiles.finest()) < level / _AGREEMENT:
+        doubt = f"Detail hides the noise, so only the finest grain was taken for it. If more remains, {_ADVICE}"
+        unexplained = max(noise.unexplained, (level**2 - white**2) ** 0.5)
+        return Noise((0.0,), (white,), doubts=(doubt,), unexplained=unexplained)
+    floor = floor_of(noise.power)
+    is_rounding = image.pixels.dtype.kind in "iu" and floor * level**2 < 0.2  # whole numbers make a floor of 1/12
+    if grain is Grain.EVEN and not (noise.doubts or is_rounding or image.units == "HU"):  # a CT kernel makes this too
+        doubt = f"An even grain was taken for noise, but may be texture. To be sure, {_ADVICE}"
+        return replace(noise, doubts=(doubt,), unexplained=level * (1 - floor) ** 0.5)
     return noise
 
 

@@ -13,13 +13,14 @@ from scipy import fft, ndimage, signal, special
 
 from coldpost.images.image import Array
 from coldpost.physics.noise import MOST_GAINS
-from coldpost.physics.spectrum import ACROSS, SIDE, correlation_of
+from coldpost.physics.spectrum import ACROSS, SIDE, correlation_of, is_nearly_white
 from coldpost.physics.spectrum_fit import Spectra
 from coldpost.physics.usable import usual_cover
 
 _MOST_BLOCKS = 70_000
 _BLOCKS_PER_GROUP, _MOST_GROUPS = 300, 24
 _LEAK = 0.035  # the share of anatomy in a reading that halves its weight
+_STEEPEST = 4  # a ratio of middle to high frequencies that a block of white noise hardly ever exceeds
 _TOLERANCE = 0.09  # a relative error in the variance that is not worth a richer model
 
 
@@ -57,7 +58,9 @@ class Blocks:
 
         energies = fft.dctn(cut(samples), axes=(2, 3), norm="ortho").astype(np.float64) ** 2
         order = np.add.outer(np.arange(side), np.arange(side))
-        noise, flat = (_in_dct(spectrum, side) for spectrum in (spectra.noise, np.maximum(spectra.flat, spectra.noise)))
+        noise, flat = (in_dct(spectrum, side) for spectrum in (spectra.noise, np.maximum(spectra.flat, spectra.noise)))
+        if spectra.is_white:  # the measured spectrum scatters about 1, and its peaks alone would pass for anatomy
+            flat = np.maximum(in_dct(spectra.flat, side), noise)
         high = order >= 4
         weights = high * (noise / flat) ** 4 / (flat + 0.1 * noise[high].max())
         anatomy = np.maximum(np.hypot(*np.mgrid[:side, :side]), 1) ** -3.0
@@ -79,6 +82,9 @@ class Blocks:
             for probe in probes
             if probe.any()
         ]
+        if is_nearly_white(spectra.noise):  # texture can spare the lowest frequencies, but slopes across the rest
+            middle, top = (energies[..., band].mean(2) / noise[band].mean() for band in (high & (order < 7), order > 8))
+            self._probes.append(_Probe(middle - _STEEPEST * top, 0.0, weights[order < 7].sum() / scale))
 
     def fit(self) -> Level:
         """Alternate between the model and the weights, which depend on it."""
@@ -172,7 +178,7 @@ def _convolved(stack: Array, taps: Array) -> Array:
     return signal.fftconvolve(stack, np.outer(taps, taps)[None], "same", axes=(1, 2)).clip(0)
 
 
-def _in_dct(spectrum: Array, side: int) -> Array:
+def in_dct(spectrum: Array, side: int) -> Array:
     """The variance of each DCT coefficient of a block, (side, side), of noise with this spectrum."""
     responses = abs(fft.dct(np.exp(2j * np.pi * np.outer(ACROSS[0], np.arange(side))), norm="ortho")) ** 2 / SIDE
     return responses.T @ spectrum @ responses

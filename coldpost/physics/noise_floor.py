@@ -40,7 +40,7 @@ def noise_of_data(image: Image, operator: Operator, hints: Hints) -> Noise:
 
 def _of_picture(image: Image) -> Noise:
     """The usual estimate, unless it holds correlated noise that the picture does not bear out."""
-    noise, where = estimate_noise(image), measured(image)
+    noise, where = estimate_noise(image, checks_grain=False), measured(image)
     blocks = _spectra(image.pixels, where, _SQUARE)
     if len(blocks) < 100 and where.mean() < 0.9:  # a dense mask leaves no neighbours, so close its gaps
         runs = _spectra(image.pixels[where][None], where[where][None], _RUN)

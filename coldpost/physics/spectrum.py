@@ -21,6 +21,15 @@ def correlation_of(spectrum: Array) -> float:
     return float(np.mean(spectrum * (np.cos(2 * np.pi * DOWN) + np.cos(2 * np.pi * ACROSS))) / 2)
 
 
+def floor_of(spectrum: Array) -> float:
+    """The largest share of the noise that can be white."""
+    return float(spectrum[FREQUENCY > 0.56].mean())
+
+
+def is_nearly_white(spectrum: Array) -> bool:
+    return floor_of(spectrum) > 0.6
+
+
 def blurred_spectrum(correlation: float) -> Array:
     """Of white noise under the Gaussian filter that gives it this correlation."""
 

@@ -16,7 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage, optimize, signal
 
 from coldpost.images.image import Array
-from coldpost.physics.spectrum import FREQUENCY, SIDE
+from coldpost.physics.spectrum import FREQUENCY, SIDE, floor_of
 from coldpost.physics.usable import usual_cover
 
 _MOST_PATCHES = 2500
@@ -40,6 +40,10 @@ class Spectra(NamedTuple):
     flat: Array
     """Of the flattest patches: the noise and the anatomy there."""
     is_white: bool
+
+    def whitened(self) -> "Spectra":
+        """If all but a white floor is anatomy."""
+        return Spectra(np.ones_like(self.noise), self.flat / floor_of(self.flat), True)
 
 
 class Patches:

@@ -101,6 +101,62 @@ def test_row_and_column_offsets_are_told_apart(chest):
     assert estimated(striped.T)[0].stripes == pytest.approx((0, 0.02), rel=0.25)
 
 
+@pytest.mark.parametrize(("seed", "share", "strength"), [(0, 0.5, 0.05), (1, 0.7, 0.04), (2, 0.6, 0.1)])
+def test_texture_that_part_of_the_image_lacks_is_not_noise(chest, seed, share, strength):
+    rng = np.random.default_rng(seed)
+    field = devices.blurred(chest.shape, 30, rng)
+    texture = devices.band_pass(chest.shape, 0.12, rng) if seed % 2 else devices.blurred(chest.shape, 1, rng)
+    textured = ndimage.gaussian_filter(chest, 2) + strength * texture * (field < np.quantile(field, share))
+    noise, level = estimated(with_noise(textured, 0.01, seed))
+    assert level == pytest.approx(0.01, rel=0.2)
+    assert (noise.correlation, noise.doubts) == (0, ())
+
+
+@pytest.mark.parametrize(("seed", "peak"), [(0, 0.1), (1, 0.12), (2, 0.15)])
+def test_a_patch_of_fine_texture_does_not_raise_the_level_of_white_noise(seed, peak):
+    patch = ndimage.gaussian_filter(np.pad(np.ones((80, 80)), 56), 2)
+    texture = 0.05 * patch * devices.band_pass(patch.shape, peak, np.random.default_rng([seed, 1]))
+    assert estimated(with_noise(texture, 0.01, seed))[1] == pytest.approx(0.01, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_shadow_with_read_out_noise_alone_does_not_refute_blurred_photon_noise(seed):
+    rng = np.random.default_rng(seed)
+    field = devices.blurred((192, 192), 25, rng)
+    clean = ndimage.gaussian_filter(1.0 * (field > np.quantile(field, 0.3)), 4)
+    noisy = (
+        clean
+        + 0.04 * np.sqrt(clean + 0.01) * devices.blurred(clean.shape, 0.8, rng)
+        + rng.normal(0, 0.003, clean.shape)
+    )
+    noise, level = estimated(noisy)
+    assert level == pytest.approx(rms(noisy - clean), rel=0.12)
+    assert noise.doubts == ()
+
+
+def test_even_texture_over_white_noise_is_doubted(chest):
+    texture = 0.03 * devices.blurred(chest.shape, 1, np.random.default_rng(0))
+    noise, _ = estimated(with_noise(ndimage.gaussian_filter(chest, 2) + texture, 0.01, seed=1))
+    assert "may be texture" in noise.doubts[0]
+    assert noise.unexplained == pytest.approx(0.03, rel=0.15)
+
+
+@pytest.mark.parametrize("side", [56, 64, 80])
+def test_sharp_edges_are_not_noise(side):
+    down, across = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
+    discs = (0, 0, 0.75), (0.1, 0.35, 0.25), (-0.2, -0.3, 0.2)
+    phantom = sum(np.hypot(down - row, across - column) < radius for row, column, radius in discs)
+    assert 0.6 < estimated(with_noise(phantom, 0.02))[1] / 0.02 < 1.15
+
+
+def test_quiet_air_does_not_refute_the_noise_of_the_body():
+    body = np.hypot(*np.mgrid[-96:96, -96:96]) < 80
+    noise, _ = estimated(
+        with_noise(body * (1000 + 20 * devices.band_pass(body.shape, 0.15, np.random.default_rng(1))), 2)
+    )
+    assert noise.correlation > 0.4
+
+
 def test_a_bar_pattern_is_not_noise():
     noise, level = estimated(with_noise(np.tile(np.arange(128) // 3 % 2, (128, 1))))
     assert level == pytest.approx(0.05, rel=0.15)
