@@ -11,6 +11,7 @@ from coldpost.evaluation import metrics
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import as_image
 from coldpost.physics.noise import Noise
+from coldpost.physics.screening import screen
 from tests.support import rms, with_noise
 
 
@@ -112,6 +113,17 @@ def test_the_hard_images_come_out_no_worse_unless_a_warning_and_the_intervals_al
             assert metrics.coverage(result.std[case.mask], error) > 0.8, case.name
         else:
             assert rms(error) < 1.05 * rms((case.noisy - case.clean)[case.mask]), case.name
+
+
+def test_corners_are_no_defects_and_a_mild_spot_is_not_worth_a_warning(plain):
+    down, across = np.mgrid[:96, :96]
+    tiles = with_noise((down + across // 3) // 11 % 2 * (across // 13 % 2), 0.01)
+    assert not screen(as_image(tiles)).defects[1:-1].any()  # the border cuts off tips, which are spots
+    noisy = plain[0].copy()
+    noisy[100, 100] += 0.33
+    result = coldpost.denoise(noisy, iterations=1)
+    assert (result.mean[100, 100], result.warnings) == (noisy[100, 100], ())
+    assert result.std[100, 100] > 0.2
 
 
 def test_anatomy_in_the_residual_is_named(lung):

@@ -8,6 +8,7 @@ from scipy import ndimage
 from coldpost.fitting.recipes.base import Estimate
 from coldpost.images.image import Array
 from coldpost.physics.checks import check
+from coldpost.physics.defects import are_plain
 from coldpost.physics.filters import local_mean
 from coldpost.physics.measurement import Measurement
 
@@ -40,7 +41,9 @@ def report(measurement: Measurement, fill_defects: bool, estimate: Estimate, fin
     warnings = [*noise.doubts, *(each.warning for each in findings)]
     if defects.any():
         std[defects] = np.hypot(std[defects], _defect_error(measurement, mean, fill_defects))
-        warnings.append(defect_warning(int(defects.sum()), fill_defects, "left out of the fit and unchanged"))
+        heights = _defect_error(measurement, mean, filled=False) / measurement.deviation(mean)[defects]
+        if fill_defects or are_plain(measurement.image, heights):
+            warnings.append(defect_warning(int(defects.sum()), fill_defects, "left out of the fit and unchanged"))
     picture = measurement.counted | defects
     mean = measurement.stored(mean)
     np.copyto(mean, pixels, where=~(picture if fill_defects else measurement.counted))

@@ -6,7 +6,7 @@ Anatomy has passed through the device's blur, so it spills into its neighbours. 
 import numpy as np
 from scipy import ndimage
 
-from coldpost.images.image import Array
+from coldpost.images.image import Array, Image
 from coldpost.physics.filters import local_mean, median_of_five, robust_deviation
 from coldpost.physics.usable import in_constant_square
 
@@ -15,6 +15,7 @@ _WIDEST_SPOT = 4  # pixels
 _MOST_SPILL = 0.12  # of a spot's height, into the pixels around it
 _SHORTEST_RUN = 24  # pixels of one value
 _LARGEST_AREA, _MOST_AREAS = 0.045, 300  # a share of the image: the corners around a round field have 0.054 each
+_MANY, _GROSS = 3e-4, 15  # a share of the pixels, and deviations of the noise
 _WINDOW = 9
 _GAUSSIAN_TAIL = 0.844  # from the 85th to the 97th percentile, in standard deviations
 
@@ -66,7 +67,17 @@ def find_defects(pixels: Array, counted: Array) -> Array:
     lines = _lines(pixels, pixels - across, scale, counted)
     lines |= _lines(pixels.T, (pixels - median_of_five(pixels, 0)).T, scale.T, counted.T).T
     excess[lines] = 0
-    return lines | _spots(excess, scale, counted) | _spots(-excess, scale, counted)
+    return lines | _spots(pixels, excess, scale, counted & ~lines) | _spots(-pixels, -excess, scale, counted & ~lines)
+
+
+def are_plain(image: Image, heights: Array) -> bool:
+    """Whether defects of these `heights`, in deviations of the noise, are many or gross.
+
+    A few mild ones are as likely detail. So are any few in a CT slice, where a faulty element makes a ring, not a spot.
+    """
+    if heights.size >= max(_MANY * image.pixels.size, 10):
+        return True
+    return image.units != "HU" and bool((heights > _GROSS).any())
 
 
 def _local_scale(excess: Array, counted: Array) -> Array:
@@ -84,10 +95,12 @@ def _local_scale(excess: Array, counted: Array) -> Array:
     return np.maximum(np.sqrt(nearby(np.where(ordinary, size, 0) ** 2, ordinary)), step)
 
 
-def _spots(excess: Array, scale: Array, counted: Array) -> Array:
+def _spots(pixels: Array, excess: Array, scale: Array, counted: Array) -> Array:
     """Small groups of pixels that stand far above their surroundings, and sheer."""
     heights = excess / scale
     sample = heights[counted][:: max(1, counted.size // 500_000)]
+    if not sample.size:
+        return counted
     tail = float(np.diff(np.quantile(sample, [0.85, 0.97]))[0]) / _GAUSSIAN_TAIL  # speckle's is longer
     labels, count = ndimage.label(heights > _THRESHOLD * max(1, tail**1.5))
     if not count:
@@ -112,6 +125,9 @@ def _spots(excess: Array, scale: Array, counted: Array) -> Array:
     shares = beside / excess[rows + 1, columns + 1]
     is_rounded = (shares.min(0) > _MOST_SPILL) & (shares.max(0) < 0.9)  # a peak that falls off on every side
     is_spot[labels[rows + 1, columns + 1][is_rounded]] = False
+    # A median cuts off the corner of an edge too, but that has neighbours as high as itself.
+    highest = ndimage.maximum_filter(np.where(inner | ~counted, -np.inf, pixels), 3)
+    is_spot &= np.bincount(labels[inner], (pixels - highest)[inner] > 0.3 * excess[inner], count + 1) > 0
     return inner & is_spot[labels]
 
 

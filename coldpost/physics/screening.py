@@ -6,7 +6,7 @@ import numpy as np
 
 from coldpost.images.image import Array, Image
 from coldpost.physics.defects import find_dead_areas, find_defects, find_gaps
-from coldpost.physics.filters import local_mean
+from coldpost.physics.filters import filled
 from coldpost.physics.usable import measured
 
 
@@ -31,10 +31,6 @@ def screen(image: Image) -> Screened:
     values = np.where(counted, pixels - np.float64(origin), 0).astype(np.float32)
     if not counted.any():
         return Screened(values, origin, counted, gaps)
-    defects = find_defects(_filled(values, counted), counted)
+    defects = find_defects(filled(values, counted), counted)
     counted &= ~defects
-    return Screened(_filled(values, counted), origin, counted, defects | gaps)
-
-
-def _filled(values: Array, known: Array) -> Array:
-    return values if known.all() else np.where(known, values, local_mean(values, known, 1))
+    return Screened(filled(values, counted), origin, counted, defects | gaps)
