@@ -126,6 +126,14 @@ def test_corners_are_no_defects_and_a_mild_spot_is_not_worth_a_warning(plain):
     assert result.std[100, 100] > 0.2
 
 
+def test_saturated_areas_have_error_bars_and_a_surround_has_none(lung):
+    clean = lung + 1.5 * np.exp(-np.square(np.mgrid[-64:64, -64:64] / 25).sum(0))
+    result = coldpost.denoise(np.pad(with_noise(clean, 0.03).clip(None, 1.4), 16, constant_values=-1), iterations=1)
+    inner, saturated = (slice(16, -16),) * 2, clean > 1.5
+    assert metrics.coverage(result.std[inner][saturated], (result.mean[inner] - clean)[saturated]) > 0.8
+    assert not result.std[:16].any()
+
+
 def test_anatomy_in_the_residual_is_named(lung):
     noisy = with_noise(lung, 0.005)
     result = coldpost.denoise(noisy, noise_level=0.005, preset="untrained", temperature=1e-2, iterations=10)

@@ -26,7 +26,7 @@ class Report(NamedTuple):
 
 
 def report(measurement: Measurement, fill_defects: bool, estimate: Estimate, finished: bool) -> Report:
-    """Padding and constant areas come back as they came, with no error, and NaN stays NaN.
+    """Padding and constant areas come back as they came, with no error unless saturated, and NaN stays NaN.
 
     The residual is only checked once the fit has `finished`: before, it is not expected to be noise.
     """
@@ -53,6 +53,7 @@ def report(measurement: Measurement, fill_defects: bool, estimate: Estimate, fin
         spread *= measurement.unit
         spread[~picture] = 0
         spread[~np.isfinite(pixels)] = np.nan
+    std += measurement.saturation_error * measurement.unit
     return Report(mean, std, epistemic, aleatoric, tuple(warnings))
 
 

@@ -9,6 +9,7 @@ from scipy import special
 from coldpost.images.image import Array, Image
 from coldpost.physics.filters import local_mean
 from coldpost.physics.noise import Noise
+from coldpost.physics.saturation import saturation_error
 from coldpost.physics.screening import screen
 from coldpost.physics.stripes import without_stripes
 
@@ -63,6 +64,13 @@ class Measurement:
             if end is not None:
                 sides[self.counted & (self.image.pixels == end)] = side
         return sides
+
+    @cached_property
+    def saturation_error(self) -> Array:
+        """How far beyond its limit the truth may lie in a saturated area, and 0 elsewhere."""
+        plateaus, padding = ~(self.counted | self.defects), self.image.padding
+        plateaus = plateaus if padding is None else plateaus & ~padding
+        return saturation_error(self.image.pixels, plateaus, self.counted) / np.float32(self.unit)
 
     def completed(self, clean: Array) -> Array:
         """`values`, with what was clipped or does not count replaced by its expectation given `clean`."""

@@ -81,7 +81,8 @@ def draw(wanted: Wanted) -> Drawn:
     if problem.reference is not None:
         title += f": {problem.score(result.mean):.2f} dB"
     name, values = wanted.map_name, MAPS[wanted.map_name].values(result, problem)
-    scale = map_scale([values], MAPS[name].signed)
+    fitted = values if problem.operator else values[problem.measurement.counted]  # saturation would dwarf the rest
+    scale = map_scale([fitted], MAPS[name].signed)
     if (known := _thinned(values)).size and np.ptp(known) <= 1e-3 * abs(known[0]):
         name += f": {float(f'{known[0]:.3g}'):g} everywhere"
     if wanted.sample:
