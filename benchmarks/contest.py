@@ -13,7 +13,7 @@ from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit, Runner
 from coldpost.settings import SearchSettings, Settings
-from coldpost.tuning.search import STARTS, Search
+from coldpost.tuning.search import Search
 from coldpost.tuning.study import Axis, Study
 
 UNTRAINED = Settings("untrained")
@@ -32,10 +32,10 @@ _SCALES = (0.1, 0.3, 1.0, 3.0)
 
 
 def searched(runner: Runner, problem: Problem, method: str, search: SearchSettings) -> Study:
-    """From the box's four starting trials alone, so that it cannot lean on the defaults."""
+    """From poor settings, near a corner of the box."""
     settings = replace(UNTRAINED, method=method)
     axes = (Axis(name, *bounds) for name, bounds in search_box(settings).items())
-    start = {axis.name: axis.from_unit(position) for axis, position in zip(axes, STARTS[0], strict=True)}
+    start = {axis.name: axis.from_unit(position) for axis, position in zip(axes, (0.9, 0.1), strict=True)}
     return deque(Search((problem,), replace(settings, **start), search).run(runner), 1)[0]
 
 

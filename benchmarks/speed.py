@@ -18,7 +18,7 @@ from coldpost.fitting.devices import Lane, find_devices
 from coldpost.fitting.loop import Training
 from coldpost.fitting.presets import resolve
 from coldpost.fitting.problem import Problem
-from coldpost.images.image import as_image
+from coldpost.images.image import Array, as_image
 
 DEVICE = find_devices()[0]
 
@@ -64,6 +64,30 @@ def steps(problem: Problem) -> None:
     print(f"paper step over eager: {seconds['paper step'] / seconds['eager paper step']:.2f}")
 
 
+def interactive(noisy: Array, clean: Array, preset: str) -> None:
+    """A continuation and a search, in seconds and in full fits."""
+    started = time.perf_counter()
+    result = coldpost.denoise(noisy, preset=preset)
+    full = time.perf_counter() - started
+    seconds = {
+        "continuation": timeit.timeit(partial(coldpost.denoise, noisy, temperature=1e-5, start=result), number=1)
+    }
+    for name, reference in ("with a reference", clean), ("without", None):
+        started = time.perf_counter()
+
+        def note(study: coldpost.Study, name: str = name, started: float = started) -> None:
+            if study.surfaces:
+                seconds.setdefault(f"first surfaces {name}", time.perf_counter() - started)
+
+        study = coldpost.tune(noisy, reference=reference, preset=preset, progress=note)
+        seconds[f"{len(study.trials)} trials {name}"] = time.perf_counter() - started
+    print(
+        f"{preset}: {full:.1f} s",
+        *(f"{name}: {each:.1f} s, {each / full:.2f}" for name, each in seconds.items()),
+        sep="; ",
+    )
+
+
 if __name__ == "__main__":
     clean = clean_image("kermany_virus")
     noisy = noisy_image(clean, "paper")
@@ -71,6 +95,8 @@ if __name__ == "__main__":
     runs = {preset: partial(coldpost.denoise, noisy, preset=preset) for preset in ("fast", "best", "untrained")}
     for name, run in (runs | {"BM3D on the CPU": partial(run_bm3d, noisy, "paper")}).items():
         print(f"{name}: {median(timeit.repeat(run, number=1, repeat=1 if name in ('best', 'untrained') else 5)):.1f} s")
+    for preset in "untrained", "fast":
+        interactive(noisy, clean, preset)
     if DEVICE.type == "cuda":
         paper = coldpost.denoise(noisy, reference=clean, preset="paper")
         print(f"50,000 paper steps: {paper.progress.seconds:.0f} s, {paper.score:.1f} dB")

@@ -1,4 +1,4 @@
-"""The untrained preset under the paper's noise: `untrained [quality] [effect] [search]`."""
+"""The untrained preset under the paper's noise: `untrained [effect] [search]`."""
 
 import sys
 from dataclasses import replace
@@ -6,35 +6,24 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from scipy.interpolate import interpn
 
 from benchmarks.contest import UNTRAINED, compared, frame_of, ordinary_bayes, scores_of, searched
-from benchmarks.data import NAMES, clean_image, noisy_image
+from benchmarks.data import clean_image, noisy_image
 from benchmarks.kept_fits import remembering
-from coldpost.evaluation.comparison import assess, example
-from coldpost.fitting.batch import run_all
+from coldpost.evaluation.comparison import example
 from coldpost.fitting.presets import search_box
 from coldpost.fitting.problem import Problem
-from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Runner
-from coldpost.images.image import as_image
+from coldpost.images.image import Array, as_image
 from coldpost.settings import METHODS, SearchSettings
-
-
-def problem_of(name: str) -> Problem:
-    clean = clean_image(name)
-    return Problem.of(as_image(noisy_image(clean, "paper")), as_image(clean))
-
-
-def quality(runner: Runner) -> None:
-    fits = {name: (problem_of(name), UNTRAINED) for name in NAMES}
-    scores = {name: assess(fits[name][0], event) for name, event in run_all(runner, fits) if isinstance(event, Result)}
-    table = pd.DataFrame({name: {"psnr": each.psnr, "coverage": each.coverage} for name, each in scores.items()})
-    print(table.assign(mean=table.mean(axis=1)).T.round(3))
+from coldpost.tuning.candidates import GRID, Surface
 
 
 def effect(runner: Runner) -> None:
     """On the paper's own image, with each method at its defaults."""
-    problem = problem_of("kermany_virus")
+    clean = clean_image("kermany_virus")
+    problem = Problem.of(as_image(noisy_image(clean, "paper")), as_image(clean))
     variants = {method: replace(UNTRAINED, method=method) for method in METHODS}
     variants["T = 1/N"] = ordinary_bayes(runner, problem)
     print(frame_of(*compared(runner, problem, variants)).to_string())
@@ -45,23 +34,29 @@ def search(runner: Runner) -> None:
     problem = example().problem
     axes = [np.geomspace(*ends, 1 + round(2 * np.log10(ends[1] / ends[0]))) for ends in search_box(UNTRAINED).values()]
     variants = [replace(UNTRAINED, temperature=t, prior_scale=s) for t, s in product(*(a.tolist() for a in axes))]
-    grid = np.array(scores_of(runner, problem, variants))
-    print(pd.DataFrame(grid.reshape(len(axes[0]), -1), *([f"{x:.2g}" for x in axis] for axis in axes)).round(2))
+    grid = np.reshape(scores_of(runner, problem, variants), [len(axis) for axis in axes])
+    print(pd.DataFrame(grid, *([f"{x:.2g}" for x in axis] for axis in axes)).round(2))
     for each in problem, replace(problem, reference=None):
         study = searched(runner, each, "mfvi", SearchSettings())
-        print(study.score_name)
-        for step in range(len(study.surfaces)):
-            trials = [trial for trial in study.finished if trial.step <= step]
-            best = max(trials, key=lambda trial: trial.score)
-            (psnr,) = scores_of(runner, problem, [replace(UNTRAINED, **best.values)])
-            chance = grid.max() - np.random.default_rng(0).choice(grid, (10_000, len(trials))).max(1)
-            print(
-                f"step {step}, {len(trials)} trials: {best.values}, {psnr:.2f} dB, {psnr - grid.max():+.2f} on the "
-                f"grid's best; random search {-chance.mean():+.2f}, and within 0.1 dB {np.mean(chance <= 0.1):.0%}"
-            )
+        (psnr,) = scores_of(runner, problem, [replace(UNTRAINED, **study.best.values)])
+        print(f"{study.score_name}: {study.best.values} claims {study.best.score:.2f}, a new fit has {psnr:.2f} dB")
+        print(f"{len(study.trials)} trials end {psnr - grid.max():+.2f} dB from the grid's best")
+        if each.reference:
+            print("Inside the 90% intervals, by step:", *(f"{held(surface, grid):.0%}" for surface in study.surfaces))
+    for count in 8, 24:  # as many full fits as the search's time would buy, and as it has trials
+        chance = grid.max() - np.random.default_rng(0).choice(grid.ravel(), (10_000, count)).max(1)
+        print(f"Random search of {count}: {-chance.mean():+.2f} dB, and within 0.1 dB {np.mean(chance <= 0.1):.0%}")
+
+
+def held(surface: Surface, grid: Array) -> float:
+    """The share of the scores of `grid`, by T and then σ, that lie in the surface's 90% intervals."""
+    places = np.array(list(product(*(np.linspace(0, 1, count) for count in grid.shape))))
+    cells = [np.linspace(0, 1, GRID)] * 2
+    mean, deviation = (interpn(cells, layer.T, places) for layer in (surface.mean, surface.deviation))
+    return float(np.mean(abs(mean - grid.ravel()) <= 1.645 * deviation))
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["quality", "effect", "search"]:
+    for part in sys.argv[1:] or ["effect", "search"]:
         with remembering() as chosen:
-            {"quality": quality, "effect": effect, "search": search}[part](chosen)
+            {"effect": effect, "search": search}[part](chosen)

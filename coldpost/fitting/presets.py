@@ -34,11 +34,14 @@ class Preset:
         return self.design.prior
 
 
-_ADAPTATION_DEFAULTS: dict[str, dict[str, Any]] = {
-    "mfvi": {"objective": "full", "temperature": 1e-8, "prior_scale": 0.03},
-    "sgld": {"step_noise": 0.3, "weight_decay": 10.0},
-    "mc-dropout": {"dropout": 0.002, "weight_decay": 10.0},
-}
+def _adaptation_defaults(prior_scale: float) -> dict[str, dict[str, Any]]:
+    return {
+        "mfvi": {"objective": "full", "temperature": 1e-8, "prior_scale": prior_scale},
+        "sgld": {"step_noise": 0.3, "weight_decay": 10.0},
+        "mc-dropout": {"dropout": 0.002, "weight_decay": 10.0},
+    }
+
+
 _ADAPTATION_BOXES: dict[str, Box] = {
     "mfvi": {"temperature": (1e-10, 1e-4), "prior_scale": (1e-3, 10)},
     "sgld": {"step_noise": (0.03, 30), "weight_decay": (0.1, 1000)},
@@ -47,17 +50,17 @@ _ADAPTATION_BOXES: dict[str, Box] = {
 
 PRESETS = {
     "fast": Preset(
-        Adaptation(PHANTOMS, crop=96, learning_rate=2e-4, surveys=8),
+        Adaptation(PHANTOMS, crop=96, learning_rate=2e-4, surveys=8, share=0.85),
         56,
         restoration=Restoration(REFINER, rounds=8, learning_rate=2e-5, surveys=7),
-        defaults=_ADAPTATION_DEFAULTS,
+        defaults=_adaptation_defaults(prior_scale=0.03),
         boxes=_ADAPTATION_BOXES,
     ),
     "best": Preset(
-        Adaptation(PHANTOMS, crop=128, learning_rate=2e-4, surveys=24),
-        200,
+        Adaptation(PHANTOMS, crop=96, learning_rate=2e-4, surveys=16, share=0.7, kernel_rate=0.005),
+        500,
         restoration=Restoration(REFINER, rounds=10, learning_rate=2e-5, surveys=15),
-        defaults=_ADAPTATION_DEFAULTS,
+        defaults=_adaptation_defaults(prior_scale=0.25),
         boxes=_ADAPTATION_BOXES,
     ),
     "untrained": Preset(
@@ -65,7 +68,7 @@ PRESETS = {
         400,
         restoration=UntrainedRestoration(DECODERS, kernel_rate=0.07, jitter=0.1),
         defaults={
-            "mfvi": {"objective": "full", "temperature": 1e-6, "prior_scale": 0.15},
+            "mfvi": {"objective": "full", "temperature": 1e-6, "prior_scale": 0.22},
             "sgld": {"step_noise": 2.9, "weight_decay": 0.04},
             "mc-dropout": {"dropout": 0.14, "weight_decay": 0.03},
         },

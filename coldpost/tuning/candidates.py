@@ -15,7 +15,8 @@ from coldpost.tuning.warp import Warp
 GRID = 41
 MOST_CANDIDATES = 4
 LEAST_DISTANCE = 0.036  # from a point that is already observed or chosen; more than a cell's diagonal
-_DISCREPANCY = 0.25  # between a short trial and a full fit, as a share of the distance from the best score
+_CORNERS, _CORNER = np.array([(0, 0), (0, 1), (1, 0), (1, 1)]), 0.25
+_DISCREPANCY, _REACH = 0.6, 0.15  # in standard deviations of the scores; a share of the box
 
 Merit = Callable[[torch.Tensor], torch.Tensor]
 
@@ -50,12 +51,22 @@ def propose(
     mean, deviation, merit = (each.numpy().reshape(GRID, GRID) for each in (*moments, acquire(*moments, best)))
     deviation = (warp.undo(mean + deviation) - warp.undo(mean - deviation)) / 2
     if are_short.any():
-        is_known = _distances(cells, points[~are_short]).reshape(GRID, GRID) == 0
-        deviation = np.hypot(deviation, _DISCREPANCY * (best - warp.undo(mean)) * ~is_known)
+        deviation = np.hypot(deviation, _discrepancy(cells, points[~are_short], scores))
     surface = Surface(warp.undo(mean), deviation, np.exp(merit) if acquisition == "ei" else warp.undo(merit))
     if published:
         return surface, _local_maxima(lambda at: acquire(*surrogate(at), best), points, cells, merit, surface)
-    return surface, _believed_batch(surrogate, lambda at: acquire(*surrogate(at), best), points, cells)
+    # The GP knows least in the corners, but a trial there tells it least about the rest.
+    is_open = (_distances(cells, _CORNERS) > _CORNER) | (_distances(cells, points[[scores.argmax()]]) < _CORNER)
+    return surface, _believed_batch(surrogate, lambda at: acquire(*surrogate(at), best), points, cells[is_open])
+
+
+def _discrepancy(cells: Array, full: Array, scores: Array) -> Array:
+    """(GRID, GRID): how far a full fit may be from what short trials suggest, given the points of the `full` ones.
+
+    It grows with the distance from those, and four times as fast along the second axis, which a fit is slow to follow.
+    """
+    distances = _distances(cells * (0.25, 1), full * (0.25, 1)).reshape(GRID, GRID)
+    return _DISCREPANCY * scores.std() * np.minimum(distances / _REACH, 1)
 
 
 def _believed_batch(surrogate: Surrogate, merit_at: Merit, points: Array, cells: Array) -> list[Array]:

@@ -21,7 +21,8 @@ from coldpost.tuning.study import Axis, Study, Trial
 from coldpost.tuning.trials import Studies, TrialRunner
 
 _PAPER_POINTS = [(4e-8, 0.01), (4e-8, 0.1), (4e-6, 0.01), (4e-6, 0.1)]
-STARTS = list(itertools.product((0.25, 0.7), (0.3, 0.75)))
+_STARTS = list(itertools.product((0.25, 0.7), (0.3, 0.75)))
+_SHORT_STARTS = [(0.2, 0.15), (0.85, 0.6)]  # on either side of the two shared fits
 _NARROWEST = 2  # the ratio of an axis's ends; trials have three digits
 _NEGLIGIBLE = 0.03  # dB, or points
 _LAST_FITS = 3  # at most: the best short trial in full, a repeat or two, and the picture
@@ -131,7 +132,7 @@ class Search:
         return (yield from trials.run(study, [*map(Trial.in_full, chosen), *beside]))
 
     def _first_study(self) -> Study:
-        """The current settings are always tried. They and the shared fits take the place of the nearest starts."""
+        """The current settings are always tried. Among independent trials, they replace the nearest start."""
         settings, has_reference = self.settings, self.problems[0].reference is not None
         first, second = (Axis(name, *bounds) for name, bounds in (search_box(settings) | (self.box or {})).items())
         as_published = (settings.preset, settings.method, self.box) == ("paper", "mfvi", None)
@@ -149,16 +150,13 @@ class Search:
             doubts=tuple(doubt for problem in self.problems for doubt in problem.noise.doubts),
             regions=tuple(telling_region(problem) if self.continues else None for problem in self.problems),
         )
-        if self.continues:
-            study = _with_shared_trials(study, defaults)
-        points = _PAPER_POINTS if as_published else [(first.from_unit(x), second.from_unit(y)) for x, y in STARTS]
-        for trial in study.trials:
-            here = study.position(trial.values)
-            distances = {(x, y): math.dist(here, (first.to_unit(x), second.to_unit(y))) for x, y in points}
-            nearest = min(points, key=distances.__getitem__)
-            if distances[nearest] <= LEAST_DISTANCE or (not as_published and all(0 <= each <= 1 for each in here)):
-                points = [point for point in points if point != nearest]
-        return study.with_points(points)
+        starts = [(first.from_unit(x), second.from_unit(y)) for x, y in (_SHORT_STARTS if self.continues else _STARTS)]
+        points, here = _PAPER_POINTS if as_published else starts, study.position(current)
+        distances = {(x, y): math.dist(here, (first.to_unit(x), second.to_unit(y))) for x, y in points}
+        nearest, is_inside = min(points, key=distances.__getitem__), all(0 <= each <= 1 for each in here)
+        if distances[nearest] <= LEAST_DISTANCE or (is_inside and not (as_published or self.continues)):
+            points = [point for point in points if point != nearest]
+        return (_with_shared_trials(study, defaults) if self.continues else study).with_points(points)
 
 
 def _with_shared_trials(study: Study, defaults: dict[str, float]) -> Study:

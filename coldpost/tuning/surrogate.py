@@ -11,7 +11,7 @@ from torch import Tensor
 _LENGTH_SCALE = 0.3
 _GRAIN = 0.015  # the length scale of chance: less than the distance between any two trials
 _JITTER = 1e-8
-_FITTING_STEPS = 60
+_FITTING_STEPS = 40
 _UNSEEN = -1.5  # the prior mean, in standard deviations: a search gathers its trials where the scores are high
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Generator
 from dataclasses import replace
-from statistics import fmean, median
+from statistics import fmean
 
 from coldpost.fitting.batch import other_seed, run_all
 from coldpost.fitting.problem import Problem
@@ -82,9 +82,9 @@ class TrialRunner:
 
 
 def _bar(study: Study) -> float:
-    """Half way through, a trial is hopeless if it is twice as far behind as the median one."""
+    """Half way through, a trial is hopeless if it is behind the average of those before it."""
     scores = [trial.score or 0 for trial in study.finished]
-    return 2 * median(scores) - max(scores) if len(scores) > 3 else -math.inf
+    return fmean(scores) if len(scores) > 3 else -math.inf
 
 
 def _mean_curve(curves: list[Progress]) -> Progress | None:

@@ -29,6 +29,8 @@ class Adaptation:
     crop: int
     learning_rate: float
     surveys: int
+    share: float
+    """Of the adapted network in the estimate. The prior has the rest: their errors partly cancel."""
     kernel_rate: float = 0.0
     """Muon's. Without, Adam moves the kernels too."""
 
@@ -95,9 +97,10 @@ class _Recipe:
             self.survey(list(ensemble).copy)
 
     def estimate(self) -> Estimate:
-        """The error that the pre-trained network expects of its own estimate, and the posterior's spread."""
+        """The variance is the error that the prior expects, the posterior's spread, and the square of the change."""
         noisy, deviation, _ = self._scene
         change = without_inversion(self.state.mean - self._anchor, noisy - self._anchor, deviation)
+        change.mul_(self._design.share)
         variance = change.square().add_(self._anchor_variance).add_(self.state.variance)
         mean = change.add_(self._anchor)
         maps = (
