@@ -13,6 +13,7 @@ import pandas as pd
 from benchmarks.data import CONDITIONS, NAMES, clean_image, noisy_image, peers
 from benchmarks.kept_fits import remembering
 from benchmarks.real_noise import Case, real_cases, rms
+from benchmarks.rival import run_bm3d
 from coldpost.evaluation import metrics
 from coldpost.evaluation.peers import best_blur, best_total_variation
 from coldpost.fitting.batch import run_all
@@ -59,8 +60,6 @@ def table_of(preset: str) -> pd.DataFrame:
 
 
 def measure_peers(condition: str, name: str) -> dict[str, object]:
-    from benchmarks.rival import run_bm3d
-
     clean = clean_image(name)
     noisy = noisy_image(clean, condition)
     problem = Problem.of(as_image(noisy), as_image(clean))

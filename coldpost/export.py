@@ -112,11 +112,11 @@ def derivation(result: Result, image: Image) -> str:
     }
     listed = ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None)
     caution = " It came with warnings: see its JSON file." if result.warnings else ""
-    caution = f" The fit was continued: {history_of(result)}.{caution}" if result.settings.earlier else caution
+    history = f" The fit was continued: {history_of(result)}." if result.settings.earlier else ""
     verb, caution = ("Restored", f" {result.operator.caution}{caution}") if result.operator else ("Denoised", caution)
     return (
         f"{verb} by coldpost {version('coldpost')} after {result.progress.step} steps ({listed}).{caution} "
-        "Research use only."
+        f"Research use only.{history}"
     )
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coldpost.errors import SettingsError
-from coldpost.fitting.presets import label_of, prior_of, resolve, search_box
+from coldpost.fitting.presets import prior_of, resolve, search_box
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.inference.base import Posterior
@@ -59,11 +59,13 @@ def hyperparameters(settings: Settings) -> dict[str, float]:
 
 
 def history_of(result: Result) -> str:
-    """Such as "400 steps of MFVI T=1e-06 σ=0.15, then 60 steps of MFVI T=1e-05 σ=0.15"."""
-    return ", then ".join(
-        f"{min(end, result.progress.step) - stage.first_step} steps of {label_of(stage)}"
+    """Such as "400 steps with temperature 1e-06 and prior_scale 0.22, then 40 with ...", in ASCII for file headers."""
+    parts = [
+        f"{min(end, result.progress.step) - stage.first_step} {'' if stage.earlier else 'steps '}with "
+        + " and ".join(f"{name} {value:g}" for name, value in hyperparameters(stage).items())
         for stage, end in stages_of(result.settings)
-    )
+    ]
+    return ", then ".join(parts)
 
 
 def check_continues(start: Result, problem: Problem, settings: Settings) -> None:

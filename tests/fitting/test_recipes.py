@@ -5,17 +5,18 @@ from threading import Event
 import numpy as np
 import pytest
 import torch
-from scipy import stats
+from scipy import ndimage, stats
 
 from coldpost.fitting.presets import PRESETS
-from coldpost.fitting.recipes.decoding import Decoding
-from coldpost.fitting.recipes.restraint import restrained
+from coldpost.fitting.recipes.restraint import without_inversion
 from coldpost.images.image import as_image
 from coldpost.inference.muon import orthogonalised
 from coldpost.networks.hourglass import Hourglass
 from coldpost.networks.pyramid import Pyramid
 from coldpost.physics.measurement import Measurement
 from coldpost.physics.noise import Noise
+from coldpost.physics.spectrum import blurred_spectrum
+from coldpost.physics.streaks import streaked
 from tests.support import rms
 
 
@@ -50,28 +51,43 @@ def test_the_papers_likelihood_is_the_gaussians(monkeypatch):
     assert recipe.mean_nll(torch.tensor([0.4, 1.5])).item() == pytest.approx(expected, rel=1e-4)
 
 
-def test_the_untrained_likelihood_is_least_at_the_level_behind_the_clipping(monkeypatch):
-    pixels = np.random.default_rng(0).normal(0.3, 1, (128, 128)).clip(0)
-    recipe, measurement = begun("untrained", pixels, Noise((0,), (1,), floor=0))
-    monkeypatch.setattr(Decoding, "outputs", lambda _, level: level.expand(1, 128, 128))
-    level, clipped = torch.tensor(measurement.working(0.5), requires_grad=True), pixels == 0
+def test_skewed_noise_gives_a_network_no_reason_to_keep_the_long_tail(monkeypatch):
+    """On a flat image all of the input is noise, so a term in its square must not lower the loss."""
+    pixels = (np.random.default_rng(0).gamma(25, size=(256, 256)) - 25) / 5
+    recipe, _ = begun("fast", pixels, Noise((0,), (1,)))
+    mean = recipe._scene.noisy.mean()
 
-    def censored_nll(mean):
-        return -np.where(clipped, stats.norm.logcdf(0, mean), stats.norm.logpdf(pixels, mean)).mean()
+    def forward(_, share, noisy, deviation, spectrum):
+        values = (noisy - mean) / deviation
+        return values - share * (values**2 - 1), None
 
-    (gradient,) = torch.autograd.grad(recipe.mean_nll(level), level)
-    assert gradient.item() == pytest.approx((censored_nll(0.501) - censored_nll(0.499)) / 0.002, rel=0.01)
+    monkeypatch.setattr(Pyramid, "forward", forward)
+    shares, losses = np.linspace(-0.1, 0.1, 21), 0
+    for _ in range(20):
+        recipe.draw()
+        losses += np.array([recipe.mean_nll(torch.tensor(share)).item() for share in shares])
+    assert abs(shares[losses.argmin()]) < 0.03  # with symmetric draws, 0.1
 
 
-def test_a_change_along_the_residual_is_dropped_a_small_one_kept_and_a_large_one_bounded():
+def test_streaks_follow_the_example_from_place_to_place_and_keep_the_variance():
+    rng = np.random.default_rng(0)
+    noise, *halves = rng.standard_normal((3, 96, 96))
+    example = np.hstack([ndimage.gaussian_filter1d(half, 2, axis)[:, :48] for axis, half in enumerate(halves)])
+    drawn = streaked(noise, blurred_spectrum(0), example)
+    for axis, half in enumerate((drawn[:, :32], drawn[:, 64:])):
+        assert rms(np.diff(half, axis=axis)) < 0.8 * rms(np.diff(half, axis=1 - axis))
+        assert rms(half) == pytest.approx(1, abs=0.1)
+    assert rms(streaked(noise, blurred_spectrum(0), halves[0]) - noise) < 0.1
+
+
+def test_a_change_along_the_residual_is_dropped_and_any_other_kept():
     residual, other = torch.randn(2, 96, 96, generator=torch.Generator().manual_seed(0))
 
     def kept(change):
-        return rms(restrained(change, residual.clone(), torch.ones(96, 96), torch.ones(96, 96)).numpy())
+        return rms(without_inversion(change, residual.clone(), torch.ones(96, 96)).numpy())
 
     assert kept(-0.1 * residual) < 0.01
-    assert kept(0.1 * other) == pytest.approx(0.1, rel=0.05)
-    assert max(kept(size * other) for size in (0.3, 0.5, 1, 100)) < 0.23
+    assert [kept(size * other) for size in (0.1, 10)] == pytest.approx([0.1, 10], rel=0.05)
 
 
 def test_orthogonalising_evens_out_the_singular_values():

@@ -7,7 +7,11 @@ import coldpost
 from coldpost import Settings
 from coldpost.errors import DivergedError
 from coldpost.fitting.loop import Training
+from coldpost.fitting.problem import Problem
+from coldpost.images.image import as_image
+from coldpost.physics.hints import Hints
 from coldpost.settings import SearchSettings
+from coldpost.tuning.region import telling_region
 from coldpost.tuning.search import Search
 from tests.support import final, with_noise
 
@@ -22,7 +26,36 @@ def test_a_trial_scores_the_mean_over_the_images(chest):
     ]
     assert study.best.score == pytest.approx(np.mean(scores))
     assert len(study.surfaces) == 2
-    assert 5 <= len(study.finished) == len(study.trials) <= 8
+    assert len(study.finished) == len(study.trials) == 8
+    assert study.result.score == pytest.approx(scores[0])
+
+
+def test_the_winner_is_a_full_fit_of_the_image_itself_and_an_interrupted_search_ends_the_same(small, scheduler):
+    blind, settings = replace(small, reference=None), Settings("untrained", temperature=1e-3, iterations=20)
+    search = Search((blind,), settings, SearchSettings(steps=1))
+    *_, study = studies = list(search.run(scheduler.runner()))
+    best = search.settings_at(study.best.values)
+    assert sum(trial.is_short for trial in study.trials) == len(study.trials) - 4 == 5
+    assert study.best.score == final(blind.split(0), best).score > study.current.score
+    np.testing.assert_array_equal(study.result.mean, final(blind, best).mean)
+    *_, resumed = search.run(scheduler.runner(), next(each for each in studies if each.surfaces))
+    assert [trial.score for trial in resumed.trials] == [trial.score for trial in study.trials]
+
+
+def test_a_search_that_cannot_gain_says_so_and_stops(chest):
+    study = coldpost.tune(with_noise(chest[40:104, 40:104]), reference=chest[40:104, 40:104], iterations=10)
+    assert len(study.surfaces) == 2
+    assert "stopped early" in study.verdict()[-1]
+
+
+def test_on_a_large_image_it_picks_the_anatomy_and_not_a_hard_edge(chest):
+    pixels = np.zeros((600, 700))
+    pixels[:, :130], pixels[320:576, 400:641] = 5, chest
+    problem = Problem.of(as_image(with_noise(pixels, 0.02)), hints=Hints(0.02, 0))
+    region = telling_region(problem)
+    assert (region.height, region.width) == (256, 256)
+    assert max(abs(region.top - 320), abs(region.left - 392)) <= 24
+    assert telling_region(replace(problem, region=region)) is None
 
 
 @pytest.mark.parametrize(
@@ -46,7 +79,7 @@ def test_a_diverging_fit_does_not_end_the_search(small, scheduler, monkeypatch):
     monkeypatch.setattr(Training, "advance", fragile)
     settings, box = Settings(temperature=1e-8, iterations=2), {"temperature": (1e-10, 1e-4)}
     *_, study = Search((small,), settings, SearchSettings(steps=1), box).run(scheduler.runner())
-    assert [trial.state for trial in study.trials[:4]] == ["finished", "finished", "diverged", "diverged"]
+    assert [trial.state for trial in study.trials[:4]] == ["finished", "finished", "finished", "diverged"]
     assert len(study.surfaces) == 2
 
 
@@ -57,17 +90,18 @@ def test_the_paper_preset_searches_as_published(small, scheduler):
         (t, s) for t in (4e-8, 4e-6) for s in (0.01, 0.1)
     }
     assert study.published
+    assert not any(trial.is_short or trial.is_shared for trial in study.trials)
     assert (study.current.temperature, study.current.prior_scale, study.from_defaults) == (6e-7, 1.5e-2, True)
 
 
-def test_the_current_settings_are_tried_with_three_seeds_in_a_box_that_is_set(small, scheduler):
+def test_the_current_settings_are_tried_with_two_seeds_in_a_box_that_is_set(small, scheduler):
     settings, box = Settings(temperature=3e-8, prior_scale=0.2, iterations=3), {"prior_scale": (1, 8)}
     search = Search((small,), settings, SearchSettings(steps=0), box)
     *_, study = studies = list(search.run(scheduler.runner()))
-    scores = [final(small, replace(settings, seed=seed)).score for seed in range(3)]
+    scores = [final(small, replace(settings, seed=seed)).score for seed in range(2)]
     assert (study.current.score, study.from_defaults) == (scores[0], False)
     assert study.spread == pytest.approx(np.std(scores, ddof=1))
-    assert study.gain == max(trial.score for trial in study.trials) - scores[0]
+    assert study.gain == max(trial.score for trial in study.trials if not trial.is_short) - scores[0]
     assert [1 <= trial.prior_scale <= 8 for trial in study.trials] == [False, True, True, True, True]
     fractions = [search.fraction(each) for each in studies]
     assert fractions == sorted(fractions)

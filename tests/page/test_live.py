@@ -1,0 +1,102 @@
+"""The sliders, and the search's picture, with real fits."""
+
+import numpy as np
+import pytest
+
+import coldpost
+from coldpost.jobs.service import Service
+from coldpost.jobs.store import Store
+from coldpost_app.plots.curves import changes_in
+from coldpost_app.state.session import Session
+from coldpost_app.views.tune import TuneView
+from tests.page.user import User, npy, scene
+from tests.support import wait_until
+
+
+@pytest.fixture
+def user(data_dir):
+    user = User(Service(Store(data_dir), "cpu"))
+    user.enter(preset="untrained", iterations=10)
+    yield user
+    user.session.service.close()
+
+
+def settle(user):
+    wait_until(lambda: user.session.advance() or not user.session.is_changing)
+    return user.result and user.result.outcome
+
+
+def curves(user):
+    history = user.session.history
+    return history.curves(history.result(user.session.setup).card)
+
+
+def test_quick_moves_count_as_one_and_the_curve_goes_on_after_a_reload_too(user):
+    user.run()
+    for name, text in ("temperature", "1e-4"), ("prior_scale", "1"), ("temperature", "1e-5"):
+        user.do(Session.slide, name, text, wait=False)
+    assert settle(user).progress.step == 11
+    assert len(coldpost.list_runs()) == 2
+    user = user.reopened(user.result)
+    user.do(Session.slide, "prior_scale", "2")
+    result = settle(user)
+    (curve,) = curves(user)
+    assert changes_in(curve.settings) == [(10, "T=1e-05 σ=1"), (11, "σ=2")]
+    np.testing.assert_array_equal(result.mean, coldpost.denoise(scene(0), **vars(result.settings)).mean)
+
+    assert user.run().outcome.settings.earlier == ()
+    assert [curve.number for curve in curves(user)] == [1, 2]
+
+
+def test_a_move_during_a_run_takes_over_and_stop_stops_it(user):
+    user.enter(iterations=280)
+    user.do(Session.start, "denoise")
+    wait_until(lambda: user.result)
+    user.do(Session.slide, "temperature", "1e-5")
+    wait_until(lambda: user.result.outcome.settings.temperature == 1e-5)
+    user.do(Session.slide, "temperature", "1e-7", wait=False)
+    user.do(Session.stop)
+    result = settle(user)
+    assert 0 < result.settings.first_step < result.progress.step < result.progress.iterations == 280
+    assert [record.state for record in coldpost.list_runs()] == ["stopped"] * 2
+
+
+def test_denoise_straight_after_a_move_starts_afresh(user):
+    user.run()
+    user.do(Session.slide, "temperature", "1e-5")
+    user.do(Session.start, "denoise")
+    result = settle(user)
+    assert (result.settings.earlier, result.settings.temperature, result.progress.step) == ((), 1e-5, 10)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda user: user.upload(npy(scene(1))),
+        lambda user: user.enter(seed=1),
+        lambda user: user.enter(noise_level=3),
+        lambda user: user.enter(region="0, 0, 32, 32"),
+        lambda user: user.enter(iterations="many"),
+    ],
+)
+def test_nothing_goes_on_once_anything_else_has_changed(user, change):
+    user.run()
+    change(user)
+    user.do(Session.slide, "temperature", "1e-5")
+    settle(user)
+    assert len(coldpost.list_runs()) == 1
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_apply_shows_the_searchs_picture_unless_the_sidebar_would_give_another(user, seed):
+    user.enter(steps=0)
+    study = user.run("tune").outcome
+    user.enter(seed=seed)
+    user.press(TuneView, "Apply the best")
+    if seed:
+        assert settle(user) is None
+        assert "press Denoise" in user.message
+    else:
+        assert settle(user) is study.result
+        assert user.session.view == "denoise"
+        np.testing.assert_array_equal(coldpost.open_run(user.result.record.id).outcome.mean, study.result.mean)
