@@ -27,7 +27,8 @@ class Start:
     prior_mean: Tensor
     offset: Tensor
     """The first weights, less the prior's mean."""
-    pixels: int
+    pixels: float
+    """The N in the prior's variance."""
     learning_rate: float
     rho: float = -3.0
     """Where the curvature is not known, MFVI's spreads start near softplus(rho)."""

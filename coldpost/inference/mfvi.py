@@ -16,6 +16,8 @@ from coldpost.inference.base import Box, Method, Posterior, Start
 from coldpost.inference.objectives import OBJECTIVES, kl_to_prior
 from coldpost.settings import Settings
 
+_STIFFENING = 300  # κ: the curvature h grows as the weights spread; a network ceases to work at about s = 0.03
+
 
 class Mfvi(Method):
     label = "MFVI"
@@ -33,8 +35,9 @@ class Mfvi(Method):
         self._noise = torch.empty_like(start.offset)
         if start.curvature is None:
             self.rho = torch.empty_like(start.offset).normal_(start.rho, 0.1, generator=generator)
-        else:  # the optimum for a quadratic loss, so that T acts from the first step
-            self.rho = _rho_of((start.curvature / settings.temperature + 1 / self._prior_variance).rsqrt())
+        else:  # at their optimum, so that T acts from the first step: 1/s² = (h + κs²)/T + 1/the prior's variance
+            half = (start.curvature / settings.temperature + 1 / self._prior_variance) / 2
+            self.rho = _rho_of((half + half.hypot(half.new_tensor(_STIFFENING / settings.temperature).sqrt())).rsqrt())
         rate = start.spread_rate or start.learning_rate
         self.groups.append({"params": [self.rho.requires_grad_()], "lr": rate, "weight_decay": 0.0})
 

@@ -17,7 +17,7 @@ from torch import Tensor
 @dataclass(frozen=True)
 class Objective:
     likelihood_weight: float
-    prior_variance: Callable[[float, float, int], float]
+    prior_variance: Callable[[float, float, float], float]
     """From T, σ and N."""
     divergence: Callable[[Tensor, Tensor, float], Tensor]
     """For each weight, from q's mean and standard deviation and the prior's variance."""
