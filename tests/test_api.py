@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pydicom
@@ -71,10 +70,9 @@ def test_a_result_that_fits_the_noise_says_so(chest):
 
 
 def test_the_example_shows_the_cold_posterior_effect(chest):
-    """Its variants on a quarter of the side, with N·T kept."""
+    """Its variants on a quarter of the side. The untrained preset's T and σ do not depend on the size."""
     clean, variants = chest[40:104, 40:104], example().variants
-    scaled = [replace(each, temperature=each.temperature and 16 * each.temperature) for each in variants]
-    table = coldpost.compare(coldpost.add_noise(as_image(clean), 0.1), reference=clean, variants=scaled, seeds=1)
+    table = coldpost.compare(coldpost.add_noise(as_image(clean), 0.1), reference=clean, variants=variants, seeds=1)
     plain, warm, tempered, cold = (entry.measures for entry in table.entries)
     assert plain["best_psnr"] > plain["final_psnr"] + 1
     assert tempered["final_psnr"] > max(plain["final_psnr"], cold["final_psnr"]) + 1
@@ -162,6 +160,8 @@ def test_the_error_in_a_real_ct_phantom_is_halved(external):
     assert after < before / 2
 
 
-def test_the_untrained_preset_refuses_a_large_image_with_advice():
+def test_a_preset_that_draws_the_whole_image_refuses_a_large_one_and_untrained_takes_it():
+    noisy = np.random.default_rng(0).normal(size=(1030, 1030))
     with pytest.raises(coldpost.ColdpostError, match=r"at most 1,048,576 pixels.*a region"):
-        coldpost.denoise(np.random.default_rng(0).normal(size=(1030, 1030)), preset="untrained")
+        coldpost.denoise(noisy, preset="mini")
+    assert rms(coldpost.denoise(noisy, preset="untrained", iterations=2).mean) < 0.7

@@ -200,7 +200,7 @@ def variant_of(choice: str | Mapping[str, Any] | Settings, shared: Settings) -> 
 
 def example() -> Comparison:
     """The paper's claim: no posterior, one too warm (1/N), one well tempered, and one too cold with a wide prior."""
-    pairs = (1.6e-5, 0.22), (1e-6, 0.22), (1e-8, 3.0)
+    pairs = (1.6e-5, 0.22), (3e-7, 0.22), (1e-8, 3.0)
     tempered = (Settings("untrained", temperature=temperature, prior_scale=scale) for temperature, scale in pairs)
     return Comparison(
         Problem.simulated(read_sample(EXAMPLE_SAMPLE).shrunk(EXAMPLE_SIZE), EXAMPLE_NOISE),

@@ -68,7 +68,7 @@ PRESETS = {
         400,
         restoration=UntrainedRestoration(DECODERS, kernel_rate=0.07, jitter=0.1),
         defaults={
-            "mfvi": {"objective": "full", "temperature": 1e-6, "prior_scale": 0.22},
+            "mfvi": {"objective": "full", "temperature": 3e-7, "prior_scale": 0.22},
             "sgld": {"step_noise": 2.9, "weight_decay": 0.04},
             "mc-dropout": {"dropout": 0.14, "weight_decay": 0.03},
         },

@@ -48,7 +48,7 @@ def test_a_quota_refuses_new_runs_and_deletes_none(service, small, data_dir):
     assert service.store.usage().used == used
     service.store.quota = int(2.2 * used)
     finished(service.submit(Denoising(small, Settings("mini", iterations=2))))
-    with pytest.raises(ColdpostError, match=r"take \S+ kB of \S+ kB, which leaves no room"):
+    with pytest.raises(ColdpostError, match=r"take \S+ MB of \S+ MB, which leaves no room"):
         service.run_command(Denoising(small, QUICK))
     assert len(service.records()[0]) == 2
     service.delete(first.record.id)

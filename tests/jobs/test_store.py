@@ -105,7 +105,7 @@ def test_an_id_cannot_name_a_path(data_dir, run_id):
 def test_a_damaged_or_newer_run_is_reported_beside_the_rest(service, small):
     good, broken, newer = (finished(service.submit(Denoising(small, QUICK))).record.id for _ in range(3))
     (service.store.folder(broken) / "run.json").write_text("{")
-    (service.store.folder(newer) / "run.json").write_text(json.dumps({"format": 3}))
+    (service.store.folder(newer) / "run.json").write_text(json.dumps({"format": 4}))
     records, damaged = service.records()
     assert [record.id for record in records] == [good]
     assert "damaged" in damaged[broken]
