@@ -20,6 +20,7 @@ from coldpost.physics.spectrum import ACROSS, DOWN, FREQUENCY
 _SCALES = ((0.3, 4), (0.165, 4), (0.09, 4), (0.05, 4), (0.015, 1))  # the lower edge in cycles a pixel; orientations
 _BANDS = sum(orientations for _, orientations in _SCALES)
 _FINE_BANDS = 8
+_LARGEST_NOISE = 5  # in a band's own deviations; a gate that leaks at a strong edge can do no more harm
 _WIDTH, _COARSE_WIDTH = 24, 32
 
 
@@ -55,14 +56,16 @@ class Shrinkage:
 
         gains = _gains(noisy.device)
         bands = (filtered(noisy, gains) / deviation).contiguous(memory_format=torch.channels_last)
-        maps = convolve(_features(bands, ((spectrum + 0.02) * gains**2).mean((2, 3), keepdim=True).sqrt()))
+        noise = ((spectrum + 0.02) * gains**2).mean((2, 3), keepdim=True).sqrt()
+        maps = convolve(_features(bands, noise))
         maps = maps + convolve(maps.relu())
         coarse = convolve(maps.relu(), stride=2)
         coarse = coarse + convolve(convolve(coarse.relu()).relu_())
         maps = maps + enlarge(convolve(coarse))
         removed = torch.sigmoid(2 * convolve(maps + convolve(maps.relu()).relu_()))
         variance = 1 - (removed.detach() * (spectrum * gains).mean((2, 3), keepdim=True)).sum(1, keepdim=True)
-        return (enlarge(removed) * bands).sum(1, keepdim=True), enlarge(variance).clamp(min=1e-6).log()
+        removable = bands.clamp(-_LARGEST_NOISE * noise, _LARGEST_NOISE * noise)
+        return (enlarge(removed) * removable).sum(1, keepdim=True), enlarge(variance).clamp(min=1e-6).log()
 
 
 def _features(bands: Tensor, noise: Tensor) -> Tensor:

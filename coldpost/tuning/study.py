@@ -160,7 +160,7 @@ class Study:
         def amount(value: float) -> str:
             return f"{value:.2f} {'points' if unit == '%' else unit}".strip()
 
-        settled = ["No other setting did better, so the search stopped early."] * self.is_settled
+        settled = ["The scores are level around it, so the search stopped early."] * self.is_settled
         seeds = "" if spread is None else f"; seeds alone differ by ±{amount(spread)}"
         if gain <= max(2 * (spread or 0), _LEAST_GAIN):
             return (f"The best trial is no better than {current}: it gains {amount(gain)}{seeds}.", *settled)

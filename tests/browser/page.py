@@ -65,6 +65,9 @@ class Page:
         self.field(label).fill(str(value))
         self.field(label).press("Enter")
 
+    def slide(self, label, power):
+        self.field(f"{label} slider").fill(str(power))
+
     def set(self, **settings):
         """Fields of the folded settings, by label."""
         self.click("▸ More settings")
@@ -95,7 +98,7 @@ class Page:
         return self.figure(
             name,
             "plot.renderers[0].data_source.data.image.map((image) => [image.shape[1], image.reduce((a, b) => a "
-            "+ b)])[0]",
+            "+ (b || 0), 0)])[0]",
         )
 
     def curve_lengths(self, name="curves"):

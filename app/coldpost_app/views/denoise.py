@@ -15,7 +15,7 @@ from coldpost.settings import STRENGTH, Spec
 from coldpost_app import text
 from coldpost_app.components.form import Control
 from coldpost_app.plots.curves import Curve, CurvePlot, changes_in
-from coldpost_app.plots.maps import MAPS, Drawn, Wanted, draw, maps_of
+from coldpost_app.plots.maps import MAPS, Drawn, Scale, Wanted, draw, maps_of
 from coldpost_app.plots.pictures import Picture, Viewport
 from coldpost_app.plots.theme import SERIES
 from coldpost_app.plots.wipe import Wipe
@@ -60,6 +60,7 @@ class DenoiseView(View):
         self._curves = CurvePlot(name="curves", sizing_mode="stretch_both")
         self._drawer: Follower[Wanted, Drawn] = Follower(draw)
         self._run_id, self._chosen_map, self._sample = "", "Expected error", 0
+        self._held_scale: tuple[str, Scale] | None = None
         self._window = Window(self.session)
         self._wipe, self._wipes = Wipe(self._input, self._output), False
         first, *beside = (pn.pane.Bokeh(each.figure, css_classes=["shrinks"]) for each in pictures)
@@ -258,10 +259,17 @@ class DenoiseView(View):
             self._output.show(drawn.picture, placed, image.slope, image.intercept)
             is_behind = made_for.sample != wanted.sample  # a scan's plausible images take seconds
             self._output.figure.title.update(text="Drawing…" if is_behind else drawn.title)
-            self._map.set_scale(drawn.scale, image.units)
+            self._map.set_scale(self._steady(drawn.scale, made_for), image.units)
             self._map.show(drawn.map, placed)
             self._map.figure.title.update(text=drawn.map_title)
         return None
+
+    def _steady(self, scale: Scale, made_for: Wanted) -> Scale:
+        """A fit that goes on keeps its map's colours while they serve, or a wider posterior would look the same."""
+        name, held = self._held_scale or ("", scale)
+        is_held = made_for.result.settings.earlier and name == made_for.map_name and 1 / 3 < scale[2] / held[2] < 3
+        self._held_scale = made_for.map_name, held if is_held else scale
+        return self._held_scale[1]
 
     def _show_curves(self, shown: Denoised) -> None:
         setup, (card, _, result) = self.session.setup, shown
