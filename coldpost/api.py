@@ -215,6 +215,8 @@ def _fitted(
         settings = resolve(Settings.of(vars(start.settings) | given))
         check_continues(start, problem, settings)
         settings = continued(start, hyperparameters(settings))
+        if start.score_name != problem.score_name:  # only one of the two has a reference
+            start = replace(start, progress=replace(start.progress, scores=(np.nan,) * len(start.progress.steps)))
     for result in fit(problem, settings, find_devices(device)[0], origin=Origin.of(start)):
         report(result)
     return result

@@ -47,7 +47,7 @@ def fit(
     stages, iterations = stages_of(settings), last_step(settings)
     try:
         for stage, end in stages if origin is None else stages[-1:]:
-            kept = checkpoint if stage is settings else None
+            kept = checkpoint if stage == settings else None  # it names no stage, so it serves the last
             with lane.active():
                 run = Training(problem.cropped, stage, device, stop, origin, iterations)
                 snapshot = run.snapshot() if kept is not None and run.restore(kept) else None

@@ -16,6 +16,7 @@ from coldpost.settings import Settings, Stage
 
 CONTINUATION = 0.1
 """Its steps, as a share of a full fit's."""
+_MOST_NAMED = 4  # stages; a DICOM description has little room
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ def history_of(result: Result) -> str:
         + " and ".join(f"{name} {value:g}" for name, value in hyperparameters(stage).items())
         for stage, end in stages_of(result.settings)
     ]
+    if len(parts) > _MOST_NAMED:
+        parts[1:-1] = [f"{len(parts) - 2} stages that its JSON file lists"]
     return ", then ".join(parts)
 
 
@@ -74,12 +77,12 @@ def check_continues(start: Result, problem: Problem, settings: Settings) -> None
     for name in Settings.specs():
         if name not in free and (then := getattr(start.settings, name)) != getattr(settings, name):
             raise SettingsError(f"A fit that goes on keeps its {name}, {then}; leave out start for a new fit.")
-    if start.posterior is None or start.prior != prior_of(problem, settings).id:
-        raise SettingsError("start cannot go on: it is a slice of a series, or is from another version of coldpost.")
     if start.noisy is None or not np.array_equal(start.noisy, problem.image.pixels, equal_nan=True):
         raise SettingsError("start is the result of another image; leave it out for a new fit.")
     if _described(start.operator) != _described(problem.operator) or start.noise != problem.noise:
         raise SettingsError("start was fitted with another noise or operator; leave it out for a new fit.")
+    if start.posterior is None or start.prior != prior_of(problem, settings).id:
+        raise SettingsError("start cannot go on: it is a slice of a series, or is from another version of coldpost.")
 
 
 def _described(operator: Operator | None) -> object:

@@ -70,7 +70,7 @@ class SeriesDenoising:
 
     @property
     def _shares(self) -> bool:
-        """A network that starts from random weights draws one picture, so it is fitted to each slice."""
+        """An untrained network takes no weight from another image, so it is fitted to each slice."""
         return isinstance(PRESETS[self.settings.preset].design, Adaptation)
 
     def on(self, problems: tuple[Problem, ...]) -> Self:

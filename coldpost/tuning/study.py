@@ -51,7 +51,7 @@ class Trial:
     """Whether short trials go on from its fit."""
     is_short: bool = False
     """Whether its score is that of a few steps from a shared fit, and so only an estimate of a full fit's."""
-    origin: int | None = None
+    parent: int | None = None
     """The number of that shared trial, once it has begun."""
 
     def __getattr__(self, name: str) -> float:
@@ -97,7 +97,7 @@ class Study:
     is_settled: bool = False
     """Whether it has ended early, as there was nothing to gain."""
     result: Result | None = field(default=None, repr=False)
-    """The best trial's fit of the image itself, or of the first of several. A finished search has it."""
+    """The best trial's fit of the image, or of a region that was given; of several, the first."""
 
     @property
     def region(self) -> Region | None:
@@ -130,8 +130,8 @@ class Study:
 
     @property
     def gain(self) -> float | None:
-        """The best score less that of the current settings."""
-        if self.current is None or self.current.score is None:
+        """The best score less that of the current settings, once they have had a full fit."""
+        if self.current is None or self.current.score is None or self.current.is_short:
             return None
         return (self.best.score or 0) - self.current.score
 
@@ -155,16 +155,18 @@ class Study:
         gain, spread, unit = self.gain, self.spread, self.score_name.partition("(")[2].removesuffix(")")
         if gain is None:
             has_diverged = self.current is not None and self.current.state == "diverged"
-            return (*([f"{current.capitalize()} diverged."] * has_diverged), *self._edges())
+            unknown = f"The gain over {current} is known once they have had a full fit."
+            fate = f"{current.capitalize()} diverged." if has_diverged else unknown
+            return (*[fate] * (self.current is not None), *self._edges())
 
         def amount(value: float) -> str:
             return f"{value:.2f} {'points' if unit == '%' else unit}".strip()
 
-        settled = ["The scores are level around it, so the search stopped early."] * self.is_settled
+        settled = ["A whole step found nothing better, so the search stopped early."] * self.is_settled
         seeds = "" if spread is None else f"; seeds alone differ by ±{amount(spread)}"
         if gain <= max(2 * (spread or 0), _LEAST_GAIN):
             return (f"The best trial is no better than {current}: it gains {amount(gain)}{seeds}.", *settled)
-        return (f"The best trial gains {amount(gain)} over {current}{seeds}.", *(settled or self._edges()))
+        return (f"The best trial gains {amount(gain)} over {current}{seeds}.", *settled, *self._edges())
 
     def with_points(self, points: list[tuple[float, float]]) -> "Study":
         """With pending trials at `points`, in the axes' own units."""

@@ -58,14 +58,14 @@ class TrialRunner:
         here = study.position(trial.values)
         distances = {number: math.dist(here, study.position(study.trials[number].values)) for number in self._shared}
         nearest = min(distances, key=distances.__getitem__, default=None)
-        return replace(trial, is_short=nearest is not None, origin=nearest)
+        return replace(trial, is_short=nearest is not None, parent=nearest)
 
     def _fit(self, study: Study, trial: Trial, index: int) -> Fit:
         problem = self._problems[index]
-        if trial.origin is None:
+        if trial.parent is None:
             settings = Settings.of(vars(self._settings) | trial.values)
             return Fit(problem, other_seed(settings, trial.number + 1) if trial.role == "repeat" else settings)
-        shared = self._shared[trial.origin][index]
+        shared = self._shared[trial.parent][index]
         bar = _bar(study) if len(self._problems) == 1 else -math.inf
         return Fit(problem, continued(shared, trial.values), origin=Origin.of(shared), bar=bar)
 

@@ -74,20 +74,27 @@ def test_stop_shows_without_waiting_for_the_next_slow_update(dashboard):
     dashboard.state("Denoising stopped")
 
 
-def test_a_search_streams_its_surfaces_and_its_best_can_be_applied(dashboard):
+def test_a_search_streams_its_surfaces_and_its_best_is_shown_and_goes_on_under_a_slider(dashboard):
     dashboard.field("Working size").select_option(label="64 px")
     dashboard.set(Iterations=30, Search_steps=2)
     dashboard.click("Find best T, σ")
     first = dashboard.until(lambda: len(found := dashboard.surfaces()) == 3 and all(found) and found)
     dashboard.state("Search finished")
     dashboard.until(lambda: all(now != then for now, then in zip(dashboard.surfaces(), first, strict=True)))
-    dashboard.click("Apply the best")
     best = dashboard.tab.locator("tr.marked td").all_inner_texts()
+    dashboard.click("Apply the best")
+    found = dashboard.until(lambda: dashboard.picture("denoised"))
     temperature = dashboard.tab.get_by_label("Temperature T", exact=True)
     dashboard.until(lambda: float(temperature.input_value()) == float(best[2]))
+    dashboard.slide("Temperature T", -3)
+    dashboard.until(lambda: dashboard.picture("denoised") != found)
+    dashboard.state("Denoising finished")
+    dashboard.tab.reload()
+    assert dashboard.until(lambda: dashboard.figure("marks", "plot.data.label")) == ["T=0.001"]
+    dashboard.view("Tune")
     dashboard.click_surface()
     dashboard.shows("The point you clicked")
-    dashboard.until(lambda: float(temperature.input_value()) != float(best[2]))
+    dashboard.until(lambda: float(temperature.input_value()) != 1e-3)
 
 
 def test_a_comparison_and_its_self_contained_report(dashboard, browser, tmp_path):

@@ -61,6 +61,11 @@ def test_its_settings_repeat_it_even_from_an_early_snapshot(clean, settings, cha
         assert repeated.progress.scores == result.progress.scores
 
 
+def test_a_curve_does_not_mix_two_kinds_of_score(clean, first):
+    scores = coldpost.denoise(with_noise(clean), reference=clean, start=first).progress.scores
+    assert np.isnan(scores).tolist() == [True] * len(first.progress.steps) + [False] * 2
+
+
 def test_a_restoration_goes_on_too(clean):
     data = with_noise(clean[::2, ::2], 0.01)
     start = coldpost.restore(data, Downsample(2), iterations=2)

@@ -1,12 +1,19 @@
 """The sliders, and the search's picture, with real fits."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
 import coldpost
+from coldpost.errors import StoppedError
+from coldpost.fitting.stages import Origin, continued
+from coldpost.images.series import SeriesFile
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
+from coldpost.jobs.work import Denoising
 from coldpost_app.plots.curves import changes_in
+from coldpost_app.state import actions
 from coldpost_app.state.session import Session
 from coldpost_app.views.tune import TuneView
 from tests.page.user import User, npy, scene
@@ -61,6 +68,16 @@ def test_a_move_during_a_run_takes_over_and_stop_stops_it(user):
     assert [record.state for record in coldpost.list_runs()] == ["stopped"] * 2
 
 
+def test_a_move_that_is_stopped_at_once_keeps_the_picture_after_a_reload(user):
+    first = user.run()
+    origin = Origin.of(first.outcome)
+    work = Denoising(first.work.problem, continued(first.outcome, {"temperature": 1e-5}), origin)
+    with patch("coldpost.jobs.scheduler.fit", side_effect=StoppedError):
+        user.do(Session.launch, work)
+        settle(user)
+    assert user.reopened(user.session.history.jobs[-1].run).result.record.id == first.record.id
+
+
 def test_denoise_straight_after_a_move_starts_afresh(user):
     user.run()
     user.do(Session.slide, "temperature", "1e-5")
@@ -77,9 +94,12 @@ def test_denoise_straight_after_a_move_starts_afresh(user):
         lambda user: user.enter(noise_level=3),
         lambda user: user.enter(region="0, 0, 32, 32"),
         lambda user: user.enter(iterations="many"),
+        lambda user: user.do(actions.upload_repeat, [SeriesFile("repeat.npy", data=npy(scene(2, deviation=30)))]),
     ],
 )
 def test_nothing_goes_on_once_anything_else_has_changed(user, change):
+    user.enter(noise_from="repeat")
+    user.do(actions.upload_repeat, [SeriesFile("repeat.npy", data=npy(scene(1)))])
     user.run()
     change(user)
     user.do(Session.slide, "temperature", "1e-5")

@@ -38,14 +38,16 @@ def test_the_winner_is_a_full_fit_of_the_image_itself_and_an_interrupted_search_
     assert sum(trial.is_short for trial in study.trials) == len(study.trials) - 4 == 5
     assert study.best.score == final(blind.split(0), best).score > study.current.score
     np.testing.assert_array_equal(study.result.mean, final(blind, best).mean)
-    *_, resumed = search.run(scheduler.runner(), next(each for each in studies if each.surfaces))
+    early = next(each for each in studies if each.surfaces)
+    assert (early.gain, early.current.is_short) == (None, True)
+    *_, resumed = search.run(scheduler.runner(), early)
     assert [trial.score for trial in resumed.trials] == [trial.score for trial in study.trials]
 
 
 def test_a_search_that_cannot_gain_says_so_and_stops(chest):
     study = coldpost.tune(with_noise(chest[40:104, 40:104]), reference=chest[40:104, 40:104], iterations=10)
     assert len(study.surfaces) == 2
-    assert "stopped early" in study.verdict()[-1]
+    assert "stopped early" in study.verdict()[1]
 
 
 def test_on_a_large_image_it_picks_the_anatomy_and_not_a_hard_edge(chest):

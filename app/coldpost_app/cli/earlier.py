@@ -10,6 +10,7 @@ from typing import Any
 from coldpost import export
 from coldpost.errors import ImageError
 from coldpost.fitting.problem import Problem
+from coldpost.fitting.stages import stages_of
 from coldpost.jobs import format_1
 from coldpost.jobs.work import Denoising
 from coldpost.physics.noise import Noise
@@ -56,6 +57,8 @@ def _are_same_settings(earlier: Description, work: Denoising) -> bool:
     """Each is what it would be now, or was left to its default both then and now."""
     (asked,) = work.request
     then = Settings.of(earlier["settings"])
+    if not earlier["finished"] and then in (stage.settings for stage in stages_of(work.settings)):
+        return True
     defaults = earlier.get("defaults") or asdict(format_1.resolved(Settings(then.preset, then.method)))
     return all(
         value == getattr(work.settings, name) or (getattr(asked, name) is None and value == defaults.get(name))

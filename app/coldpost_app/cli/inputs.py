@@ -103,10 +103,11 @@ def settings_from(values: dict[str, Any], saved: str | None, service: Service) -
         base = shelf.load(saved)
         if caveat := shelf.caveat(saved):
             say(caveat)
-    if values.get("preset", base.preset) != base.preset:  # a preset is above all a number of steps
-        base = replace(base, iterations=None, earlier=())
-    if values.get("method", base.method) != base.method:
+    if base.earlier and replace(base, **values) != base:
+        say("The flags change the settings of a continued fit, so this is a new fit without its earlier stages.")
         base = replace(base, earlier=())
+    if values.get("preset", base.preset) != base.preset:  # a preset is above all a number of steps
+        base = replace(base, iterations=None)
     return replace(base, **values)
 
 

@@ -101,11 +101,12 @@ def apply_point(session: Session, searched: Settings, values: dict[str, float], 
 def apply_best(session: Session, card: Card, search: Search, study: Study) -> None:
     """Show the best trial's picture too, if the search has it and the sidebar would give the same."""
     values, result = study.best.values, study.result
-    if result is None or not is_retuned(card, _at_point(search.settings, values, session.setup)):
+    is_same = is_retuned(card, search, _at_point(search.settings, values, session.setup))
+    if result is None or not is_same or not session.may_start("denoise"):
         return apply_point(session, search.settings, values, "The best trial")
 
     def show(_: None) -> None:
-        if session.setup.settings == result.settings and is_retuned(card, session.setup):
+        if session.setup.settings == result.settings and is_retuned(card, search, session.setup):
             session.launch(Denoising(search.problems[0], result.settings), outcome=result)
 
     session.change("Updating", partial(_at_point, search.settings, values), "This is the best trial's picture.")

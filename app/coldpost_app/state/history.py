@@ -12,7 +12,7 @@ from coldpost.jobs.job import Job
 from coldpost.jobs.run import Run
 from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.service import Service
-from coldpost.jobs.work import Denoising
+from coldpost.jobs.work import Denoising, Work
 from coldpost.settings import Settings
 from coldpost_app.state.fields import describe
 from coldpost_app.state.file import MOST_STORED_BYTES
@@ -147,7 +147,7 @@ def reopen(service: Service, run_id: str, owner: str) -> tuple[Setup, History, s
     mark = run.setup.unpack(Bookmark) if run.setup else Bookmark(Setup.of_work(run.work))
     beside = {}
     for kind, card in {card.kind: card for card in mark.earlier}.items():
-        if kind != run.work.kind:
+        if kind != run.work.kind or (kind == "denoise" and run.outcome is None):  # to show until it has its own
             with suppress(RunError):  # deleted since
                 beside[card.run_id] = service.job(card.run_id, owner)
     setup = mark.setup
@@ -191,11 +191,11 @@ def differences(card: Card, shown: dict[str, str]) -> list[str]:
     return [f"{label}: {text}" for label, text in card.shown.items() if shown.get(label, text) != text]
 
 
-def is_retuned(card: Card, setup: Setup) -> bool:
-    """Whether a fit of `setup` would differ from the card's in its hyperparameters at most."""
+def is_retuned(card: Card, work: Work, setup: Setup) -> bool:
+    """Whether a fit of `setup` would differ from the card's `work` in its hyperparameters at most."""
     now = describe(setup, "denoise")
     fixed = {label: text for label, text in now.items() if label not in _hyperparameters(card.settings)}
-    return card.is_scored_like(setup) and not differences(card, fixed)
+    return card.is_scored_like(setup) and not differences(card, fixed) and work.problems[0].noise == setup.problem.noise
 
 
 def outdated(card: Card, setup: Setup) -> str:

@@ -13,7 +13,7 @@ from coldpost_app.state.setup import Setup
 def fit_to_continue(history: History, setup: Setup) -> Job | None:
     """The latest on this input, if the sliders alone have changed since."""
     latest = history.latest(setup, "denoise", "series")
-    if latest is None or latest[0].kind == "series" or not is_retuned(latest[0], setup):
+    if latest is None or latest[0].kind == "series" or not is_retuned(latest[0], latest[1].run.work, setup):
         return None
     run, runner = latest[1].run, latest[1].runner
     is_halted = run.record.state != "finished" and (runner is None or runner.stop.is_set())

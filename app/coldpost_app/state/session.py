@@ -79,6 +79,7 @@ class Session(param.Parameterized):
         self._launch: tuple[Launch, Setup] | None = None
         self._watched: list[Job] = []
         self._has_slid = False
+        """Whether the fit has yet to follow a slider."""
 
     @property
     def running(self) -> list[Job]:
@@ -217,10 +218,10 @@ class Session(param.Parameterized):
 
         def plan(_: None) -> None:
             self.check_entries(kind)
-            self._has_slid &= kind != "denoise"
             self.launch(self.setup.work(kind), ask)
 
         if self.may_start(kind):
+            self._has_slid &= kind != "denoise"
             self.later(_STARTING, lambda: None, plan)
 
     def launch(self, work: Work, ask: bool = False, outcome: object = None) -> None:
@@ -301,7 +302,7 @@ class Session(param.Parameterized):
         if self.errors or (job := fit_to_continue(self.history, self.setup)) is None:
             return
         if job.done.is_set():
-            self.launch(continuation(job, self.setup), ask=True)
+            self.launch(continuation(job, self.setup))
         else:
             job.stop()
             self._has_slid = True  # until it has stopped
