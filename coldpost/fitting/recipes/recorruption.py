@@ -42,11 +42,12 @@ def surveys_of(pixels: int, most: int) -> int:
     return min(most, max(_SURVEYED_PIXELS // pixels, _FEWEST_SURVEYS))
 
 
-def _skewness(residual: Array) -> float:
-    """Of values in units of their noise. Outliers do not count."""
-    values = np.append(residual, np.float32(0)).clip(-5, 5)
-    values -= values.mean()
-    return float(np.clip(np.mean(values**3) / max(np.mean(values**2), 0.5) ** 1.5, -1, 1))
+def _skewness(residual: Array, deviation: Array) -> tuple[float, float]:
+    """a and b of the third moment a + b / deviation, as of speckle and of counts. `residual` is in deviations."""
+    some = slice(None, None, 1 + len(residual) // 300_000)
+    values, inverse = residual[some].clip(-6, 6).astype(float), 1 / np.maximum(deviation[some], 0.1, dtype=float)
+    constant, slope = np.linalg.lstsq(np.c_[np.ones_like(inverse), inverse], values**3, rcond=0.02)[0]
+    return float(constant), float(slope)
 
 
 class Recorruption:
@@ -62,10 +63,10 @@ class Recorruption:
         estimate: Tensor | None = None,
     ) -> None:
         """What an `estimate` leaves of the image shows what the noise model lacks: the skewness, and any streaks."""
-        self._residual, self._bend = None, 0.0
+        self._residual, self._skewness, counted = None, (0.0, 0.0), measurement.counted
         if estimate is not None:
-            self._residual = ((scene.noisy - estimate) / scene.deviation).cpu().numpy() * measurement.counted
-            self._bend = _skewness(self._residual[measurement.counted]) / _ALPHA / 6  # z + c·z² has one of about 6c
+            self._residual = ((scene.noisy - estimate) / scene.deviation).cpu().numpy() * counted
+            self._skewness = _skewness(self._residual[counted], scene.deviation.cpu().numpy()[counted])
         self._network, self._scene, self._measurement, self._orientations = network, scene, measurement, orientations
         self._counted = torch.from_numpy(measurement.counted).to(scene.noisy.device)
         self._side = min(side, *measurement.counted.shape)
@@ -94,7 +95,9 @@ class Recorruption:
     def mean_nll(self, weights: Tensor) -> Tensor:
         """Half the squared error, in units of the local noise."""
         noisy, deviation, spectrum = self._crop.batched()
-        noise = (self._signs * self._noise + self._bend * (self._noise**2 - 1)) / math.sqrt(1 + 2 * self._bend**2)
+        skewness = (self._skewness[0] + self._skewness[1] / deviation.clamp(min=0.1)).clamp(-1.5, 1.5)
+        bend = skewness / _ALPHA / 6  # z + c·z² has a skewness of about 6c
+        noise = (self._signs * self._noise + bend * (self._noise**2 - 1)) / (1 + 2 * bend**2).sqrt()
         jitter, scale = self._mask * noise, math.hypot(1, _ALPHA)
         removed, _ = self._network.forward(weights, noisy + _ALPHA * jitter * deviation, scale * deviation, spectrum)
         errors = ((_ALPHA + 1 / _ALPHA) * jitter - scale * removed) * self._mask
