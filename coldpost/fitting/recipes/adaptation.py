@@ -58,27 +58,32 @@ class _Recipe:
             self._scene = scene_given(self._predict(weights, 5)[0].cpu().numpy(), measurement, device)
         self._anchor, self._anchor_variance = (self._predict(weights, 0) + self._predict(weights, 7)) / 2
         self._counted = torch.from_numpy(measurement.counted).to(device)
-        doubt = self._doubt()
+        self._likelihood = Recorruption(prior.network, self._scene, measurement, design.crop, 8, self._anchor)
+        self.mean_nll = self._likelihood.mean_nll
+        reach = self._reach()
         self.start = Start(
             prior.network.layout,
             weights,
             torch.zeros_like(weights),
-            PRIOR_PIXELS * doubt**2,
-            design.learning_rate * doubt,
+            PRIOR_PIXELS * reach**2,
+            design.learning_rate * reach,
             spread_rate=_SPREAD_RATE,
             curvature=prior.curvature.to(device),
             kernels=kernels_of(prior.network.layout) if design.kernel_rate else (),
-            kernel_rate=design.kernel_rate * doubt,
+            kernel_rate=design.kernel_rate * reach,
             anneals=True,
         )
-        self._likelihood = Recorruption(prior.network, self._scene, measurement, design.crop, 8, self._anchor)
-        self.mean_nll = self._likelihood.mean_nll
         self.state = _State(self._anchor.clone(), torch.zeros_like(self._anchor), *torch.zeros(2, dtype=torch.long))
 
-    def _doubt(self) -> float:
-        """The factor on σ and on the steps. Where the prior expects little error beside the noise, it is held to."""
+    def _reach(self) -> float:
+        """The factor on σ and on the steps.
+
+        It is small where the prior expects little error beside the noise, and where the noise is far from Gaussian,
+        as the likelihood then holds only roughly.
+        """
         shares = (self._anchor_variance / self._scene.deviation**2)[self._counted]
-        return float((shares.mean().nan_to_num().sqrt() / _USUAL_ERROR).clamp(0.2, 1.2))
+        doubt = float((shares.mean().nan_to_num().sqrt() / _USUAL_ERROR).clamp(0.2, 1.2))
+        return doubt / (1 + (2 * self._likelihood.skewness) ** 2)
 
     def _predict(self, weights: Tensor, orientation: int) -> Tensor:
         return predict(self._design.prior.network, weights, self._scene, orientation, self._stop)

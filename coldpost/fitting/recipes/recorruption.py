@@ -23,6 +23,7 @@ from coldpost.physics.streaks import streaked
 PRIOR_PIXELS = 256**2
 """The N in the prior's variance. A step is then the same on a region as on the whole, so T and σ carry over."""
 _ALPHA = 0.5
+_MOST_SKEWNESS = 1.5
 _SURVEYED_PIXELS, _FEWEST_SURVEYS = 4_000_000, 4  # over a whole run
 
 
@@ -63,10 +64,12 @@ class Recorruption:
         estimate: Tensor | None = None,
     ) -> None:
         """What an `estimate` leaves of the image shows what the noise model lacks: the skewness, and any streaks."""
-        self._residual, self._skewness, counted = None, (0.0, 0.0), measurement.counted
+        self._residual, self._skew, counted = None, (0.0, 0.0), measurement.counted
         if estimate is not None:
             self._residual = ((scene.noisy - estimate) / scene.deviation).cpu().numpy() * counted
-            self._skewness = _skewness(self._residual[counted], scene.deviation.cpu().numpy()[counted])
+            self._skew = _skewness(self._residual[counted], scene.deviation.cpu().numpy()[counted])
+        self.skewness = min(abs(sum(self._skew)), _MOST_SKEWNESS)
+        """Its size at the noise's typical level, which is 1."""
         self._network, self._scene, self._measurement, self._orientations = network, scene, measurement, orientations
         self._counted = torch.from_numpy(measurement.counted).to(scene.noisy.device)
         self._side = min(side, *measurement.counted.shape)
@@ -95,7 +98,7 @@ class Recorruption:
     def mean_nll(self, weights: Tensor) -> Tensor:
         """Half the squared error, in units of the local noise."""
         noisy, deviation, spectrum = self._crop.batched()
-        skewness = (self._skewness[0] + self._skewness[1] / deviation.clamp(min=0.1)).clamp(-1.5, 1.5)
+        skewness = (self._skew[0] + self._skew[1] / deviation.clamp(min=0.1)).clamp(-_MOST_SKEWNESS, _MOST_SKEWNESS)
         bend = skewness / _ALPHA / 6  # z + c·z² has a skewness of about 6c
         noise = (self._signs * self._noise + bend * (self._noise**2 - 1)) / (1 + 2 * bend**2).sqrt()
         jitter, scale = self._mask * noise, math.hypot(1, _ALPHA)
