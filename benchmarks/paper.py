@@ -59,7 +59,7 @@ def curves(runs: Runs) -> Figure:
             axes.fill_between(steps, scores.min(0), scores.max(0), color=colour, alpha=0.25, linewidth=0)
         axes.set(xlabel="Step", ylabel="PSNR (dB)")
         axes.label_outer()
-        axes.legend(loc=(0.55, 0.15), ncols=2)
+        axes.legend(loc="lower right", ncols=3)
     return figure
 
 

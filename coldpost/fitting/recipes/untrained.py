@@ -1,7 +1,7 @@
 """The recipe of `untrained`: a network with random weights learns to denoise from the one noisy image.
 
-This is a conditional deep image prior. Like the paper's, it sees the image in one orientation only, and with time
-it learns the noise by heart unless the posterior holds it back.
+This is a conditional deep image prior. Like the paper's, it sees the image in one orientation only, so that nothing but
+the posterior regularises it.
 """
 
 from collections.abc import Callable
