@@ -1,4 +1,4 @@
-"""Redraw the screenshots and the animation from the real dashboard, on the bundled samples: `python -m assets.make [NAME…]`."""
+"""Redraw the screenshots and the animation from the dashboard, on its samples: `python -m assets.make [NAME…]`."""
 
 import io
 import sys

@@ -212,7 +212,7 @@ def _fitted(
         raise SettingsError(f"start must be a Result, as denoise returns it, not a {type(start).__name__}.")
     problem = problem_with(start.noise if start else None)
     if start is not None:
-        settings = resolve(Settings.of(vars(start.settings) | given))
+        settings = resolve(Settings.of(vars(start.settings) | given), problem.restores)
         check_continues(start, problem, settings)
         settings = continued(start, hyperparameters(settings))
         if start.score_name != problem.score_name:  # only one of the two has a reference

@@ -85,7 +85,7 @@ def describe(result: Result, image: Image, hints: Hints | None = None) -> dict[s
         "seconds": round(result.progress.seconds, 2),
         "device": result.device,
         "score": {"name": result.score_name, "value": result.score if math.isfinite(result.score) else None},
-        "defaults": asdict(resolve(Settings(settings.preset, settings.method))),
+        "defaults": asdict(resolve(Settings(settings.preset, settings.method), result.operator is not None)),
         "hints": hints and describe_hints(hints),
     } | ({} if result.operator is None else {"operator": _describe_operator(result.operator, canvas)})
 

@@ -9,7 +9,10 @@ from benchmarks import devices
 from benchmarks.real_noise import blur_error, hard_cases, real_cases
 from coldpost.evaluation import metrics
 from coldpost.fitting.problem import Problem
+from coldpost.fitting.recipes.base import Estimate
+from coldpost.fitting.report import report
 from coldpost.images.image import as_image
+from coldpost.physics.hints import Hints
 from coldpost.physics.noise import Noise
 from coldpost.physics.screening import screen
 from tests.support import rms, with_noise
@@ -60,7 +63,7 @@ def test_the_fit_improves_on_the_same_run_without_learning(lung):
     assert rms(fitted - lung) < 0.995 * min(rms(first - lung), rms(held - lung))
 
 
-@pytest.mark.parametrize("settings", [{}, {"method": "dip"}, {"temperature": 1e-3, "prior_scale": 100}])
+@pytest.mark.parametrize("settings", [{}, {"method": "dip"}, {"temperature": 1e-10, "prior_scale": 100}])
 def test_too_high_a_level_inverts_nothing_and_is_named(settings):
     noise, snapshots = devices.band_pass((96, 96), 0.15, np.random.default_rng(0)), []
     result = coldpost.denoise(noise, noise_level=1.5, progress=snapshots.append, **settings)
@@ -135,8 +138,9 @@ def test_saturated_areas_have_error_bars_and_a_surround_has_none(lung):
 
 
 def test_anatomy_in_the_residual_is_named(lung):
-    noisy = with_noise(lung, 0.005)
-    result = coldpost.denoise(noisy, noise_level=0.005, preset="untrained", temperature=1e-2, iterations=10)
+    measurement = Problem.of(as_image(with_noise(lung, 0.005)), hints=Hints(0.005)).measurement
+    blurred = ndimage.gaussian_filter(measurement.values, 4)
+    result = report(measurement, False, Estimate(blurred, *np.ones((3, *blurred.shape), np.float32)), finished=True)
     assert any("detail was removed" in warning for warning in result.warnings)
     assert any("shows structure" in warning for warning in result.warnings)
 

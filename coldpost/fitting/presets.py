@@ -28,6 +28,7 @@ class Preset:
     boxes: dict[str, Box] = field(default_factory=dict)
     restoration: Design[Inversion] | None = None
     """In place of `design`, for data that came through an operator."""
+    restoration_defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
     def prior(self) -> Prior[Network]:
@@ -67,6 +68,7 @@ PRESETS = {
         Untrained(SHRINKAGE, crop=96, kernel_rate=0.02, surveys=14),
         400,
         restoration=UntrainedRestoration(DECODERS, kernel_rate=0.07, jitter=0.1),
+        restoration_defaults={"mfvi": {"temperature": 1e-6, "prior_scale": 0.15}},
         defaults={
             "mfvi": {"objective": "full", "temperature": 3e-7, "prior_scale": 0.22},
             "sgld": {"step_noise": 2.9, "weight_decay": 0.04},
@@ -88,10 +90,11 @@ PRESETS = {
 }
 
 
-def resolve(settings: Settings) -> Settings:
+def resolve(settings: Settings, restores: bool = False) -> Settings:
     """With the preset's values where none was given, and None for all that the method does not read."""
     preset = PRESETS[settings.preset]
     defaults = method_named(settings.method).defaults | preset.defaults.get(settings.method, {})
+    defaults |= preset.restoration_defaults.get(settings.method, {}) if restores else {}
     given = asdict(settings)
     values: dict[str, Any] = {
         name: given[name] or default for name, default in (defaults | {"iterations": preset.iterations}).items()

@@ -85,6 +85,10 @@ class Problem:
         return replace(self, noise=_noise_of(self.image, self.hints, self.operator))
 
     @property
+    def restores(self) -> bool:
+        return self.operator is not None
+
+    @property
     def cropped(self) -> "Problem":
         """Its region alone. Caching itself would keep it in memory until the garbage collector ran."""
         return self if self.region is None else self._part

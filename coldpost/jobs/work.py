@@ -77,7 +77,8 @@ class Denoising:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "request", (self.settings,))
-        object.__setattr__(self, "settings", resolve(self.settings))  # a stored run must outlast today's defaults
+        # A stored run must outlast today's defaults.
+        object.__setattr__(self, "settings", resolve(self.settings, self.problem.restores))
 
     @property
     def problems(self) -> tuple[Problem, ...]:

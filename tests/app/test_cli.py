@@ -113,7 +113,8 @@ def test_tune_once_and_apply(scan, tmp_path):
     assert run_id in run("runs").stdout
     assert run("runs", "export", run_id, "-o", tmp_path / "again").returncode == 0
     with (tmp_path / "again" / "[red]é scan.tune.csv").open() as file:
-        assert max(float(row["Held-out noise removed (%)"]) for row in csv.DictReader(file)) == best["score"]
+        full = [row for row in csv.DictReader(file) if row["fit"] == "full"]
+    assert max(float(row["Held-out noise removed (%)"]) for row in full) == best["score"]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])

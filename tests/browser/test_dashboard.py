@@ -92,6 +92,8 @@ def test_a_search_streams_its_surfaces_and_its_best_is_shown_and_goes_on_under_a
     dashboard.tab.reload()
     assert dashboard.until(lambda: dashboard.figure("marks", "plot.data.label")) == ["T=0.001"]
     dashboard.view("Tune")
+    dashboard.shows("Click a surface")
+    dashboard.until(dashboard.surfaces)
     dashboard.click_surface()
     dashboard.shows("The point you clicked")
     dashboard.until(lambda: float(temperature.input_value()) != 1e-3)

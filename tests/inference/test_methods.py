@@ -52,9 +52,9 @@ def test_full_converges_to_the_exact_mean_with_n_t_times_the_exact_variance(line
 def test_a_known_curvature_starts_the_spread_at_that_optimum(linear):
     curvature = linear[0].square().mean(0)
     method = method_for(curvature=curvature, objective="full", temperature=1e-7, prior_scale=0.5)
-    torch.testing.assert_close(
-        functional.softplus(method.rho) ** 2, PIXELS * 1e-7 / (PIXELS * curvature + 1 / 0.5**2), rtol=1e-6, atol=0
-    )
+    variance = functional.softplus(method.rho) ** 2
+    stiffened = curvature + 300 * variance
+    torch.testing.assert_close(variance, PIXELS * 1e-7 / (PIXELS * stiffened + 1 / 0.5**2), rtol=1e-6, atol=0)
 
 
 def test_full_has_the_gradients_of_the_posteriors_library(linear, monkeypatch):

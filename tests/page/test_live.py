@@ -12,6 +12,7 @@ from coldpost.images.series import SeriesFile
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
 from coldpost.jobs.work import Denoising
+from coldpost.operators import Downsample
 from coldpost_app.plots.curves import changes_in
 from coldpost_app.state import actions
 from coldpost_app.state.session import Session
@@ -120,3 +121,13 @@ def test_apply_shows_the_searchs_picture_unless_the_sidebar_would_give_another(u
         assert settle(user) is study.result
         assert user.session.view == "denoise"
         np.testing.assert_array_equal(coldpost.open_run(user.result.record.id).outcome.mean, study.result.mean)
+
+
+def test_the_page_and_python_restore_with_the_same_defaults(user):
+    user.enter(task="enlarge")
+    restored = coldpost.restore(scene(0), Downsample(2), preset="untrained", iterations=1).settings
+    assert user.session.setup.settings.temperature == restored.temperature == 1e-6
+    user.enter(task="denoise")
+    assert user.session.setup.settings.temperature == 3e-7
+    user.enter(temperature="2e-7", task="enlarge")
+    assert user.session.setup.settings.temperature == 2e-7

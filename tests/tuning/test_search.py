@@ -107,7 +107,7 @@ def test_the_current_settings_are_tried_with_two_seeds_in_a_box_that_is_set(smal
     assert [1 <= trial.prior_scale <= 8 for trial in study.trials] == [False, True, True, True, True]
     fractions = [search.fraction(each) for each in studies]
     assert fractions == sorted(fractions)
-    assert fractions[next(index for index, each in enumerate(studies) if each.surfaces)] < fractions[-1] == 1
+    assert max(search.fraction(each) for each in studies if each.repeats[0].state == "pending") < fractions[-1] == 1
 
 
 @pytest.mark.parametrize(

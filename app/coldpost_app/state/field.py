@@ -67,7 +67,7 @@ def declared(part: str, name: str, spec: Spec, **details: Any) -> Field:
 
     def write(setup: Setup, text: str) -> Setup:
         setup = with_changed(setup, part, **{name: parse(spec, text) if text or "placeholder" not in details else None})
-        return replace(setup, settings=resolve(setup.settings))
+        return replace(setup, settings=resolve(setup.settings, setup.source.task.restores))
 
     options = {each: _CHOICE_LABELS.get(each, each) for each in spec.choices}
     return replace(Field(spec.label, spec.help, read, write, (lambda _: options) if options else None), **details)

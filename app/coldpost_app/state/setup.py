@@ -74,7 +74,7 @@ class Setup:
         setup = cls(Source.of_problem(problem), problem.region, replace(work.settings, earlier=()))
         if isinstance(work, Comparison):
             # The sidebar ends on the most usual one, from which a user would go on.
-            usual = resolve(Settings(work.settings.preset))
+            usual = resolve(Settings(work.settings.preset), problem.restores)
             for variant in sorted(work.variants, key=lambda each: (each.method == usual.method, each == usual)):
                 setup = setup.with_settings(variant)
             return replace(setup, lineup=Lineup.of(work))
@@ -127,7 +127,9 @@ class Setup:
         of_preset = [each for each in (now, *self.set_aside) if each.preset == preset]
         own = next((each for each in of_preset if each.method == method), Settings(preset, method))
         iterations = of_preset[0].iterations if of_preset else None
-        return resolve(replace(own, iterations=iterations, seed=now.seed, defects=now.defects))
+        return resolve(
+            replace(own, iterations=iterations, seed=now.seed, defects=now.defects), self.source.task.restores
+        )
 
     def with_settings(self, settings: Settings) -> "Setup":
         others = (
@@ -164,7 +166,14 @@ class Setup:
         return replace(self, source=source.for_task(task.for_another_image()) if task.restores else source, region=None)
 
     def with_task(self, task: Task) -> "Setup":
-        setup = replace(self, source=self.source.for_task(task))
+        """Hyperparameters that were at the defaults of the last task take those of this one."""
+
+        def moved(settings: Settings) -> Settings:
+            unset = Settings.of(vars(settings) | dict.fromkeys(search_box(settings)))
+            return resolve(unset, task.restores) if resolve(unset, self.source.task.restores) == settings else settings
+
+        settings, *others = map(moved, (self.settings, *self.set_aside))
+        setup = replace(self, source=self.source.for_task(task), settings=settings, set_aside=tuple(others))
         return replace(setup, region=None).with_best_prior() if task.restores else setup
 
     def at_size(self, size: int | None) -> "Setup":

@@ -21,6 +21,7 @@ from coldpost.networks.tiles import predict
 from coldpost.physics.measurement import Measurement
 
 _SPREAD_RATE = 0.02  # the weights' own rate is that of a fine-tuning
+_BORNE_OUT = (0.75, 0.93)  # shares of the assumed variance that the image must show, for no fit and for a full one
 _USUAL_ERROR = 0.33  # in deviations of the noise
 
 
@@ -78,12 +79,17 @@ class _Recipe:
     def _reach(self) -> float:
         """The factor on σ and on the steps.
 
-        It is small where the prior expects little error beside the noise, and where the noise is far from Gaussian,
-        as the likelihood then holds only roughly.
+        It is small where the prior expects little error beside the noise, and where the likelihood holds only roughly:
+        if the noise is far from Gaussian, or if what the prior removed and its error do not add up to the noise.
         """
-        shares = (self._anchor_variance / self._scene.deviation**2)[self._counted]
-        doubt = float((shares.mean().nan_to_num().sqrt() / _USUAL_ERROR).clamp(0.2, 1.2))
-        return doubt / (1 + (2 * self._likelihood.skewness) ** 2)
+        noisy, deviation, _ = self._scene
+        error, removed = (
+            float((variance / deviation**2)[self._counted].mean().nan_to_num())
+            for variance in (self._anchor_variance, (noisy - self._anchor) ** 2)
+        )
+        doubt = np.clip(error**0.5 / _USUAL_ERROR, 0.2, 1.2)
+        trust = np.interp(error + removed, _BORNE_OUT, (0.01, 1)) / (1 + (2 * self._likelihood.skewness) ** 2)
+        return float(doubt * trust)
 
     def _predict(self, weights: Tensor, orientation: int) -> Tensor:
         return predict(self._design.prior.network, weights, self._scene, orientation, self._stop)
