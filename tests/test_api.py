@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pydicom
@@ -70,8 +71,9 @@ def test_a_result_that_fits_the_noise_says_so(chest):
 
 
 def test_the_example_shows_the_cold_posterior_effect(chest):
-    """Its variants on a quarter of the side. The untrained preset's T and σ do not depend on the size."""
+    """Its variants on a quarter of the side, with N·T kept."""
     clean, variants = chest[40:104, 40:104], example().variants
+    variants = [replace(each, temperature=each.temperature and 16 * each.temperature) for each in variants]
     table = coldpost.compare(coldpost.add_noise(as_image(clean), 0.1), reference=clean, variants=variants, seeds=1)
     plain, warm, tempered, cold = (entry.measures for entry in table.entries)
     assert plain["best_psnr"] > plain["final_psnr"] + 1

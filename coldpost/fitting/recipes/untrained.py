@@ -68,7 +68,7 @@ class _Recipe:
             network.layout,
             torch.zeros_like(weights),
             weights,
-            PRIOR_PIXELS,
+            min(max(scene.noisy.shape) ** 2, PRIOR_PIXELS),  # a small image holds less evidence against the prior
             learning_rate=1e-3,
             rho=-5.5,
             spread_rate=0.05,
