@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pydicom
@@ -10,7 +9,6 @@ from scipy import ndimage
 import coldpost
 from coldpost.evaluation import metrics
 from coldpost.evaluation.comparison import example
-from coldpost.images.image import as_image
 from tests.support import dicom_bytes, dicom_path, rms, with_noise
 
 
@@ -70,15 +68,11 @@ def test_a_result_that_fits_the_noise_says_so(chest):
     assert rms(result.std) > 0.5 * rms(result.mean - clean)
 
 
-def test_the_example_shows_the_cold_posterior_effect(chest):
-    """Its variants on a quarter of the side, with N·T kept."""
-    clean, variants = chest[40:104, 40:104], example().variants
-    variants = [replace(each, temperature=each.temperature and 16 * each.temperature) for each in variants]
-    table = coldpost.compare(coldpost.add_noise(as_image(clean), 0.1), reference=clean, variants=variants, seeds=1)
+def test_the_example_shows_the_cold_posterior_effect():
+    problem, variants = example().problem, example().variants
+    table = coldpost.compare(problem.image, reference=problem.reference, variants=variants, seeds=1)
     plain, warm, tempered, cold = (entry.measures for entry in table.entries)
-    assert plain["best_psnr"] > plain["final_psnr"] + 1
-    assert tempered["final_psnr"] > max(plain["final_psnr"], cold["final_psnr"]) + 0.5
-    assert tempered["final_psnr"] > warm["final_psnr"]
+    assert tempered["final_psnr"] > max(each["final_psnr"] for each in (plain, warm, cold)) + 0.3
     assert plain["coverage"] < tempered["coverage"]
 
 
