@@ -15,8 +15,10 @@ import numpy as np
 import pydicom
 import pytest
 import torch
+from scipy import ndimage
 from skimage.transform import resize
 
+from benchmarks import devices
 from coldpost.fitting.loop import fit
 
 CPU = torch.device("cpu")
@@ -46,6 +48,17 @@ def ct_slice(side):
 
 def with_noise(clean, deviation=0.05, seed=0):
     return clean + np.random.default_rng(seed).normal(0, deviation, clean.shape)
+
+
+def textured(picture, seed):
+    """With a random texture in a part of it, and a deviation of noise that is fainter than that."""
+    rng = np.random.default_rng([seed, 1])
+    deviation, strength, share = np.exp(rng.uniform(np.log([0.002, 2, 0.2]), np.log([0.02, 8, 0.7])))
+    width, shape = rng.uniform(0.8, 1.6), picture.shape
+    field = devices.blurred(shape, 20, rng)
+    texture = devices.band_pass(shape, 0.14 / width, rng) if seed % 2 else devices.blurred(shape, width, rng)
+    is_textured = field < np.quantile(field, share)
+    return ndimage.gaussian_filter(picture, 1) + strength * deviation * texture * is_textured, deviation
 
 
 def rms(values):

@@ -11,11 +11,11 @@ from coldpost.evaluation import metrics
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.recipes.base import Estimate
 from coldpost.fitting.report import report
-from coldpost.images.image import as_image
+from coldpost.images.image import Region, as_image
 from coldpost.physics.hints import Hints
 from coldpost.physics.noise import Noise
 from coldpost.physics.screening import screen
-from tests.support import rms, with_noise
+from tests.support import rms, textured, with_noise
 
 
 @pytest.fixture(scope="module")
@@ -97,11 +97,7 @@ def test_a_nearly_clean_image_comes_out_no_worse_under_one_warning(chest, size, 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_texture_in_part_of_an_image_comes_out_no_worse(lung, seed):
-    rng = np.random.default_rng([seed, 1])
-    deviation, strength, share = np.exp(rng.uniform(np.log([0.002, 2, 0.2]), np.log([0.02, 8, 0.7])))
-    width, field = rng.uniform(0.8, 1.6), devices.blurred(lung.shape, 20, rng)
-    texture = devices.band_pass(lung.shape, 0.14 / width, rng) if seed % 2 else devices.blurred(lung.shape, width, rng)
-    clean = ndimage.gaussian_filter(lung, 1) + strength * deviation * texture * (field < np.quantile(field, share))
+    clean, deviation = textured(lung, seed)
     noisy = with_noise(clean, deviation, seed)
     result = coldpost.denoise(noisy, iterations=1)
     assert rms(result.mean - clean) < 1.05 * rms(noisy - clean)
@@ -140,7 +136,7 @@ def test_saturated_areas_have_error_bars_and_a_surround_has_none(lung):
 def test_anatomy_in_the_residual_is_named(lung):
     measurement = Problem.of(as_image(with_noise(lung, 0.005)), hints=Hints(0.005)).measurement
     blurred = ndimage.gaussian_filter(measurement.values, 4)
-    result = report(measurement, False, Estimate(blurred, *np.ones((3, *blurred.shape), np.float32)), finished=True)
+    result = report(measurement, False, Estimate(blurred, *np.ones((3, *blurred.shape), np.float32)))
     assert any("detail was removed" in warning for warning in result.warnings)
     assert any("shows structure" in warning for warning in result.warnings)
 
@@ -172,6 +168,30 @@ def test_defects_spoil_nothing_and_are_replaced_only_when_asked(lung, plain, val
         assert (blend.std[bad] > 0.6 * abs(blend.mean - lung)[bad]).all()
     assert "defect" in kept.warnings[0]
     assert "filled" in filled.warnings[0]
+
+
+@pytest.mark.parametrize(("size", "share"), [(96, 0.001), (72, 0.01), (200, 0.003)])
+def test_defects_are_found_before_a_working_size_smears_them(chest, size, share):
+    noisy, bad = with_noise(chest, 0.03), np.random.default_rng(1).random(chest.shape) < share
+    spoilt, sound = (as_image(each).shrunk(size) for each in (np.where(bad, 12, noisy), noisy))
+    clean, part = as_image(chest).shrunk(size).pixels, Region(8, 4, 48, 56)
+    kept, filled = (coldpost.denoise(spoilt, iterations=1, defects=how) for how in ("keep", "fill"))
+    unspoilt = coldpost.denoise(sound, iterations=1).mean
+    assert rms(filled.mean - clean) < 1.05 * rms(unspoilt - clean)
+    assert "filled" in filled.warnings[-1]
+    hit = spoilt.pixels - sound.pixels > 0.2
+    assert rms((kept.mean - spoilt.pixels)[hit]) < 0.03
+    assert (kept.std[hit] > 0.8 * abs(kept.mean - clean)[hit]).all()
+    assert "unchanged" in kept.warnings[-1]
+    cropped = coldpost.denoise(spoilt.cropped(part), iterations=1, defects="fill").mean
+    assert rms(cropped - clean[part.slices]) < 2 * rms((unspoilt - clean)[part.slices])
+
+
+def test_every_snapshot_is_checked_as_a_run_can_be_stopped_at_any(lung):
+    snapshots = []
+    coldpost.denoise(with_noise(lung, 0.02), noise_level=0.08, iterations=4, progress=snapshots.append)
+    assert len(snapshots) > 2
+    assert all(any("What was removed is only" in warning for warning in each.warnings) for each in snapshots)
 
 
 @pytest.mark.parametrize("preset", ["fast", "untrained", "mini"])

@@ -91,7 +91,7 @@ class Training:
         self._generator = torch.Generator(device).manual_seed(settings.seed)
         method = method_named(settings.method)
         how, fills = (method.learns_noise, self._generator, stop), settings.defects == "fill"
-        self._reported: Callable[[Estimate, bool], Report]
+        self._reported: Callable[[Estimate], Report]
         if problem.operator is None:
             self._recipe = PRESETS[settings.preset].design.begin(problem.measurement, *how)
             self._reported = partial(report, problem.measurement, fills)
@@ -157,7 +157,7 @@ class Training:
         estimate = self._recipe.estimate()
         if not all(np.isfinite(array).all() for array in estimate):
             raise DivergedError(f"Training diverged by step {step}; try settings nearer the defaults.")
-        return self._reported(estimate, step == self.progress.iterations)
+        return self._reported(estimate)
 
     def snapshot(self, found: Report | None = None) -> Result:
         found = found or self._report(self.progress.step)

@@ -16,6 +16,7 @@ from coldpost.physics.measurement import Measurement
 from coldpost.physics.noise import Noise, add_noise
 from coldpost.physics.noise_floor import noise_of_data
 from coldpost.physics.operators import Operator
+from coldpost.physics.screening import with_smear
 
 PSNR = "PSNR (dB)"
 HELD_OUT = "Held-out noise removed (%)"
@@ -64,6 +65,7 @@ class Problem:
         if hints.flat is not None:
             image.cropped(hints.flat)  # refuses a region that is too small or lies outside
         if operator is None:
+            image = with_smear(image)
             return cls(
                 image, noise or estimate_noise(image, hints), reference and converted(reference, image), hints=hints
             )
@@ -75,6 +77,7 @@ class Problem:
     def simulated(
         cls, clean: Image, deviation: float, hints: Hints | None = None, operator: Operator | None = None
     ) -> "Problem":
+        clean = replace(clean, unshrunk=None)  # all that it holds is picture
         image, clean = (
             (add_noise(clean, deviation), clean) if operator is None else simulate(clean, operator, deviation)
         )
@@ -201,14 +204,14 @@ class Problem:
         assert self.reference is not None
         where = np.isfinite(self.canvas.pixels)
         if self.operator is None:
-            where &= ~self.measurement.defects
+            where &= ~(self.measurement.defects | self.measurement.smeared)
         return where if self.reference.padding is None else where & ~self.reference.padding
 
     @cached_property
     def _scored(self) -> tuple[Array, float]:
         """The pixels to score without a reference, and their noise's variance."""
         measurement = self.measurement
-        where = measurement.counted
+        where = measurement.counted & ~measurement.smeared
         if self.held_out is not None:
             where = where & (self.held_out != self.image.pixels)
         if not where.any():

@@ -12,8 +12,6 @@ from coldpost.physics.defects import are_plain
 from coldpost.physics.filters import local_mean
 from coldpost.physics.measurement import Measurement
 
-_MISSED = 2  # times the noise that was found
-
 
 class Report(NamedTuple):
     """As the fields of `Result`."""
@@ -25,25 +23,28 @@ class Report(NamedTuple):
     warnings: tuple[str, ...]
 
 
-def report(measurement: Measurement, fill_defects: bool, estimate: Estimate, finished: bool) -> Report:
-    """Padding and constant areas come back as they came, with no error unless saturated, and NaN stays NaN.
-
-    The residual is only checked once the fit has `finished`: before, it is not expected to be noise.
-    """
+def report(measurement: Measurement, fill_defects: bool, estimate: Estimate) -> Report:
+    """Padding and constant areas come back as they came, with no error unless saturated, and NaN stays NaN."""
     pixels, noise, defects = measurement.image.pixels, measurement.noise, measurement.defects
     mean = estimate.mean.clip(*measurement.bounds)
     # The checks compare with the noise that was found, which says nothing if most of it may have been missed.
-    is_missed = noise.unexplained > _MISSED * measurement.unit
+    is_missed = measurement.may_miss_noise
     mean = _restrained(measurement, mean) if is_missed else mean
-    findings = check(measurement, mean, estimate.std) if finished and not is_missed else []
+    findings = [] if is_missed else check(measurement, mean, estimate.std)
     further = [measurement.stripe_error, noise.unexplained / measurement.unit, *(each.error for each in findings)]
     std = np.hypot(estimate.std, np.float32(np.linalg.norm(further)))
     warnings = [*noise.doubts, *(each.warning for each in findings)]
+    heights = _defect_error(measurement, mean, filled=False) / measurement.deviation(mean)[defects]
     if defects.any():
         std[defects] = np.hypot(std[defects], _defect_error(measurement, mean, fill_defects))
-        heights = _defect_error(measurement, mean, filled=False) / measurement.deviation(mean)[defects]
-        if fill_defects or are_plain(measurement.image, heights):
-            warnings.append(defect_warning(int(defects.sum()), fill_defects, "left out of the fit and unchanged"))
+    if (smear := measurement.image.smear) is not None:
+        smear = smear / np.float32(measurement.unit)
+        is_peak = abs(smear) == ndimage.maximum_filter(abs(smear), 3)  # the filter rings around each
+        heights = np.append(heights, abs(smear[measurement.smeared & is_peak]))
+        if not fill_defects:
+            mean, std = mean + smear, np.hypot(std, smear)
+    if heights.size and (fill_defects or are_plain(measurement.image, heights)):
+        warnings.append(defect_warning(heights.size, fill_defects, "left out of the fit and unchanged"))
     picture = measurement.counted | defects
     mean = measurement.stored(mean)
     np.copyto(mean, pixels, where=~(picture if fill_defects else measurement.counted))

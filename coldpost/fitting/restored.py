@@ -11,14 +11,14 @@ from coldpost.physics.inversion import Inversion
 _MOST_MISFIT = 1.3
 
 
-def report_restored(inversion: Inversion, fill_defects: bool, estimate: Estimate, finished: bool) -> Report:
+def report_restored(inversion: Inversion, fill_defects: bool, estimate: Estimate) -> Report:
     """As `report`, on the result's grid. Only a picture has a noise for each of the result's pixels."""
     data, mean = inversion.data, estimate.mean * inversion.support
     std = bounded_in_gaps(estimate.std, mean, inversion.gap_depth)
     warnings = list(data.noise.doubts)
     if count := int(data.defects.sum()):
         warnings.append(defect_warning(count, fill_defects, "taken as measured"))
-    if finished and (misfit := inversion.misfit(mean)) > _MOST_MISFIT:
+    if (misfit := inversion.misfit(mean)) > _MOST_MISFIT:
         warnings.append(
             f"The result misses the data by {misfit:.1f} times their noise, so detail is lost, or the noise or the "
             "operator is not as assumed. The error bars were widened, and may still be too small."

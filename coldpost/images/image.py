@@ -97,6 +97,10 @@ class Image:
     """The part that it was cropped to."""
     added_noise: float | None = None
     """The standard deviation of simulated noise, as a share of the range."""
+    unshrunk: "Image | None" = field(default=None, repr=False)
+    """What it was shrunk from, in which defects can still be told from detail. It is not stored."""
+    smear: Array | None = field(default=None, repr=False)
+    """What those defects add to each of `pixels`, once they have been looked for."""
 
     @property
     def span(self) -> float:
@@ -121,6 +125,7 @@ class Image:
             self,
             pixels=self.pixels[region.slices],
             padding=None if self.padding is None else self.padding[region.slices],
+            smear=None if self.smear is None else self.smear[region.slices],
             extent=(top + region.top * down, left + region.left * across, region.height * down, region.width * across),
             region=Region.of(np.add(region, (*self.region[:2], 0, 0))) if self.region else Region.of(region),
         )
@@ -133,17 +138,20 @@ class Image:
             return self
         shape = round(rows * factor), round(columns * factor)
         check_size(shape, f"{self.name} at a working size of {size}")
-
-        def resized(values: Array, method: PIL.Image.Resampling) -> Array:
-            return np.asarray(PIL.Image.fromarray(values.astype(np.float32)).resize(shape[::-1], method))
-
-        pixels = resized(_filled(self.pixels), PIL.Image.Resampling.LANCZOS).clip(*self.limits)
-        padding = None
-        if self.padding is not None:
-            padding = resized(self.padding, PIL.Image.Resampling.NEAREST) > 0
-            pixels[padding] = self.pixels[self.padding][0]
         extent = self.extent or (0.0, 0.0, float(rows), float(columns))
-        return replace(self, pixels=pixels, padding=padding, extent=extent, size=max(shape))
+        pixels, padding = self.resampled(shape, extent), None
+        if self.padding is not None:
+            padding = np.asarray(PIL.Image.fromarray(self.padding).resize(shape[::-1], PIL.Image.Resampling.NEAREST))
+            pixels[padding] = self.pixels[self.padding][0]
+        return replace(self, pixels=pixels, padding=padding, extent=extent, size=max(shape), unshrunk=self, smear=None)
+
+    def resampled(self, shape: tuple[int, ...], extent: tuple[float, float, float, float]) -> Array:
+        """Its pixels by Lanczos's filter, on a grid of `shape` that covers this `extent` of the file."""
+        own, sides = np.array(self.extent or (0, 0, *self.pixels.shape)), self.pixels.shape
+        corners = (np.cumsum(np.reshape(extent, (2, 2)), 0) - own[:2]) / own[2:] * sides
+        box = tuple(corners.clip(0, sides)[:, ::-1].ravel())
+        picture = PIL.Image.fromarray(_filled(self.pixels).astype(np.float32))
+        return np.asarray(picture.resize((shape[1], shape[0]), PIL.Image.Resampling.LANCZOS, box)).clip(*self.limits)
 
 
 class Frames(NamedTuple):

@@ -10,10 +10,11 @@ from typing import Any, TypeVar, get_origin
 
 import cattrs
 import numpy as np
+from cattrs.gen import make_dict_unstructure_fn, override
 
 from coldpost.atomic import replacing
 from coldpost.errors import RunError
-from coldpost.images.image import Array, Region, digest
+from coldpost.images.image import Array, Image, Region, digest
 from coldpost.physics.operators import Downsample, Inpaint, Operator, Radon
 from coldpost.physics.user_operator import NOT_STORED
 
@@ -69,6 +70,7 @@ def encode(value: Any, arrays: dict[str, Array], adopt: Callable[[Path], str] = 
     converter.register_unstructure_hook(Path, adopt)
     converter.register_unstructure_hook(Region, list)
     converter.register_unstructure_hook(Operator, partial(_describe_operator, converter))
+    converter.register_unstructure_hook(Image, make_dict_unstructure_fn(Image, converter, unshrunk=override(omit=True)))
     return converter.unstructure(value)
 
 

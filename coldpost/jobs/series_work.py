@@ -20,6 +20,7 @@ from coldpost.jobs.series_result import SeriesResult
 from coldpost.physics.estimation import estimate_noise
 from coldpost.physics.hints import Hints
 from coldpost.physics.noise import Noise
+from coldpost.physics.screening import with_smear
 from coldpost.physics.series_noise import Key, key_indices, noise_at
 from coldpost.settings import Settings
 
@@ -147,7 +148,7 @@ class SeriesDenoising:
         return image
 
     def _slice(self, index: int, so_far: SeriesResult) -> Problem:
-        image = self._image(index)
+        image = with_smear(self._image(index))
         noise = Noise((0.0,), (0.0,)) if blankness(image) else noise_at(index, image, so_far.keys)
         return Problem(image, noise, region=self.problem.region).cropped
 

@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from coldpost.networks.bands import enlarge, filtered
 from coldpost.networks.layout import Layout
-from coldpost.physics.spectrum import ACROSS, DOWN, FREQUENCY
+from coldpost.physics.spectrum import ACROSS, DOWN, FREQUENCY, directional_filters
 
 _SCALES = ((0.3, 4), (0.165, 4), (0.09, 4), (0.05, 4), (0.015, 1))  # the lower edge in cycles a pixel; orientations
 _BANDS = sum(orientations for _, orientations in _SCALES)
@@ -85,10 +85,9 @@ def _compressed(values: Tensor) -> Tensor:
 @cache
 def _gains(device: torch.device) -> Tensor:
     """(1, bands, 33, 33): a steerable pyramid's filters, undecimated. They add up to 1, but at zero frequency."""
-    angle, gains, above = np.arctan2(DOWN, ACROSS), [], np.ones_like(FREQUENCY)
+    gains, above = [], np.ones_like(FREQUENCY)
     for edge, count in _SCALES:
         below = np.exp(-((FREQUENCY / edge) ** 3))
-        lobes = np.array([np.cos(angle - np.pi * turn / count) ** (2 * count - 2) for turn in range(count)])
-        gains.extend((above - below) * lobes / lobes.sum(0))
+        gains.extend((above - below) * directional_filters(DOWN, ACROSS, count))
         above = below
     return torch.tensor(np.array([gains]), dtype=torch.float32, device=device)

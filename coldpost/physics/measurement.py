@@ -65,6 +65,18 @@ class Measurement:
                 sides[self.counted & (self.image.pixels == end)] = side
         return sides
 
+    @property
+    def may_miss_noise(self) -> bool:
+        """Whether the noise that was found is only a low guess, under half of what there may be."""
+        return self.noise.unexplained > 2 * self.unit
+
+    @cached_property
+    def smeared(self) -> Array:
+        """True where defects, which were shrunk with the image, add more than the noise: at most half of the pixels."""
+        if (smear := self.image.smear) is None:
+            return np.zeros_like(self.counted)
+        return self.counted & (abs(smear) > np.median(abs(smear[self.counted])) + self.unit)
+
     @cached_property
     def saturation_error(self) -> Array:
         """How far beyond its limit the truth may lie in a saturated area, and 0 elsewhere."""
@@ -95,5 +107,6 @@ class Measurement:
     @cached_property
     def bounds(self) -> tuple[float, float]:
         """The range that was measured. No estimate leaves it, so that counts stay positive."""
-        pixels = self.image.pixels[self.counted] if self.counted.any() else np.array([self.origin])
+        pixels = self.image.pixels if self.image.smear is None else self.image.pixels - self.image.smear
+        pixels = pixels[self.counted] if self.counted.any() else np.array([self.origin])
         return self.working(float(pixels.min())), self.working(float(pixels.max()))

@@ -1,5 +1,6 @@
 """An image sorted into pixels that count and pixels that do not."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +30,22 @@ def screen(image: Image) -> Screened:
         counted, gaps = gaps, counted
     origin = float(np.median(pixels[counted][:: max(1, int(counted.sum()) // 100_000)])) if counted.any() else 0.0
     values = np.where(counted, pixels - np.float64(origin), 0).astype(np.float32)
+    if image.smear is not None:
+        values -= image.smear * counted
     if not counted.any():
         return Screened(values, origin, counted, gaps)
     defects = find_defects(filled(values, counted), counted)
     counted &= ~defects
     return Screened(filled(values, counted), origin, counted, defects | gaps)
+
+
+def with_smear(image: Image) -> Image:
+    """A shrunk image with what its defects add to it. They are looked for at the full size, where they are sheer."""
+    whole, image = image.unshrunk, replace(image, unshrunk=None)
+    if whole is None or image.extent is None:
+        return image
+    values, origin, counted, defects = screen(with_smear(whole))
+    mended = replace(whole, pixels=np.where(counted | defects, values + np.float64(origin), whole.pixels))
+    smear = np.subtract(*(each.resampled(image.pixels.shape, image.extent) for each in (whole, mended)))
+    smear[abs(smear) < 1e-5 * image.span] = 0  # rounding
+    return replace(image, smear=smear) if smear.any() else image

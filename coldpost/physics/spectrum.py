@@ -43,6 +43,12 @@ def blurred_spectrum(correlation: float) -> Array:
     return spectrum(optimize.brentq(lambda width: correlation_of(spectrum(width)) - correlation, 0.1, 4))
 
 
+def directional_filters(down: Array, across: Array, count: int) -> Array:
+    """(count, *frequencies): the lobes of a steerable pyramid, which add up to 1."""
+    lobes = np.cos(np.arctan2(down, across) - np.pi * np.arange(count)[:, None, None] / count) ** (2 * count - 2)
+    return lobes / lobes.sum(0)
+
+
 def kernel_of(gain: Array) -> Array:
     """The filter, (SIDE, SIDE), with this gain at each frequency of the grid."""
     return fft.fftshift(fft.ifft2(fft.ifftshift(gain)).real)

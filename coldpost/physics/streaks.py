@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from coldpost.images.image import Array
-from coldpost.physics.spectrum import ACROSS, DOWN
+from coldpost.physics.spectrum import ACROSS, DOWN, directional_filters
 
 _DIRECTIONS = 8
 _CELL, _REACH = 8, 1.2  # pixels; cells
@@ -21,18 +21,11 @@ def streaked(noise: Array, spectrum: Array, example: Array) -> Array:
     bands = fft.irfft2(fft.rfft2(np.stack([noise, example]))[:, None] * lobes, (side, side))
     cells = np.square(bands[1]).reshape(_DIRECTIONS, side // _CELL, _CELL, -1, _CELL).mean((2, 4))
     found = ndimage.gaussian_filter(cells, (0, _REACH, _REACH)) + 1e-4
-    expected = (_directions(DOWN, ACROSS) ** 2 * spectrum).mean((1, 2), keepdims=True)
+    expected = (directional_filters(DOWN, ACROSS, _DIRECTIONS) ** 2 * spectrum).mean((1, 2), keepdims=True)
     gains = np.sqrt(found / found.sum(0) / (expected / expected.sum()), dtype=np.float32)
     return (bands[0] * gains.repeat(_CELL, 1).repeat(_CELL, 2)).sum(0)
 
 
 @lru_cache(4)
 def _lobes(side: int) -> Array:
-    return _directions(fft.fftfreq(side)[:, None], fft.rfftfreq(side)).astype(np.float32)
-
-
-def _directions(down: Array, across: Array) -> Array:
-    """(directions, rows, columns): filters that add up to 1."""
-    turns = np.pi * np.arange(_DIRECTIONS)[:, None, None] / _DIRECTIONS
-    lobes = np.cos(np.arctan2(down, across) - turns) ** (2 * _DIRECTIONS - 2)
-    return lobes / lobes.sum(0)
+    return directional_filters(fft.fftfreq(side)[:, None], fft.rfftfreq(side), _DIRECTIONS).astype(np.float32)

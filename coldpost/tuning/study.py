@@ -65,6 +65,10 @@ class Trial:
         """How much of it is done. A short trial is over too soon to tell."""
         return 1 if self.state != "pending" else self.progress.fraction if self.progress and not self.is_short else 0
 
+    def standing(self) -> tuple[bool, float]:
+        """Sorts the best last, and every full trial after the short ones."""
+        return not self.is_short, self.score or 0
+
     def in_full(self) -> "Trial":
         """A short trial, to be run again as a full one."""
         return Trial(self.number, self.step, self.values, role=self.role)
@@ -122,7 +126,7 @@ class Study:
         """Among the full trials, so that its score is what a new fit gives."""
         if not self.finished:
             raise RunError("No trial has finished with a score.")
-        return max(self.finished, key=lambda trial: (not trial.is_short, trial.score or 0))
+        return max(self.finished, key=Trial.standing)
 
     @property
     def current(self) -> Trial | None:

@@ -74,9 +74,7 @@ def surface_plot(study: Study, step: int, layer: str, hooks: Sequence[Any] = (),
         * marks([trial for trial in observed if trial is study.current], "diamond", 20)
         * marks([trial for trial in study.trials if trial.state == "diverged" and trial.step <= step], "triangle", 10)
         * marks([trial for trial in study.trials if trial.step == step + 1], "plus", 14, fill="#ff6b6b")
-        * marks(
-            sorted(observed, key=lambda trial: (not trial.is_short, trial.score or 0))[-1:], "star", 17, fill="#ff6b6b"
-        )
+        * marks(sorted(observed, key=Trial.standing)[-1:], "star", 17, fill="#ff6b6b")
     )
     axes: dict[str, Any] = {}
     for name, axis, grid in zip("xy", study.axes, (x, y), strict=True):

@@ -121,7 +121,7 @@ class DenoiseView(View):
         if not (is_said or (self._painting.is_on and source.lacks_holes)):
             yield from notes(source.obstacle, style="warning")
         if shown := self._shown:
-            # Those of an unfinished fit would pass.
+            # Those of a running fit may pass.
             if shown.card.kind == "series" or all(
                 job.run.record.id != shown.card.run_id for job in self.session.running
             ):
