@@ -1,9 +1,12 @@
 """Redraw the screenshots from the dashboard, on its samples: `python -m assets.make [NAME…]`."""
 
+import io
+import itertools
 import sys
 import tempfile
 from pathlib import Path
 
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from tests.browser.page import CHROMIUM_FLAGS, Page
@@ -36,7 +39,34 @@ def restore(page: Page) -> None:
     shoot(page, "restore", "CT reconstruction finished")
 
 
-RECIPES = {recipe.__name__: recipe for recipe in (denoise, tune, restore)}
+def live(page: Page) -> None:
+    """An animation, sped up, with a longer look at each result."""
+    frames: list[tuple[Image.Image, int]] = []
+
+    def film(state: str, every: int = 1) -> None:
+        for turn in itertools.count():
+            page.tab.wait_for_timeout(1000 * every)
+            is_over = turn > 0 and state in page.tab.locator(".status .state").inner_text()
+            page.tab.wait_for_timeout(1000 * is_over)
+            frame = Image.open(io.BytesIO(page.tab.screenshot())).resize((1024, 576), Image.Resampling.LANCZOS)
+            frames.append((frame.quantize(96), 2200 if is_over else 400))
+            if is_over:
+                return
+
+    page.click("Denoise")
+    film("finished", every=3)
+    for label, power in ("Temperature T", -4), ("Temperature T", -6.5), ("Prior scale σ", -2):
+        page.slide(label, power)
+        film("finished")
+    page.start("Find best T, σ")
+    film("Search finished", every=10)
+    page.click("Apply the best")
+    film("finished")
+    (first, *rest), durations = zip(*frames, strict=True)
+    first.save(Path(__file__).with_name("live.gif"), save_all=True, append_images=rest, duration=durations, loop=0)
+
+
+RECIPES = {recipe.__name__: recipe for recipe in (denoise, tune, restore, live)}
 
 if __name__ == "__main__":
     with (
