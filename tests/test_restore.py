@@ -20,7 +20,7 @@ from coldpost.images.image import as_image
 from coldpost.images.spacing import spacing_of
 from coldpost.operators import Downsample, Inpaint, Linear, Radon
 from coldpost.settings import METHODS
-from tests.support import ct_slice, dicom_path, final, rms, with_noise
+from tests.support import ct_slice, dicom_path, final, rms, textured, with_noise
 
 ANGLES = np.arange(0, 180, 7.5)
 QUICK = {"fast": {"iterations": 2}, "untrained": {"preset": "untrained", "iterations": 80}}
@@ -52,12 +52,16 @@ def test_holes_are_filled_and_show_in_the_error_map(lung, holes, settings):
 
 
 @PRIORS
-def test_the_middle_of_a_wide_hole_is_the_least_certain(lung, settings):
-    missing = np.hypot(*np.mgrid[-64:64, -64:64]) < 36
-    result = coldpost.restore(with_noise(lung, 0.003), Inpaint(missing), **settings)
+def test_the_middle_of_a_wide_hole_is_the_least_certain(chest, settings):
+    """A hole has one smooth error, so it takes several to judge the coverage."""
+    missing, covered = np.hypot(*np.mgrid[-64:64, -64:64]) < 36, []
     middle = ndimage.distance_transform_edt(missing) > 20
-    assert result.std[middle].min() > result.std[~missing].max()
-    assert coverage(result.std[middle], (result.mean - lung)[middle]) > 0.6  # one smooth error, so chance is large
+    for top, left in (40, 20), (40, 110), (120, 20), (120, 110):
+        clean = chest[top : top + 128, left : left + 128]
+        result = coldpost.restore(with_noise(clean, 0.003), Inpaint(missing), **settings)
+        assert result.std[middle].min() > result.std[~missing].max()
+        covered.append(coverage(result.std[middle], (result.mean - clean)[middle]))
+    assert np.mean(covered) > 0.75
 
 
 def test_a_hole_in_a_small_sharp_picture_grows_no_blob():
@@ -69,13 +73,22 @@ def test_a_hole_in_a_small_sharp_picture_grows_no_blob():
     assert rms((result.mean - image)[missing]) < 1.2 * rms((result.classical - image)[missing])
 
 
-def test_pixels_that_were_measured_with_little_noise_stay(lung, holes):
-    clean = ndimage.gaussian_filter(lung, 1)  # without the radiograph's own noise
-    result = coldpost.restore(with_noise(clean, 0.003), Inpaint(holes), noise_level=0.003, iterations=1)
-    assert rms((result.mean - clean)[~holes]) < 0.0035
-    assert result.std[~holes].max() < 0.0033
+@pytest.mark.parametrize(("blur", "deviation", "most"), [(0, 0.001, 0.0015), (1, 0.003, 0.0035)])
+def test_pixels_that_were_measured_with_little_noise_stay(lung, holes, blur, deviation, most):
+    clean = ndimage.gaussian_filter(lung, blur)
+    result = coldpost.restore(with_noise(clean, deviation), Inpaint(holes), noise_level=deviation, iterations=1)
+    assert rms((result.mean - clean)[~holes]) < most
+    assert result.std[~holes].max() < 1.1 * deviation
     assert result.std[holes].mean() < 4 * rms((result.mean - clean)[holes])
     assert result.warnings == ()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_texture_outside_the_holes_comes_out_no_worse(lung, holes, seed):
+    clean, deviation = textured(lung, seed)
+    result = coldpost.restore(with_noise(clean, deviation, seed), Inpaint(holes), iterations=1)
+    assert rms((result.mean - clean)[~holes]) < 1.05 * deviation
+    assert coverage(result.std[~holes], (result.mean - clean)[~holes]) > 0.8
 
 
 @PRIORS

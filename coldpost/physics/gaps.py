@@ -8,6 +8,7 @@ from coldpost.physics.filters import local_mean, stretched
 
 _DEEP = 12  # pixels
 _LEAST = 1, 2  # times `gap_error`, at the rim and deep inside; 1.4 to 2.2 covers 88% of round holes in radiographs
+_WIDE = (10, 30), (1, 1.7)  # by a gap's greatest depth, a further factor: whole structures fit into a wide one
 _MOST = 4
 
 
@@ -16,7 +17,8 @@ def bounded_in_gaps(std: Array, image: Array, depth: Array) -> Array:
     if not depth.any():
         return std
     error = gap_error(image, depth)
-    bounds = np.interp(depth, (1, _DEEP), _LEAST) * error, np.hypot(_MOST * error, 2 * local_mean(std, depth == 0, 2))
+    least = np.interp(depth, (1, _DEEP), _LEAST) * np.interp(ndimage.maximum_filter(depth, 61), *_WIDE)
+    bounds = least * error, np.hypot(_MOST * error, 2 * local_mean(std, depth == 0, 2))
     return np.where(depth > 0, std.clip(*bounds), std).astype(np.float32)
 
 

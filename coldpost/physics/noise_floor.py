@@ -39,7 +39,7 @@ def noise_of_data(image: Image, operator: Operator, hints: Hints) -> Noise:
 
 
 def _of_picture(image: Image) -> Noise:
-    """The usual estimate, unless it holds correlated noise that the picture does not bear out."""
+    """The white floor where there is a plain one, as that is more exact on a small picture, or the usual estimate."""
     noise, where = estimate_noise(image, checks_grain=False), measured(image)
     blocks = _spectra(image.pixels, where, _SQUARE)
     if len(blocks) < 100 and where.mean() < 0.9:  # a dense mask leaves no neighbours, so close its gaps
@@ -52,7 +52,7 @@ def _of_picture(image: Image) -> Noise:
     has_floor = floor.typical(image) > 0.3 * noise.typical(image)  # noise under a soft kernel has none
     if has_floor and not _has_plateau(image, where, noise):
         return replace(floor, floor=noise.floor, ceiling=noise.ceiling, stripes=noise.stripes)
-    return noise
+    return estimate_noise(image)
 
 
 def _of_table(image: Image, operator: Operator) -> Noise:

@@ -150,8 +150,9 @@ class _Recipe:
         """The data have the last word. Only a picture's are pressed on it, as others may come from a wrong geometry."""
         system, inversion = self._system, self._inversion
         pull = system.adjoint(system.target - system.forward(mean))
+        most = _MOST_MISFIT / (3 if inversion.data.may_miss_noise else 1)  # so faint a grain is partly detail
         for looseness in (0.5, 1, 2, 4):
             corrected = (mean + system.correction(pull, looseness * std)).cpu().numpy()
-            if not inversion.operator.keeps_values or inversion.misfit(corrected) <= _MOST_MISFIT:
+            if not inversion.operator.keeps_values or inversion.misfit(corrected) <= most:
                 break
         return corrected
