@@ -1,4 +1,4 @@
-"""Noise as devices make it, simulated by other means than the prior's training noise. The tests use it too."""
+"""Noise as devices make it, simulated. The tests use it too."""
 
 import io
 

@@ -27,11 +27,15 @@ class Denoising:
         self.network, self._examples = PHANTOMS.network, Examples(rng)
 
     def attempt(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        fields = zip(*(self._examples.draw() for _ in range(5)), strict=True)
-        clean, noisy, deviation, spectrum = (torch.from_numpy(np.array(each, np.float32))[:, None] for each in fields)
+        """Faint objects hold little of the squared error, so theirs counts several times."""
+        fields = zip(*(self._examples.draw() for _ in range(8)), strict=True)
+        clean, noisy, deviation, spectrum, objects = (
+            torch.from_numpy(np.array(each, np.float32))[:, None] for each in fields
+        )
         noise, log_variance = self.network.forward(weights, noisy, deviation, spectrum)
-        squared = (noise - (noisy - clean) / deviation) ** 2
-        return noise, squared.mean((1, 2, 3)).sqrt().mean() + 0.02 * _miscalibration(squared, log_variance).mean()
+        squared, weight = (noise - (noisy - clean) / deviation) ** 2, 1 + 4 * (2 * objects.abs()).clamp(max=1)
+        error = (weight * squared).mean((1, 2, 3)).sqrt().mean()
+        return noise, error + 0.02 * (weight * _miscalibration(squared, log_variance.float())).mean()
 
 
 class Refining:

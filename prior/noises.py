@@ -3,15 +3,18 @@
 Each function takes a clean crop in units of the noise, and returns an `Example`.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from PIL import Image
 from scipy import fft, ndimage
+from skimage.transform import iradon
 
 from coldpost.physics.spectrum import ACROSS, DOWN, FREQUENCY, blurred_spectrum, coloured_noise
-from prior.phantoms import Field, log_uniform
+from coldpost.physics.spectrum_fit import Patches
+from prior.phantoms import SIDE, Field, log_uniform
 
 _BLURRED = [blurred_spectrum(percent / 100) for percent in range(96)]
 _WHITE = _BLURRED[0]
@@ -23,6 +26,8 @@ class Example(NamedTuple):
     deviation: Field
     """As the network is told it, like `spectrum`."""
     spectrum: Field
+    objects: Field | None = None
+    """The faint ones in `clean`."""
 
 
 def white(rng: Generator, clean: Field) -> Example:
@@ -41,30 +46,45 @@ def blurred(rng: Generator, clean: Field) -> Example:
     return Example(clean, noisy, np.ones_like(clean), _misjudged(rng, spectrum, 0.12))
 
 
-def back_projected(rng: Generator, clean: Field) -> Example:
-    """A ramp under a reconstruction kernel. Each direction has a level that varies over the picture."""
-    cutoff, sharpness = log_uniform(rng, 0.1, 0.6), rng.uniform(1.5, 5)
-    pedestal, floor = log_uniform(rng, 0.002, 0.15), log_uniform(rng, 1e-4, 2e-2)
-    streakiness, focus = rng.uniform(0, 1.3), log_uniform(rng, 1.5, 14)
+class Scan(NamedTuple):
+    """The noise of a filtered back-projection, (SIDE, SIDE), divided by its local level."""
 
-    angles = rng.uniform(0, np.pi) + np.arange(6) * np.pi / 6
+    noise: Field
+    level: Field
+    spectrum: Field
 
-    def fans(down: Field, across: Field) -> Field:
-        """The power of each direction's noise, (directions, *frequencies)."""
-        radius, turns = np.hypot(down, across), 2 * (np.arctan2(down, across) - angles[:, None, None])
-        ramp = (radius + pedestal) / cutoff * np.exp(-((radius / cutoff) ** sharpness)) + floor / 10
-        return ramp * np.exp(focus * (np.cos(turns.astype(np.float32)) - 1) / 2 * (radius > 0))
 
-    side, powers = len(clean), fans(DOWN, ACROSS)
-    levels = np.exp([streakiness * (0.3 * smooth_field(rng, side) + rng.normal(0, 0.45)) for _ in angles])
-    gains = np.sqrt(fans(fft.fftfreq(side)[:, None], fft.rfftfreq(side)), dtype=np.float32)
-    noise = (levels * fft.irfft2(fft.rfft2(rng.standard_normal(levels.shape, np.float32)) * gains)).sum(0)
-    variance = np.tensordot(powers.mean((1, 2)), levels**2, 1)
-    # The spectrum is often a whole slice's, in which the directions even out.
-    spectrum = powers.sum(0) if rng.random() < 0.6 else np.tensordot((levels**2).mean((1, 2)), powers, 1)
-    scale = np.sqrt(variance.mean())
-    deviation = np.sqrt(variance) / scale * np.exp(0.08 * smooth_field(rng, len(clean)) + rng.normal(0, 0.06))
-    return Example(clean, clean + noise / scale, deviation, _misjudged(rng, spectrum, 0.3))
+def scan(rng: Generator) -> Scan:
+    """Rays are as noisy as a few ellipses make them by their attenuation, which gives streaks."""
+    angles, offsets = np.linspace(0, np.pi, 300, endpoint=False), np.arange(-150.0, 150)[:, None]
+    attenuation = np.zeros((len(offsets), len(angles)))
+    for size in rng.uniform(45, 150), *rng.uniform(4, 30, rng.integers(4)):
+        width = size * np.hypot(np.cos(turn := angles - rng.uniform(0, np.pi)), rng.uniform(0.55, 1) * np.sin(turn))
+        centre = rng.uniform(0, 70) * np.cos(angles - rng.uniform(0, 2 * np.pi))
+        chord = np.sqrt(np.maximum(1 - ((offsets - centre) / width) ** 2, 0)) * size / width
+        attenuation += chord * (rng.uniform(0.5, 6) if size > 40 else rng.uniform(0, 1.2))
+    cutoff, sharpness = log_uniform(rng, 0.11, 1), rng.uniform(1.5, 5)
+    frequency = fft.rfftfreq(len(offsets))[:, None]
+    kernel = np.exp(-((frequency / cutoff) ** sharpness) / 2) / np.sinc(frequency) ** rng.choice([0, 0, 2])
+    rays = np.exp(attenuation / 2) * rng.standard_normal(attenuation.shape)
+    noise = iradon(fft.irfft(kernel * fft.rfft(rays, axis=0), axis=0), np.degrees(angles), SIDE, circle=False)
+    level = np.sqrt(ndimage.gaussian_filter(noise**2, rng.uniform(9, 20)))
+    noise = noise / level + log_uniform(rng, 0.005, 0.1) * rng.standard_normal(noise.shape)
+    spectra = Patches(noise, np.isfinite(noise)).spectra(None, has_anatomy=False)
+    assert spectra is not None
+    return Scan(noise.astype(np.float32), level.astype(np.float32), spectra.noise)
+
+
+def back_projected(rng: Generator, clean: Field, scans: Sequence[Scan]) -> Example:
+    """Anatomy fills the dip of the ramp filter at low frequencies, so an estimate often has little of that."""
+    flip, turns = rng.choice([-1, 1]), int(rng.integers(4))
+    noise, level, spectrum = (np.rot90(part[::flip], turns) for part in scans[int(rng.integers(len(scans)))])
+    window = tuple(slice(start, start + len(clean)) for start in rng.integers(SIDE - len(clean) + 1, size=2))
+    level = level[window] / np.sqrt(np.mean(level[window] ** 2))
+    filled = rng.uniform(0, 0.7) * spectrum[(FREQUENCY > 0.08) & (FREQUENCY < 0.25)].mean() * (FREQUENCY < 0.12)
+    deviation = level * np.exp(0.08 * smooth_field(rng, len(clean)) + rng.normal(0, 0.05))
+    noisy = clean + rng.choice([-1, 1]) * level * noise[window]
+    return Example(clean, noisy, deviation, _misjudged(rng, np.maximum(spectrum, filled), 0.15))
 
 
 def enlarged(rng: Generator, clean: Field) -> Example:
@@ -97,13 +117,15 @@ def compressed(rng: Generator, clean: Field) -> Example:
 
 def counted(rng: Generator, clean: Field) -> Example:
     """Photon counts, down to a fraction of one a pixel, or speckle. The level is read off a smoothed picture."""
-    is_speckle, mean = rng.random() < 0.35, log_uniform(rng, 0.3, 150)
+    is_speckle, mean = rng.random() < 0.25, log_uniform(rng, 0.07, 150 if rng.random() < 0.7 else 1)
     mean = max(mean, 3) if is_speckle else mean  # the number of looks
-    clean = mean * np.logaddexp(np.log(1.04), 6 * (1 + (clean - clean.mean()) / mean**0.5)) / 6
+    contrast = 1 / max(mean**0.5, clean.std() / log_uniform(rng, 0.15, 1))  # few counts hide most of a picture
+    clean = mean * np.logaddexp(np.log(1.04), 6 * (1 + contrast * (clean - clean.mean()))) / 6
     noisy = clean * rng.gamma(mean, 1 / mean, clean.shape) if is_speckle else rng.poisson(clean)
-    known = rng.uniform(0.6, 1)
+    # With few counts, a level that knew the clean picture would give it away.
+    known, width = rng.uniform(0.6, 1) * (mean > 2), max(2, rng.uniform(1.8, 3.5) / mean**0.5)
     pilot = known * ndimage.gaussian_filter(clean, rng.uniform(0.5, 2))
-    pilot += (1 - known) * ndimage.gaussian_filter(noisy.astype(float), 2) + mean / 100
+    pilot += (1 - known) * ndimage.gaussian_filter(noisy.astype(float), width) + mean / 50
     return Example(clean, noisy, pilot / mean**0.5 if is_speckle else np.sqrt(pilot), _WHITE)
 
 

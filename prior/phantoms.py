@@ -131,6 +131,18 @@ def projection(rng: Generator) -> Field:
     return (image + grain).astype(np.float32)
 
 
+def _enclosed(rng: Generator, image: Field, warp: Field, zoom: float) -> Field:
+    """In smooth layers, such as a skull, fat and skin or a container, and then in air with a table."""
+    along, across = _frame(rng, warp * rng.uniform(0, 0.6))
+    distance = np.hypot(along / rng.uniform(1, 1.4), across) - rng.uniform(30, 110)
+    layers = [rng.uniform(0.5, 1.7), rng.uniform(0.3, 1.2), rng.uniform(0.6, 1.7), rng.normal(-0.06, 0.05), 0.04]
+    for value in [*(each for each in layers if rng.random() < 0.6), -1, rng.uniform(-0.7, 0.4), -1]:
+        image = image + special.expit(distance / log_uniform(rng, 0.15, 0.7)) * (value - image)
+        thickness = rng.uniform(6, 30) if value == -1 else log_uniform(rng, 0.8, 6)
+        distance = distance - zoom * thickness * np.exp(rng.uniform(0, 0.3) * _field(rng, 6))
+    return image
+
+
 def section(rng: Generator) -> Field:
     """One picture, (SIDE, SIDE), like a CT slice in units of 1000 HU: bodies replace each other, not add up."""
     zoom = log_uniform(rng, 0.7, 2.5)
@@ -151,7 +163,9 @@ def section(rng: Generator) -> Field:
             through = np.maximum(_field(rng, 4, 7 * zoom) - rng.uniform(1.2, 2.2), 0)
             inside = inside + rng.uniform(0.1, 0.6) * along_slice + rng.uniform(0.05, 0.4) * through
         image += special.expit(depth / log_uniform(rng, 0.2, 0.9)) * (inside - image)
-    if not is_plain:
+    if rng.random() < 0.45:
+        image = _enclosed(rng, image * rng.choice([1, 0.15, 0.05]), warp, zoom)
+    if not is_plain and rng.random() < 0.7:
         strands = _strokes(rng, int(rng.integers(5, 60)), 25 * zoom, zoom * rng.uniform(0.7, 2.5), 0.25, 60)
         image += log_uniform(rng, 0.02, 0.15) * strands + _texture(rng, zoom / 2)
         image += log_uniform(rng, 0.001, 0.012) * _field(rng, rng.uniform(0, 3), 6)
@@ -166,17 +180,19 @@ def clutter(rng: Generator) -> Field:
 
 
 def faint_objects(rng: Generator, side: int) -> Field:
-    """A few discs, nodules and short lines near the limit of detection, (side, side), in noise deviations."""
+    """Discs, nodules and short lines near the limit of detection, (side, side), in noise deviations."""
     total = np.zeros((side, side), np.float32)
-    for _ in range(rng.integers(1, 9)):
+    for _ in range(rng.integers(2, 11)):
         along, across = _rotated(rng, *(_GRID[:, :side, :side] - rng.uniform(0, side, (2, 1, 1)).astype(np.float32)))
-        size = log_uniform(rng, 1.5, 9)
-        match rng.integers(5):
+        size = log_uniform(rng, 1.5, 8)
+        match rng.integers(8):
             case 0:
                 shape = np.exp(-(along**2 + across**2) / size**2) * 1.4
-            case 1 | 2:
-                shape = np.exp(-((across / log_uniform(rng, 0.7, 1.8)) ** 2)) * special.expit(3 * size - abs(along))
+            case 1 | 2 | 3:
+                shape = np.exp(-((across / log_uniform(rng, 0.7, 1.6)) ** 2)) * special.expit(3 * size - abs(along))
             case _:
-                shape = special.expit((size - np.hypot(along, across)) / rng.uniform(0.2, 0.7))
-        total += rng.choice([-1, 1]) * log_uniform(rng, 0.6, 3.5) * (3 / size) ** 0.5 * shape
+                shape = special.expit(
+                    (size - np.hypot(along / log_uniform(rng, 1, 1.4), across)) / rng.uniform(0.15, 0.7)
+                )
+        total += rng.choice([-1, 1]) * log_uniform(rng, 0.55, 2.8) * (3 / size) ** 0.75 * shape
     return total

@@ -48,7 +48,7 @@ def _first_tensors(network: Pyramid, start: Path | None) -> list[Tensor]:
     return tensors
 
 
-def train(name: str, target: Path, steps: int, start: Path | None, rate: float) -> None:
+def train(name: str, target: Path, steps: int, start: Path | None, rate: float, bfloat16: bool) -> None:
     torch.manual_seed(0)
     lesson = LESSONS[name](np.random.default_rng(steps))  # a continuation sees new pictures
     tensors = [tensor.requires_grad_() for tensor in _first_tensors(lesson.network, start)]
@@ -58,7 +58,9 @@ def train(name: str, target: Path, steps: int, start: Path | None, rate: float) 
 
     for step in range(steps):
         schedule = rate * min((step + 1) / 100, 1.0, (1 - step / steps) / 0.7)
-        lesson.attempt(torch.cat([tensor.flatten() for tensor in tensors]))[1].backward()
+        with torch.autocast("cpu", enabled=bfloat16):
+            _, loss = lesson.attempt(torch.cat([tensor.flatten() for tensor in tensors]))
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(tensors, 0.5)
         adam.param_groups[0]["lr"] = 1e-3 * schedule
         adam.step()
@@ -86,6 +88,7 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, default=40_000)
     parser.add_argument("--start", type=Path, help="weights to continue from, in place of random ones")
     parser.add_argument("--rate", type=float, default=1, help="a factor on the learning rates")
+    parser.add_argument("--bfloat16", action="store_true", help="about twice as fast on a CPU that has it")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    train(arguments.prior, arguments.target, arguments.steps, arguments.start, arguments.rate)
+    train(arguments.prior, arguments.target, arguments.steps, arguments.start, arguments.rate, arguments.bfloat16)

@@ -20,7 +20,7 @@ from coldpost.networks.layout import Layout
 _WIDTHS = (32, 48, 64)
 _RESIDUAL_WIDTHS = (*_WIDTHS, *reversed(_WIDTHS))
 _SUMMARY_WIDTH = 24
-_LARGEST_NOISE = 6.0
+_LARGEST_NOISE = 12.0  # in deviations; three photons where a twentieth is expected are about that
 
 
 @dataclass(frozen=True)

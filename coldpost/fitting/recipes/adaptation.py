@@ -12,7 +12,7 @@ from torch import Tensor
 from coldpost.fitting.recipes.base import Estimate, spaced_steps
 from coldpost.fitting.recipes.moments import accumulate
 from coldpost.fitting.recipes.recorruption import PRIOR_PIXELS, Recorruption, depends_on_clean, scene_given, surveys_of
-from coldpost.fitting.recipes.restraint import given_back, without_inversion
+from coldpost.fitting.recipes.restraint import residual_feedback, without_inversion
 from coldpost.inference.base import Start
 from coldpost.inference.muon import kernels_of
 from coldpost.networks.priors import Prior
@@ -115,16 +115,13 @@ class _Recipe:
             self.survey(list(ensemble).copy)
 
     def estimate(self) -> Estimate:
-        """The variance is the error that the prior expects, the posterior's spread, and the square of the change."""
+        """The variance is the error that the prior expects, the posterior's spread, and the squares of both changes."""
         noisy, deviation, _ = self._scene
         change = without_inversion(self.state.mean - self._anchor, noisy - self._anchor, deviation)
         change.mul_(self._design.share)
         variance = change.square().add_(self._anchor_variance).add_(self.state.variance)
         mean = change.add_(self._anchor)
-        maps = (
-            mean.add_(given_back((noisy - mean).mul_(self._counted))),
-            variance.sqrt_(),
-            self.state.variance.sqrt(),
-            deviation,
-        )
+        feedback = residual_feedback((noisy - mean).mul_(self._counted), self._anchor_variance, deviation)
+        std = variance.addcmul_(feedback, feedback).sqrt_()
+        maps = mean.add_(feedback), std, self.state.variance.sqrt(), deviation
         return Estimate(*(each.cpu().numpy() for each in maps))

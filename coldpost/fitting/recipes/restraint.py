@@ -11,7 +11,7 @@ from torch.nn import functional
 
 _CELL = 32  # pixels; "nearby" is three cells a side
 _MOST_RETURNED = 0.04  # the share of what the prior removed that a fit may give back
-_GIVEN_BACK = 0.06
+_MOST_FED_BACK, _NOISE_WEIGHT, _MIDDLE = 0.65, 4, 0.3
 
 
 def without_inversion(change: Tensor, residual: Tensor, deviation: Tensor) -> Tensor:
@@ -29,12 +29,18 @@ def without_inversion(change: Tensor, residual: Tensor, deviation: Tensor) -> Te
     return change.mul_(deviation)
 
 
-def given_back(residual: Tensor) -> Tensor:
-    """What to return of `residual`: its local mean, which keeps the flux, and a little of its coarser part.
+def residual_feedback(residual: Tensor, variance: Tensor, deviation: Tensor) -> Tensor:
+    """What to return of `residual`: its local mean, which keeps the flux, and a share of its coarser part.
 
-    Least squares shrinks faint objects. Near its optimum, contrast is regained at almost no cost in error.
+    Least squares shrinks faint objects, and near its optimum contrast is regained at almost no cost in error. The
+    share is Wiener's: large where that part is faint beside the estimate's expected error `variance`, as in CT. It is
+    the same everywhere, so what returns of the noise is an even mottle, not isolated spots.
     """
-    return _blurred(residual, 1).mul_(_GIVEN_BACK).add_(_spread(_nearby(residual), residual))
+    middle = _blurred(residual, 1)
+    coarse = _blurred(middle, 2).lerp_(middle, _MIDDLE)
+    error, noise = ((each / deviation**2)[residual != 0].sum() for each in (variance, coarse**2))
+    feedback = coarse.mul_(_MOST_FED_BACK * error / (error + _NOISE_WEIGHT * noise + 1e-30))
+    return feedback.add_(_spread(_nearby(residual - feedback), residual))
 
 
 def _blurred(image: Tensor, step: int) -> Tensor:
