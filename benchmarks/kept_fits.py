@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 
-from coldpost.arguments import runner_on
+from coldpost.api.arguments import runner_on
 from coldpost.fitting.presets import PRESETS, resolve
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit, Runner
@@ -26,7 +26,7 @@ class _Remembering:
 
     def submit(self, fit: Fit) -> Future[Result]:
         problem, settings = fit.problem, resolve(fit.settings)
-        key = repr((settings, PRESETS[settings.preset].design, problem.score_name)).encode()
+        key = repr((settings, PRESETS[settings.preset].design, problem.score.name)).encode()
         path = self._folder / f"{hashlib.sha256(key + problem.image.pixels.tobytes()).hexdigest()[:24]}.pickle"
         if path.exists():
             future: Future[Result] = Future()

@@ -2,7 +2,7 @@
 
 from benchmarks.data import clean_image, noisy_image
 from coldpost.fitting.devices import find_devices
-from coldpost.fitting.loop import fit
+from coldpost.fitting.posterior import fit
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import as_image
 from coldpost.settings import Settings

@@ -17,9 +17,10 @@ from benchmarks.rival import run_bm3d
 from coldpost.evaluation import metrics
 from coldpost.evaluation.peers import best_blur, best_total_variation
 from coldpost.fitting.batch import run_all
-from coldpost.fitting.problem import Problem, psnr
+from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit
+from coldpost.fitting.scores import psnr
 from coldpost.images.image import as_image
 from coldpost.settings import Settings
 

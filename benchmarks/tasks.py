@@ -11,7 +11,7 @@ from skimage import draw
 from skimage.restoration import inpaint_biharmonic
 
 from benchmarks.data import NAMES, clean_image, folder
-from coldpost.fitting.problem import psnr
+from coldpost.fitting.scores import psnr
 from coldpost.images.image import Array
 from coldpost.operators import Downsample, Inpaint, Operator, Radon
 

@@ -13,7 +13,7 @@ import coldpost
 from benchmarks.data import folder
 from coldpost.images.image import Array
 from coldpost.operators import Radon
-from coldpost.physics.linear import adjoint_of
+from coldpost.operators.solver.least_squares import adjoint_of
 
 _WINDOWS = ("ramp", "shepp-logan", "hann")
 

@@ -7,12 +7,13 @@ import secrets
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import filelock
+import tenacity
 
 from coldpost.errors import RunError
 
@@ -20,7 +21,6 @@ Content = bytes | Callable[[BinaryIO], None]
 """A file's bytes, or a function that writes them."""
 
 _ABANDONED_AFTER = 600  # seconds without a write to a partial file
-_PATIENCE = (0.01, 0.03, 0.1, 0.3, 1.0)  # seconds before each further try at a rename
 
 
 @contextmanager
@@ -38,6 +38,12 @@ def replacing(path: Path, *, make_folder: bool = True) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def refuse_to_overwrite(paths: Iterable[Path]) -> None:
+    """Raise a `RunError` if any of `paths` is taken."""
+    if taken := next(filter(os.path.lexists, paths), None):
+        raise RunError(f"{taken} already exists and holds another result; choose another folder, or give --overwrite.")
 
 
 def check_writable(folder: Path) -> None:
@@ -137,13 +143,14 @@ def _synced(path: Path) -> Iterator[BinaryIO]:
         os.fsync(file.fileno())
 
 
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(PermissionError),
+    wait=tenacity.wait_exponential(0.01, exp_base=3),
+    stop=tenacity.stop_after_attempt(6),
+    reraise=True,
+)
 def _move(source: Path, target: Path) -> None:
     """Windows refuses to replace a file for as long as a reader has it open."""
-    for pause in _PATIENCE:
-        with suppress(PermissionError):
-            source.replace(target)
-            return
-        time.sleep(pause)
     source.replace(target)
 
 

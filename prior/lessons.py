@@ -8,7 +8,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from coldpost.fitting.recipes.refinement import scene_of
+from coldpost.fitting.recipes.refinement import input_of
 from coldpost.networks.priors import PHANTOMS, REFINER
 from coldpost.networks.pyramid import Pyramid
 from prior.examples import Examples
@@ -48,14 +48,14 @@ class Refining:
     def attempt(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         places = self._rng.choice(len(self._open), 4, replace=False)
         chosen = [self._open[place] for place in places]
-        scenes = [scene_of(each.system, each.iterate, each.support) for each in chosen]
-        maps, scale, spectra = map(torch.cat, zip(*(scene.batched() for scene in scenes), strict=True))
+        inputs = [input_of(each.system, each.iterate, each.support) for each in chosen]
+        maps, scale, spectra = map(torch.cat, zip(*(shown.batched() for shown in inputs), strict=True))
         removed, log_variance = self.network.forward(weights, maps, scale, spectra)
         mean = maps[:, :1] - scale * removed
-        for place, each, scene, *answer in zip(
-            places, chosen, scenes, mean, scale**2 * log_variance.exp(), strict=True
+        for place, each, shown, *answer in zip(
+            places, chosen, inputs, mean, scale**2 * log_variance.exp(), strict=True
         ):
-            each.iterate = each.iterate.following(scene, *(part[0].detach() for part in answer))
+            each.iterate = each.iterate.following(shown, *(part[0].detach() for part in answer))
             if each.iterate.rounds >= self._rng.integers(4, 10):
                 self._open[place] = self._source.draw()
 

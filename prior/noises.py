@@ -12,8 +12,8 @@ from PIL import Image
 from scipy import fft, ndimage
 from skimage.transform import iradon
 
-from coldpost.physics.spectrum import ACROSS, DOWN, FREQUENCY, blurred_spectrum, coloured_noise
-from coldpost.physics.spectrum_fit import Patches
+from coldpost.noise.spectrum import ACROSS, DOWN, FREQUENCY, blurred_spectrum, coloured_noise
+from coldpost.noise.spectrum_fit import Patches
 from prior.phantoms import SIDE, Field, log_uniform
 
 _BLURRED = [blurred_spectrum(percent / 100) for percent in range(96)]

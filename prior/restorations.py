@@ -10,10 +10,10 @@ from skimage import draw
 from torch import Tensor
 
 from coldpost.fitting.recipes.refinement import Iterate
-from coldpost.physics.operators import Downsample, Inpaint, Operator, Radon
-from coldpost.physics.spectrum import blurred_spectrum, coloured_noise
-from coldpost.physics.system import System
-from coldpost.physics.user_operator import Linear
+from coldpost.noise.spectrum import blurred_spectrum, coloured_noise
+from coldpost.operators import Downsample, Inpaint, Operator, Radon
+from coldpost.operators.linear import Linear
+from coldpost.operators.solver.system import System
 from prior.noises import smooth_field
 from prior.phantoms import SIDE, Field, clutter, log_uniform, projection, section
 

@@ -19,7 +19,7 @@ from scipy import ndimage
 from skimage.transform import resize
 
 from benchmarks import devices
-from coldpost.fitting.loop import fit
+from coldpost.fitting.posterior import fit
 
 CPU = torch.device("cpu")
 ROOT = Path(__file__).parents[1]

@@ -8,7 +8,7 @@ import pytest
 import coldpost
 from coldpost.fitting.presets import PRESETS
 from coldpost.images.image import Region, as_image
-from coldpost.physics.noise import add_noise
+from coldpost.noise.model import add_noise
 from tests.support import dicom_path
 
 

@@ -9,12 +9,12 @@ from benchmarks import devices
 from benchmarks.real_noise import blur_error, hard_cases, real_cases
 from coldpost.evaluation import metrics
 from coldpost.fitting.problem import Problem
-from coldpost.fitting.recipes.base import Estimate
+from coldpost.fitting.recipes.base import Prediction
 from coldpost.fitting.report import report
 from coldpost.images.image import Region, as_image
-from coldpost.physics.hints import Hints
-from coldpost.physics.noise import Noise
-from coldpost.physics.screening import screen
+from coldpost.noise.hints import Hints
+from coldpost.noise.model import Noise
+from coldpost.noise.screening import screen
 from tests.support import rms, textured, with_noise
 
 
@@ -136,7 +136,8 @@ def test_saturated_areas_have_error_bars_and_a_surround_has_none(lung):
 def test_anatomy_in_the_residual_is_named(lung):
     measurement = Problem.of(as_image(with_noise(lung, 0.005)), hints=Hints(0.005)).measurement
     blurred = ndimage.gaussian_filter(measurement.values, 4)
-    result = report(measurement, False, Estimate(blurred, *np.ones((3, *blurred.shape), np.float32)))
+    ones = np.ones_like(blurred)
+    result = report(measurement, False, Prediction(blurred, ones, ones, ones), std=ones)
     assert any("detail was removed" in warning for warning in result.warnings)
     assert any("shows structure" in warning for warning in result.warnings)
 
@@ -145,9 +146,9 @@ def test_a_held_out_score_above_the_clean_images_is_named(lung):
     """Told of too much noise, the score rewards turning the image's own noise upside down."""
     noisy = with_noise(lung)
     right, wrong = (Problem(as_image(noisy), Noise((0,), (level,))).split(seed=0) for level in (0.05, 0.1))
-    assert right.warnings(right.score(lung)) == ()
+    assert right.score.warnings(right.score(lung)) == ()
     inverted = lung - 1.5 * (wrong.image.pixels - lung)
-    assert "above the 100%" in wrong.warnings(wrong.score(inverted))[0]
+    assert "above the 100%" in wrong.score.warnings(wrong.score(inverted))[0]
 
 
 @pytest.mark.parametrize("value", [0, 16, 2.0**32 - 1])

@@ -15,7 +15,8 @@ from skimage.transform import downscale_local_mean, iradon, radon, resize
 import coldpost
 from coldpost import ColdpostError, Settings
 from coldpost.evaluation.metrics import coverage
-from coldpost.fitting.problem import HELD_OUT_DATA, Problem
+from coldpost.fitting.problem import Problem
+from coldpost.fitting.scores import HELD_OUT_DATA
 from coldpost.images.image import as_image
 from coldpost.images.spacing import spacing_of
 from coldpost.operators import Downsample, Inpaint, Linear, Radon

@@ -22,10 +22,10 @@ from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
-from coldpost.physics.hints import Hints
-from coldpost.physics.noise import Noise
-from coldpost.physics.series_noise import Key, noise_at
-from coldpost.physics.spectrum import correlation_of
+from coldpost.noise.hints import Hints
+from coldpost.noise.model import Noise
+from coldpost.noise.series import Key, noise_at
+from coldpost.noise.spectrum import correlation_of
 from tests.support import dicom_path, program, rms
 
 CLEAN = np.add.outer(100 * np.arange(3), np.add.outer(np.zeros(48), np.repeat([1000.0, 1200.0], 24)))

@@ -17,15 +17,16 @@ from bokeh.resources import Resources
 
 from coldpost import export
 from coldpost.evaluation.comparison import Comparison, Table
-from coldpost.export_series import save_series
-from coldpost.fitting.problem import PSNR, Problem
+from coldpost.export.series import save_series
+from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
+from coldpost.fitting.scores import PSNR
 from coldpost.images.files import base_name, shortened, split_name, stem_of
 from coldpost.jobs.run import Run
 from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.work import Denoising, Work
-from coldpost.physics.operators import Downsample, Inpaint, Operator, Radon
+from coldpost.operators import Operator
 from coldpost.settings import Settings
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
@@ -34,6 +35,7 @@ from coldpost_app.plots.calibration import calibration_plot
 from coldpost_app.plots.curves import CurvePlot, comparison_curves, comparison_level
 from coldpost_app.plots.gallery import GALLERY_HELP, Gallery
 from coldpost_app.plots.surfaces import LAYERS, LEGEND, surface_plot
+from coldpost_app.wording import Rows
 
 _ARCHIVE = ".denoised.zip"
 
@@ -126,7 +128,7 @@ def _comparison_report(run: Run[Table], table: Table) -> bytes:
     diagram = hv.render(calibration_plot(table, width=420, height=380), "bokeh")
     problem = run.work.problems[0].cropped
     gallery = Gallery(problem, list(table.by_variant()), map_rows=2, live=False)
-    gallery.show(table, ["Expected error", "True error" if problem.operator else "Total"])
+    gallery.show(table, ["Expected error", "True error" if problem.restores else "Total"])
     plots = row(curves.figure, diagram, sizing_mode="stretch_width")
     return page(
         "Comparison",
@@ -134,7 +136,7 @@ def _comparison_report(run: Run[Table], table: Table) -> bytes:
         [
             warnings_html(table.warnings),
             table_html(text.comparison_rows(table)),
-            f"<p>{text.comparison_help(problem.operator is not None)}</p>",
+            f"<p>{text.comparison_help(problem.restores)}</p>",
             plots,
             f"<p>{GALLERY_HELP}</p>",
             gallery.layout,
@@ -180,7 +182,7 @@ def _csv(rows: list[dict[str, Any]]) -> bytes:
     return file.getvalue().encode()
 
 
-def table_html(rows: text.Rows) -> str:
+def table_html(rows: Rows) -> str:
     def line(cells: list[str], tag: str) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
@@ -192,7 +194,7 @@ def warnings_html(warnings: Sequence[str]) -> str:
     return "".join(f'<p role="alert" style="{style}">{escape(warning)}</p>' for warning in warnings)
 
 
-def _input_rows(problems: Sequence[Problem]) -> text.Rows:
+def _input_rows(problems: Sequence[Problem]) -> Rows:
     def cells(problem: Problem) -> list[str]:
         image, hints = problem.image, problem.hints
         given = {
@@ -213,22 +215,13 @@ def _input_rows(problems: Sequence[Problem]) -> text.Rows:
             f"{problem.describe_noise()} ({origin})",
         ]
 
-    return text.Rows(["Image", "Working size", "Region", "Reference", "Noise"], [cells(each) for each in problems])
+    return Rows(["Image", "Working size", "Region", "Reference", "Noise"], [cells(each) for each in problems])
 
 
-def _task(operator: Operator | None) -> str:
+def _task(operator: Operator) -> str:
     """A paragraph on a restoration's operator."""
-    match operator:
-        case Inpaint():
-            facts = f"{operator.missing.mean():.1%} of the pixels are missing"
-        case Downsample():
-            facts = f"factor {operator.factor}, blur {operator.blur:g} px"
-        case Radon():
-            facts = f"{len(operator.angles)} views from {min(operator.angles):g}° to {max(operator.angles):g}°"
-            facts += "" if operator.centre is None else f", with the axis at bin {operator.centre:g}"
-        case _:
-            return ""
-    return f"<p><b>{operator.task}: {facts}.</b> {escape(operator.caution)}</p>"
+    words = map(escape, (operator.task, operator.facts, operator.caution))
+    return "<p><b>{}: {}.</b> {}</p>".format(*words) if operator.restores else ""
 
 
 def _facts(run: Run[Any]) -> str:

@@ -1,26 +1,18 @@
 """The words and tables that the dashboard, the reports and the command line have in common."""
 
-from typing import NamedTuple
-
 from coldpost.evaluation.comparison import Entry, Spread, Table
-from coldpost.fitting.problem import HELD_OUT, HELD_OUT_DATA, PSNR, RESIDUAL
-from coldpost.jobs.run import Record
+from coldpost.fitting.scores import HELD_OUT, HELD_OUT_DATA, PSNR, RESIDUAL
 from coldpost.settings import Settings
 from coldpost.tuning.study import Study
+from coldpost_app.wording import Rows
 
 DISCLAIMER = "A research tool, not a medical device."
-KINDS = {"denoise": "Denoising", "tune": "Search", "compare": "Comparison", "series": "Series"}
 SCORE_HELP = {
     PSNR: "against the clean image; higher is better",
     HELD_OUT: "measured on noise that training never saw; higher is better",
     HELD_OUT_DATA: "against measurements that training never saw; higher is better",
     RESIDUAL: "0.7 to 1 is usual; above, detail was lost",
 }
-
-
-class Rows(NamedTuple):
-    header: list[str]
-    body: list[list[str]]
 
 
 def comparison_help(restores: bool) -> str:
@@ -30,24 +22,6 @@ def comparison_help(restores: bool) -> str:
         "Coverage is the share of clean pixels inside the 90% intervals of the expected error, and ranking is "
         "that map's rank correlation with the true error."
     ) + ("" if restores else " Blur and total variation are tuned against the clean image.")
-
-
-def kind_of(record: Record) -> str:
-    """With its task, if that is not denoising."""
-    if record.kind == "denoise":
-        return record.task or KINDS[record.kind]
-    return KINDS[record.kind] + (f": {record.task}" if record.task else "")
-
-
-def number(value: float | None) -> str:
-    """The shortest text that reads back as `value`; empty for None."""
-    return "" if value is None else str(value).removesuffix(".0").replace("e-0", "e-")
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def region_note(study: Study) -> str:

@@ -14,6 +14,7 @@ from coldpost.fitting.presets import label_of, resolve, search_box
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Fit, Runner
+from coldpost.fitting.scores import Psnr
 from coldpost.images.files import read_sample
 from coldpost.images.image import Array
 from coldpost.settings import SEEDS, Settings
@@ -215,7 +216,7 @@ def assess(problem: Problem, outcome: Result | Array) -> Scores:
     assert clean is not None
     estimate = (outcome.mean if isinstance(outcome, Result) else outcome).clip(*clean.limits).astype(float)
     black = clean.limits[0]
-    where = problem.compared
+    where = Psnr(problem.inversion, clean).where
     scores = Scores(
         problem.score(estimate), metrics.ssim(estimate - black, clean.pixels.astype(float) - black, clean.span, where)
     )
@@ -223,7 +224,7 @@ def assess(problem: Problem, outcome: Result | Array) -> Scores:
         return scores
     std, error = outcome.std[where], (estimate - clean.pixels)[where]
     spread, misses = (
-        (std, error) if problem.operator else (outcome.total[where], (estimate - problem.image.pixels)[where])
+        (std, error) if problem.restores else (outcome.total[where], (estimate - problem.image.pixels)[where])
     )
     return replace(
         scores,

@@ -8,7 +8,7 @@ from scipy import signal
 
 from coldpost.fitting.result import Result
 from coldpost.images.image import Array, Region
-from coldpost.physics.spectrum import kernel_of
+from coldpost.noise.spectrum import kernel_of
 
 NINETY_FIVE = 1.96  # standard deviations
 _BATCH = 8

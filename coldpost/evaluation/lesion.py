@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coldpost.errors import ImageError, SettingsError
+from coldpost.fitting.posterior import Posterior
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit, Runner
-from coldpost.images.image import Array, Region
+from coldpost.images.image import Array, Image, Region
 from coldpost.images.spacing import Spacing
-from coldpost.settings import Settings
 
 _RING = 2, 5  # pixels outside the disc, between which its background lies
 _SUBPIXELS = (np.arange(8) - 3.5) / 8
@@ -50,23 +50,20 @@ class Survival:
     after: Array
 
 
-def settings_to_repeat(result: Result) -> Settings:
-    """Those with which `lesion_test` makes `result` again."""
+def repeated(result: Result, image: Image) -> Fit:
+    """What made `result`, for `image`: its fit, or for a slice of a series a prediction with the series' posterior."""
     if result.progress.fraction < 1:
         raise SettingsError("The lesion test repeats a whole fit, so it needs a run that has finished.")
-    return result.settings
+    posterior = Posterior.of(result) if result.is_predicted else None
+    return Fit.applying(posterior, Problem(image, result.noise), result.settings)
 
 
-def lesion_test(
-    problem: Problem, settings: Settings, strength: float, lesion: Lesion, spacing: Spacing, runner: Runner
-) -> Survival:
-    """Denoise with and without the disc. The noise and the seed are the same, so the difference is the disc's.
-
-    For a slice of a series, `problem.draws` are the series' weights, which take the place of both fits.
-    """
+def lesion_test(fit: Fit, strength: float, lesion: Lesion, spacing: Spacing, runner: Runner) -> Survival:
+    """Denoise with and without the disc. The noise and the seed are the same, so the difference is the disc's."""
+    problem = fit.problem
     image = problem.image
     box, cover, ring = _disc(lesion, spacing, image.pixels.shape)
-    if not problem.measurement.counted[box.slices][cover > 0].any() or (
+    if not problem.measurement.valid[box.slices][cover > 0].any() or (
         image.padding is not None and image.padding[box.slices][(cover > 0) | ring].any()
     ):
         raise ImageError("The lesion lies on padding or a constant area; put it inside the picture.")
@@ -74,7 +71,7 @@ def lesion_test(
     planted = plain.copy()
     planted[box.slices] += cover * lesion.contrast / image.slope
     futures = [
-        runner.submit(Fit(Problem(replace(image, pixels=pixels), problem.noise, draws=problem.draws), settings))
+        runner.submit(replace(fit, problem=Problem(replace(image, pixels=pixels), problem.noise)))
         for pixels in (plain, planted)
     ]
     without, within = (future.result().blended(strength).mean[box.slices] for future in futures)

@@ -11,15 +11,15 @@ from skimage.metrics import structural_similarity
 Array = NDArray[Any]
 
 
-def ssim(estimate: Array, clean: Array, data_range: float, counted: Array | None = None) -> float:
-    """Structural similarity with an 11x11 Gaussian window (Wang et al. 2004), over wholly `counted` windows."""
-    counted = np.ones(clean.shape, bool) if counted is None else counted
-    pair = (np.where(counted, image, 0).astype(np.float64) for image in (estimate, clean))
+def ssim(estimate: Array, clean: Array, data_range: float, valid: Array | None = None) -> float:
+    """Structural similarity with an 11x11 Gaussian window (Wang et al. 2004), over wholly `valid` windows."""
+    valid = np.ones(clean.shape, bool) if valid is None else valid
+    pair = (np.where(valid, image, 0).astype(np.float64) for image in (estimate, clean))
     _, local = structural_similarity(
         *pair, data_range=data_range, gaussian_weights=True, use_sample_covariance=False, full=True
     )
-    whole = ndimage.minimum_filter(counted, 11, mode="constant")
-    return float(local[whole if whole.any() else counted].mean())
+    whole = ndimage.minimum_filter(valid, 11, mode="constant")
+    return float(local[whole if whole.any() else valid].mean())
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from scipy import fft, ndimage, signal
 
 from coldpost.images.image import Array
 from coldpost.images.spacing import Spacing
-from coldpost.physics.spectrum import RADIUS, SIDE
+from coldpost.noise.spectrum import RADIUS, SIDE
 
 LEAST_SIDE = 16
 _MOST_SIDE = 64
@@ -35,7 +35,7 @@ class Rings:
         return self._averaged(power) * self._area / np.sum(window**2)
 
     def assumed(self, spectrum: Array, variance: float) -> Array:
-        """Of noise with this variance, and a `spectrum` on the grid of `physics.spectrum`."""
+        """Of noise with this variance, and a `spectrum` on the grid of `noise.spectrum`."""
         places = fft.fftfreq(self._side) * SIDE + RADIUS
         power = ndimage.map_coordinates(spectrum, np.meshgrid(places, places, indexing="ij"), order=1, mode="grid-wrap")
         return self._averaged(power) * self._area * variance

@@ -24,7 +24,7 @@ _TIMED_SIDE = 768
 
 def may_be_long(fits: Sequence[tuple[Problem, Settings]]) -> bool:
     """Whether these fits together are worth the timing."""
-    if len(fits) == 1 and all(problem.operator and PRESETS[each.preset].prior.learnt for problem, each in fits):
+    if len(fits) == 1 and all(problem.restores and PRESETS[each.preset].prior.learnt for problem, each in fits):
         return False  # a large one's preparation is most of its work, so timing it would double the wait
     steps = pixels = pixel_steps = 0
     for problem, settings in fits:
@@ -61,7 +61,7 @@ def forecast(problem: Problem, settings: Settings, device: torch.device, stop: E
             training.step()
         step = (now() - started) / 3
         started = now()
-        training.advance(0)
+        training.predict(1)
         snapshot = now() - started
     return training.progress.iterations * step + scale * (preparation + snapshots * snapshot)
 

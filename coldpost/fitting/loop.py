@@ -2,66 +2,29 @@
 
 import math
 import time
-from collections.abc import Callable, Generator
 from dataclasses import replace
-from functools import partial
 from threading import Event
+from typing import Self
 
 import numpy as np
 import torch
 
 from coldpost.errors import DivergedError, SettingsError, StoppedError
 from coldpost.fitting.checkpoint import Checkpoint
-from coldpost.fitting.devices import Lane
-from coldpost.fitting.presets import PRESETS, prior_of, resolve, restoration_of, trains_on_crops
+from coldpost.fitting.presets import design_of, prior_of, trains_on_crops
 from coldpost.fitting.problem import Problem
-from coldpost.fitting.recipes.base import Borrower, Estimate, spaced_steps
+from coldpost.fitting.recipes.base import spaced_steps
 from coldpost.fitting.report import Report, report
 from coldpost.fitting.restored import report_restored
 from coldpost.fitting.result import Progress, Result
-from coldpost.fitting.stages import Origin, last_step, stages_of
+from coldpost.fitting.stages import last_step, stages_of
 from coldpost.fitting.step import Step
-from coldpost.images.image import Array
+from coldpost.fitting.uncertainty import expected_error
 from coldpost.inference import method_named
+from coldpost.inference.base import Weights
 from coldpost.settings import Settings
 
-_LENT_SURVEYS = 2
 _MOST_DRAWN_PIXELS = 1024**2  # by a network that draws the whole image in each step
-
-
-def fit(
-    problem: Problem,
-    settings: Settings,
-    device: torch.device,
-    stop: Event | None = None,
-    checkpoint: Checkpoint | None = None,
-    origin: Origin | None = None,
-) -> Generator[Result, None, None]:
-    """Train, and yield immutable snapshots. The last is the result.
-
-    The earlier stages of `settings` are gone through first, unless `origin` is where they ended.
-    Setting `stop` ends the generator between two steps or tiles. Between snapshots it holds nothing
-    that belongs to a thread, so any thread may advance it.
-    """
-    lane, stop, settings = Lane(device), stop or Event(), resolve(settings, problem.restores)
-    stages, iterations = stages_of(settings), last_step(settings)
-    try:
-        for stage, end in stages if origin is None else stages[-1:]:
-            kept = checkpoint if stage == settings else None  # it names no stage, so it serves the last
-            with lane.active():
-                run = Training(problem.cropped, stage, device, stop, origin, iterations)
-                snapshot = run.snapshot() if kept is not None and run.restore(kept) else None
-            if snapshot is not None:
-                yield snapshot
-            for step in run.remaining_snapshot_steps(end):
-                with lane.active():
-                    snapshot = run.advance(step)
-                    if kept is not None:
-                        kept.save_if_due(run.state(), run.progress)
-                yield snapshot
-            origin = Origin.of(snapshot)
-    except StoppedError:
-        return
 
 
 def check_fits(problem: Problem, settings: Settings) -> None:
@@ -69,7 +32,7 @@ def check_fits(problem: Problem, settings: Settings) -> None:
     if pixels > _MOST_DRAWN_PIXELS and not (prior.learnt or trains_on_crops(problem, settings)):
         raise SettingsError(
             f"The {settings.preset} preset takes at most {_MOST_DRAWN_PIXELS:,} pixels, not {pixels:,}; "
-            f"choose {'' if problem.operator else 'a region, '}a smaller working size or the fast preset."
+            f"choose {'' if problem.restores else 'a region, '}a smaller working size or the fast preset."
         )
 
 
@@ -82,7 +45,6 @@ class Training:
         settings: Settings,
         device: torch.device,
         stop: Event,
-        origin: Origin | None = None,
         iterations: int | None = None,
     ) -> None:
         check_fits(problem, settings)
@@ -90,26 +52,37 @@ class Training:
         self._problem, self._settings, self._stop = problem, settings, stop
         self._generator = torch.Generator(device).manual_seed(settings.seed)
         method = method_named(settings.method)
-        how, fills = (method.learns_noise, self._generator, stop), settings.defects == "fill"
-        self._reported: Callable[[Estimate], Report]
-        if problem.operator is None:
-            self._recipe = PRESETS[settings.preset].design.begin(problem.measurement, *how)
-            self._reported = partial(report, problem.measurement, fills)
-        else:
-            inversion = problem.inversion.without_defects() if fills else problem.inversion
-            self._recipe = restoration_of(settings).begin(inversion, *how)
-            self._reported = partial(report_restored, inversion, fills)
+        self._inversion = problem.inversion.without_defects() if settings.defects == "fill" else problem.inversion
+        self._design = design_of(problem, settings)
+        self._recipe = self._design.begin(self._inversion, method.learns_noise, self._generator, stop)
         self._method = method(self._recipe.start, settings, self._generator)
-        progress = Progress(0) if origin is None else origin.progress
-        if origin is not None:
-            self._method.resume(origin.posterior, stages_of(settings)[-2].settings)
-            # The recipe has drawn what the seed fixes, such as its codes. The steps must not repeat earlier ones.
-            seeds = np.random.default_rng([settings.seed, settings.first_step])
-            self._generator.manual_seed(int(seeds.integers(2**31)))
         self.step = Step(self._recipe, self._method)
         self._steps = last_step(settings) - settings.first_step
-        seconds = progress.seconds + time.perf_counter() - started
-        self.progress = replace(progress, iterations=iterations or last_step(settings), seconds=seconds)
+        self.progress = Progress(iterations or last_step(settings), seconds=time.perf_counter() - started)
+
+    def resume(self, weights: Weights, progress: Progress) -> None:
+        """Go on from where the stage before this one ended."""
+        settings, own = self._settings, self.progress
+        self._method.resume(weights, stages_of(settings)[-2].settings)
+        # The recipe has drawn what the seed fixes, such as its codes. The steps must not repeat earlier ones.
+        self._generator.manual_seed(int(np.random.default_rng([settings.seed, settings.first_step]).integers(2**31)))
+        self.progress = replace(progress, iterations=own.iterations, seconds=progress.seconds + own.seconds)
+
+    def load(self, weights: Weights) -> Self:
+        """Take `weights` as they are, to sample or predict with."""
+        self._method.load(weights)
+        return self
+
+    @torch.no_grad()
+    def sample(self, count: int) -> torch.Tensor:
+        return torch.stack([self._method.ensemble()[0] for _ in range(count)])
+
+    def predict(self, count: int) -> Result:
+        """The finished result of `count` predictions, without a step."""
+        started = time.perf_counter()
+        for _ in range(count):
+            self._predict()
+        return self._reached(self.progress.iterations, started)
 
     def remaining_snapshot_steps(self, end: int | None = None) -> list[int]:
         """Up to the step `end`. A continuation has them about as far apart as a full fit."""
@@ -117,17 +90,28 @@ class Training:
         steps, end = self._recipe.snapshot_steps(iterations), end or first + self._steps
         if first:
             steps = spaced_steps(first, first + self._steps, max(round(len(steps) * self._steps / iterations), 2))
-        steps = [step for step in steps if step < end and self._problem.draws is None] + [end]
+        steps = [step for step in steps if step < end] + [end]
         return [step for step in steps if step not in self.progress.steps]
 
     def advance(self, step: int) -> Result:
-        started, before = time.perf_counter(), self.progress
-        if self._problem.draws is None:
-            self._train(before.step, step)
-        else:
-            assert isinstance(self._recipe, Borrower)
-            self._recipe.borrow(torch.tensor(self._problem.draws, device=self._generator.device))
-        found = self._report(step)
+        """Train up to `step`. At step 0, the prediction is still the prior's."""
+        started = time.perf_counter()
+        for index in range(self.progress.step, step):
+            if self._stop.is_set():
+                raise StoppedError
+            if self._recipe.start.anneals:
+                self._method.set_pace(_pace(index - self._settings.first_step, self._steps))
+            self.step()
+        if step:
+            self._predict()
+        return self._reached(step, started)
+
+    @torch.no_grad()
+    def _predict(self) -> None:
+        self._recipe.predict(self._method.ensemble)
+
+    def _reached(self, step: int, started: float) -> Result:
+        found, before = self._report(step), self.progress
         likelihood, divergence = self._method.terms.tolist()
         self.progress = Progress(
             before.iterations,
@@ -139,25 +123,15 @@ class Training:
         )
         return self.snapshot(found)
 
-    def _train(self, first: int, last: int) -> None:
-        for step in range(first, last):
-            if self._stop.is_set():
-                raise StoppedError
-            if self._recipe.start.anneals:
-                self._method.set_pace(_pace(step - self._settings.first_step, self._steps))
-            self.step()
-        with torch.no_grad():
-            self._recipe.survey(self._method.ensemble)
-
-    @torch.no_grad()
-    def _draws(self) -> Array:
-        return torch.stack([torch.stack(self._method.ensemble()) for _ in range(_LENT_SURVEYS)]).cpu().numpy()
-
     def _report(self, step: int) -> Report:
         estimate = self._recipe.estimate()
         if not all(np.isfinite(array).all() for array in estimate):
             raise DivergedError(f"Training diverged by step {step}; try settings nearer the defaults.")
-        return self._reported(estimate)
+        inversion, fills = self._inversion, self._settings.defects == "fill"
+        std = expected_error(estimate, inversion, self._design.prior)
+        if self._problem.restores:
+            return report_restored(inversion, fills, estimate, std)
+        return report(inversion.data, fills, estimate, std)
 
     def snapshot(self, found: Report | None = None) -> Result:
         found = found or self._report(self.progress.step)
@@ -166,18 +140,17 @@ class Training:
             std=found.std,
             epistemic=found.epistemic,
             aleatoric=found.aleatoric,
-            warnings=found.warnings + self._problem.warnings(self.progress.scores[-1]),
+            warnings=found.warnings + self._problem.score.warnings(self.progress.scores[-1]),
             settings=self._settings,
             noise=self._problem.noise,
-            score_name=self._problem.score_name,
+            score_name=self._problem.score.name,
             progress=self.progress,
             device=str(self._generator.device),
-            prior=prior_of(self._problem, self._settings).id,
+            prior=self._design.prior.id,
             noisy=self._problem.image.pixels,
-            draws=self._draws() if self._problem.lends and self.progress.fraction == 1 else None,
             operator=self._problem.operator,
-            classical=None if self._problem.operator is None else self._problem.canvas.pixels,
-            posterior=self._method.posterior(),
+            classical=self._problem.canvas.pixels if self._problem.restores else None,
+            weights=self._method.learnt(),
         )
 
     def state(self) -> dict[str, torch.Tensor]:

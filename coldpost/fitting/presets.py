@@ -14,19 +14,17 @@ from coldpost.fitting.recipes.untrained_restoration import UntrainedRestoration
 from coldpost.inference import method_named
 from coldpost.inference.base import Box
 from coldpost.networks.priors import DECODERS, HOURGLASS, PHANTOMS, REFINER, SHRINKAGE, SMALL_HOURGLASS, Network, Prior
-from coldpost.physics.inversion import Inversion
-from coldpost.physics.measurement import Measurement
 from coldpost.settings import Settings
 
 
 @dataclass(frozen=True)
 class Preset:
-    design: Design[Measurement]
+    design: Design
     iterations: int
     defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By method, in place of the method's own, which are the paper's."""
     boxes: dict[str, Box] = field(default_factory=dict)
-    restoration: Design[Inversion] | None = None
+    restoration: Design | None = None
     """In place of `design`, for data that came through an operator."""
     restoration_defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
 
@@ -51,21 +49,21 @@ _ADAPTATION_BOXES: dict[str, Box] = {
 
 PRESETS = {
     "fast": Preset(
-        Adaptation(PHANTOMS, crop=96, learning_rate=2e-4, surveys=8, share=0.85),
+        Adaptation(PHANTOMS, crop=96, learning_rate=2e-4, predictions=8, share=0.85),
         56,
-        restoration=Restoration(REFINER, rounds=8, learning_rate=2e-5, surveys=7),
+        restoration=Restoration(REFINER, rounds=8, learning_rate=2e-5, predictions=7),
         defaults=_adaptation_defaults(prior_scale=0.03),
         boxes=_ADAPTATION_BOXES,
     ),
     "best": Preset(
-        Adaptation(PHANTOMS, crop=96, learning_rate=2e-4, surveys=16, share=0.7, kernel_rate=0.005),
+        Adaptation(PHANTOMS, crop=96, learning_rate=2e-4, predictions=16, share=0.7, kernel_rate=0.005),
         500,
-        restoration=Restoration(REFINER, rounds=10, learning_rate=2e-5, surveys=15),
+        restoration=Restoration(REFINER, rounds=10, learning_rate=2e-5, predictions=15),
         defaults=_adaptation_defaults(prior_scale=0.25),
         boxes=_ADAPTATION_BOXES,
     ),
     "untrained": Preset(
-        Untrained(SHRINKAGE, crop=96, kernel_rate=0.02, surveys=14),
+        Untrained(SHRINKAGE, crop=96, kernel_rate=0.02, predictions=14),
         400,
         restoration=UntrainedRestoration(DECODERS, kernel_rate=0.07, jitter=0.1),
         restoration_defaults={"mfvi": {"temperature": 1e-6, "prior_scale": 0.15}},
@@ -103,20 +101,21 @@ def resolve(settings: Settings, restores: bool = False) -> Settings:
     return Settings(**kept, **values)
 
 
-def restoration_of(settings: Settings) -> Design[Inversion]:
-    if (design := PRESETS[settings.preset].restoration) is None:
+def design_of(problem: Problem, settings: Settings) -> Design:
+    preset = PRESETS[settings.preset]
+    if (design := preset.restoration if problem.restores else preset.design) is None:
         able = ", ".join(name for name, preset in PRESETS.items() if preset.restoration)
         raise SettingsError(f"The {settings.preset} preset only denoises; to restore, choose one of {able}.")
     return design
 
 
 def prior_of(problem: Problem, settings: Settings) -> Prior[Network]:
-    return PRESETS[settings.preset].prior if problem.operator is None else restoration_of(settings).prior
+    return design_of(problem, settings).prior
 
 
 def trains_on_crops(problem: Problem, settings: Settings) -> bool:
     """Whether a step costs the same on any image. The other fits draw the whole image in each."""
-    return problem.operator is None and isinstance(PRESETS[settings.preset].design, Adaptation | Untrained)
+    return isinstance(design_of(problem, settings), Adaptation | Untrained)
 
 
 def search_box(settings: Settings) -> Box:

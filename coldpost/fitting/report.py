@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from coldpost.fitting.recipes.base import Estimate
+from coldpost.fitting.recipes.base import Prediction
 from coldpost.images.image import Array
-from coldpost.physics.checks import check
-from coldpost.physics.defects import are_plain
-from coldpost.physics.filters import local_mean
-from coldpost.physics.measurement import Measurement
+from coldpost.noise.checks import check
+from coldpost.noise.defects import are_plain
+from coldpost.noise.filters import local_mean
+from coldpost.noise.measurement import Measurement
 
 
 class Report(NamedTuple):
@@ -23,16 +23,19 @@ class Report(NamedTuple):
     warnings: tuple[str, ...]
 
 
-def report(measurement: Measurement, fill_defects: bool, estimate: Estimate) -> Report:
-    """Padding and constant areas come back as they came, with no error unless saturated, and NaN stays NaN."""
+def report(measurement: Measurement, fill_defects: bool, estimate: Prediction, std: Array) -> Report:
+    """`std` is the expected error if the noise is as assumed, and grows with each doubt about that.
+
+    Padding and constant areas come back as they came, with no error unless saturated, and NaN stays NaN.
+    """
     pixels, noise, defects = measurement.image.pixels, measurement.noise, measurement.defects
     mean = estimate.mean.clip(*measurement.bounds)
     # The checks compare with the noise that was found, which says nothing if most of it may have been missed.
     is_missed = measurement.may_miss_noise
-    mean = _restrained(measurement, mean) if is_missed else mean
-    findings = [] if is_missed else check(measurement, mean, estimate.std)
+    mean = _within_noise(measurement, mean) if is_missed else mean
+    findings = [] if is_missed else check(measurement, mean, std)
     further = [measurement.stripe_error, noise.unexplained / measurement.unit, *(each.error for each in findings)]
-    std = np.hypot(estimate.std, np.float32(np.linalg.norm(further)))
+    std = np.hypot(std, np.float32(np.linalg.norm(further)))
     warnings = [*noise.doubts, *(each.warning for each in findings)]
     heights = _defect_error(measurement, mean, filled=False) / measurement.deviation(mean)[defects]
     if defects.any():
@@ -45,10 +48,10 @@ def report(measurement: Measurement, fill_defects: bool, estimate: Estimate) -> 
             mean, std = mean + smear, np.hypot(std, smear)
     if heights.size and (fill_defects or are_plain(measurement.image, heights)):
         warnings.append(defect_warning(heights.size, fill_defects, "left out of the fit and unchanged"))
-    picture = measurement.counted | defects
+    picture = measurement.valid | defects
     mean = measurement.stored(mean)
-    np.copyto(mean, pixels, where=~(picture if fill_defects else measurement.counted))
-    epistemic = estimate.epistemic.copy()
+    np.copyto(mean, pixels, where=~(picture if fill_defects else measurement.valid))
+    epistemic = np.sqrt(estimate.epistemic)
     aleatoric = np.hypot(estimate.aleatoric, np.float32(np.hypot(*noise.stripes) / measurement.unit))
     for spread in std, epistemic, aleatoric:
         spread *= measurement.unit
@@ -58,13 +61,13 @@ def report(measurement: Measurement, fill_defects: bool, estimate: Estimate) -> 
     return Report(mean, std, epistemic, aleatoric, tuple(warnings))
 
 
-def _restrained(measurement: Measurement, mean: Array) -> Array:
+def _within_noise(measurement: Measurement, mean: Array) -> Array:
     """Where the residual's local mean square r² exceeds the noise's variance s², only s²/r² of it is removed.
 
     That is Wiener's share: the rest is detail, which a prior smooths away when the noise is far fainter than it knows.
     """
     residual = measurement.completed(mean) - mean
-    size = local_mean((residual / measurement.deviation(mean)) ** 2, measurement.counted, 3)
+    size = local_mean((residual / measurement.deviation(mean)) ** 2, measurement.valid, 3)
     return mean + residual * (1 - 1 / np.maximum(size, 1))
 
 

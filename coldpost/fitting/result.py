@@ -6,12 +6,12 @@ import numpy as np
 
 from coldpost.errors import SettingsError
 from coldpost.images.image import Array
-from coldpost.inference.base import Posterior
+from coldpost.inference.base import Weights
 from coldpost.networks.priors import PriorId
-from coldpost.physics.error_fields import error_fields
-from coldpost.physics.noise import Noise
-from coldpost.physics.operators import Operator
-from coldpost.physics.unseen_fields import unseen_fields
+from coldpost.noise.error_fields import error_fields
+from coldpost.noise.model import Noise
+from coldpost.operators import Identity, Operator
+from coldpost.operators.solver.unseen_fields import unseen_fields
 from coldpost.settings import SAMPLES, STRENGTH, Settings
 
 
@@ -47,7 +47,7 @@ class Result:
     std: Array = field(repr=False)
     """The expected error of `mean` against the clean image."""
     epistemic: Array = field(repr=False)
-    """The standard deviation of the network's output under the posterior."""
+    """The standard deviation of the network's output, over draws of the weights and over steps or orientations."""
     aleatoric: Array = field(repr=False)
     """The standard deviation of the noise. It is zero if the data are no picture, as with a sinogram."""
     settings: Settings
@@ -62,14 +62,14 @@ class Result:
     """The image that was denoised, or the data that were restored."""
     strength: float = 1.0
     """How much of the full estimate `mean` holds: see `blended`."""
-    draws: Array | None = field(default=None, repr=False)
-    """Weights from the posterior, (surveys, draws, weights), if the problem `lends` them."""
-    operator: Operator | None = None
-    """That of a restoration, whose maps lie on the result's grid."""
+    operator: Operator = field(default_factory=Identity)
+    """What the data came through. The maps lie on the result's grid."""
     classical: Array | None = field(default=None, repr=False)
     """A restoration's textbook answer, which `operator.classical_name` names."""
-    posterior: Posterior | None = field(default=None, repr=False)
-    """The weights' distribution at this moment, from which a fit can go on. A slice of a series has none."""
+    weights: Weights | None = field(default=None, repr=False)
+    """Their distribution at this moment, from which a fit can go on."""
+    is_predicted: bool = False
+    """Whether `weights` were fitted to another image, as for a slice of a series."""
 
     def __post_init__(self) -> None:
         for array in (self.mean, self.std, self.epistemic, self.aleatoric):
@@ -96,7 +96,7 @@ class Result:
         its error bar. They show what the noise leaves open, not structures that it may have hidden.
         """
         rng = np.random.default_rng(Settings.specs()["seed"].check("seed", seed))
-        if self.operator is None:
+        if not self.operator.restores:
             fields = error_fields(self.std, self._noise_map, self.noise.power, rng)
         else:
             assert self.noisy is not None
@@ -115,7 +115,7 @@ class Result:
         """
         if (strength := STRENGTH.check("strength", strength)) == 1:
             return self
-        if self.operator is not None:
+        if self.operator.restores:
             raise SettingsError("Strength goes with denoising alone: a restoration has no input to blend with.")
         assert self.noisy is not None
         with np.errstate(invalid="ignore"):  # infinite pixels stay as they are

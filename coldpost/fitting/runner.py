@@ -1,16 +1,18 @@
 """How searches, comparisons and jobs hand their fits to whatever runs them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from threading import Event
 from typing import Protocol
 
+import torch
+
 from coldpost.fitting.checkpoint import Checkpoint
+from coldpost.fitting.posterior import Posterior, fit
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
-from coldpost.fitting.stages import Origin
 from coldpost.settings import Settings
 
 
@@ -24,10 +26,23 @@ class Fit:
     on_snapshot: Callable[[Result], None] = field(default=lambda result: None)
     """Whole snapshots, and checkpoints, are for runners in this process alone."""
     checkpoint: Checkpoint | None = None
-    origin: Origin | None = None
+    origin: Posterior | None = None
     """Where the earlier stages of `settings` ended, which spares going through them."""
     bar: float = -math.inf
     """A fit that scores less than this is not worth finishing: that snapshot is its result."""
+    predicts: bool = False
+    """Whether `origin` is another image's, and is applied as it is."""
+
+    @classmethod
+    def applying(cls, posterior: Posterior | None, problem: Problem, settings: Settings) -> "Fit":
+        """A prediction with `posterior`, or without one a new fit."""
+        return cls(problem, settings, origin=posterior, predicts=posterior is not None)
+
+    def snapshots(self, device: torch.device, stop: Event) -> Generator[Result, None, None]:
+        if self.predicts and self.origin is not None:
+            yield self.origin.predict(self.problem, device, stop)
+        else:
+            yield from fit(self.problem, self.settings, device, stop, self.checkpoint, self.origin)
 
 
 class Runner(Protocol):

@@ -1,8 +1,7 @@
 """A fit that goes on from another, under other hyperparameters. Its settings name every stage, for a repeat."""
 
 import math
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,8 +9,7 @@ from coldpost.errors import SettingsError
 from coldpost.fitting.presets import prior_of, resolve, search_box
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
-from coldpost.inference.base import Posterior
-from coldpost.physics.operators import Operator
+from coldpost.operators import Operator
 from coldpost.settings import Settings, Stage
 
 CONTINUATION = 0.1
@@ -19,20 +17,17 @@ CONTINUATION = 0.1
 _MOST_NAMED = 4  # stages; a DICOM description has little room
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where a fit stood."""
+class Fitted(Protocol):
+    """A result, or its posterior."""
 
-    posterior: Posterior
-    progress: Progress = field(repr=False)
+    @property
+    def settings(self) -> Settings: ...
 
-    @classmethod
-    def of(cls, result: Result | None) -> "Origin | None":
-        """None if it has kept no weights, or has not begun to train."""
-        return cls(result.posterior, result.progress) if result and result.posterior and result.progress.step else None
+    @property
+    def progress(self) -> Progress: ...
 
 
-class Leg(NamedTuple):
+class Span(NamedTuple):
     settings: Settings
     end: int
     """The step, from the start of the run, after which it ends."""
@@ -44,15 +39,15 @@ def last_step(settings: Settings) -> int:
     return max(iterations, settings.first_step + math.ceil(CONTINUATION * iterations))
 
 
-def stages_of(settings: Settings) -> list[Leg]:
+def stages_of(settings: Settings) -> list[Span]:
     """Each stage of resolved settings as it was run, and last `settings` themselves."""
-    legs = []
+    spans = []
     for index, stage in enumerate(settings.earlier):
         then = resolve(Settings.of(vars(settings) | stage.values | {"earlier": settings.earlier[:index]}))
         if then.first_step + stage.steps > last_step(then):
             raise SettingsError(f"A stage of {stage.steps} steps is too long for {then.iterations} iterations.")
-        legs.append(Leg(then, then.first_step + stage.steps))
-    return [*legs, Leg(settings, last_step(settings))]
+        spans.append(Span(then, then.first_step + stage.steps))
+    return [*spans, Span(settings, last_step(settings))]
 
 
 def hyperparameters(settings: Settings) -> dict[str, float]:
@@ -81,15 +76,15 @@ def check_continues(start: Result, problem: Problem, settings: Settings) -> None
         raise SettingsError("start is the result of another image; leave it out for a new fit.")
     if _described(start.operator) != _described(problem.operator) or start.noise != problem.noise:
         raise SettingsError("start was fitted with another noise or operator; leave it out for a new fit.")
-    if start.posterior is None or start.prior != prior_of(problem, settings).id:
+    if start.weights is None or start.is_predicted or start.prior != prior_of(problem, settings).id:
         raise SettingsError("start cannot go on: it is a slice of a series, or is from another version of coldpost.")
 
 
-def _described(operator: Operator | None) -> object:
-    return operator and (type(operator), operator.summary())
+def _described(operator: Operator) -> object:
+    return type(operator), operator.summary()
 
 
-def continued(result: Result, values: dict[str, float]) -> Settings:
+def continued(result: Fitted, values: dict[str, float]) -> Settings:
     """The settings of a fit that goes on from `result` with the hyperparameters `values`."""
     settings = result.settings
     steps = result.progress.step - settings.first_step

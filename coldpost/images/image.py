@@ -107,6 +107,11 @@ class Image:
         return self.limits[1] - self.limits[0]
 
     @property
+    def covered(self) -> tuple[float, float, float, float]:
+        """`extent`, or the whole file's."""
+        return self.extent or (0.0, 0.0, float(self.pixels.shape[0]), float(self.pixels.shape[1]))
+
+    @property
     def scaled_resolution(self) -> Resolution | None:
         """Of its present pixels."""
         if self.resolution is None or self.extent is None:
@@ -119,7 +124,7 @@ class Image:
         if min(region) < 0 or region.top + region.height > rows or region.left + region.width > columns:
             raise ImageError(f"The region does not lie inside the image of {rows}x{columns} pixels.")
         check_size((region.height, region.width), "The region")
-        top, left, height, width = self.extent or (0, 0, rows, columns)
+        top, left, height, width = self.covered
         down, across = height / rows, width / columns
         return replace(
             self,
@@ -138,7 +143,7 @@ class Image:
             return self
         shape = round(rows * factor), round(columns * factor)
         check_size(shape, f"{self.name} at a working size of {size}")
-        extent = self.extent or (0.0, 0.0, float(rows), float(columns))
+        extent = self.covered
         pixels, padding = self.resampled(shape, extent), None
         if self.padding is not None:
             padding = np.asarray(PIL.Image.fromarray(self.padding).resize(shape[::-1], PIL.Image.Resampling.NEAREST))
@@ -147,7 +152,7 @@ class Image:
 
     def resampled(self, shape: tuple[int, ...], extent: tuple[float, float, float, float]) -> Array:
         """Its pixels by Lanczos's filter, on a grid of `shape` that covers this `extent` of the file."""
-        own, sides = np.array(self.extent or (0, 0, *self.pixels.shape)), self.pixels.shape
+        own, sides = np.array(self.covered), self.pixels.shape
         corners = (np.cumsum(np.reshape(extent, (2, 2)), 0) - own[:2]) / own[2:] * sides
         box = tuple(corners.clip(0, sides)[:, ::-1].ravel())
         picture = PIL.Image.fromarray(_filled(self.pixels).astype(np.float32))

@@ -44,7 +44,7 @@ class Start:
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class Weights:
     """What a method has learnt, from which it can go on under other settings. The arrays are (weights,)."""
 
     offset: NDArray[np.float32] = field(repr=False)
@@ -83,13 +83,16 @@ class Method:
         self.pace.fill_(pace)
         self.groups[0]["lr"].fill_(pace * self.start.learning_rate)
 
-    def posterior(self) -> Posterior:
-        return Posterior(self.offset.numpy(force=True).copy())
+    def learnt(self) -> Weights:
+        return Weights(self.offset.numpy(force=True).copy())
 
     @torch.no_grad()
-    def resume(self, posterior: Posterior, before: Settings) -> None:
+    def load(self, weights: Weights) -> None:
+        self.offset.copy_(torch.tensor(weights.offset))
+
+    def resume(self, weights: Weights, before: Settings) -> None:
         """Go on from what was learnt under the settings `before`."""
-        self.offset.copy_(torch.tensor(posterior.offset))
+        self.load(weights)
 
     def draw(self) -> None:
         """Renew the random numbers that the next step uses."""

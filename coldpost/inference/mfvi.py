@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from coldpost.inference.base import Box, Method, Posterior, Start
+from coldpost.inference.base import Box, Method, Start, Weights
 from coldpost.inference.objectives import OBJECTIVES, kl_to_prior
 from coldpost.settings import Settings
 
@@ -41,11 +41,16 @@ class Mfvi(Method):
         rate = start.spread_rate or start.learning_rate
         self.groups.append({"params": [self.rho.requires_grad_()], "lr": rate, "weight_decay": 0.0})
 
-    def posterior(self) -> Posterior:
-        return replace(super().posterior(), spread=functional.softplus(self.rho).numpy(force=True))
+    def learnt(self) -> Weights:
+        return replace(super().learnt(), spread=functional.softplus(self.rho).numpy(force=True))
 
     @torch.no_grad()
-    def resume(self, posterior: Posterior, before: Settings) -> None:
+    def load(self, weights: Weights) -> None:
+        super().load(weights)
+        self.rho.copy_(_rho_of(torch.tensor(weights.spread)))
+
+    @torch.no_grad()
+    def resume(self, weights: Weights, before: Settings) -> None:
         """Jump to where a quadratic loss of curvature h has its optimum, so that a change acts at once.
 
         There s² = T / (h + λ) and μ ∝ 1 / (h + λ), with λ = T / the prior's variance. Where the prior set s, h is
@@ -53,13 +58,13 @@ class Mfvi(Method):
         """
         assert before.temperature
         assert before.prior_scale
-        super().resume(posterior, before)
+        super().load(weights)
         earlier = self._objective.prior_variance(before.temperature, before.prior_scale, self.start.pixels)
         tighter = max(self._temperature / self._prior_variance - before.temperature / earlier, 0)
         if (curvature := self.start.curvature) is not None:  # which has placed the spreads already
             self.offset.div_(1 + tighter / (curvature + before.temperature / earlier))
             return
-        spread = torch.tensor(posterior.spread, device=self.rho.device)
+        spread = torch.tensor(weights.spread, device=self.rho.device)
         if self._objective.divergence is kl_to_prior:
             spread = (self._temperature / (before.temperature / spread**2 + tighter)).sqrt()
         self.rho.copy_(_rho_of(spread))

@@ -12,12 +12,11 @@ import cattrs
 
 from coldpost.errors import DeviceError, StoppedError, explain
 from coldpost.fitting.devices import find_devices
-from coldpost.fitting.loop import fit
+from coldpost.fitting.posterior import Posterior
 from coldpost.fitting.presets import prior_of
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Fit
-from coldpost.fitting.stages import Origin
 from coldpost.settings import Settings
 
 try:
@@ -105,7 +104,7 @@ class _Runner:
         client, key = self.cluster.connected(), f"fit-{uuid.uuid4().hex}"
         self.cluster.running[key] = fit
         try:
-            task = fit.problem.cropped, fit.settings, fit.origin, fit.bar
+            task = fit.problem.cropped, fit.settings, fit.origin, fit.bar, fit.predicts
             remote = client.submit(_fit_on_worker, *task, self.topic, key, key=key)
             while not remote.done():
                 if self.stop.wait(0.05):
@@ -128,7 +127,7 @@ class _Runner:
 
 
 def _fit_on_worker(
-    problem: Problem, settings: Settings, origin: Origin | None, bar: float, topic: str, key: str
+    problem: Problem, settings: Settings, origin: Posterior | None, bar: float, predicts: bool, topic: str, key: str
 ) -> Result:
     worker, stopped = distributed.get_worker(), distributed.Event(key, distributed.get_client())
     stop, reported = threading.Event(), 0.0
@@ -141,7 +140,7 @@ def _fit_on_worker(
 
     threading.Thread(target=relay_stop, daemon=True).start()
     try:
-        for result in fit(problem, settings, find_devices()[0], stop, origin=origin):
+        for result in Fit(problem, settings, origin=origin, predicts=predicts).snapshots(find_devices()[0], stop):
             if result.progress.fraction == 1 or result.score < bar:
                 return result
             if time.monotonic() > reported + _INTERVAL:

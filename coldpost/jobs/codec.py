@@ -3,30 +3,23 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
 
 import cattrs
 import numpy as np
-from cattrs.gen import make_dict_unstructure_fn, override
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from coldpost.atomic import replacing
 from coldpost.errors import RunError
-from coldpost.images.image import Array, Image, Region, digest
-from coldpost.physics.operators import Downsample, Inpaint, Operator, Radon
-from coldpost.physics.user_operator import NOT_STORED
+from coldpost.images.image import Array, Region, digest
+from coldpost.jobs.catalogue import UnknownKeyError, structure
+from coldpost.jobs.schema import SCHEMA
+from coldpost.operators import Identity, Operator
 
 Value = TypeVar("Value")
-_OPERATORS: dict[str, Callable[..., Operator]] = {kind.__name__: kind for kind in (Inpaint, Downsample, Radon)}
-
-
-class UnknownKeyError(RunError):
-    """Stored data has a key that no field stands for. Ignoring it could change what the rest means."""
-
-    def __init__(self, key: str) -> None:
-        super().__init__(f"the unknown name {key!r}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,24 +62,30 @@ def encode(value: Any, arrays: dict[str, Array], adopt: Callable[[Path], str] = 
     converter.register_unstructure_hook(bytes, lambda data: keep(np.frombuffer(data, np.uint8)))
     converter.register_unstructure_hook(Path, adopt)
     converter.register_unstructure_hook(Region, list)
-    converter.register_unstructure_hook(Operator, partial(_describe_operator, converter))
-    converter.register_unstructure_hook(Image, make_dict_unstructure_fn(Image, converter, unshrunk=override(omit=True)))
+    converter.register_unstructure_hook(Operator, lambda operator: converter.unstructure(operator.stored()))
+    converter.register_unstructure_hook_factory(
+        SCHEMA.__contains__, lambda kind: make_dict_unstructure_fn(kind, converter, **_overrides(kind))
+    )
     return converter.unstructure(value)
 
 
-def _describe_operator(converter: cattrs.Converter, operator: Operator) -> dict[str, Any]:
-    if (kind := type(operator).__name__) not in _OPERATORS:
-        raise RunError(NOT_STORED)
-    return {"kind": kind} | {name: converter.unstructure(value) for name, value in vars(operator).items()}
+def _overrides(kind: type) -> dict[str, Any]:
+    keys = SCHEMA[kind].by_attribute
+    return {each.name: override(rename=keys.get(each.name), omit=each.name not in keys) for each in fields(kind)}
 
 
-def _operator(load: Callable[[str], Array], data: dict[str, Any], _: object) -> Operator:
-    arguments = {
-        name: load(value) if isinstance(value, str) else value for name, value in data.items() if name != "kind"
-    }
-    if data["kind"] not in _OPERATORS:
-        raise UnknownKeyError(data["kind"])
-    return _OPERATORS[data["kind"]](**arguments)
+def _reader(kind: type, converter: cattrs.Converter) -> Callable[[dict[str, Any], type], Any]:
+    read: Any = make_dict_structure_fn(kind, converter, **_overrides(kind))
+    return lambda data, _: read({key: value for key, value in data.items() if key not in SCHEMA[kind].retired}, kind)
+
+
+def _operator(load: Callable[[str], Array], data: dict[str, Any] | None, _: object) -> Operator:
+    if data is None:
+        return Identity()
+    arguments = {name: load(value) if str(value).endswith(".npy") else value for name, value in data.items()}
+    if (kind := str(arguments.pop("kind"))) not in Operator.kinds:
+        raise UnknownKeyError(kind)
+    return Operator.kinds[kind](**arguments)
 
 
 def dumps(data: Any) -> str:
@@ -102,16 +101,15 @@ def decode(data: Any, kind: type[Value], load: Callable[[str], Array] | None = N
         converter.register_structure_hook(bytes, lambda name, _: load(name).tobytes())
         converter.register_structure_hook(Operator, partial(_operator, load))
         converter.register_structure_hook(Path, lambda name, _: home / Path(name).name)
-    try:
-        return converter.structure(data, kind)
-    except cattrs.ForbiddenExtraKeysError as error:
-        raise UnknownKeyError(min(error.extra_fields)) from error
+    return structure(converter, data, kind)
 
 
 @cache
 def _converter() -> cattrs.Converter:
     """Shared, as a converter compiles a function for each class that it meets."""
-    return cattrs.Converter(detailed_validation=False, forbid_extra_keys=True)
+    converter = cattrs.Converter(detailed_validation=False, forbid_extra_keys=True)
+    converter.register_structure_hook_factory(SCHEMA.__contains__, _reader)
+    return converter
 
 
 def save_arrays(arrays: dict[str, Array], folder: Path) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import Image, digest
 from coldpost.jobs.work import Work
-from coldpost.physics.operators import Operator
+from coldpost.operators import Operator
 
 _OF_AN_IMAGE = ("pixels", "padding", "slope", "intercept", "inverted", "name", "frame", "extent", "header")
 

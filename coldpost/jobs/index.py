@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
-from coldpost.jobs.run import Record
+from coldpost.jobs.record import Record
 
 _CLOCK_TICK = 2.0  # seconds: on some file systems, two changes this close leave one time stamp
 

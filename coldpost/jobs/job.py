@@ -9,7 +9,8 @@ from typing import Generic
 from coldpost.errors import ColdpostError, RunError, StoppedError, explain
 from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.runner import Runner
-from coldpost.jobs.run import Outcome, Run, State
+from coldpost.jobs.record import State
+from coldpost.jobs.run import Outcome, Run
 from coldpost.jobs.store import Store
 
 _LOG = logging.getLogger("coldpost")

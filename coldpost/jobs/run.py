@@ -1,45 +1,18 @@
-"""A run: what was asked, what has come of it so far, and the few facts that a list of runs shows."""
+"""A run: what was asked, and what has come of it so far."""
 
 from dataclasses import dataclass, field, replace
-from importlib.metadata import version
-from typing import Any, Generic, Literal, cast
+from typing import Any, Generic, cast
 
 from typing_extensions import TypeVar
 
 from coldpost.fitting.presets import prior_of
 from coldpost.jobs.codec import Packed
+from coldpost.jobs.record import VERSIONS, Record
 from coldpost.jobs.work import Work
 from coldpost.networks.priors import PriorId
 
-VERSIONS = {package: version(package) for package in ("coldpost", "torch", "numpy", "gpytorch")}
-
 Outcome = TypeVar("Outcome", default=Any)
 Other = TypeVar("Other")
-State = Literal["running", "finished", "stopped", "failed"]
-
-
-@dataclass(frozen=True)
-class Record:
-    """What a list of runs shows. A run whose process died is still "running"."""
-
-    id: str
-    kind: str
-    owner: str
-    origin: Literal["dashboard", "command"]
-    created: str
-    name: str
-    input_hash: str
-    state: State = "running"
-    summary: str = ""
-    versions: dict[str, str] = field(default_factory=VERSIONS.copy)
-    fraction: float = 0.0
-    """How much was done when the run was last stored."""
-    notices: tuple[str, ...] = ()
-    """What its owner should know of its history, such as a restart, as plain sentences."""
-    fingerprint: str | None = None
-    """Of the command that asked for it. Format 1 has none."""
-    task: str = ""
-    """That of its operator, if it has one."""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,6 @@ import torch
 
 from coldpost.cores import cpu_count
 from coldpost.errors import StoppedError
-from coldpost.fitting.loop import fit
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit
 
@@ -58,7 +57,7 @@ class Share:
 
 
 def _turns_of_fit(task: Fit, stop: Event, device: torch.device) -> Generator[None, None, Result]:
-    with closing(fit(task.problem, task.settings, device, stop, task.checkpoint, task.origin)) as snapshots:
+    with closing(task.snapshots(device, stop)) as snapshots:
         for result in snapshots:
             task.on_snapshot(result)
             task.on_progress(result.progress)

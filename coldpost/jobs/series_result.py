@@ -15,11 +15,12 @@ import numpy as np
 
 from coldpost.atomic import replacing
 from coldpost.errors import RunError
+from coldpost.fitting.posterior import Posterior
 from coldpost.fitting.result import Result
 from coldpost.images.image import Array, Region
 from coldpost.jobs import codec
-from coldpost.physics.hints import Hints
-from coldpost.physics.series_noise import Key
+from coldpost.noise.hints import Hints
+from coldpost.noise.series import Key
 
 MAPS = ("noisy", "mean", "std", "epistemic", "aleatoric")
 
@@ -38,8 +39,8 @@ class SeriesResult:
     region: Region | None = field(repr=False)
     hints: Hints = field(repr=False)
     keys: tuple[Key, ...] = field(repr=False)
-    draws: Array | None = field(default=None, repr=False)
-    """The one fit's weights, for a preset that can share them."""
+    posterior: Posterior | None = field(default=None, repr=False)
+    """Of the one fit that predicts all slices, under a preset that can do so."""
     done: int = 0
 
     @property
@@ -81,7 +82,7 @@ class SeriesResult:
         with self._disk("read"):
             data = json.loads(self._mark(index).read_bytes())
             result = codec.decode(data, Result, lambda name: np.array(self._map(MAPS[MAPS.index(name)])[index]))
-        return replace(result, draws=self.draws)  # with which a lesion test denoises the slice as the series did
+        return replace(result, weights=self.posterior.weights if self.posterior else None)
 
     def has(self, index: int) -> bool:
         return self._mark(index).exists()
@@ -107,7 +108,7 @@ class SeriesResult:
                     os.fsync(file.fileno())
         # The codec would hash each map, and hold on to it until the garbage is next collected.
         no_maps: dict[str, Any] = dict.fromkeys(MAPS, np.empty(0))
-        data = codec.encode(replace(result, draws=None, posterior=None, **no_maps), {}) | {name: name for name in MAPS}
+        data = codec.encode(replace(result, weights=None, **no_maps), {}) | {name: name for name in MAPS}
         with replacing(self._mark(index), make_folder=False) as mark:
             mark.write(codec.dumps(data).encode())
 

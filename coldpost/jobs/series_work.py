@@ -9,19 +9,21 @@ import numpy as np
 
 from coldpost.errors import ImageError, SettingsError, StoppedError
 from coldpost.fitting.checkpoint import Checkpoint
+from coldpost.fitting.posterior import Posterior
 from coldpost.fitting.presets import PRESETS, label_of, resolve
-from coldpost.fitting.problem import RESIDUAL, Problem
+from coldpost.fitting.problem import Problem
 from coldpost.fitting.recipes.adaptation import Adaptation
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Fit, Runner
+from coldpost.fitting.scores import RESIDUAL
 from coldpost.images.image import Image, Region, blankness
 from coldpost.images.series import Series
 from coldpost.jobs.series_result import SeriesResult
-from coldpost.physics.estimation import estimate_noise
-from coldpost.physics.hints import Hints
-from coldpost.physics.noise import Noise
-from coldpost.physics.screening import with_smear
-from coldpost.physics.series_noise import Key, key_indices, noise_at
+from coldpost.noise.estimation import estimate_noise
+from coldpost.noise.hints import Hints
+from coldpost.noise.model import Noise
+from coldpost.noise.screening import with_smear
+from coldpost.noise.series import Key, key_indices, noise_at
 from coldpost.settings import Settings
 
 _SAVES = 10  # of the run, which only tell a list how far it is; each slice is on disk as soon as it is done
@@ -81,7 +83,7 @@ class SeriesDenoising:
         return result.done / result.length
 
     def milestones(self, result: SeriesResult) -> int:
-        return 1 + (result.draws is not None) + _SAVES * result.done // result.length
+        return 1 + (result.posterior is not None) + _SAVES * result.done // result.length
 
     def summary(self, result: SeriesResult) -> str:
         return f"{label_of(self.settings)}, {result.done} of {result.length} slices"
@@ -99,10 +101,9 @@ class SeriesDenoising:
             result.clear(problem.cropped.image.pixels)
         waiting = [index for index in range(len(self)) if not result.has(index)]
         yield (result := replace(result, done=len(self) - len(waiting)))
-        if self._shares and result.draws is None:
-            lender = replace(self._slice(self.index, result), lends=True)
-            fitted = runner.submit(Fit(lender, self.settings, checkpoint=checkpoint)).result()
-            yield (result := replace(result, draws=fitted.draws))
+        if self._shares and result.posterior is None:
+            fitted = runner.submit(Fit(self._slice(self.index, result), self.settings, checkpoint=checkpoint)).result()
+            yield (result := replace(result, posterior=Posterior.of(fitted)))
         waiting.sort(key=lambda index: abs(index - self.index))  # a page shows that slice
         odd = self.series.irregularities()
         for index, each in self._results(waiting, result, runner):
@@ -135,7 +136,7 @@ class SeriesDenoising:
             if blankness(problem.image):
                 yield index, self._unchanged(problem)
             else:
-                running[runner.submit(Fit(replace(problem, draws=so_far.draws), self.settings))] = index
+                running[runner.submit(Fit.applying(so_far.posterior, problem, self.settings))] = index
             if len(running) >= most:
                 yield from finished()
         while running:

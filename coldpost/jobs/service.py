@@ -15,13 +15,16 @@ from coldpost.fitting.devices import find_devices
 from coldpost.fitting.forecast import forecast, may_be_long
 from coldpost.fitting.loop import check_fits
 from coldpost.images.image import digest
-from coldpost.jobs import format_1, space
+from coldpost.jobs import space
+from coldpost.jobs.catalogue import NewerRunError
 from coldpost.jobs.codec import Packed
+from coldpost.jobs.footprint import expected_size, results_size
 from coldpost.jobs.identity import fingerprint
 from coldpost.jobs.job import Job
-from coldpost.jobs.run import Outcome, Record, Run, State, priors_of
+from coldpost.jobs.record import Record, State
+from coldpost.jobs.run import Outcome, Run, priors_of
 from coldpost.jobs.scheduler import Scheduler
-from coldpost.jobs.store import NewerRunError, Store
+from coldpost.jobs.store import Store
 from coldpost.jobs.work import Work
 from coldpost.tuning.candidates import MOST_CANDIDATES
 
@@ -66,24 +69,11 @@ class Service:
         return self._begin(replace(run, outcome=outcome, setup=None if setup is None else Packed.of(setup)))
 
     def command_id(self, work: Work[Any]) -> str:
-        """The run that the same command left, in this version or an earlier one, or else the run that it will make."""
+        """The run that the same command left, or else the run that it will make."""
         identity = fingerprint(work)
         if self.store.exists(identity):
             return identity
-        image = work.problems[0].image
-        alike = ("command", work.kind, image.name)
-        for record in self.store.scan("")[0]:
-            if record.fingerprint == identity:
-                return record.id
-            if record.fingerprint is None and (record.origin, record.kind, record.name) == alike:
-                try:
-                    if record.input_hash == digest(image.pixels) and format_1.answers(
-                        self.store.open(record.id).work, work
-                    ):
-                        return record.id
-                except RunError:
-                    continue
-        return identity
+        return next((record.id for record in self.store.scan("")[0] if record.fingerprint == identity), identity)
 
     def run_command(self, work: Work[Outcome], renew: bool = False) -> Job[Outcome]:
         """Start `work` for the command line, or take up the run that the same command left.
@@ -201,8 +191,8 @@ class Service:
     def _begin(self, run: Run[Outcome]) -> Job[Outcome]:
         """Start a new run if the quota has room for it, beside the results of those in progress."""
         if self.store.quota is not None:
-            usage, needed = self.store.usage(), space.expected_size(run)
-            if usage.used + needed + sum(space.results_size(job.run) for job in self.active()) > self.store.quota:
+            usage, needed = self.store.usage(), expected_size(run)
+            if usage.used + needed + sum(results_size(job.run) for job in self.active()) > self.store.quota:
                 raise RunError(
                     f"The stored runs take {usage}, which leaves no room for this one's {space.size_text(needed)}; "
                     "delete some, or raise the quota."
@@ -249,6 +239,6 @@ def _new_run(run_id: str, work: Work[Outcome], owner: str, origin: Literal["dash
     for problem, settings in work.fits:
         check_fits(problem, settings)
     image, created = work.problems[0].image, datetime.now(UTC).isoformat(timespec="milliseconds")
-    task = operator.task if (operator := work.problems[0].operator) else ""
+    task = work.problems[0].operator.task
     record = Record(run_id, work.kind, owner, origin, created, image.name, digest(image.pixels), task=task)
     return Run(record, work, priors=priors_of(work))

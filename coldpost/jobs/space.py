@@ -1,19 +1,16 @@
 """How much room the data folder takes and may take. Nothing here deletes."""
 
 import os
-import re
-from collections.abc import Callable, Sized
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import humanfriendly
 
 from coldpost.errors import SettingsError
-from coldpost.fitting.presets import prior_of
-from coldpost.jobs.run import Record, Run
-
-_UNITS = {"B": 1, "kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12}
-_MAPS = 4  # of a result
+from coldpost.jobs.record import Record
 
 
 class Usage(NamedTuple):
@@ -27,17 +24,15 @@ class Usage(NamedTuple):
 
 
 def size_text(size: int) -> str:
-    unit = next((unit for unit, factor in _UNITS.items() if size < 999.5 * factor), "TB")
-    return f"{float(f'{size / _UNITS[unit]:.3g}'):g} {unit}"
+    return humanfriendly.format_size(size)
 
 
 def parse_size(text: str) -> int:
-    """Bytes, from "50GB" or "1.5 TB"."""
-    factors = {unit.upper(): factor for unit, factor in _UNITS.items()}
-    found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) *([KMGT]?B)", text.strip().upper())
-    if found is None:
-        raise SettingsError(f"A size is a number and one of {', '.join(_UNITS)}, such as 50GB, not {text!r}.")
-    return round(float(found[1]) * factors[found[2]])
+    """Bytes, from "50GB" or "1.5 TB". A bare number is refused, as it could be meant in any unit."""
+    with suppress(humanfriendly.InvalidSize):
+        if text.strip().upper().endswith("B"):
+            return humanfriendly.parse_size(text)
+    raise SettingsError(f"A size is a number and a unit, such as 50GB, not {text!r}.")
 
 
 def folder_size(folder: Path) -> int:
@@ -47,21 +42,6 @@ def folder_size(folder: Path) -> int:
             with suppress(OSError):  # a save may have replaced it meanwhile
                 size += Path(parent, name).lstat().st_size
     return size
-
-
-def expected_size(run: Run[Any]) -> int:
-    """Roughly what a run will take: its images, its setup, and one result."""
-    problems = run.work.problems
-    images = [image.pixels for each in problems for image in (each.image, each.reference, each.hints.repeat) if image]
-    arrays = {id(array): array for array in (*images, *(run.setup.arrays.values() if run.setup else ()))}
-    return sum(array.nbytes for array in arrays.values()) + results_size(run)
-
-
-def results_size(run: Run[Any]) -> int:
-    maps = (_MAPS + 1) * len(run.work) if isinstance(run.work, Sized) else _MAPS  # a series keeps its input too
-    problem, settings = run.work.fits[0]
-    weights = 2 * prior_of(problem, settings).network.layout.size  # a posterior's means and spreads
-    return 4 * (maps * run.work.problems[0].cropped.image.pixels.size + weights)  # in float32
 
 
 def surplus(

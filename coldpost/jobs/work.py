@@ -9,11 +9,11 @@ from typing_extensions import TypeVar
 
 from coldpost.evaluation.comparison import Comparison
 from coldpost.fitting.checkpoint import Checkpoint
+from coldpost.fitting.posterior import Posterior
 from coldpost.fitting.presets import label_of, resolve
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit, Runner
-from coldpost.fitting.stages import Origin
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.settings import Settings
 from coldpost.tuning.search import Search
@@ -67,7 +67,7 @@ class Work(Protocol[Outcome]):
 class Denoising:
     problem: Problem
     settings: Settings
-    origin: Origin | None = None
+    origin: Posterior | None = None
     """Where the earlier stages of `settings` ended. Without it, they are gone through again."""
     request: tuple[object, ...] = field(init=False, repr=False, compare=False)
 
@@ -101,7 +101,8 @@ class Denoising:
         return 0
 
     def summary(self, result: Result) -> str:
-        return f"{label_of(result.settings)}, {result.score_name} {result.score:.2f}"
+        history = ", continued" if result.settings.earlier else ""
+        return f"{label_of(result.settings)}{history}, {result.score_name} {result.score:.2f}"
 
     def run(
         self, runner: Runner, earlier: Result | None = None, checkpoint: Checkpoint | None = None

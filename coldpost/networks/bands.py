@@ -1,6 +1,6 @@
 """What the pyramid network is shown of an image and its noise. Nothing here has weights.
 
-Images are (batch, 1, height, width), and spectra (batch, 1, SIDE, SIDE) as in `physics.spectrum`.
+Images are (batch, 1, height, width), and spectra (batch, 1, SIDE, SIDE) as in `noise.spectrum`.
 """
 
 from functools import cache
@@ -11,7 +11,7 @@ from scipy import fft
 from torch import Tensor
 from torch.nn import functional
 
-from coldpost.physics.spectrum import ACROSS, DOWN, FREQUENCY, RADIUS
+from coldpost.noise.spectrum import ACROSS, DOWN, FREQUENCY, RADIUS
 
 _KNEE = 8.0  # bands are linear up to about this many noise deviations, logarithmic beyond
 _CROSSINGS = (0.25, 0.11, 0.05)  # cycles a pixel, at which an f⁻³ image is as strong as white noise

@@ -66,7 +66,7 @@ class Prior(Generic[Network_co]):
 
 
 PHANTOMS = Prior("phantoms", Pyramid(), learnt=True, revision="2")
-REFINER = Prior("refiner", Pyramid(clues=5, further_spectra=2), learnt=True)
+REFINER = Prior("refiner", Pyramid(conditioning=5, further_spectra=2), learnt=True)
 SHRINKAGE = Prior("shrinkage", Shrinkage())
 HOURGLASS = Prior("hourglass", Hourglass(16, (16, 32, 64, 128, 128), outputs=2))
 SMALL_HOURGLASS = Prior("small-hourglass", Hourglass(8, (16, 32, 32), outputs=2))

@@ -25,7 +25,7 @@ _LARGEST_NOISE = 12.0  # in deviations; three photons where a twentieth is expec
 
 @dataclass(frozen=True)
 class Pyramid:
-    clues: int = 0
+    conditioning: int = 0
     """Further maps that it is shown after the image."""
     further_spectra: int = 0
 
@@ -42,7 +42,7 @@ class Pyramid:
 
         layout.add_convolution(SUMMARY * (1 + self.further_spectra), _SUMMARY_WIDTH, 1)
         layout.add_convolution(_SUMMARY_WIDTH, sum(_RESIDUAL_WIDTHS), 1)
-        layout.add_convolution(8 + 4 * (NOISE_GUESSES + 1 + self.clues), _WIDTHS[0], 3)
+        layout.add_convolution(8 + 4 * (NOISE_GUESSES + 1 + self.conditioning), _WIDTHS[0], 3)
         for fine, coarse in pairwise(_WIDTHS):
             add_residual(fine)
             layout.add_convolution(fine, coarse, 2)
@@ -57,7 +57,7 @@ class Pyramid:
     def forward(self, weights: Tensor, noisy: Tensor, deviation: Tensor, spectrum: Tensor) -> tuple[Tensor, Tensor]:
         """Estimate the noise, and the log variance of that estimate's error, both in units of `deviation`.
 
-        `deviation` and the results are (batch, 1, height, width), as is `noisy` but for its clues.
+        `deviation` and the results are (batch, 1, height, width), as is `noisy` but for its conditioning maps.
         `spectrum` is (batch or 1, 1 + further spectra, 33, 33).
         """
         tensors = self.layout.unpack(weights)
@@ -66,7 +66,7 @@ class Pyramid:
             kernel, bias = next(tensors), next(tensors)
             return functional.conv2d(maps, kernel, bias, stride, padding=(kernel.shape[-1] - 1) // 2)
 
-        noisy, clues, spectrum, further = noisy[:, :1], noisy[:, 1:], spectrum[:, :1], spectrum[:, 1:]
+        noisy, conditioning, spectrum, further = noisy[:, :1], noisy[:, 1:], spectrum[:, :1], spectrum[:, 1:]
         summary = torch.cat([summarise(spectrum), averages(further)], 1)
         gains = iter((1 + convolve(convolve(summary).relu())).split(_RESIDUAL_WIDTHS, 1))
 
@@ -81,7 +81,7 @@ class Pyramid:
             enlarge(quarter),
             enlarge(enlarge(eighth)),
             (4 * summary[:, :1] - 1).expand_as(half),
-            functional.pixel_unshuffle(torch.cat([matched, clues], 1), 2),
+            functional.pixel_unshuffle(torch.cat([matched, conditioning], 1), 2),
         ]
         maps = convolve(torch.cat(features, 1).contiguous(memory_format=torch.channels_last))
         skips = []

@@ -23,20 +23,20 @@ class Denoiser(Protocol):
         """The noise, and the log variance of the error that is left, both in units of `deviation`."""
 
 
-class Scene(NamedTuple):
+class NetworkInput(NamedTuple):
     """What the network is shown: an image and its noise's deviation, (rows, columns), and the noise's spectrum.
 
-    A network with clues or further spectra has them stacked behind `noisy` and `spectrum`.
+    A network with conditioning or further spectra has them stacked behind `noisy` and `spectrum`.
     """
 
     noisy: Tensor
     deviation: Tensor
     spectrum: Tensor
 
-    def cropped(self, rows: slice, columns: slice) -> "Scene":
-        return Scene(self.noisy[..., rows, columns], self.deviation[rows, columns], self.spectrum)
+    def cropped(self, rows: slice, columns: slice) -> "NetworkInput":
+        return NetworkInput(self.noisy[..., rows, columns], self.deviation[rows, columns], self.spectrum)
 
-    def padded(self, stride: int) -> "Scene":
+    def padded(self, stride: int) -> "NetworkInput":
         """Mirrored at the bottom and the right, up to sides that are multiples of `stride`, and at least twice it."""
 
         def mirrored(size: int) -> Tensor:
@@ -44,14 +44,14 @@ class Scene(NamedTuple):
             return torch.minimum(positions, 2 * size - 1 - positions)
 
         rows, columns = map(mirrored, self.deviation.shape)
-        return Scene(self.noisy[..., rows, :][..., columns], self.deviation[rows][:, columns], self.spectrum)
+        return NetworkInput(self.noisy[..., rows, :][..., columns], self.deviation[rows][:, columns], self.spectrum)
 
-    def turned(self, orientation: int) -> "Scene":
-        return Scene(*(orient(part, orientation) for part in self))
+    def turned(self, orientation: int) -> "NetworkInput":
+        return NetworkInput(*(orient(part, orientation) for part in self))
 
-    def batched(self) -> "Scene":
+    def batched(self) -> "NetworkInput":
         """As a network takes it: each part (1, channels, height, width)."""
-        return Scene(*(part.reshape(1, -1, *part.shape[-2:]) for part in self))
+        return NetworkInput(*(part.reshape(1, -1, *part.shape[-2:]) for part in self))
 
 
 def orient(image: Tensor, orientation: int) -> Tensor:
@@ -69,12 +69,12 @@ def _spans(size: int, stride: int) -> list[slice]:
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
 
-def predict(network: Denoiser, weights: Tensor, scene: Scene, orientation: int, stop: Event) -> Tensor:
+def predict(network: Denoiser, weights: Tensor, shown: NetworkInput, orientation: int, stop: Event) -> Tensor:
     """The network's estimate of the clean image and the variance of its error, (2, rows, columns).
 
     Tiles are independent and each takes one thread, so the result does not depend on their order.
     """
-    result = scene.noisy.new_empty(2, *scene.deviation.shape)
+    result = shown.noisy.new_empty(2, *shown.deviation.shape)
 
     @one_thread()
     @torch.no_grad()
@@ -82,15 +82,15 @@ def predict(network: Denoiser, weights: Tensor, scene: Scene, orientation: int, 
         if stop.is_set():
             raise StoppedError("Stopped before there was a result.")
         top, left = max(rows.start - _MARGIN, 0), max(columns.start - _MARGIN, 0)
-        tile = scene.cropped(slice(top, rows.stop + _MARGIN), slice(left, columns.stop + _MARGIN))
-        inputs = tile.padded(network.stride).turned(orientation).batched()
-        outputs = _restore(torch.cat(network.forward(weights, *inputs), 1)[0], orientation)
+        tile = shown.cropped(slice(top, rows.stop + _MARGIN), slice(left, columns.stop + _MARGIN))
+        batch = tile.padded(network.stride).turned(orientation).batched()
+        outputs = _restore(torch.cat(network.forward(weights, *batch), 1)[0], orientation)
         noise, log_variance = outputs[:, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
-        noisy, deviation, _ = scene.cropped(rows, columns)
+        noisy, deviation, _ = shown.cropped(rows, columns)
         image = noisy if noisy.ndim == 2 else noisy[0]
         result[:, rows, columns] = torch.stack([image - deviation * noise, deviation**2 * log_variance.exp()])
 
-    tiles = list(itertools.product(*(_spans(size, network.stride) for size in scene.deviation.shape)))
+    tiles = list(itertools.product(*(_spans(size, network.stride) for size in shown.deviation.shape)))
     if len(tiles) == 1 or weights.device.type != "cpu":
         for tile in tiles:
             fill(*tile)

@@ -6,7 +6,7 @@ from skimage.measure import block_reduce
 
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import Region
-from coldpost.physics.filters import local_mean
+from coldpost.noise.filters import local_mean
 
 _LARGEST_WHOLE = 512**2  # pixels
 _SIDE, _CELL = 256, 16
@@ -18,10 +18,10 @@ def telling_region(problem: Problem) -> Region | None:
     Settings differ little on a flat part. Each cell counts by the logarithm of its detail, so that anatomy
     throughout outweighs a few hard edges such as a collimator's or a label's.
     """
-    if problem.operator or problem.region or problem.image.pixels.size <= _LARGEST_WHOLE:
+    if problem.restores or problem.region or problem.image.pixels.size <= _LARGEST_WHOLE:
         return None
     measurement = problem.measurement
-    blurred, usable = measurement.blurred(), measurement.counted & (measurement.clipped == 0)
+    blurred, usable = measurement.blurred(), measurement.valid & (measurement.clipped == 0)
     detail = np.square((blurred - local_mean(blurred, usable, 6)) / measurement.deviation(blurred))
     cells = np.log1p(np.minimum(block_reduce(detail, _CELL, np.median), 1)) * block_reduce(usable, _CELL, np.mean)
     size = np.minimum(usable.shape, _SIDE)

@@ -12,6 +12,7 @@ from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.presets import label_of, prior_of, resolve, search_box, trains_on_crops
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.runner import Fit, Runner
+from coldpost.fitting.scores import goal_of
 from coldpost.fitting.stages import CONTINUATION, hyperparameters
 from coldpost.inference.base import Box
 from coldpost.settings import SearchSettings, Settings
@@ -142,7 +143,7 @@ class Search:
         study = Study(
             (first, second),
             self.search.acquisition,
-            self.problems[0].goal_name,
+            goal_of(self.problems[0].inversion, self.problems[0].reference).name,
             as_published and has_reference,
             trials=(Trial(0, 0, current, role="current", is_short=self.continues),),
             repeats=tuple(Trial(number, self.search.steps, current, role="repeat") for number in repeats),

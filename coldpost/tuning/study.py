@@ -46,7 +46,7 @@ class Trial:
     role: Literal["search", "current", "repeat"] = "search"
     """The "current" trial is at the settings that the search began from. A "repeat" is that with another seed."""
     warnings: tuple[str, ...] = field(default=(), repr=False)
-    """Those of its fits."""
+    """What speaks against its score."""
     is_shared: bool = False
     """Whether short trials go on from its fit."""
     is_short: bool = False
@@ -148,8 +148,9 @@ class Study:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """Reasons to distrust the search or its best trial, as plain sentences. A poor trial's own do not count."""
-        return tuple(dict.fromkeys((*self.doubts, *(self.best.warnings if self.finished else ()))))
+        """Reasons to distrust the search or its winner's picture, as plain sentences. A poor trial's do not count."""
+        of_the_best = (*(self.best.warnings if self.finished else ()), *(self.result.warnings if self.result else ()))
+        return tuple(dict.fromkeys((*self.doubts, *of_the_best)))
 
     def verdict(self) -> tuple[str, ...]:
         """What the search has found so far, in plain sentences."""
@@ -167,7 +168,9 @@ class Study:
             return f"{value:.2f} {'points' if unit == '%' else unit}".strip()
 
         settled = ["A whole step found nothing better, so the search stopped early."] * self.is_settled
-        seeds = "" if spread is None else f"; seeds alone differ by ±{amount(spread)}"
+        seeds = "" if spread is None else f"; under those, seeds alone differ by ±{amount(spread)}"
+        if self.current and not all(0 <= each <= 1 for each in self.position(self.current.values)):
+            current += ", which lie outside the box"
         if gain <= max(2 * (spread or 0), _LEAST_GAIN):
             return (f"The best trial is no better than {current}: it gains {amount(gain)}{seeds}.", *settled)
         return (f"The best trial gains {amount(gain)} over {current}{seeds}.", *settled, *self._edges())

@@ -9,7 +9,7 @@ from gpytorch.priors import GammaPrior, LogNormalPrior, NormalPrior
 from torch import Tensor
 
 _LENGTH_SCALE = 0.3
-_GRAIN = 0.015  # the length scale of chance: less than the distance between any two trials
+_GRAIN = 0.015  # the length scale of the nugget: less than the distance between any two trials
 _JITTER = 1e-8
 _FITTING_STEPS = 40
 _UNSEEN = -1.5  # the prior mean, in standard deviations: a search gathers its trials where the scores are high
@@ -28,7 +28,7 @@ class _Process(gpytorch.models.ExactGP):  # type: ignore[misc]
                 ard_num_dims=2, lengthscale_prior=GammaPrior(6.0, 5 / _LENGTH_SCALE), lengthscale_constraint=lengths
             )
         )
-        self.chance = ScaleKernel(
+        self.nugget = ScaleKernel(
             RBFKernel(),
             outputscale_prior=GammaPrior(0.1, 100.0) if published else LogNormalPrior(-5.0, 1.5),
             outputscale_constraint=GreaterThan(1e-4),
@@ -37,20 +37,20 @@ class _Process(gpytorch.models.ExactGP):  # type: ignore[misc]
         self.mean.constant = scores.mean() if published else _UNSEEN
         self.trend.outputscale = scores.var(correction=0).clamp(min=1)
         self.trend.base_kernel.lengthscale = _LENGTH_SCALE
-        self.chance.outputscale, self.chance.base_kernel.lengthscale = 1e-2, _GRAIN
+        self.nugget.outputscale, self.nugget.base_kernel.lengthscale = 1e-2, _GRAIN
         likelihood.noise = _JITTER
-        for fixed in likelihood, self.chance.base_kernel:
+        for fixed in likelihood, self.nugget.base_kernel:
             fixed.requires_grad_(False)
 
     def forward(self, points: Tensor) -> MultivariateNormal:
-        return MultivariateNormal(self.mean(points), self.trend(points) + self.chance(points))
+        return MultivariateNormal(self.mean(points), self.trend(points) + self.nugget(points))
 
 
 class Surrogate:
-    """A constant mean, a smooth trend and chance, fitted to `points` (n, 2) and `scores` (n,).
+    """A constant mean, a smooth trend and a nugget, fitted to `points` (n, 2) and `scores` (n,).
 
     With its seed fixed, a trial's score is exact, but a slightly different setting trains differently.
-    So chance is a kernel of very short reach and not noise, and the mean passes through every score.
+    So the nugget is a kernel of very short reach and not noise, and the mean passes through every score.
 
     `published` takes the paper's kernel and priors, which expect a PSNR in dB. Otherwise scores are standardised.
     """

@@ -6,10 +6,11 @@ from dataclasses import replace
 from statistics import fmean
 
 from coldpost.fitting.batch import other_seed, run_all
+from coldpost.fitting.posterior import Posterior
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Fit, Runner
-from coldpost.fitting.stages import Origin, continued
+from coldpost.fitting.stages import continued
 from coldpost.settings import Settings
 from coldpost.tuning.study import Study, Trial
 
@@ -67,13 +68,14 @@ class TrialRunner:
             return Fit(problem, other_seed(settings, trial.number + 1) if trial.role == "repeat" else settings)
         shared = self._shared[trial.parent][index]
         bar = _bar(study) if len(self._problems) == 1 else -math.inf
-        return Fit(problem, continued(shared, trial.values), origin=Origin.of(shared), bar=bar)
+        return Fit(problem, continued(shared, trial.values), origin=Posterior.of(shared), bar=bar)
 
     def _told(self, study: Study, trial: Trial, results: dict[int, Result | None]) -> Study:
         finished = {index: result for index, result in results.items() if result}
         if len(finished) < len(results):
             return study.with_trial(trial.scored(math.nan))
-        warnings = tuple(warning for result in finished.values() for warning in result.warnings)
+        scores = ((self._problems[index].cropped.score, result.score) for index, result in finished.items())
+        warnings = tuple(warning for score, value in scores for warning in score.warnings(value))
         trial = replace(trial, warnings=warnings).scored(fmean(result.score for result in finished.values()))
         study = study.with_trial(trial)
         if trial.is_shared:

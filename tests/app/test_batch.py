@@ -39,30 +39,21 @@ def keys(data, prefix=""):
     return {prefix + key for key in data}.union(*inner)
 
 
-@pytest.mark.parametrize("name", FINISHED)
-def test_what_the_first_release_finished_is_skipped_by_the_same_command_alone(command, name):
+@pytest.mark.parametrize(("name", "flags"), [*FINISHED.items(), ("unfinished", UNFINISHED)])
+def test_what_the_first_release_wrote_is_never_overwritten_unasked(command, name, flags):
     shutil.copytree(RELEASED / name, "out")
-    same = ("denoise", RELEASED / "scan.png", "-o", "out", *FINISHED[name].split())
-    done = command(*same, "--json")
-    assert (done.returncode, json.loads(done.stdout)["state"]) == (0, "skipped")
-    others = ["--seed 1", "--strength 0.5", "--defects fill", "--noise-from 0,0,24,24", "--preset best"]
-    for other in others if name == "default" else []:
-        assert "holds another result" in command(*same, *other.split()).stderr
-    if name != "default":
-        assert "holds another result" in command(*same[:-2]).stderr
-    if name == "level":
-        assert "holds another result" in command(*same[:4], *same[-2:]).stderr
+    done = command("denoise", RELEASED / "scan.png", "-o", "out", *flags.split())
+    assert (done.returncode, "holds another result" in done.stderr) == (1, True)
     assert {path.name: path.read_bytes() for path in Path("out").iterdir()} == {
         path.name: path.read_bytes() for path in (RELEASED / name).iterdir()
     }
 
 
-def test_what_it_left_unfinished_is_done_again_and_the_json_keeps_its_keys(command):
-    shutil.copytree(RELEASED / "unfinished", "out")
+def test_the_json_keeps_the_keys_of_the_first_release(command):
+    shutil.copytree(RELEASED / "default", "out")
     earlier = described("scan")
-    done = command("denoise", RELEASED / "scan.png", "-o", "out", *UNFINISHED.split())
-    assert "an earlier version left its files unfinished" in done.stderr
-    assert described("scan")["finished"]
+    assert command("denoise", RELEASED / "scan.png", *QUICK, "--overwrite").returncode == 0
+    assert earlier != described("scan")
     assert keys(earlier) <= keys(described("scan"))
 
 

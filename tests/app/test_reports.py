@@ -9,8 +9,9 @@ from coldpost import Settings, read_sample
 from coldpost.evaluation.comparison import Comparison
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import Region
-from coldpost.jobs.run import Record, Run, priors_of
-from coldpost.physics.hints import Hints
+from coldpost.jobs.record import Record
+from coldpost.jobs.run import Run, priors_of
+from coldpost.noise.hints import Hints
 from coldpost.settings import SearchSettings
 from coldpost.tuning.search import Search
 from coldpost_app.reports import files_of

@@ -10,7 +10,7 @@ import SimpleITK
 
 import coldpost
 from coldpost.jobs.series_result import SeriesResult
-from coldpost_app.cli.terminal import Bars
+from coldpost_app.cli.progress import Bars
 from tests.support import rms, wait_until
 from tests.test_series import CLEAN, NOISY, errors, volume, write_series
 

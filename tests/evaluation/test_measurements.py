@@ -13,7 +13,7 @@ from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.images.image import as_image
 from coldpost.images.spacing import Spacing, spacing_of
-from coldpost.physics.noise import Noise
+from coldpost.noise.model import Noise
 from tests.support import dicom_path
 
 WHITE = np.random.default_rng(0).normal(size=(512, 512))

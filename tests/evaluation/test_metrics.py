@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from coldpost.evaluation import metrics
-from coldpost.fitting.problem import psnr
+from coldpost.fitting.scores import psnr
 
 
 @given(st.integers(0, 999), st.floats(0.01, 0.5), st.sampled_from([1, 255, 4095]))

@@ -7,7 +7,7 @@ import torch
 from coldpost import Settings
 from coldpost.fitting import checkpoint
 from coldpost.fitting.checkpoint import Checkpoint
-from coldpost.fitting.loop import fit
+from coldpost.fitting.posterior import fit
 from coldpost.fitting.result import Progress
 from coldpost.networks.priors import PriorId
 from coldpost.settings import METHODS

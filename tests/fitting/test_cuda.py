@@ -10,7 +10,7 @@ import torch
 from coldpost import Settings
 from coldpost.fitting import checkpoint, step
 from coldpost.fitting.devices import Lane
-from coldpost.fitting.loop import fit
+from coldpost.fitting.posterior import fit
 from coldpost.fitting.problem import Problem
 from coldpost.networks import enlargement
 from coldpost.operators import Downsample, Inpaint

@@ -10,7 +10,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from coldpost import ColdpostError, Settings
 from coldpost.fitting import step
-from coldpost.fitting.loop import Training, fit
+from coldpost.fitting.loop import Training
+from coldpost.fitting.posterior import fit
 from coldpost.fitting.presets import PRESETS, resolve
 from coldpost.settings import METHODS
 from tests.support import CPU, final

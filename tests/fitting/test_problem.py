@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import as_image
-from coldpost.physics.noise import Noise
+from coldpost.noise.model import Noise
 
 
 @pytest.mark.parametrize("correlation", [0, 0.5])

@@ -8,15 +8,15 @@ import torch
 from scipy import ndimage, stats
 
 from coldpost.fitting.presets import PRESETS
-from coldpost.fitting.recipes.restraint import without_inversion
+from coldpost.fitting.recipes.trust_region import without_inversion
 from coldpost.images.image import as_image
 from coldpost.inference.muon import orthogonalised
 from coldpost.networks.hourglass import Hourglass
 from coldpost.networks.pyramid import Pyramid
-from coldpost.physics.measurement import Measurement
-from coldpost.physics.noise import Noise
-from coldpost.physics.spectrum import blurred_spectrum
-from coldpost.physics.streaks import streaked
+from coldpost.noise.measurement import Measurement
+from coldpost.noise.model import Noise
+from coldpost.noise.spectrum import blurred_spectrum
+from coldpost.noise.streaks import streaked
 from tests.support import rms
 
 
@@ -55,7 +55,7 @@ def test_skewed_noise_gives_a_network_no_reason_to_keep_the_long_tail(monkeypatc
     """On a flat image all of the input is noise, so a term in its square must not lower the loss."""
     pixels = (np.random.default_rng(0).gamma(25, size=(256, 256)) - 25) / 5
     recipe, _ = begun("fast", pixels, Noise((0,), (1,)))
-    mean = recipe._scene.noisy.mean()
+    mean = recipe._input.noisy.mean()
 
     def forward(_, share, noisy, deviation, spectrum):
         values = (noisy - mean) / deviation

@@ -39,7 +39,7 @@ def test_a_warm_posterior_is_worse_and_less_sure_and_cooling_brings_the_picture_
 
 def test_the_prior_scale_holds_the_pre_trained_network_back(clean):
     fits = [coldpost.denoise(with_noise(clean), prior_scale=scale, iterations=20) for scale in (1e-4, 3e-3, 1)]
-    moved = [rms(each.posterior.offset) for each in fits]
+    moved = [rms(each.weights.offset) for each in fits]
     assert 4 * moved[0] < 2 * moved[1] < moved[2]
 
 

@@ -13,7 +13,7 @@ from coldpost.fitting import forecast
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import as_image
 from coldpost.jobs.work import Denoising
-from coldpost.physics.noise import Noise
+from coldpost.noise.model import Noise
 from coldpost.settings import SearchSettings
 from coldpost.tuning.search import Search
 
@@ -32,7 +32,7 @@ def clock(monkeypatch):
         def step(self):
             clock.now += 0.1
 
-        def advance(self, step):
+        def predict(self, count):
             clock.now += 3 * self.megapixels
 
         def remaining_snapshot_steps(self):

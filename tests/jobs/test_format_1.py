@@ -19,7 +19,7 @@ from coldpost.jobs.identity import fingerprint
 from coldpost.jobs.saved_settings import SavedSettings
 from coldpost.jobs.work import Denoising
 from coldpost.networks.priors import PriorId
-from coldpost.physics.hints import Hints
+from coldpost.noise.hints import Hints
 from coldpost.settings import SearchSettings
 from coldpost.tuning.search import Search
 from coldpost_app.reports import files_of
@@ -45,7 +45,12 @@ def left(data_dir, service, monkeypatch):
     """The stored runs by command, on a machine whose pre-trained weights are certainly not theirs."""
     shutil.copytree(COMMANDS / "runs", data_dir / "runs")
     monkeypatch.setitem(vars(PRESETS["fast"].prior), "id", PriorId("phantoms", "later"))
-    return {name: service.store.open(service.command_id(work)) for name, work in WORKS.items()}
+    runs = {asked(run.work): run for run in (service.store.open(record.id) for record in service.records()[0])}
+    return {name: runs[asked(work)] for name, work in WORKS.items()}
+
+
+def asked(work):
+    return work.kind, work.settings.preset, work.problems[0].hints.level, getattr(work, "seeds", None)
 
 
 def test_runs_open_whole():
@@ -66,30 +71,13 @@ def test_runs_export(kind):
     assert all(make() for make in files.values())
 
 
-def test_each_command_finds_its_own_run_and_no_other_does(service, left):
-    assert len({run.record.id for run in left.values()}) == len(WORKS)
-    for work in (
-        Denoising(OWN, Settings(seed=1)),
-        Denoising(OWN, Settings(defects="fill")),
-        Denoising(OWN, Settings(iterations=40)),
-        Denoising(Problem.of(CT, hints=Hints(31.5)), Settings()),
-        Denoising(Problem.of(CT, hints=Hints(correlation=0.3)), Settings()),
-        Denoising(Problem.of(replace(CT, header=CT.header + b"\0\0")), Settings()),
-    ):
-        assert service.command_id(work) == fingerprint(work)
-
-
-def test_a_finished_run_stands_with_a_notice_until_it_is_renewed(service, left, tmp_path):
-    old, work = left["finished"], WORKS["finished"]
-    run = finished(service.run_command(work))
-    np.testing.assert_array_equal(run.outcome.mean, old.outcome.mean)
-    assert "another prior" in run.record.notices[0]
-    written = coldpost.save_result(run.outcome, run.work.problem.image, tmp_path)
-    np.testing.assert_allclose(pydicom.dcmread(written[0]).pixel_array, old.outcome.mean, atol=0.5)
+def test_the_same_command_makes_a_run_of_its_own_and_leaves_the_old_one_whole(service, left, tmp_path):
+    old = left["typed level"], left["finished"]
+    assert finished(service.run_command(WORKS["typed level"])).record.id == fingerprint(WORKS["typed level"])
+    assert [service.store.open(run.record.id).record for run in old] == [run.record for run in old]
+    written = coldpost.save_result(old[1].outcome, old[1].work.problem.image, tmp_path)
+    np.testing.assert_allclose(pydicom.dcmread(written[0]).pixel_array, old[1].outcome.mean, atol=0.5)
     assert "earlier prior" in SavedSettings(PAGES).caveat("thorax")
-
-    assert service.run_command(work, renew=True).run.priors == (PriorId("phantoms", "later"),)
-    assert len(service.records()[0]) == len(WORKS) + 1
 
 
 def test_a_run_of_other_weights_starts_again_with_the_noise_that_was_typed(service, left):
@@ -116,22 +104,20 @@ def test_a_restart_estimates_the_noise_afresh_and_leaves_the_checkpoint(service,
 def test_fits_of_two_priors_are_never_mixed_and_none_is_lost(service, left, name):
     old = left[name]
     assert old.milestones
-    job = service.run_command(WORKS[name])
+    job = service.start(service.job(old.record.id))
     assert job.run.milestones == 0
     job.stop()
     (notice,) = finished(job).record.notices
     kept = service.store.open(notice.removesuffix(".").split()[-1])
     assert (kept.milestones, kept.priors, kept.record.state) == (old.milestones, old.priors, "stopped")
-    assert service.command_id(WORKS[name]) == old.record.id
 
 
 def test_a_search_whose_prior_is_unchanged_goes_on(service, left, monkeypatch):
     monkeypatch.setitem(vars(PRESETS["mini"].prior), "id", format_1.PRIORS["mini"])
-    old, run = left["mini search"].outcome, finished(service.run_command(WORKS["mini search"]))
+    old, run = left["mini search"].outcome, finished(service.start(service.job(left["mini search"].record.id)))
     assert (run.record.notices, run.record.state) == ((), "finished")
     assert 0 < len(old.finished) < len(run.outcome.finished) == 4
     assert all(run.outcome.trials[trial.number] == trial for trial in old.finished)
-    assert service.command_id(WORKS["mini search"]) == run.record.id
 
 
 def test_a_prior_that_keeps_its_name_scores_as_it_did(left):

@@ -8,8 +8,8 @@ from coldpost.fitting.problem import Problem
 from coldpost.images.image import Region, as_image
 from coldpost.jobs.identity import fingerprint
 from coldpost.jobs.work import Denoising
-from coldpost.physics.hints import Hints
-from coldpost.physics.noise import Noise
+from coldpost.noise.hints import Hints
+from coldpost.noise.model import Noise
 
 IMAGE = as_image(np.arange(1024, dtype="<u2").reshape(32, 32))
 PROBLEM = Problem(IMAGE, Noise((0.0,), (2.0,)))
@@ -26,13 +26,13 @@ def test_a_fingerprint_is_the_same_in_every_version():
 def test_new_fields_defaults_and_estimates_change_no_fingerprint(monkeypatch):
     @dataclass(frozen=True, eq=False)
     class Later(Problem):
-        operator: str = "identity"
+        wavelength: str = "short"
 
     before = of()
     monkeypatch.setitem(PRESETS, "fast", replace(PRESETS["fast"], iterations=7))
     assert of(noise=Noise((0.0,), (5.0,)), image=replace(IMAGE, notices=("Reworded.",))) == before
     assert fingerprint(Denoising(Later(IMAGE, PROBLEM.noise), Settings())) == before
-    assert fingerprint(Denoising(Later(IMAGE, PROBLEM.noise, operator="radon"), Settings())) != before
+    assert fingerprint(Denoising(Later(IMAGE, PROBLEM.noise, wavelength="long"), Settings())) != before
 
 
 def test_all_that_can_be_asked_changes_the_fingerprint():

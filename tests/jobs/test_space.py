@@ -72,6 +72,6 @@ def test_pruning_names_the_oldest_and_spares_what_will_go_on(service, small, dat
 
 def test_sizes_are_read_and_written_in_powers_of_ten(monkeypatch):
     assert [parse_size(text) for text in ("50GB", " 1.5 tb", "0B")] == [50 * 10**9, 15 * 10**11, 0]
-    assert [size_text(size) for size in (0, 999_600, 72_400_000)] == ["0 B", "1 MB", "72.4 MB"]
+    assert [size_text(size) for size in (0, 1_000_000, 72_400_000)] == ["0 bytes", "1 MB", "72.4 MB"]
     monkeypatch.setenv("COLDPOST_QUOTA", "2GB")
-    assert str(Store().usage()) == "0 B of 2 GB"
+    assert str(Store().usage()) == "0 bytes of 2 GB"

@@ -11,8 +11,8 @@ from coldpost.networks.bands import matched_bands
 from coldpost.networks.decoder import bicubic_twice
 from coldpost.networks.hourglass import Hourglass
 from coldpost.networks.priors import DECODERS, PHANTOMS
-from coldpost.networks.tiles import Scene, predict
-from coldpost.physics.spectrum import blurred_spectrum
+from coldpost.networks.tiles import NetworkInput, predict
+from coldpost.noise.spectrum import blurred_spectrum
 
 PAPER = Hourglass(16, (16, 32, 64, 128, 128), outputs=2)
 
@@ -44,24 +44,24 @@ def test_the_paper_network_equals_plain_modules_in_output_and_gradient():
     )
 
 
-def scene_of(noisy, correlation=0.0):
-    return Scene(noisy.float(), torch.ones(noisy.shape), torch.tensor(blurred_spectrum(correlation)).float())
+def input_of(noisy, correlation=0.0):
+    return NetworkInput(noisy.float(), torch.ones(noisy.shape), torch.tensor(blurred_spectrum(correlation)).float())
 
 
 def test_tiles_leave_no_seam():
     rows, columns = np.mgrid[:96, :1088]
-    scene = scene_of(
+    shown = input_of(
         torch.tensor(5 * np.sin(rows / 9 + columns / 31) + np.random.default_rng(0).normal(size=rows.shape))
     )
-    whole = scene.noisy - PHANTOMS.network.forward(PHANTOMS.mean, *(part[None, None] for part in scene))[0][0, 0]
-    tiled = predict(PHANTOMS.network, PHANTOMS.mean, scene, 0, Event())[0]
+    whole = shown.noisy - PHANTOMS.network.forward(PHANTOMS.mean, *(part[None, None] for part in shown))[0][0, 0]
+    tiled = predict(PHANTOMS.network, PHANTOMS.mean, shown, 0, Event())[0]
     assert (tiled - whole).abs().max() < 0.01  # of the noise's deviation
 
 
 @given(st.integers(16, 50), st.integers(16, 50), st.integers(0, 7))
 def test_any_shape_comes_back_the_right_way_up(rows, columns, orientation):
     ramp = torch.arange(rows)[:, None] * 20.0 + torch.arange(columns) * 7.0
-    estimate = predict(PHANTOMS.network, PHANTOMS.mean, scene_of(ramp), orientation, Event())[0]
+    estimate = predict(PHANTOMS.network, PHANTOMS.mean, input_of(ramp), orientation, Event())[0]
     assert (estimate - ramp).abs().max() <= 6.001
 
 

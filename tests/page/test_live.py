@@ -7,7 +7,8 @@ import pytest
 
 import coldpost
 from coldpost.errors import StoppedError
-from coldpost.fitting.stages import Origin, continued
+from coldpost.fitting.posterior import Posterior
+from coldpost.fitting.stages import continued
 from coldpost.images.series import SeriesFile
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
@@ -71,11 +72,13 @@ def test_a_move_during_a_run_takes_over_and_stop_stops_it(user):
 
 def test_a_move_that_is_stopped_at_once_keeps_the_picture_after_a_reload(user):
     first = user.run()
-    origin = Origin.of(first.outcome)
+    origin = Posterior.of(first.outcome)
     work = Denoising(first.work.problem, continued(first.outcome, {"temperature": 1e-5}), origin)
-    with patch("coldpost.jobs.scheduler.fit", side_effect=StoppedError):
-        user.do(Session.launch, work)
-        settle(user)
+    with patch("coldpost.fitting.runner.fit", side_effect=StoppedError):
+        for _ in range(2):
+            user.do(Session.launch, work)
+            settle(user)
+    assert len(coldpost.list_runs()) == 2  # the move before the last left nothing to keep
     assert user.reopened(user.session.history.jobs[-1].run).result.record.id == first.record.id
 
 

@@ -9,11 +9,12 @@ import pytest
 import tifffile
 from skimage.transform import radon
 
-from coldpost.fitting.problem import HELD_OUT_DATA, Problem
+from coldpost.fitting.problem import Problem
+from coldpost.fitting.scores import HELD_OUT_DATA
 from coldpost.images.image import as_image
 from coldpost.images.series import SeriesFile
 from coldpost.jobs.work import Denoising
-from coldpost.physics.operators import Radon
+from coldpost.operators import Radon
 from coldpost_app import text
 from coldpost_app.cli import stored
 from coldpost_app.state import actions

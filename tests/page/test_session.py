@@ -12,7 +12,7 @@ from coldpost.images.files import read_sample
 from coldpost.images.image import as_image
 from coldpost.images.series import SeriesFile
 from coldpost.jobs.work import Denoising
-from coldpost.physics.hints import Hints
+from coldpost.noise.hints import Hints
 from coldpost.settings import Settings
 from coldpost_app.state import actions
 from coldpost_app.state.history import curve_labels, outdated

@@ -16,7 +16,7 @@ from coldpost.fitting.stages import last_step
 from coldpost.images.series import SeriesFile
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
-from coldpost.physics.noise import Noise
+from coldpost.noise.model import Noise
 from coldpost_app.state import actions
 from coldpost_app.state.file import File
 from coldpost_app.state.session import Session
@@ -64,7 +64,7 @@ def quick_service(folder):
             maps = {name: np.ones(problem.shape, np.float32) for name in ("std", "epistemic", "aleatoric")}
             mean = np.full(problem.shape, np.nanmean(noisy), np.float32)
             progress = Progress(steps, (steps,), (problem.cropped.score(mean),))
-            facts = {"settings": settings, "noise": problem.noise, "score_name": problem.score_name}
+            facts = {"settings": settings, "noise": problem.noise, "score_name": problem.score.name}
             facts["operator"] = problem.operator
             yield replace(_some_result(), mean=mean, noisy=noisy, progress=progress, **maps, **facts)
 
@@ -73,7 +73,10 @@ def quick_service(folder):
     service.gate = gate
     service.forecast = lambda work, *_: 3600 if any(each.iterations >= LONG for _, each in work.fits) else None
     noise = Noise((0.0,), (8.0,))  # estimating it would take most of these tests' time
-    with patch("coldpost.jobs.scheduler.fit", fit), patch("coldpost.fitting.problem.estimate_noise", lambda *_: noise):
+    with (
+        patch("coldpost.fitting.runner.fit", fit),
+        patch("coldpost.operators.identity.estimate_noise", lambda *_: noise),
+    ):
         try:
             yield service
         finally:

@@ -9,7 +9,7 @@ from coldpost.errors import DivergedError
 from coldpost.fitting.loop import Training
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import as_image
-from coldpost.physics.hints import Hints
+from coldpost.noise.hints import Hints
 from coldpost.settings import SearchSettings
 from coldpost.tuning.region import telling_region
 from coldpost.tuning.search import Search

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from coldpost import export
-from coldpost.atomic import check_writable, holding
+from coldpost.atomic import check_writable, holding, refuse_to_overwrite
 from coldpost.errors import ImageError, RunError, SettingsError, explain
 from coldpost.fitting.result import Result
 from coldpost.images.image import Image
@@ -24,8 +24,9 @@ from coldpost_app.cli.earlier import Description, earlier_result, is_of_other_pi
 from coldpost_app.cli.flags import ImageFlags
 from coldpost_app.cli.inputs import check_flags, is_sample, read_problem, repeat_file, series_work
 from coldpost_app.cli.listing import Item, list_items
+from coldpost_app.cli.progress import Bars, announce_wait
 from coldpost_app.cli.series import Place, denoise, file_of, is_whole, split
-from coldpost_app.cli.terminal import Bars, announce_wait, say
+from coldpost_app.cli.terminal import say
 
 
 class _Task(NamedTuple):
@@ -101,8 +102,6 @@ class Batch:
         if earlier and earlier["finished"]:
             self._report(item, "skipped", f"{item.path.name}: already finished.", earlier)
             return None
-        if earlier and "prior" not in earlier:
-            say(f"{item.path.name}: an earlier version left its files unfinished, so they are made again.")
         return task
 
     def _place(self, item: Item, work: Denoising, is_stack: bool = False) -> tuple[_Task, Description | None]:
@@ -143,9 +142,7 @@ class Batch:
     def _stack(self, item: Item, work: SeriesDenoising) -> None:
         task, earlier = self._place(item, Denoising(work.problem, self.settings), is_stack=True)
         if earlier and earlier.get("series", {}).get("sha256") != work.digest:
-            raise ImageError(
-                f"{task.paths['denoised']} holds another result; choose another folder, or give --overwrite."
-            )
+            refuse_to_overwrite(task.paths.values())
         self._series(work, [Place(item, task.paths, earlier)])
 
     def _series(self, work: SeriesDenoising, places: list[Place]) -> None:

@@ -241,10 +241,10 @@ def doctor(*, device: str | None = None, data_dir: DataDir = None) -> int:
 @runs.default
 def list_runs(*, data_dir: DataDir = None) -> None:
     """List the stored runs, and the room that they take."""
-    from coldpost.jobs.store import Store
+    from coldpost.jobs.catalogue import Catalogue
     from coldpost_app.cli import stored
 
-    stored.show(Store(data_dir))
+    stored.show(Catalogue(data_dir))
 
 
 @runs.command
@@ -258,10 +258,10 @@ def prune(
         keep: The oldest runs, until the rest fit into this size, such as 20GB.
         yes: Do not ask.
     """
-    from coldpost.jobs.store import Store
+    from coldpost.jobs.catalogue import Catalogue
     from coldpost_app.cli import stored
 
-    return stored.prune(Store(data_dir), older_than, keep, yes)
+    return stored.prune(Catalogue(data_dir), older_than, keep, yes)
 
 
 @runs.command
@@ -278,6 +278,6 @@ def export(run: str, /, *, output: Annotated[Path, _OUTPUT], overwrite: bool = F
 @runs.command
 def delete(run: str, /, *, data_dir: DataDir = None) -> None:
     """Delete a run, damaged or not, with its copy of the image."""
-    from coldpost.jobs.store import Store
+    from coldpost.jobs.catalogue import Catalogue
 
-    Store(data_dir).delete(run)
+    Catalogue(data_dir).delete(run)

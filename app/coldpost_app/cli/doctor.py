@@ -14,14 +14,14 @@ import torch
 from coldpost.atomic import check_writable
 from coldpost.errors import RunError, explain
 from coldpost.fitting.devices import find_devices
-from coldpost.fitting.loop import fit
+from coldpost.fitting.posterior import fit
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.images.files import read_sample
 from coldpost.jobs.store import Store
 from coldpost.settings import Settings
 from coldpost_app.cli.terminal import print_rows, say
-from coldpost_app.text import Rows
+from coldpost_app.wording import Rows
 
 _PACKAGES = ("coldpost", "torch", "numpy", "scipy", "gpytorch", "pydicom", "imagecodecs", "tifffile", "pillow", "panel")
 _CODECS: dict[str, tuple[str, dict[str, Any]]] = {

@@ -3,17 +3,14 @@
 import json
 import os
 from contextlib import suppress
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from coldpost import export
-from coldpost.errors import ImageError
+from coldpost.atomic import refuse_to_overwrite
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.stages import stages_of
-from coldpost.jobs import format_1
 from coldpost.jobs.work import Denoising
-from coldpost.physics.noise import Noise
 from coldpost.settings import Settings
 
 Description = dict[str, Any]
@@ -26,18 +23,17 @@ _UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError)
 def earlier_result(paths: dict[str, Path], work: Denoising, strength: float) -> Description | None:
     """What the same command left at `paths`, or None if nothing is there. It is "finished" only if it is whole."""
     existing = [path for path in paths.values() if os.path.lexists(path)]
-    if not existing:
-        return None
     with suppress(*_UNREADABLE):
         earlier: Description = json.loads(paths["settings"].read_bytes())
         if (
-            earlier.get("strength", 1) == strength
+            earlier["strength"] == strength
             and _is_same_input(earlier["input"], work.problem)
             and _are_same_settings(earlier, work)
             and _is_same_noise(earlier, work.problem)
         ):
             return earlier | {"finished": earlier["finished"] and len(existing) == len(paths)}
-    raise ImageError(f"{existing[0]} holds another result; choose another folder, or give --overwrite.")
+    refuse_to_overwrite(existing)
+    return None
 
 
 def is_of_other_pixels(description: Path, problem: Problem) -> bool:
@@ -47,10 +43,8 @@ def is_of_other_pixels(description: Path, problem: Problem) -> bool:
 
 
 def _is_same_input(earlier: dict[str, Any], problem: Problem) -> bool:
-    image = problem.cropped.image
-    now = export.describe_input(image)
-    units = ("slope", "intercept") if image.format == "dicom" else ()  # the first release read no others
-    return all(earlier[key] == now[key] for key in ("name", "frame", "sha256", *units))
+    now = export.describe_input(problem.cropped.image)
+    return all(earlier[key] == now[key] for key in ("name", "frame", "sha256", "slope", "intercept"))
 
 
 def _are_same_settings(earlier: Description, work: Denoising) -> bool:
@@ -59,7 +53,7 @@ def _are_same_settings(earlier: Description, work: Denoising) -> bool:
     then = Settings.of(earlier["settings"])
     if not earlier["finished"] and then in (stage.settings for stage in stages_of(work.settings)):
         return True
-    defaults = earlier.get("defaults") or asdict(format_1.resolved(Settings(then.preset, then.method)))
+    defaults = earlier["defaults"]
     return all(
         value == getattr(work.settings, name) or (getattr(asked, name) is None and value == defaults.get(name))
         for name, value in vars(then).items()
@@ -67,18 +61,10 @@ def _are_same_settings(earlier: Description, work: Denoising) -> bool:
 
 
 def _is_same_noise(earlier: Description, problem: Problem) -> bool:
-    hints, noise = problem.hints, earlier["noise"]
-    if earlier.get("hints"):
-        return earlier["hints"] == _as_json(export.describe_hints(hints))
-    if "hints" in earlier:  # saved from Python, where only the outcome of the hints is known
-        return noise == _as_json(problem.cropped.noise.summary(problem.cropped.image))
-    used = Noise(tuple(noise["levels"]), tuple(noise["deviations"]), noise["correlation"])
-    typed = format_1.typed_hints(replace(problem, noise=used))
-    return (
-        (hints.flat is None and hints.repeat is None)
-        and (hints.level == typed.level or (used.levels, used.deviations) == ((0,), (hints.level,)))
-        and hints.correlation in (typed.correlation, used.correlation)
-    )
+    if earlier["hints"]:
+        return earlier["hints"] == _as_json(export.describe_hints(problem.hints))
+    # It was saved from Python, where only the outcome of the hints is known.
+    return earlier["noise"] == _as_json(problem.cropped.noise.summary(problem.cropped.image))
 
 
 def _as_json(value: Any) -> Any:

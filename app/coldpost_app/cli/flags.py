@@ -20,6 +20,8 @@ from coldpost.settings import (
     Spec,
 )
 
+_OF_STUDIES = ("method", "objective", "dropout", "step_noise", "weight_decay")
+
 
 def flag(spec: Spec, default: object = None) -> Parameter:
     choices = f" One of {', '.join(spec.choices)}." if spec.choices else ""
@@ -28,15 +30,19 @@ def flag(spec: Spec, default: object = None) -> Parameter:
 
 def _flags_of(declared: type[Checked], group: str) -> Any:
     """A dataclass with a field for each setting, which is None where the flag was not given."""
-    specs = declared.specs()
+    specs, defaults = declared.specs(), {each.name: each.default for each in fields(declared)}
+    groups = {name: "Baselines and objectives" if name in _OF_STUDIES else group for name in specs}
     annotated = [
-        (each.name, Annotated[specs[each.name].kind | None, flag(specs[each.name], each.default)], field(default=None))
-        for each in fields(declared)
-        if each.name in specs
+        (
+            name,
+            Annotated[spec.kind | None, flag(spec, defaults[name]), Parameter(group=groups[name])],
+            field(default=None),
+        )
+        for name, spec in specs.items()
     ]
     flags = make_dataclass(f"{declared.__name__}Flags", annotated)
     flags.__module__ = __name__  # Python 3.11 leaves it at "types", whose classes Cyclopts does not look into
-    return Parameter(name="*", group=group)(flags)
+    return Parameter(name="*")(flags)
 
 
 def given(flags: object) -> dict[str, Any]:

@@ -15,7 +15,8 @@ from coldpost.images.series import Series
 from coldpost.jobs.saved_settings import SavedSettings, read_settings
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service
-from coldpost.physics.hints import Hints
+from coldpost.noise.hints import Hints
+from coldpost.operators import Identity
 from coldpost.settings import Settings
 from coldpost_app.cli.flags import ImageFlags, TaskFlags
 from coldpost_app.cli.tasks import bundled_sinogram, operator_of
@@ -53,8 +54,8 @@ def read_problem(
     if flags.frame == "all":
         raise SettingsError("--frame all goes with denoise alone; choose one frame, and save what you find for all.")
     bundle = bundled_sinogram(path) if task else None
-    operator = operator_of(task, bundle) if task else None
-    if operator and flags.size and flags.add_noise is None:
+    operator = operator_of(task, bundle) if task else Identity()
+    if operator.restores and flags.size and flags.add_noise is None:
         raise SettingsError("--size would change what was measured. Here it goes with --add-noise alone.")
     image = bundle.image if bundle else _read(path, flags.frame, flags.size)
     image = replace(image, name=name or image.name)
@@ -64,7 +65,7 @@ def read_problem(
         hints = replace(hints, repeat=_companion(repeat, image, flags, "repeat exposure"))
     if flags.add_noise is not None:
         problem = Problem.simulated(image, flags.add_noise, hints, operator)
-    elif reference is None or operator is None:
+    elif reference is None or not operator.restores:
         clean = _companion(reference, image, flags, "reference") if reference else None
         problem = Problem.of(image, clean, hints, operator)
     else:

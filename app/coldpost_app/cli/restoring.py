@@ -1,26 +1,26 @@
 """`coldpost restore`: one measurement, one job, three files."""
 
 import json
-import os
 from pathlib import Path
 
 from coldpost import export
-from coldpost.atomic import check_writable
+from coldpost.atomic import check_writable, refuse_to_overwrite
 from coldpost.errors import RunError, SettingsError
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Denoising
+from coldpost_app.cli.progress import Bars, announce_wait
 from coldpost_app.cli.studies import warn, write_files
-from coldpost_app.cli.terminal import Bars, announce_wait, say
+from coldpost_app.cli.terminal import say
 
 
 def restore(service: Service, work: Denoising, output: Path, overwrite: bool, as_json: bool) -> None:
     problem = work.problem
-    if problem.operator is None:
+    if not problem.restores:
         raise SettingsError("Say what to restore: give --mask, --factor or --angles, or an .npz that holds its angles.")
     check_writable(output)
     paths = [output / name for name in export.file_names(problem.image, problem.operator).values()]
-    if not overwrite and (existing := next(filter(os.path.lexists, paths), None)):
-        raise RunError(f"{existing} already exists; choose another folder, or give --overwrite.")
+    if not overwrite:
+        refuse_to_overwrite(paths)
     announce_wait(service, work)
     job = service.run_command(work, renew=overwrite)
     try:

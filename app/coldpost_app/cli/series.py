@@ -5,16 +5,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from coldpost.atomic import check_writable, holding
-from coldpost.errors import ImageError, RunError
-from coldpost.export_series import SeriesFiles
+from coldpost.atomic import check_writable, holding, refuse_to_overwrite
+from coldpost.errors import RunError
+from coldpost.export.series import SeriesFiles
 from coldpost.images.series import SeriesFile, grouped
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service
 from coldpost_app.cli.earlier import Description
 from coldpost_app.cli.flags import ImageFlags
 from coldpost_app.cli.listing import Item
-from coldpost_app.cli.terminal import Bars, announce_wait, say
+from coldpost_app.cli.progress import Bars, announce_wait
+from coldpost_app.cli.terminal import say
 
 
 class Split(NamedTuple):
@@ -74,8 +75,8 @@ def denoise(
     files, described = SeriesFiles(job.run.outcome, work.series, strength), []
     for index, (item, paths, earlier) in enumerate(places):
         with holding(item.folder) as held:
-            if paths["settings"].exists() and not (overwrite or earlier):
-                raise ImageError(f"Another batch has written {paths['settings']} meanwhile.")
+            if not (overwrite or earlier):  # another batch may have written here meanwhile
+                refuse_to_overwrite([paths["settings"]])
             held.write({paths[part].name: content for part, content in files.contents(index).items()})
         described.append(json.loads(paths["settings"].read_bytes()))
     with suppress(RunError):

@@ -5,14 +5,14 @@ import sys
 from rich.prompt import Confirm
 
 from coldpost.errors import RunError
-from coldpost.jobs.run import Record
+from coldpost.jobs.catalogue import Catalogue
+from coldpost.jobs.record import Record
 from coldpost.jobs.space import size_text
-from coldpost.jobs.store import Store
 from coldpost_app.cli.terminal import print_rows, say
-from coldpost_app.text import Rows, kind_of
+from coldpost_app.wording import Rows
 
 
-def show(store: Store) -> None:
+def show(store: Catalogue) -> None:
     records, damaged = store.scan()
     print_rows(_rows(store, records))
     for problem in damaged.values():
@@ -20,7 +20,7 @@ def show(store: Store) -> None:
     say(f"The runs in {store.root} take {store.usage()}.")
 
 
-def prune(store: Store, older_than: float | None, keep: str | None, confirmed: bool) -> int:
+def prune(store: Catalogue, older_than: float | None, keep: str | None, confirmed: bool) -> int:
     """The exit code: 1 if a run that should go is still there."""
     records = store.prunable(older_than, keep)
     if not records:
@@ -42,10 +42,10 @@ def prune(store: Store, older_than: float | None, keep: str | None, confirmed: b
     return int(deleted < len(records))
 
 
-def _rows(store: Store, records: list[Record]) -> Rows:
+def _rows(store: Catalogue, records: list[Record]) -> Rows:
     def cells(record: Record) -> list[str]:
         state = "interrupted" if record.state == "running" and not store.is_claimed(record.id) else record.state
         started, size = record.created[:19].replace("T", " "), size_text(store.size(record))
-        return [started, kind_of(record), record.name, state, record.summary, size, record.id]
+        return [started, record.title, record.name, state, record.summary, size, record.id]
 
     return Rows(["Started (UTC)", "Kind", "Image", "State", "Outcome", "Size", "Run"], list(map(cells, records)))

@@ -1,14 +1,13 @@
 """`coldpost tune` and `coldpost compare`: one job, a table, and a report."""
 
 import json
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from coldpost.atomic import check_writable, holding
+from coldpost.atomic import check_writable, holding, refuse_to_overwrite
 from coldpost.errors import RunError, SettingsError
 from coldpost.evaluation.comparison import Comparison, method_variants
 from coldpost.fitting.presets import label_of
@@ -21,7 +20,8 @@ from coldpost.jobs.work import Work
 from coldpost.settings import METHODS, Settings
 from coldpost.tuning.search import Search
 from coldpost_app import text
-from coldpost_app.cli.terminal import Bars, announce_wait, print_rows, say
+from coldpost_app.cli.progress import Bars, announce_wait
+from coldpost_app.cli.terminal import print_rows, say
 from coldpost_app.reports import files_of
 
 
@@ -109,8 +109,8 @@ def write_files(run: Run, folder: Path, overwrite: bool) -> None:
     if not files:
         raise RunError(f"Run {run.record.id} has no result yet.")
     with holding(folder) as held:
-        if not overwrite and (existing := next((name for name in files if os.path.lexists(folder / name)), None)):
-            raise RunError(f"{folder / existing} already exists; choose another folder, or give --overwrite.")
+        if not overwrite:
+            refuse_to_overwrite(folder / name for name in files)
         held.write(files)
     for name in files:
         say(f"Wrote {folder / name}")
@@ -146,5 +146,4 @@ def _check_free(output: Path, work: Work, run_id: str) -> None:
     with suppress(OSError):
         if run_id.encode() in report.read_bytes():
             return
-    if existing := next(filter(os.path.lexists, (report, table)), None):
-        raise RunError(f"{existing} is from another run; choose another folder, or give --overwrite.")
+    refuse_to_overwrite((report, table))

@@ -6,7 +6,7 @@ from pathlib import Path
 from coldpost.errors import SettingsError
 from coldpost.images.companions import Sinogram, decode_angles, decode_mask, decode_sinogram, parse_angles
 from coldpost.images.files import check_bytes, opened
-from coldpost.physics.operators import Downsample, Inpaint, Operator, Radon
+from coldpost.operators import Downsample, Identity, Inpaint, Operator, Radon
 from coldpost_app.cli.flags import TaskFlags
 
 
@@ -15,7 +15,7 @@ def bundled_sinogram(path: Path) -> Sinogram | None:
     return decode_sinogram(_content(path), path.name) if path.suffix.lower() == ".npz" else None
 
 
-def operator_of(flags: TaskFlags, bundle: Sinogram | None) -> Operator | None:
+def operator_of(flags: TaskFlags, bundle: Sinogram | None) -> Operator:
     """The flags take the place of what `bundle` holds."""
     is_scan = flags.angles is not None or bundle is not None
     if (flags.mask is not None) + (flags.factor is not None) + is_scan > 1:
@@ -29,7 +29,7 @@ def operator_of(flags: TaskFlags, bundle: Sinogram | None) -> Operator | None:
     if flags.factor is not None:
         return Downsample(flags.factor, flags.blur or 0)
     if not is_scan:
-        return None
+        return Identity()
     angles, centre = bundle[1:] if bundle else (None, None)
     if flags.angles is not None:
         file = Path(flags.angles)

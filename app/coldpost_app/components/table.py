@@ -6,7 +6,7 @@ from typing import Any
 import param
 from panel.custom import JSComponent
 
-from coldpost_app.text import Rows
+from coldpost_app.wording import Rows
 
 
 class TextTable(JSComponent):

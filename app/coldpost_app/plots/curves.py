@@ -11,8 +11,8 @@ from bokeh.plotting import figure
 
 from coldpost.evaluation.comparison import Table
 from coldpost.fitting.presets import label_of
-from coldpost.fitting.problem import HELD_OUT, HELD_OUT_DATA, PSNR, RESIDUAL
 from coldpost.fitting.result import Progress
+from coldpost.fitting.scores import HELD_OUT, HELD_OUT_DATA, PSNR, RESIDUAL
 from coldpost.fitting.stages import stages_of
 from coldpost.settings import Settings
 from coldpost_app.plots.theme import MUTED, SERIES, style

@@ -50,7 +50,7 @@ def maps_of(problem: Problem) -> list[str]:
     return [
         name
         for name in MAPS
-        if (problem.reference or name != "True error") and (problem.operator is None or name not in _OF_THE_NOISE)
+        if (problem.reference or name != "True error") and not (problem.restores and name in _OF_THE_NOISE)
     ]
 
 
@@ -81,7 +81,7 @@ def draw(wanted: Wanted) -> Drawn:
     if problem.reference is not None:
         title += f": {problem.score(result.mean):.2f} dB"
     name, values = wanted.map_name, MAPS[wanted.map_name].values(result, problem)
-    fitted = values if problem.operator else values[problem.measurement.counted]  # saturation would dwarf the rest
+    fitted = values if problem.restores else values[problem.measurement.valid]  # saturation would dwarf the rest
     scale = map_scale([fitted], MAPS[name].signed)
     if (known := _thinned(values)).size and np.ptp(known) <= 1e-3 * abs(known[0]):
         name += f": {float(f'{known[0]:.3g}'):g} everywhere"

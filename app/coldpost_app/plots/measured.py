@@ -12,7 +12,7 @@ from coldpost.images.image import Array, Region
 from coldpost.images.spacing import Spacing
 from coldpost_app.plots.pictures import Picture
 from coldpost_app.plots.theme import MUTED, SERIES, style
-from coldpost_app.text import Rows
+from coldpost_app.wording import Rows
 
 CURVES = {"nps": "Noise power spectrum", "profile": "Profile, 95% band", "mtf": "MTF of the edge"}
 _PICTURES = {"input": "Input", "result": "Denoised", "reference": "Reference", "assumed": "Assumed"}

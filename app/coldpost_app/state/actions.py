@@ -10,7 +10,7 @@ from coldpost.images.companions import decode_angles, decode_mask, decode_sinogr
 from coldpost.images.series import SeriesFile
 from coldpost.jobs.saved_settings import checked_name
 from coldpost.jobs.work import Denoising
-from coldpost.physics.operators import Inpaint, Radon
+from coldpost.operators import Inpaint, Radon
 from coldpost.settings import AXIS, Settings
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study

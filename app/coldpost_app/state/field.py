@@ -10,7 +10,7 @@ from coldpost.fitting.presets import resolve
 from coldpost.inference import method_named
 from coldpost.settings import METHODS, Spec
 from coldpost_app.state.setup import Setup
-from coldpost_app.text import number
+from coldpost_app.wording import number
 
 METHOD_LABELS = {name: method_named(name).label for name in METHODS}
 _CHOICE_LABELS = METHOD_LABELS | {"ei": "EI", "ucb": "UCB"}

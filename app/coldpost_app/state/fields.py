@@ -24,7 +24,7 @@ from coldpost_app.state.file import File
 from coldpost_app.state.setup import Setup
 from coldpost_app.state.source import Source, sample_source
 from coldpost_app.state.task_fields import TASK_FIELDS
-from coldpost_app.text import number
+from coldpost_app.wording import number
 
 _SIZES = (64, 128, 256, 512, 1024)
 
@@ -51,6 +51,12 @@ def dropped_files(before: Setup, after: Setup) -> list[str]:
     return [label for label, name in files.items() if getattr(before.source, name) and not getattr(after.source, name)]
 
 
+def _everyday_presets(setup: Setup) -> dict[str, str]:
+    """`mini` serves quick trials of the paper's recipe, and is offered only once a run or saved settings bring it."""
+    used = {each.preset for each in (setup.settings, *setup.set_aside)}
+    return {name: name for name in PRESETS if name != "mini" or name in used}
+
+
 def _setting(name: str) -> Field:
     """An emptied one goes back to the preset's value."""
     spec = Settings.specs()[name]
@@ -60,7 +66,9 @@ def _setting(name: str) -> Field:
         setup = setup.with_settings(setup.settings_for(**pair))
         return replace(setup, prior_is_chosen=setup.prior_is_chosen or name == "preset")
 
-    if name in ("preset", "method"):
+    if name == "preset":
+        return declared("settings", name, spec, write=switch, options=_everyday_presets)
+    if name == "method":
         return declared("settings", name, spec, write=switch)
     optional = {"placeholder": "default"} if getattr(Settings(), name) is None else {}
     return declared("settings", name, spec, applies=lambda it: getattr(it.settings, name) is not None, **optional)
@@ -277,11 +285,9 @@ FIELDS: dict[str, Field] = {
         "Pairs of temperature and prior scale for MFVI, between semicolons. A method's name, such as dip, adds it.",
         placeholder="1e-8,0.1; 1e-5,0.1; dip",
     ),
-    "presets": _several(
-        "presets",
-        "Presets",
-        "Each runs with what you last set for it in the sidebar.",
-        {name: name for name in PRESETS},
+    "presets": replace(
+        _several("presets", "Presets", "Each runs with what you last set for it in the sidebar."),
+        options=_everyday_presets,
     ),
     "seeds": declared("lineup", "seeds", SEEDS, only_for="compare"),
 }

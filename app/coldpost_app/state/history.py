@@ -146,7 +146,7 @@ def reopen(service: Service, run_id: str, owner: str) -> tuple[Setup, History, s
     run = job.run
     mark = run.setup.unpack(Bookmark) if run.setup else Bookmark(Setup.of_work(run.work))
     beside = {}
-    for kind, card in {card.kind: card for card in mark.earlier}.items():
+    for kind, card in {card.kind: card for card in mark.earlier if card.progress or card.kind != "denoise"}.items():
         if kind != run.work.kind or (kind == "denoise" and run.outcome is None):  # to show until it has its own
             with suppress(RunError):  # deleted since
                 beside[card.run_id] = service.job(card.run_id, owner)

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from coldpost.fitting.stages import Origin, continued, hyperparameters
+from coldpost.fitting.posterior import Posterior
+from coldpost.fitting.stages import continued, hyperparameters
 from coldpost.jobs.job import Job
 from coldpost.jobs.work import Denoising
 from coldpost.settings import Settings
@@ -18,7 +19,7 @@ def fit_to_continue(history: History, setup: Setup) -> Job | None:
     run, runner = latest[1].run, latest[1].runner
     is_halted = run.record.state != "finished" and (runner is None or runner.stop.is_set())
     is_behind = hyperparameters(run.work.settings) != hyperparameters(setup.settings)
-    has_weights = run.outcome is None or run.outcome.posterior is not None
+    has_weights = run.outcome is None or run.outcome.weights is not None
     return latest[1] if (is_behind or is_halted) and has_weights and not run.is_outdated else None
 
 
@@ -28,4 +29,9 @@ def continuation(job: Job, setup: Setup) -> Denoising:
     assert isinstance(work, Denoising)
     if result is None:
         return replace(work, settings=Settings.of(vars(work.settings) | values))
-    return Denoising(work.problem, continued(result, values), Origin.of(result))
+    return Denoising(work.problem, continued(result, values), Posterior.of(result))
+
+
+def is_passed_over(job: Job) -> bool:
+    """Whether it is a slider's move that ended before it had a picture, so that nothing of it is worth keeping."""
+    return job.done.is_set() and job.run.outcome is None and bool(job.run.work.settings.earlier)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from coldpost.errors import SettingsError
 from coldpost.evaluation.edges import Line
-from coldpost.evaluation.lesion import Lesion, Survival, lesion_test, settings_to_repeat
+from coldpost.evaluation.lesion import Lesion, Survival, lesion_test, repeated
 from coldpost.evaluation.measurements import Measurements, measure
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
@@ -14,7 +14,7 @@ from coldpost.images.image import Region
 from coldpost.images.spacing import spacing_of
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Denoising
-from coldpost_app import text
+from coldpost_app.wording import duration
 
 _LONGEST_TEST = 600  # seconds for each fit; a test is not stored, and cannot be continued
 
@@ -53,17 +53,14 @@ class LesionTest:
 
     def __init__(self, service: Service, owner: str, subject: Subject, lesion: Lesion) -> None:
         self.subject, self._runner = subject, service.local.runner(owner)
-        problem = replace(subject.problem, noise=subject.result.noise, draws=subject.result.draws)
 
         def run() -> Survival:
-            settings = settings_to_repeat(subject.result)
-            trained = settings if problem.draws is None else replace(settings, iterations=1)
-            seconds = service.forecast(Denoising(problem, trained), owner, self._runner.stop) or 0
+            fit = repeated(subject.result, subject.problem.image)
+            trained = replace(fit.settings, iterations=1) if fit.predicts else fit.settings
+            seconds = service.forecast(Denoising(fit.problem, trained), owner, self._runner.stop) or 0
             if seconds > _LONGEST_TEST:
-                raise SettingsError(
-                    f"Each of the test's two fits would take {text.duration(seconds)}; denoise a region."
-                )
-            return lesion_test(problem, settings, subject.strength, lesion, spacing_of(problem.image), self._runner)
+                raise SettingsError(f"Each of the test's two fits would take {duration(seconds)}; denoise a region.")
+            return lesion_test(fit, subject.strength, lesion, spacing_of(fit.problem.image), self._runner)
 
         self.future: Future[Survival] = ThreadPoolExecutor(1, "coldpost-lesion").submit(run)
 

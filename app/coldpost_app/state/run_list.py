@@ -3,16 +3,16 @@
 import math
 from typing import NamedTuple
 
-from coldpost.jobs.run import Record
+from coldpost.jobs.record import Record
 from coldpost.jobs.service import Service
-from coldpost_app import text
+from coldpost_app.wording import Rows
 
 PAGE = 50  # runs
 DAMAGED = "damaged"
 
 
 class Listing(NamedTuple):
-    rows: text.Rows
+    rows: Rows
     states: dict[str, str]
     """By run id."""
     page: int
@@ -40,9 +40,9 @@ def list_runs(service: Service, owner: str, page: int) -> Listing:
         states[entry.id] = status.state
         progress = "" if status.state in ("finished", "queued") else f", {status.fraction:.0%}"
         started, outcome = entry.created[:16].replace("T", " "), " ".join([entry.summary, *entry.notices])
-        body.append([started, text.kind_of(entry), entry.name, status.state + progress, outcome, entry.id])
+        body.append([started, entry.title, entry.name, status.state + progress, outcome, entry.id])
     return Listing(
-        text.Rows(["Started (UTC)", "Kind", "Image", "State", "Outcome", "Run"], body),
+        Rows(["Started (UTC)", "Kind", "Image", "State", "Outcome", "Run"], body),
         states,
         page,
         total,

@@ -3,24 +3,24 @@
 import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import param
 
-from coldpost.errors import ColdpostError, SettingsError, explain
+from coldpost.errors import ColdpostError, RunError, SettingsError, explain
 from coldpost.jobs.job import Job
 from coldpost.jobs.saved_settings import SavedSettings
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Work
-from coldpost_app import text
 from coldpost_app.state.chores import Chores
 from coldpost_app.state.fields import FIELDS, describe, dropped_files
 from coldpost_app.state.history import History, reopen
 from coldpost_app.state.launch import Launch
-from coldpost_app.state.live import continuation, fit_to_continue
+from coldpost_app.state.live import continuation, fit_to_continue, is_passed_over
 from coldpost_app.state.setup import Setup
+from coldpost_app.wording import duration
 
 Value = TypeVar("Value")
 
@@ -310,12 +310,16 @@ class Session(param.Parameterized):
     def _take_in(self, launch: Launch, setup: Setup) -> None:
         outcome = launch.outcome()
         if isinstance(outcome, Job):
+            before = self.history.latest(setup, "denoise")
             self.history.add(outcome, setup)
+            if before and launch.work.settings.earlier and is_passed_over(before[1]):
+                with suppress(RunError):
+                    self.service.delete(before[0].run_id, self.owner)
             self._watched.append(outcome)
             self.view = self.view if launch.work.settings.earlier else _view_of(launch.work.kind)
             self.drawing = None if self.drawing == "mask" and setup is self.setup else self.drawing
         elif outcome and setup is self.setup:
-            question = f"This will take about {text.duration(outcome)}. You can close the page meanwhile."
+            question = f"This will take about {duration(outcome)}. You can close the page meanwhile."
             self.question = Question(question, "Start it", lambda: self.launch(launch.work))
         elif outcome:
             self.message = Message("Nothing was started: that would have taken long, and the setup has changed since.")

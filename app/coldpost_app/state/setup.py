@@ -13,10 +13,10 @@ from coldpost.jobs.work import Denoising, Work
 from coldpost.networks.priors import PHANTOMS
 from coldpost.settings import METHODS, SearchSettings, Settings
 from coldpost.tuning.search import Search
-from coldpost_app import text
 from coldpost_app.state.file import File
 from coldpost_app.state.source import Source
 from coldpost_app.state.task import Task
+from coldpost_app.wording import number
 
 _USUAL_PRESETS = {"untrained": "untrained", "pre-trained": "fast"}
 ONE_SLICE = "This task takes one slice at a time; only “Denoise” takes a whole series."
@@ -46,7 +46,7 @@ class Lineup:
         if len(set(methods)) == len(methods):
             return cls("methods", methods, seeds=seeds)
         pairs = (
-            f"{text.number(each.temperature)},{text.number(each.prior_scale)}" if each.method == "mfvi" else each.method
+            f"{number(each.temperature)},{number(each.prior_scale)}" if each.method == "mfvi" else each.method
             for each in variants
         )
         return cls("pairs", pairs=tuple(pairs), seeds=seeds)

@@ -14,8 +14,8 @@ from coldpost.images.files import SAMPLES, read_sample
 from coldpost.images.image import Image, Region, digest
 from coldpost.images.reference import Units, converted
 from coldpost.images.series import Series
-from coldpost.physics.hints import Hints
-from coldpost.physics.noise import Noise, add_noise
+from coldpost.noise.hints import Hints
+from coldpost.noise.model import Noise, add_noise
 from coldpost.settings import ADDED_NOISE
 from coldpost_app.state.file import File
 from coldpost_app.state.task import Task
@@ -57,7 +57,7 @@ class Source:
             noise_correlation=hints.correlation,
             task=Task.of(problem.operator),
         )
-        if clean is not None and problem.operator is None and (added := _added_noise(image, clean)):
+        if clean is not None and not problem.restores and (added := _added_noise(image, clean)):
             source = replace(source, upload=File(clean), mode="simulated", added_noise=added)
         elif clean is not None:
             source = replace(source, mode="reference", reference=File(clean))
@@ -140,7 +140,7 @@ class Source:
         problem = self.problem
         if not self.task.restores:
             return _key(problem.image)
-        geometry = repr(problem.operator and problem.operator.summary()).encode()
+        geometry = repr(problem.operator.summary()).encode()
         return f"{_key(problem.image)} {self.task.kind} {hashlib.sha256(geometry).hexdigest()}"
 
     @cached_property
@@ -168,7 +168,7 @@ class Source:
     def baseline(self) -> tuple[str, float] | None:
         """A plain method's name and its score. The blur must be tuned, so it needs a clean image."""
         problem = self.problem
-        if problem.operator:
+        if problem.restores:
             return problem.operator.classical_name, problem.score(problem.canvas.pixels)
         if problem.reference is None:
             return None

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from coldpost.errors import SettingsError
 from coldpost.images.image import Array, Image
-from coldpost.physics.operators import Downsample, Inpaint, Operator, Radon
+from coldpost.operators import Downsample, Identity, Inpaint, Operator, Radon
 
 SIMULATED_ANGLES = tuple(map(float, range(0, 180, 4)))
 _SMEAR = 3  # pixels, over which shrinking an image spreads what its holes hold
@@ -32,6 +32,8 @@ KINDS = {
     "enlarge": Kind("Enlarge", "Enlarge", "Enlarged", 0.01),
     "ct": Kind("Reconstruct CT", "Reconstruct", "Reconstructed", 0.002),
 }
+TaskKind = Literal["denoise", "inpaint", "enlarge", "ct"]
+_KIND_OF: dict[str, TaskKind] = {Inpaint.task: "inpaint", Downsample.task: "enlarge", Radon.task: "ct"}
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ CLEAR = Stroke((), 0, erases=True)
 class Task:
     """Each kind's choices stay while another is chosen."""
 
-    kind: Literal["denoise", "inpaint", "enlarge", "ct"] = "denoise"
+    kind: TaskKind = "denoise"
     mask: Array | None = field(default=None, repr=False)
     """As uploaded, at any size. The strokes are painted over it."""
     strokes: tuple[Stroke, ...] = field(default=(), repr=False)
@@ -63,15 +65,12 @@ class Task:
     views: Literal["rows", "columns"] = "rows"
 
     @classmethod
-    def of(cls, operator: Operator | None) -> "Task":
-        match operator:
-            case Inpaint():
-                return cls("inpaint", mask=operator.missing)
-            case Downsample():
-                return cls("enlarge", factor=operator.factor, blur=operator.blur)
-            case Radon():
-                return cls("ct", angles=operator.angles, centre=operator.centre)
-        return cls()
+    def of(cls, operator: Operator) -> "Task":
+        """Denoising, for an operator that the page has no controls for."""
+        if operator.task not in _KIND_OF:
+            return cls()
+        arguments = {"mask" if name == "missing" else name: value for name, value in operator.arguments().items()}
+        return cls(_KIND_OF[operator.task], **arguments)
 
     @property
     def words(self) -> Kind:
@@ -100,7 +99,7 @@ class Task:
     def undone(self) -> "Task":
         return replace(self, strokes=self.strokes[:-1])
 
-    def operator(self, image: Image, is_simulated: bool) -> Operator | None:
+    def operator(self, image: Image, is_simulated: bool) -> Operator:
         """`image` is the truth if `is_simulated`, and else the data. Its NaN pixels are holes too."""
         shape = image.pixels.shape
         if self.kind == "inpaint":
@@ -116,7 +115,7 @@ class Task:
                     "views over half a turn. If this image is a slice, choose “Simulated”."
                 )
             return Radon(self.angles or SIMULATED_ANGLES, self.centre)
-        return Downsample(self.factor, self.blur) if self.kind == "enlarge" else None
+        return Downsample(self.factor, self.blur) if self.kind == "enlarge" else Identity()
 
     def _missing(self, shape: tuple[int, ...], is_simulated: bool) -> Array:
         size, missing = (shape[1], shape[0]), np.zeros(shape, bool) if self.mask is None else self.mask

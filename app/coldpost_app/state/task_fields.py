@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from coldpost.images.companions import parse_angles
-from coldpost.physics.operators import Radon
+from coldpost.operators import Radon
 from coldpost.settings import AXIS, BLUR, FACTOR, Spec
 from coldpost_app.state.field import Field, parse
 from coldpost_app.state.setup import Setup
 from coldpost_app.state.task import KINDS, SIMULATED_ANGLES
-from coldpost_app.text import number
+from coldpost_app.wording import number
 
 
 def _with(setup: Setup, **changes: Any) -> Setup:

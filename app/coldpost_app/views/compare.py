@@ -6,7 +6,7 @@ from functools import partial
 import panel as pn
 
 from coldpost.evaluation.comparison import Table
-from coldpost.fitting.problem import PSNR
+from coldpost.fitting.scores import PSNR
 from coldpost.jobs.job import Job
 from coldpost_app import text
 from coldpost_app.components.form import Control

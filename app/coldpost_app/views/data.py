@@ -6,8 +6,6 @@ import panel as pn
 
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import Array, Region
-from coldpost.physics.grids import enlarged, in_own_units
-from coldpost.physics.operators import Downsample, Inpaint
 from coldpost_app.plots.maps import Scale, grey_scale
 from coldpost_app.plots.pictures import Picture, Viewport
 from coldpost_app.state.source import Source
@@ -24,7 +22,7 @@ class DataPictures:
         for picture in pictures:
             picture.set_narrow(True)
         self.panes = [pn.pane.Bokeh(each.figure, css_classes=["shrinks"]) for each in pictures]
-        self._made: tuple[Problem, Array, Scale] | None = None
+        self._made: tuple[Problem, str, Array, Scale] | None = None
 
     def reset(self) -> None:
         for viewport in self._viewports:
@@ -38,26 +36,15 @@ class DataPictures:
         if source is None:
             return
         problem = source.problem
-        image = in_own_units(problem.image, problem.operator)
+        image = problem.operator.in_own_units(problem.image)
         if self._made is None or self._made[0] is not problem:
-            self._made = problem, _pixels(problem), grey_scale(image)
-        _, pixels, own_scale = self._made
+            title, pixels = problem.operator.shown(problem.image)
+            # Always a new array, so that a brush's stroke is answered even if it changed nothing.
+            self._made = problem, title, pixels.view(), grey_scale(image)
+        _, title, pixels, own_scale = self._made
         picture, whole = self._sinogram if is_sinogram else self.linked, Region(0, 0, *pixels.shape)
         if is_sinogram:
             self._viewports[1].frame(whole)
         picture.set_scale(own_scale if is_sinogram else scale, image.units)
         picture.show(pixels, whole, image.slope, image.intercept)
-        picture.figure.title.update(text=_title(problem, is_sinogram))
-
-
-def _pixels(problem: Problem) -> Array:
-    """Always a new array, so that a brush's stroke is answered even if it changed nothing."""
-    pixels = problem.image.pixels
-    return enlarged(pixels, problem.shape) if isinstance(problem.operator, Downsample) else pixels.view()
-
-
-def _title(problem: Problem, is_sinogram: bool) -> str:
-    rows, columns = problem.image.pixels.shape
-    if isinstance(problem.operator, Inpaint):
-        return f"Input: {problem.operator.missing.mean():.1%} missing"
-    return f"Sinogram: {rows} views" if is_sinogram else f"Input: {rows} × {columns}"
+        picture.figure.title.update(text=f"Sinogram: {len(pixels)} views" if is_sinogram else title)

@@ -28,6 +28,7 @@ from coldpost_app.views.base import SOON, View, button, filling, notes
 from coldpost_app.views.data import DataPictures
 from coldpost_app.views.painting import Painting
 from coldpost_app.views.window import Window
+from coldpost_app.wording import number
 
 _SAMPLE = Spec(
     "Plausible image",
@@ -137,7 +138,7 @@ class DenoiseView(View):
                 "slider",
                 STRENGTH.label,
                 (lambda text: setattr(session, "strength", parse(STRENGTH, text))) if can_blend else None,
-                text.number(strength),
+                number(strength),
                 help=STRENGTH.help,
                 scale=(*STRENGTH.bounds, 0.05),
             )
@@ -150,7 +151,7 @@ class DenoiseView(View):
             help=_SAMPLE.help,
             scale=(*_SAMPLE.bounds, 1),
         )
-        if shown and shown.result.operator:
+        if shown and shown.result.operator.caution:
             yield Control("note", shown.result.operator.caution, name="facts", style="grows")
         blended = (lambda: replace(shown.run, outcome=shown.result.blended(strength))) if shown else None
         yield from self.downloads(
@@ -195,7 +196,7 @@ class DenoiseView(View):
         if shown is None:
             self._viewport.frame(whole)
             self._clear()
-            self._curves.show("Each run's score appears here as it trains.", setup.problem.score_name, [])
+            self._curves.show("Each run's score appears here as it trains.", setup.problem.score.name, [])
             return
         if shown.card.run_id != self._run_id:
             self._run_id, self._sample = shown.card.run_id, 0
@@ -224,8 +225,8 @@ class DenoiseView(View):
             part.visible = not (wipes or paints)
         self._below.visible = not (wipes or paints or (shown and shown.card.kind == "series"))  # a slice has no curve
         title = "Classical" if source.task.restores else "Input"
-        if operator := source.problem.operator:
-            title = operator.classical_name
+        if source.problem.restores:
+            title = source.problem.operator.classical_name
             title += f": {source.baseline[1]:.2f} dB" if source.baseline and source.problem.reference else ""
         if wipes:
             self._wipe.show(source.problem.canvas.pixels.shape[1] / 2)
@@ -265,11 +266,16 @@ class DenoiseView(View):
         return None
 
     def _steady(self, scale: Scale, made_for: Wanted) -> Scale:
-        """A fit that goes on keeps its map's colours while they serve, or a wider posterior would look the same."""
+        """A fit that goes on keeps its map's colours, or a wider posterior would look the same.
+
+        They give way only as far as they must for the map to stay readable, so a much larger error is still bright.
+        """
         name, held = self._held_scale or ("", scale)
-        is_held = made_for.result.settings.earlier and name == made_for.map_name and 1 / 3 < scale[2] / held[2] < 3
-        self._held_scale = made_for.map_name, held if is_held else scale
-        return self._held_scale[1]
+        if not (made_for.result.settings.earlier and name == made_for.map_name):
+            self._held_scale = made_for.map_name, scale
+            return scale
+        (palette, low, high), factor = scale, min(max(held[2] / scale[2], 0.7), 3)
+        return palette, factor * low, factor * high
 
     def _show_curves(self, shown: Denoised) -> None:
         setup, (card, _, result) = self.session.setup, shown

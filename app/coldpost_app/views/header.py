@@ -6,13 +6,14 @@ from functools import partial
 import panel as pn
 
 from coldpost.jobs.job import Job
-from coldpost_app import text
+from coldpost.jobs.record import KINDS
 from coldpost_app.components.form import Control
 from coldpost_app.components.status import Status
 from coldpost_app.logins import logout_url
 from coldpost_app.state.session import Message
 from coldpost_app.views.base import Text, View, button
 from coldpost_app.views.pages import PAGES
+from coldpost_app.wording import duration
 
 _DOING = {"denoise": "Denoising", "tune": "Searching", "compare": "Comparing", "series": "Denoising the series"}
 
@@ -55,14 +56,14 @@ class Header(View):
         session, record = self.session, job.run.record
         task = record.task if record.kind == "denoise" else ""
         if job.done.is_set():
-            name = task or text.KINDS[record.kind]
+            name = task or KINDS[record.kind]
             return f"{name} {'is not running here' if record.state == 'running' else record.state}"
         if place := session.service.local.place(job.runner):
             return f"Waiting: number {place} in the queue"
         shown, left = session.history.latest(session.setup, record.kind), job.seconds_left
         earlier = "" if shown and shown[1] is job else " of an earlier input" if task else " an earlier image"
         doing = (task or _DOING[record.kind]) + earlier
-        return f"{doing}: {job.fraction:.0%}" + (f", {text.duration(left)} left" if left else "")
+        return f"{doing}: {job.fraction:.0%}" + (f", {duration(left)} left" if left else "")
 
 
 class Banner(View):

@@ -18,7 +18,6 @@ from coldpost.images.files import shortened, split_name
 from coldpost.images.image import Array, Region
 from coldpost.images.spacing import Spacing, spacing_of
 from coldpost.settings import Spec
-from coldpost_app import text
 from coldpost_app.components.form import Control
 from coldpost_app.components.table import TextTable
 from coldpost_app.measure_report import LEGEND, measure_report
@@ -30,6 +29,7 @@ from coldpost_app.state.history import outdated
 from coldpost_app.state.measuring import LesionTest, Marks, Measured, Subject, measured
 from coldpost_app.views.base import SOON, Text, View, button, filling, notes
 from coldpost_app.views.window import Window
+from coldpost_app.wording import Rows, number
 
 # By tool: what to do, and the numbers that can be typed instead.
 _TOOLS = {
@@ -109,7 +109,7 @@ class MeasureView(View):
             return
         units = {"Diameter": self._spacing.unit, "Contrast": self._subject.problem.image.units or "values"}
         for name, unit in units.items():
-            act, value = partial(self._set_disc, name), text.number(self._disc[name])
+            act, value = partial(self._set_disc, name), number(self._disc[name])
             yield Control("text", f"{name} ({unit})", act, value, style="inline short")
         if self._test:
             yield button("Cancel the test", self._forget_test, name="plant")
@@ -137,7 +137,7 @@ class MeasureView(View):
             return
         self._measured = self._measure()
         found = self._measured and self._measured.found
-        self._table.set_rows(measured_rows(found) if found and found.quantities else text.Rows([], []))
+        self._table.set_rows(measured_rows(found) if found and found.quantities else Rows([], []))
         curves = found.curves if found else {}
         for name, pane in self._panes.items():
             pane.visible = name in curves

@@ -13,7 +13,6 @@ from coldpost.fitting.presets import label_of
 from coldpost.fitting.result import Result
 from coldpost.jobs.job import Job
 from coldpost.jobs.run import Run
-from coldpost_app import text
 from coldpost_app.components.form import Control
 from coldpost_app.components.table import TextTable
 from coldpost_app.plots.curves import Curve, CurvePlot
@@ -23,6 +22,7 @@ from coldpost_app.state.history import MOST_CURVES
 from coldpost_app.state.run_list import DAMAGED, PAGE, Listing, list_runs
 from coldpost_app.state.session import Question
 from coldpost_app.views.base import SOON, Text, View, button
+from coldpost_app.wording import Rows
 
 _RESCAN = 1  # seconds
 _ACTIVE = {"queued", "running"}
@@ -34,7 +34,7 @@ class RunsView(View):
 
     def build(self) -> pn.viewable.Viewable:
         session = self.session
-        self._listing = Listing(text.Rows([], []), {}, 0, 0, "")
+        self._listing = Listing(Rows([], []), {}, 0, 0, "")
         self._lister: Follower[tuple[int, object], Listing] = Follower(
             lambda wanted: list_runs(session.service, session.owner, wanted[0])
         )

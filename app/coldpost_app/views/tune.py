@@ -9,7 +9,7 @@ import panel as pn
 from bokeh.events import Tap
 
 from coldpost.fitting.presets import label_of
-from coldpost.fitting.problem import HELD_OUT_DATA
+from coldpost.fitting.scores import HELD_OUT_DATA
 from coldpost.jobs.job import Job
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from threading import Event
-from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -11,17 +11,19 @@ from torch import Tensor
 from coldpost.images.image import Array
 from coldpost.inference.base import Start
 from coldpost.networks.priors import Network, Prior
-from coldpost.physics.inversion import Inversion
-from coldpost.physics.measurement import Measurement
+from coldpost.operators.solver.inversion import Inversion
 
 
-class Estimate(NamedTuple):
-    """(rows, columns), in the measurement's working units. All but `mean` are standard deviations."""
+class Prediction(NamedTuple):
+    """The posterior predictive distribution of the clean image: (rows, columns), in working units."""
 
     mean: Array
-    std: Array
     epistemic: Array
+    """The variance of the network's output, over draws of the weights and over steps or orientations."""
+    conditional: Array
+    """The clean image's variance given the weights: the error that the prior predicts, or the data leave open."""
     aleatoric: Array
+    """The noise's standard deviation."""
 
 
 def spaced_steps(first: int, last: int, intervals: int) -> list[int]:
@@ -44,7 +46,7 @@ class Recipe(Protocol):
     def state(self) -> State: ...
 
     def snapshot_steps(self, iterations: int) -> list[int]:
-        """After which steps to survey. The last is `iterations`."""
+        """After which steps to predict. The last is `iterations`."""
 
     def draw(self) -> None:
         """Put the next step's input into fixed buffers."""
@@ -52,28 +54,17 @@ class Recipe(Protocol):
     def mean_nll(self, weights: Tensor) -> Tensor:
         """The data term of this step, averaged over pixels."""
 
-    def survey(self, ensemble: Callable[[], list[Tensor]]) -> None:
+    def predict(self, ensemble: Callable[[], list[Tensor]]) -> None:
         """Bring the estimate up to date. `ensemble` draws weights from the posterior."""
 
-    def estimate(self) -> Estimate: ...
+    def estimate(self) -> Prediction: ...
 
 
-@runtime_checkable
-class Borrower(Protocol):
-    """A recipe whose network sees the image, so that one fit's weights serve another image."""
-
-    def borrow(self, draws: Tensor) -> None:
-        """Survey with another fit's weights, (surveys, draws, weights), in place of training."""
-
-
-Data_contra = TypeVar("Data_contra", Measurement, Inversion, contravariant=True)
-
-
-class Design(Protocol[Data_contra]):
+class Design(Protocol):
     """A recipe's prior and constants."""
 
     @property
     def prior(self) -> Prior[Network]: ...
 
-    def begin(self, data: Data_contra, learns_noise: bool, generator: torch.Generator, stop: Event, /) -> Recipe:
+    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event, /) -> Recipe:
         """The run's tensors live on the generator's device. Slow parts raise `StoppedError` once `stop` is set."""

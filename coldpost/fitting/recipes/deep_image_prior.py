@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from coldpost.fitting.recipes.base import Estimate
+from coldpost.fitting.recipes.base import Prediction
 from coldpost.inference.base import Start
 from coldpost.networks.hourglass import Hourglass
 from coldpost.networks.priors import Prior
-from coldpost.physics.measurement import Measurement
+from coldpost.noise.measurement import Measurement
+from coldpost.operators.solver.inversion import Inversion
 
 _WINDOW = 25  # outputs that the variances are taken over
 _SMOOTHING = 0.99
@@ -27,8 +28,8 @@ class DeepImagePrior:
     jitter: float
     rho: float
 
-    def begin(self, measurement: Measurement, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
-        return _Recipe(self, measurement, learns_noise, generator)
+    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
+        return _Recipe(self, inversion.data, learns_noise, generator)
 
 
 class _State(NamedTuple):
@@ -45,16 +46,16 @@ class _Recipe:
         self, design: DeepImagePrior, measurement: Measurement, learns_noise: bool, generator: torch.Generator
     ) -> None:
         self._design, self._measurement, self._generator = design, measurement, generator
-        counted, device = measurement.counted, generator.device
+        valid, device = measurement.valid, generator.device
         self._network = network = replace(design.prior.network, outputs=1 + learns_noise)
         limits = map(measurement.working, measurement.image.limits)
         self._black, white = measurement.bounds if measurement.defects.any() else limits  # a zinger is not white
         self._span = white - self._black or 1.0
         self._target = torch.from_numpy((measurement.values - self._black) / self._span).to(device)
-        pixels = max(int(counted.sum()), 1)
-        self._pixel_weights = torch.from_numpy(counted).to(device) / pixels
+        pixels = max(int(valid.sum()), 1)
+        self._pixel_weights = torch.from_numpy(valid).to(device) / pixels
 
-        sides = [max(math.ceil(side / network.stride), 2) * network.stride for side in counted.shape]
+        sides = [max(math.ceil(side / network.stride), 2) * network.stride for side in valid.shape]
         code = torch.rand(1, *sides, network.code_channels, generator=generator, device=device)
         self._code, self._jittered = 0.1 * code, torch.empty_like(code)
         layout = network.layout
@@ -63,7 +64,7 @@ class _Recipe:
         self.start = Start(layout, torch.zeros_like(offset), offset, pixels, design.learning_rate, design.rho)
         self.state = _State(
             torch.zeros_like(self._target),
-            self._target.new_zeros(_WINDOW, network.outputs, *counted.shape),
+            self._target.new_zeros(_WINDOW, network.outputs, *valid.shape),
             torch.zeros(1, dtype=torch.long, device=device),
         )
 
@@ -93,10 +94,10 @@ class _Recipe:
         self.state.recent.index_copy_(0, steps % _WINDOW, outputs[None])
         steps += 1
 
-    def survey(self, ensemble: Callable[[], list[Tensor]]) -> None:
+    def predict(self, ensemble: Callable[[], list[Tensor]]) -> None:
         """Every training step has already drawn from the posterior."""
 
-    def estimate(self) -> Estimate:
+    def estimate(self) -> Prediction:
         recent = self.state.recent[: int(self.state.steps)]
         epistemic = (recent[:, 0] - recent[:, 0].mean(0)).square().mean(0).sqrt()
         aleatoric = torch.exp(-recent[:, 1:].clamp(-20, 20)).mean(0).sum(0).sqrt()  # zero without a second output
@@ -104,4 +105,4 @@ class _Recipe:
             self._span * each.cpu().numpy() for each in (self.state.average.clamp(0, 1), epistemic, aleatoric)
         )
         mean += self._black
-        return Estimate(mean, np.hypot(spread, self._measurement.least_error(mean)), spread, noise)
+        return Prediction(mean, spread**2, np.zeros_like(mean), noise)

@@ -15,32 +15,32 @@ import torch
 from torch import Tensor
 
 from coldpost.images.image import Array
-from coldpost.networks.tiles import Denoiser, Scene, orient
-from coldpost.physics.measurement import Measurement
-from coldpost.physics.spectrum import coloured_noise
-from coldpost.physics.streaks import streaked
+from coldpost.networks.tiles import Denoiser, NetworkInput, orient
+from coldpost.noise.measurement import Measurement
+from coldpost.noise.spectrum import coloured_noise
+from coldpost.noise.streaks import streaked
 
 PRIOR_PIXELS = 256**2
 """The N in the prior's variance. A step is then the same on a region as on the whole, so T and σ carry over."""
 _ALPHA = 0.5
 _MOST_SKEWNESS = 1.5
-_SURVEYED_PIXELS, _FEWEST_SURVEYS = 4_000_000, 4  # over a whole run
+_PREDICTED_PIXELS, _FEWEST_PREDICTIONS = 4_000_000, 4  # over a whole run
 
 
-def scene_given(clean: Array, measurement: Measurement, device: torch.device) -> Scene:
+def input_given(clean: Array, measurement: Measurement, device: torch.device) -> NetworkInput:
     """What a network is shown, if `clean` is the image behind the measurement."""
     parts = measurement.completed(clean), measurement.deviation(clean), measurement.noise.power
-    return Scene(*(torch.tensor(part, dtype=torch.float32, device=device) for part in parts))
+    return NetworkInput(*(torch.tensor(part, dtype=torch.float32, device=device) for part in parts))
 
 
 def depends_on_clean(measurement: Measurement) -> bool:
-    """Whether the noise's level or a missing value does, so that the scene is found by turns with the estimate."""
-    return bool(len(measurement.noise.levels) > 1 or measurement.clipped.any() or not measurement.counted.all())
+    """Whether the noise's level or a missing value does, so that the input is found by turns with the estimate."""
+    return bool(len(measurement.noise.levels) > 1 or measurement.clipped.any() or not measurement.valid.all())
 
 
-def surveys_of(pixels: int, most: int) -> int:
+def predictions_of(pixels: int, most: int) -> int:
     """How often a run predicts the whole image, which is all that costs more on a large one."""
-    return min(most, max(_SURVEYED_PIXELS // pixels, _FEWEST_SURVEYS))
+    return min(most, max(_PREDICTED_PIXELS // pixels, _FEWEST_PREDICTIONS))
 
 
 def _skewness(residual: Array, deviation: Array) -> tuple[float, float]:
@@ -52,44 +52,44 @@ def _skewness(residual: Array, deviation: Array) -> tuple[float, float]:
 
 
 class Recorruption:
-    """On random square crops of `scene`, so that a step costs the same on any image."""
+    """On random square crops of `shown`, so that a step costs the same on any image."""
 
     def __init__(
         self,
         network: Denoiser,
-        scene: Scene,
+        shown: NetworkInput,
         measurement: Measurement,
         side: int,
         orientations: int,
         estimate: Tensor | None = None,
     ) -> None:
         """What an `estimate` leaves of the image shows what the noise model lacks: the skewness, and any streaks."""
-        self._residual, self._skew, counted = None, (0.0, 0.0), measurement.counted
+        self._residual, self._skew, valid = None, (0.0, 0.0), measurement.valid
         if estimate is not None:
-            self._residual = ((scene.noisy - estimate) / scene.deviation).cpu().numpy() * counted
-            self._skew = _skewness(self._residual[counted], scene.deviation.cpu().numpy()[counted])
+            self._residual = ((shown.noisy - estimate) / shown.deviation).cpu().numpy() * valid
+            self._skew = _skewness(self._residual[valid], shown.deviation.cpu().numpy()[valid])
         self.skewness = min(abs(sum(self._skew)), _MOST_SKEWNESS)
         """Its size at the noise's typical level, which is 1."""
-        self._network, self._scene, self._measurement, self._orientations = network, scene, measurement, orientations
-        self._counted = torch.from_numpy(measurement.counted).to(scene.noisy.device)
-        self._side = min(side, *measurement.counted.shape)
-        self._crop = Scene(*(part.clone() for part in self._cut(0, 0, 0)))
+        self._network, self._input, self._measurement, self._orientations = network, shown, measurement, orientations
+        self._valid = torch.from_numpy(measurement.valid).to(shown.noisy.device)
+        self._side = min(side, *measurement.valid.shape)
+        self._crop = NetworkInput(*(part.clone() for part in self._cut(0, 0, 0)))
         self._mask, self._noise = torch.zeros_like(self._crop.noisy), torch.zeros_like(self._crop.noisy)
-        self._signs = torch.tensor([1.0, -1.0], device=scene.noisy.device).view(2, 1, 1, 1)
+        self._signs = torch.tensor([1.0, -1.0], device=shown.noisy.device).view(2, 1, 1, 1)
 
     def draw(self, rng: np.random.Generator) -> None:
         """On the host, so that a GPU never has to report back."""
-        counted, side = self._measurement.counted, self._side
+        valid, side = self._measurement.valid, self._side
         for _ in range(20):
-            centre = rng.integers(counted.shape)
-            if counted[tuple(centre)]:
+            centre = rng.integers(valid.shape)
+            if valid[tuple(centre)]:
                 break
-        top, left = np.clip(centre - side // 2, 0, np.subtract(counted.shape, side)).tolist()
+        top, left = np.clip(centre - side // 2, 0, np.subtract(valid.shape, side)).tolist()
         orientation = int(rng.integers(self._orientations))
         for buffer, part in zip(self._crop, self._cut(top, left, orientation), strict=True):
             buffer.copy_(part)
         square, power = np.s_[top : top + side, left : left + side], self._measurement.noise.power
-        self._mask[:side, :side] = orient(self._counted[square], orientation)
+        self._mask[:side, :side] = orient(self._valid[square], orientation)
         noise = coloured_noise(power, tuple(self._noise.shape), rng)
         if self._residual is not None:
             noise = streaked(noise, power, np.pad(self._residual[square], (0, len(noise) - side), "symmetric"))
@@ -106,6 +106,6 @@ class Recorruption:
         errors = ((_ALPHA + 1 / _ALPHA) * jitter - scale * removed) * self._mask
         return errors.square().mean() / (2 * self._mask.mean().clamp(min=0.1))
 
-    def _cut(self, top: int, left: int, orientation: int) -> Scene:
-        square = self._scene.cropped(slice(top, top + self._side), slice(left, left + self._side))
+    def _cut(self, top: int, left: int, orientation: int) -> NetworkInput:
+        square = self._input.cropped(slice(top, top + self._side), slice(left, left + self._side))
         return square.turned(orientation).padded(self._network.stride)

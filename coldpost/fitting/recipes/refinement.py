@@ -9,11 +9,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from coldpost.networks.tiles import Scene
-from coldpost.physics.system import System, smoothed
+from coldpost.networks.tiles import NetworkInput
+from coldpost.operators.solver.system import System, smoothed
 
-_LOOSENESS = 4  # errors are correlated, so the data must move a pixel further than its own error suggests
-_SHARED_VARIANCE = 0.1  # no pixel is held far firmer than the average one
+_INFLATION = 4  # errors are correlated, so the data must move a pixel further than its own error suggests
+_SHARED_VARIANCE = 0.1  # no pixel has a far higher precision than the average one
 
 
 class Iterate(NamedTuple):
@@ -30,26 +30,26 @@ class Iterate(NamedTuple):
         detail = (guess - smoothed(guess, 6)).square().mean().clamp(min=1e-8)
         return cls(guess, (detail / 4).expand_as(guess), torch.zeros_like(guess), 0)
 
-    def following(self, scene: Scene, mean: Tensor, variance: Tensor) -> "Iterate":
-        """With the network's answer to `scene`."""
-        return Iterate(mean, variance, scene.noisy[0] - mean, self.rounds + 1)
+    def following(self, shown: NetworkInput, mean: Tensor, variance: Tensor) -> "Iterate":
+        """With the network's answer to `shown`."""
+        return Iterate(mean, variance, shown.noisy[0] - mean, self.rounds + 1)
 
 
-def scene_of(system: System, iterate: Iterate, support: Tensor) -> Scene:
+def input_of(system: System, iterate: Iterate, support: Tensor) -> NetworkInput:
     """What the network is shown: the corrected estimate, five maps of how that came about, and three spectra."""
     mean, variance, removed, rounds = iterate
     typical = variance[support].mean()
-    scale = _LOOSENESS * (smoothed(variance.where(support, typical), 2) + _SHARED_VARIANCE * typical).sqrt()
-    pull = system.adjoint(system.target - system.forward(mean))
-    correction = system.correction(pull, scale)
+    scale = _INFLATION * (smoothed(variance.where(support, typical), 2) + _SHARED_VARIANCE * typical).sqrt()
+    gradient = system.adjoint(system.target - system.forward(mean))
+    correction = system.correction(gradient, scale)
     maps = [
         mean + correction,
         torch.asinh(2 * correction / scale),
         torch.asinh(2 * removed / scale),
-        torch.asinh(pull * (system.precision + scale**-2).rsqrt()),
+        torch.asinh(gradient * (system.precision + scale**-2).rsqrt()),
         torch.asinh(3 * scale * system.precision.sqrt()) / 2,
         torch.full_like(mean, 1 / (1 + rounds)),
     ]
     colour, precision, share = system.spectra
-    spectra = [colour, torch.asinh(2 * _LOOSENESS * (typical * precision).sqrt()), share.sqrt()]
-    return Scene(torch.stack(maps), scale, torch.stack(spectra))
+    spectra = [colour, torch.asinh(2 * _INFLATION * (typical * precision).sqrt()), share.sqrt()]
+    return NetworkInput(torch.stack(maps), scale, torch.stack(spectra))

@@ -15,27 +15,25 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from coldpost.fitting.recipes.base import Estimate, spaced_steps
-from coldpost.fitting.recipes.cross_check import CrossCheck
+from coldpost.fitting.recipes.base import Prediction, spaced_steps
+from coldpost.fitting.recipes.held_out import HeldOutSplit
 from coldpost.fitting.recipes.moments import accumulate
 from coldpost.fitting.recipes.recorruption import PRIOR_PIXELS
-from coldpost.fitting.recipes.refinement import Iterate, scene_of
+from coldpost.fitting.recipes.refinement import Iterate, input_of
 from coldpost.images.image import Array
 from coldpost.inference.base import Start
 from coldpost.networks.priors import Prior
 from coldpost.networks.pyramid import Pyramid
-from coldpost.networks.tiles import Scene, predict
-from coldpost.physics.gaps import gap_error
-from coldpost.physics.inversion import Inversion
-from coldpost.physics.operators import Inpaint
-from coldpost.physics.system import System
+from coldpost.networks.tiles import NetworkInput, predict
+from coldpost.operators.solver.gaps import gap_error
+from coldpost.operators.solver.inversion import Inversion
+from coldpost.operators.solver.system import System
 
 _CHAINED_PIXELS = 1_200_000  # over a whole run; a large image gets one chain
-_SURVEYED_PIXELS = 4_000_000
+_PREDICTED_PIXELS = 4_000_000
 _SPREAD_RATE = 0.02
 _MOST_MISFIT = 1.1
 _GAP_DOUBT = 1.25
-_IN_HOLES = 0.85  # a few large errors raise the mean square there, and 90% intervals would cover 96%
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Restoration:
     prior: Prior[Pyramid]
     rounds: int
     learning_rate: float
-    surveys: int
+    predictions: int
 
     def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
         return _Recipe(self, inversion, generator, stop)
@@ -51,11 +49,11 @@ class Restoration:
 
 class _State(NamedTuple):
     mean: Tensor
-    """Of the surveyed outputs, like `variance`."""
+    """Of the predicted outputs, like `variance`."""
     variance: Tensor
     expected: Tensor
     """The mean of the squared errors that the network expects."""
-    surveys: Tensor
+    predictions: Tensor
     steps: Tensor
 
 
@@ -76,21 +74,21 @@ class _Recipe:
         )
         self._support = torch.from_numpy(inversion.support).to(device)
         self._inversion, self._system = inversion, inversion.system(device)
-        self._last_scenes: dict[int, Scene] = {}
+        self._last_inputs: dict[int, NetworkInput] = {}
         self._chains = max(_CHAINED_PIXELS // self._support.numel(), 1)
-        mean, expected = self._predict(weights, self._last_scene(0), 0)
+        mean, expected = self._output(weights, self._last_input(0), 0)
         self.state = _State(mean, torch.zeros_like(mean), expected, *torch.zeros(2, dtype=torch.long))
 
     @cached_property
-    def _check(self) -> CrossCheck:
+    def _split(self) -> HeldOutSplit:
         """Made at the first step, so that the first picture does not wait for it."""
         inversion, device = self._inversion, self._generator.device
         data, operator = inversion.data, inversion.operator
-        held = operator.held_out(data.counted, np.random.default_rng(self._generator.initial_seed()))
-        rest = data.counted & ~held
-        scene = self._chain(inversion.system(device, rest), operator.classical(data.values, rest), 0)
-        around = self._predict(self.start.prior_mean, scene, 0)[0]
-        return CrossCheck(self._design.prior.network, scene, around, inversion.system(device, held))
+        held = operator.held_out(data.valid, np.random.default_rng(self._generator.initial_seed()))
+        rest = data.valid & ~held
+        shown = self._chain(inversion.system(device, rest), operator.classical(data.values, rest), 0)
+        around = self._output(self.start.prior_mean, shown, 0)[0]
+        return HeldOutSplit(self._design.prior.network, shown, around, inversion.system(device, held))
 
     @cached_property
     def _most_variance(self) -> Tensor:
@@ -99,60 +97,55 @@ class _Recipe:
         error = np.where(depth > 0, _GAP_DOUBT * gap_error(self._inversion.classical, depth), np.float32(np.inf))
         return torch.tensor(error, device=self._support.device).square() + 1 / self._system.precision.max()
 
-    def _last_scene(self, chain: int) -> Scene:
-        if chain not in self._last_scenes:
-            self._last_scenes[chain] = self._chain(self._system, self._inversion.classical, chain)
-        return self._last_scenes[chain]
+    def _last_input(self, chain: int) -> NetworkInput:
+        if chain not in self._last_inputs:
+            self._last_inputs[chain] = self._chain(self._system, self._inversion.classical, chain)
+        return self._last_inputs[chain]
 
-    def _chain(self, system: System, guess: np.ndarray, chain: int) -> Scene:
+    def _chain(self, system: System, guess: np.ndarray, chain: int) -> NetworkInput:
         """What the last round is shown."""
         iterate = Iterate.first(torch.tensor(guess, device=self._support.device))
         for turn in range(1, self._design.rounds):
-            scene = scene_of(system, iterate, self._support)
-            mean, variance = self._predict(self.start.prior_mean, scene, chain + 3 * turn)
-            iterate = iterate.following(scene, mean, variance.minimum(self._most_variance))
-        return scene_of(system, iterate, self._support)
+            shown = input_of(system, iterate, self._support)
+            mean, variance = self._output(self.start.prior_mean, shown, chain + 3 * turn)
+            iterate = iterate.following(shown, mean, variance.minimum(self._most_variance))
+        return input_of(system, iterate, self._support)
 
-    def _predict(self, weights: Tensor, scene: Scene, orientation: int) -> Tensor:
-        return predict(self._design.prior.network, weights, scene, orientation % 8, self._stop)
+    def _output(self, weights: Tensor, shown: NetworkInput, orientation: int) -> Tensor:
+        return predict(self._design.prior.network, weights, shown, orientation % 8, self._stop)
 
     def snapshot_steps(self, iterations: int) -> list[int]:
-        surveys = min(self._design.surveys, max(_SURVEYED_PIXELS // self._support.numel(), 1))
-        return spaced_steps(0, iterations, surveys)
+        predictions = min(self._design.predictions, max(_PREDICTED_PIXELS // self._support.numel(), 1))
+        return spaced_steps(0, iterations, predictions)
 
     def draw(self) -> None:
-        self._check.draw(np.random.default_rng([self._generator.initial_seed(), int(self.state.steps.add_(1))]))
+        self._split.draw(np.random.default_rng([self._generator.initial_seed(), int(self.state.steps.add_(1))]))
 
     def mean_nll(self, weights: Tensor) -> Tensor:
-        return self._check.mean_nll(weights)
+        return self._split.mean_nll(weights)
 
-    def survey(self, ensemble: Callable[[], list[Tensor]]) -> None:
-        """All surveys count alike, with the first chain's start among them."""
+    def predict(self, ensemble: Callable[[], list[Tensor]]) -> None:
+        """All predictions count alike, with the first chain's start among them."""
         state = self.state
-        if state.steps == 0:
-            return
-        index = int(state.surveys.add_(1))
-        scene = self._last_scene(index % self._chains)
-        draws, expected = torch.stack([self._predict(weights, scene, index) for weights in ensemble()], 1)
+        index = int(state.predictions.add_(1))
+        shown = self._last_input(index % self._chains)
+        draws, expected = torch.stack([self._output(weights, shown, index) for weights in ensemble()], 1)
         share = 1 / (index + 1)
         accumulate(state.mean, state.variance, draws, share)
         state.expected.lerp_(expected.mean(0), share)
 
-    def estimate(self) -> Estimate:
-        inversion, variance = self._inversion, self.state.variance
-        spread = (self.state.expected + variance).sqrt()
-        mean, std = self._faithful(self.state.mean, spread), spread.cpu().numpy()
-        if isinstance(inversion.operator, Inpaint):  # a pixel that was measured is known to within its noise
-            std = np.where(inversion.data.counted, np.minimum(std, inversion.deviation), _IN_HOLES * std)
-        return Estimate(mean, std, variance.sqrt().cpu().numpy(), np.zeros_like(mean))
+    def estimate(self) -> Prediction:
+        state = self.state
+        mean = self._faithful(state.mean, (state.expected + state.variance).sqrt())
+        return Prediction(mean, state.variance.cpu().numpy(), state.expected.cpu().numpy(), np.zeros_like(mean))
 
     def _faithful(self, mean: Tensor, std: Tensor) -> Array:
         """The data have the last word. Only a picture's are pressed on it, as others may come from a wrong geometry."""
         system, inversion = self._system, self._inversion
-        pull = system.adjoint(system.target - system.forward(mean))
+        gradient = system.adjoint(system.target - system.forward(mean))
         most = _MOST_MISFIT / (3 if inversion.data.may_miss_noise else 1)  # so faint a grain is partly detail
-        for looseness in (0.5, 1, 2, 4):
-            corrected = (mean + system.correction(pull, looseness * std)).cpu().numpy()
+        for inflation in (0.5, 1, 2, 4):
+            corrected = (mean + system.correction(gradient, inflation * std)).cpu().numpy()
             if not inversion.operator.keeps_values or inversion.misfit(corrected) <= most:
                 break
         return corrected

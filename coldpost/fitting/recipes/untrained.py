@@ -13,18 +13,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from coldpost.fitting.recipes.base import Estimate, spaced_steps
+from coldpost.fitting.recipes.base import Prediction, spaced_steps
 from coldpost.fitting.recipes.moments import accumulate
-from coldpost.fitting.recipes.recorruption import PRIOR_PIXELS, Recorruption, depends_on_clean, scene_given, surveys_of
+from coldpost.fitting.recipes.recorruption import (
+    PRIOR_PIXELS,
+    Recorruption,
+    depends_on_clean,
+    input_given,
+    predictions_of,
+)
 from coldpost.inference.base import Start
 from coldpost.inference.muon import kernels_of
 from coldpost.networks.priors import Prior
 from coldpost.networks.shrinkage import Shrinkage
 from coldpost.networks.tiles import predict
-from coldpost.physics.filters import local_mean
-from coldpost.physics.measurement import Measurement
+from coldpost.noise.filters import local_mean
+from coldpost.noise.measurement import Measurement
+from coldpost.operators.solver.inversion import Inversion
 
-_CALIBRATION = 1.12  # mean-field posteriors are too narrow; this brings benchmarks.quality to 90% coverage
 _FORGETTING = 6  # the weight of a step in the running moments grows as this power of its number
 
 
@@ -33,32 +39,32 @@ class Untrained:
     prior: Prior[Shrinkage]
     crop: int
     kernel_rate: float
-    surveys: int
+    predictions: int
 
-    def begin(self, measurement: Measurement, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
-        return _Recipe(self, measurement, generator, stop)
+    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
+        return _Recipe(self, inversion.data, generator, stop)
 
 
 class _State(NamedTuple):
     mean: Tensor
-    """Of the surveyed outputs, like `variance`."""
+    """Of the predicted outputs, like `variance`."""
     variance: Tensor
     conditional: Tensor
     """The mean of the clean image's variance given the weights."""
     noisy: Tensor
-    """The scene's, like `deviation`."""
+    """The network input's, like `deviation`."""
     deviation: Tensor
     steps: Tensor
-    surveyed: Tensor
-    """The step of the last survey."""
+    predicted: Tensor
+    """The step of the last prediction."""
 
 
 class _Recipe:
     def __init__(self, design: Untrained, measurement: Measurement, generator: torch.Generator, stop: Event) -> None:
         self._design, self._measurement, self._generator, self._stop = design, measurement, generator, stop
         network, device = design.prior.network, generator.device
-        self._scene = scene = scene_given(measurement.blurred(), measurement, device)
-        self._likelihood = Recorruption(network, scene, measurement, design.crop, orientations=1)
+        self._input = shown = input_given(measurement.blurred(), measurement, device)
+        self._likelihood = Recorruption(network, shown, measurement, design.crop, orientations=1)
         self.mean_nll = self._likelihood.mean_nll
         weights, kernels = torch.zeros(network.layout.size, device=device), kernels_of(network.layout)
         for each in kernels:
@@ -68,7 +74,7 @@ class _Recipe:
             network.layout,
             torch.zeros_like(weights),
             weights,
-            min(max(scene.noisy.shape) ** 2, PRIOR_PIXELS),  # a small image holds less evidence against the prior
+            min(max(shown.noisy.shape) ** 2, PRIOR_PIXELS),  # a small image holds less evidence against the prior
             learning_rate=1e-3,
             rho=-5.5,
             spread_rate=0.05,
@@ -76,35 +82,33 @@ class _Recipe:
             kernel_rate=design.kernel_rate,
             anneals=True,
         )
-        mean, variance, conditional = scene.noisy.new_zeros(3, *scene.noisy.shape)
+        mean, variance, conditional = shown.noisy.new_zeros(3, *shown.noisy.shape)
         self.state = _State(
-            mean, variance, conditional, scene.noisy, scene.deviation, *torch.zeros(2, dtype=torch.long)
+            mean, variance, conditional, shown.noisy, shown.deviation, *torch.zeros(2, dtype=torch.long)
         )
 
     def snapshot_steps(self, iterations: int) -> list[int]:
-        surveys = surveys_of(self._scene.noisy.numel(), self._design.surveys)
-        return [step for step in spaced_steps(0, iterations, surveys) if step]
+        predictions = predictions_of(self._input.noisy.numel(), self._design.predictions)
+        return [step for step in spaced_steps(0, iterations, predictions) if step]
 
     def draw(self) -> None:
         self._likelihood.draw(np.random.default_rng([self._generator.initial_seed(), int(self.state.steps.add_(1))]))
 
-    def survey(self, ensemble: Callable[[], list[Tensor]]) -> None:
+    def predict(self, ensemble: Callable[[], list[Tensor]]) -> None:
         state, network = self.state, self._design.prior.network
-        draws, variances = torch.stack([predict(network, each, self._scene, 0, self._stop) for each in ensemble()], 1)
-        share = 1 - (int(state.surveyed) / max(int(state.steps), 1)) ** _FORGETTING
-        state.surveyed.copy_(state.steps)
+        draws, variances = torch.stack([predict(network, each, self._input, 0, self._stop) for each in ensemble()], 1)
+        share = 1 - (int(state.predicted) / max(int(state.steps), 1)) ** _FORGETTING
+        state.predicted.copy_(state.steps)
         accumulate(state.mean, state.variance, draws, share)
         state.conditional.lerp_(variances.mean(0), share)
         if depends_on_clean(self._measurement):
-            scene = scene_given(state.mean.cpu().numpy(), self._measurement, state.mean.device)
-            state.noisy.copy_(scene.noisy)
-            state.deviation.copy_(scene.deviation)
+            shown = input_given(state.mean.cpu().numpy(), self._measurement, state.mean.device)
+            state.noisy.copy_(shown.noisy)
+            state.deviation.copy_(shown.deviation)
 
-    def estimate(self) -> Estimate:
-        """The law of total variance: the clean image's variance given the weights, and its mean's over them."""
-        state, measurement = self.state, self._measurement
+    def estimate(self) -> Prediction:
+        state = self.state
         mean, variance, conditional, deviation = (
             each.cpu().numpy().copy() for each in (state.mean, state.variance, state.conditional, state.deviation)
         )
-        posterior = _CALIBRATION * np.sqrt(conditional + local_mean(variance, measurement.counted, 1.5))
-        return Estimate(mean, np.maximum(posterior, measurement.least_error(mean)), np.sqrt(variance), deviation)
+        return Prediction(mean, local_mean(variance, self._measurement.valid, 1.5), conditional, deviation)

@@ -14,19 +14,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from coldpost.fitting.recipes.base import Estimate, spaced_steps
+from coldpost.fitting.recipes.base import Prediction, spaced_steps
 from coldpost.fitting.recipes.decoding import BASE_WIDTH, Decoding
 from coldpost.networks.decoder import Decoder
 from coldpost.networks.priors import Prior
-from coldpost.physics.filters import local_mean
-from coldpost.physics.inversion import Inversion
-from coldpost.physics.system import smoothed
-from coldpost.physics.texture import Texture
+from coldpost.noise.filters import local_mean
+from coldpost.operators.solver.inversion import Inversion
+from coldpost.operators.solver.system import smoothed
+from coldpost.operators.solver.texture import Texture
 
 _SNAPSHOTS = 16
 _CORNER = 1 / 6  # cycles a pixel; the decoders draw what is coarser
 _DETAIL = 1.9  # its size over the decoders' spread
-_MEMORY = 2  # survey i enters `unseen` with weight 2/(i + 2)
+_MEMORY = 2  # prediction i enters `unseen` with weight 2/(i + 2)
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ class _State(NamedTuple):
     steps: Tensor
     detail: Tensor
     unseen: Tensor
-    """The share of the detail's variance that the data leave open, from one draw at each survey."""
-    surveys: Tensor
+    """The share of the detail's variance that the data leave open, from one draw at each prediction."""
+    predictions: Tensor
 
 
 class _Recipe:
@@ -74,18 +74,18 @@ class _Recipe:
         data = torch.stack([self._system.forward(output) for output in self._decoding.outputs(weights)])
         return self._texture.whitened(data - self._system.target).square().sum() / (2 * self.start.pixels)
 
-    def survey(self, ensemble: Callable[[], list[Tensor]]) -> None:
+    def predict(self, ensemble: Callable[[], list[Tensor]]) -> None:
         state, texture, scale = self.state, self._texture, self._scale()
         rng = np.random.default_rng([self._seed, int(state.steps)])
         state.detail.copy_(texture.explaining(self._system.target - self._system.forward(state.mean), scale))
-        share = _MEMORY / (state.surveys.add_(1) + _MEMORY)
+        share = _MEMORY / (state.predictions.add_(1) + _MEMORY)
         state.unseen.lerp_((texture.error(scale, rng) / scale).square(), share)
 
-    def estimate(self) -> Estimate:
+    def estimate(self) -> Prediction:
         state = self.state
-        maps = state.mean + state.detail, self._scale() * smoothed(state.unseen, 2).sqrt(), state.variance.sqrt()
-        mean, std, epistemic = (each.cpu().numpy() for each in maps)
-        return Estimate(mean, std, epistemic, np.zeros_like(mean))
+        maps = state.mean + state.detail, state.variance, self._scale() ** 2 * smoothed(state.unseen, 2)
+        mean, epistemic, conditional = (each.cpu().numpy() for each in maps)
+        return Prediction(mean, epistemic, conditional, np.zeros_like(mean))
 
     def _scale(self) -> Tensor:
         return (_DETAIL**2 * smoothed(self.state.variance, 2) + self._least**2).sqrt()

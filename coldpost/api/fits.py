@@ -1,0 +1,111 @@
+"""One fit of one image."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from coldpost.api.arguments import Picture, callback, hints_of, problem_of
+from coldpost.errors import SettingsError
+from coldpost.fitting.devices import find_devices
+from coldpost.fitting.posterior import Posterior, fit
+from coldpost.fitting.presets import resolve
+from coldpost.fitting.problem import Problem
+from coldpost.fitting.result import Result
+from coldpost.fitting.stages import check_continues, continued, hyperparameters
+from coldpost.images.image import Image, as_image
+from coldpost.noise import model
+from coldpost.noise.model import Noise
+from coldpost.operators import Identity, Operator, as_operator
+from coldpost.settings import Settings
+
+
+def denoise(
+    image: Picture,
+    *,
+    reference: Picture | None = None,
+    noise_level: float | None = None,
+    noise_correlation: float | None = None,
+    noise_from: tuple[int, int, int, int] | Picture | None = None,
+    device: str | None = None,
+    progress: Callable[[Result], object] | None = None,
+    start: Result | None = None,
+    **settings: Any,
+) -> Result:
+    """Denoise one image: what `read_image` returned, or a 2-D array.
+
+    Args:
+        reference: A clean image. It is only used to score the result.
+        noise_level: The noise's standard deviation in stored values, in place of the estimate.
+        noise_correlation: Its correlation between neighbouring pixels, in place of the estimate.
+        noise_from: Where to measure the noise: a flat region (top, left, height, width), or a repeat exposure.
+        device: "cpu", "cuda" or "cuda:N". By default a GPU if there is one.
+        progress: Called with every snapshot.
+        start: A result or snapshot of this image, whose fit goes on under another temperature or prior scale, in
+            a fraction of the time. The settings that are not given, and its noise, stay.
+        settings: The fields of `Settings`: temperature, prior_scale, seed, method, preset, iterations, ...
+    """
+    hints = hints_of(noise_level, noise_correlation, noise_from)
+    return _fitted(partial(problem_of, image, reference, hints, Identity()), settings, start, device, progress)
+
+
+def restore(
+    data: Picture,
+    operator: Operator,
+    *,
+    reference: Picture | None = None,
+    noise_level: float | None = None,
+    noise_correlation: float | None = None,
+    noise_from: tuple[int, int, int, int] | Picture | None = None,
+    device: str | None = None,
+    progress: Callable[[Result], object] | None = None,
+    start: Result | None = None,
+    **settings: Any,
+) -> Result:
+    """Recover the image behind `data` = operator(image) + noise: fill holes, enlarge, or reconstruct a sinogram.
+
+    Args:
+        operator: One of `coldpost.operators`.
+        reference: A clean image of the result's size. It is only used to score the result.
+
+    The other arguments are those of `denoise`. Those about noise speak of `data`.
+    """
+    hints = hints_of(noise_level, noise_correlation, noise_from)
+    return _fitted(
+        partial(problem_of, data, reference, hints, as_operator(operator)), settings, start, device, progress
+    )
+
+
+def add_noise(image: Picture, deviation: float = 0.1, *, seed: int = 1) -> Image:
+    """A copy with the paper's noise: Gaussian, with `deviation` as a share of the image's range, then clipped."""
+    return model.add_noise(as_image(image), deviation, Settings(seed=seed).seed)
+
+
+def _fitted(
+    problem_with: Callable[[Noise | None], Problem],
+    given: dict[str, Any],
+    start: Result | None,
+    device: str | None,
+    progress: Callable[[Result], object] | None,
+) -> Result:
+    settings, report = Settings.of(given), callback(progress)
+    if not isinstance(start, Result | None):
+        raise SettingsError(f"start must be a Result, as denoise returns it, not a {type(start).__name__}.")
+    problem = problem_with(start.noise if start else None)
+    home = find_devices(device)[0]
+    if start is None:
+        snapshots = fit(problem, settings, home)
+    else:
+        settings = resolve(Settings.of(vars(start.settings) | given), problem.restores)
+        check_continues(start, problem, settings)
+        if start.score_name != problem.score.name:  # only one of the two has a reference
+            start = replace(start, progress=replace(start.progress, scores=(np.nan,) * len(start.progress.steps)))
+        posterior, values = Posterior.of(start), hyperparameters(settings)
+        snapshots = (
+            posterior.train(problem, values, home) if posterior else fit(problem, continued(start, values), home)
+        )
+    for result in snapshots:
+        report(result)
+    return result

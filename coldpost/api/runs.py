@@ -1,0 +1,21 @@
+"""What the dashboard and the command line have stored."""
+
+import os
+import warnings
+
+from coldpost.jobs.record import Record
+from coldpost.jobs.run import Run
+from coldpost.jobs.store import Store
+
+
+def list_runs(data_dir: str | os.PathLike[str] | None = None) -> list[Record]:
+    """The stored runs, newest first. Each damaged one gives a warning."""
+    records, damaged = Store(data_dir).scan()
+    for problem in damaged.values():
+        warnings.warn(problem, stacklevel=2)
+    return records
+
+
+def open_run(run_id: str, data_dir: str | os.PathLike[str] | None = None) -> Run:
+    """A run that the dashboard or the command line stored. Its `outcome` is the result or the study."""
+    return Store(data_dir).open(run_id)

@@ -1,0 +1,63 @@
+"""`coldpost.denoise_series`."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from coldpost.api.arguments import callback, hints_of, runner_on
+from coldpost.errors import SettingsError
+from coldpost.fitting.checkpoint import Checkpoint
+from coldpost.fitting.loop import check_fits
+from coldpost.images.series import Series, as_series
+from coldpost.jobs.series_result import SeriesResult
+from coldpost.jobs.series_work import SeriesDenoising
+from coldpost.settings import Settings
+
+
+def denoise_series(
+    series: Series | ArrayLike,
+    *,
+    noise_level: float | None = None,
+    noise_correlation: float | None = None,
+    noise_from: tuple[int, int, int, int] | None = None,
+    device: str | None = None,
+    client: Any = None,
+    progress: Callable[[SeriesResult], object] | None = None,
+    **settings: Any,
+) -> SeriesResult:
+    """Denoise what `read_series` returned, or a 3-D array (slices, rows, columns).
+
+    The result's maps lie in a temporary folder for as long as it is in use.
+
+    Args:
+        noise_level: In the middle slice's stored values. It is rescaled for a slice with another slope.
+        noise_from: A flat region (top, left, height, width) of the middle slice.
+        client: A `distributed.Client`, to spread the slices over Dask workers.
+        progress: Called with the result so far; its `done` counts the slices.
+
+    The other arguments are those of `denoise`.
+    """
+    checked, report, hints = (
+        Settings.of(settings),
+        callback(progress),
+        hints_of(noise_level, noise_correlation, noise_from),
+    )
+    if hints.repeat is not None:
+        raise SettingsError("A repeat exposure goes with one image, not a series.")
+    work = SeriesDenoising.of(as_series(series), checked, hints)
+    check_fits(work.problem, work.settings)
+    folder = Path(tempfile.mkdtemp(prefix="coldpost-"))
+    try:
+        with runner_on(device, client) as runner:
+            for result in work.run(runner, None, Checkpoint(folder / "checkpoint.npz", ())):
+                report(result)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    weakref.finalize(result, shutil.rmtree, folder, ignore_errors=True)
+    return result

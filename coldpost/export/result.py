@@ -1,0 +1,154 @@
+"""A result as files: the denoised image, its error map, and a JSON description without patient tags."""
+
+import json
+import math
+import os
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from coldpost.atomic import holding, refuse_to_overwrite
+from coldpost.errors import ImageError
+from coldpost.fitting.presets import resolve
+from coldpost.fitting.result import Result
+from coldpost.fitting.stages import history_of
+from coldpost.images.files import encode_like, encode_map, shortened, split_name
+from coldpost.images.image import Image, digest
+from coldpost.images.spacing import spacing_of
+from coldpost.noise.hints import Hints
+from coldpost.operators import Identity, Operator
+from coldpost.settings import Settings
+
+_IDENTITY = Identity()
+_FEW_STEPS = 32
+ANY_DEPTH = ("tiff", "npy")
+ROUNDED = (
+    f"The result spans fewer than {_FEW_STEPS} whole values, so rounding it to the file's format loses much of it. "
+    "Convert the input to TIFF or .npy, whose results are then written as float32."
+)
+
+
+def is_coarse(result: Result, image: Image) -> bool:
+    """Whether rounding to the image's whole numbers would spoil the result, as with a few counts a pixel."""
+    if np.dtype(image.depth).kind == "f" or (image.padding is not None and image.padding.all()):
+        return False
+    low, high = np.quantile(result.mean if image.padding is None else result.mean[~image.padding], [0.001, 0.999])
+    return bool(0 < high - low < _FEW_STEPS)
+
+
+def _canvas(result: Result, image: Image) -> Image:
+    """The image that the result's files take their size, spacing and format from."""
+    return result.operator.canvas(image, result.mean)
+
+
+def file_names(image: Image, operator: Operator = _IDENTITY) -> dict[str, str]:
+    """By part. The JSON comes last, so it marks a whole set."""
+    stem, suffix = split_name(replace(image, format=operator.format_of(image)))
+    if image.region is not None:
+        stem += ".region-{}-{}-{}x{}".format(*image.region)
+    if operator.restores:
+        stem = shortened(stem, f".restored.std{suffix}") + ".restored"
+        return {"denoised": stem + suffix, "std": f"{stem}.std.tif", "settings": f"{stem}.json"}
+    stem = shortened(stem, f".denoised{suffix}")
+    return {"denoised": f"{stem}.denoised{suffix}", "std": f"{stem}.std.tif", "settings": f"{stem}.json"}
+
+
+def describe_input(image: Image) -> dict[str, Any]:
+    names = ("name", "frame", "slope", "intercept", "units", "notices", "region", "size", "added_noise")
+    return {name: getattr(image, name) for name in names} | {
+        "shape": image.pixels.shape,
+        "sha256": digest(image.pixels),
+    }
+
+
+def describe_hints(hints: Hints) -> dict[str, Any]:
+    repeat = hints.repeat and digest(hints.repeat.pixels)
+    return {"level": hints.level, "correlation": hints.correlation, "flat": hints.flat, "repeat": repeat}
+
+
+def describe(result: Result, image: Image, hints: Hints | None = None) -> dict[str, Any]:
+    """`defaults` and `hints` tell a later version what was asked for, as against chosen or estimated."""
+    settings, canvas = result.settings, _canvas(result, image)
+    return {
+        "coldpost": version("coldpost"),
+        "input": describe_input(image),
+        "settings": asdict(settings),
+        "strength": result.strength,
+        "prior": result.prior and asdict(result.prior),
+        "noise": result.noise.summary(image),
+        "warnings": (*result.warnings, *[ROUNDED] * (canvas.format not in ANY_DEPTH and is_coarse(result, canvas))),
+        "steps_done": result.progress.step,
+        "finished": result.progress.fraction == 1,
+        "seconds": round(result.progress.seconds, 2),
+        "device": result.device,
+        "score": {"name": result.score_name, "value": result.score if math.isfinite(result.score) else None},
+        "defaults": asdict(resolve(Settings(settings.preset, settings.method), result.operator.restores)),
+        "hints": hints and describe_hints(hints),
+    } | ({"operator": _describe_operator(result.operator, canvas)} if result.operator.restores else {})
+
+
+def _describe_operator(operator: Operator, canvas: Image) -> dict[str, Any]:
+    spacing = spacing_of(canvas)
+    return {
+        "kind": type(operator).__name__,
+        **operator.summary(),
+        "caution": operator.caution,
+        "result_shape": canvas.pixels.shape,
+        "result_spacing_mm": spacing[:2] if spacing.unit == "mm" else None,
+    }
+
+
+def derivation(result: Result, image: Image) -> str:
+    facts = asdict(result.settings) | {
+        "earlier": None,
+        "strength": result.strength,
+        "prior": result.prior and f"{result.prior.name} {result.prior.digest}",
+        "working size": image.size,
+        "region": image.region and "top {} left {} height {} width {}".format(*image.region),
+        "simulated noise": image.added_noise,
+    }
+    listed = ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None)
+    caution = " It came with warnings: see its JSON file." if result.warnings else ""
+    history = f" The fit was continued: {history_of(result)}." if result.settings.earlier else ""
+    verb, caution = (
+        "Restored" if result.operator.restores else "Denoised",
+        f" {result.operator.caution}".rstrip() + caution,
+    )
+    return (
+        f"{verb} by coldpost {version('coldpost')} after {result.progress.step} steps ({listed}).{caution} "
+        f"Research use only.{history}"
+    )
+
+
+def encode_part(
+    part: str, result: Result, image: Image, hints: Hints | None = None, place: tuple[str, int] | None = None
+) -> bytes:
+    """The content of one of the files of `file_names`. A slice has a `place`: its series' key, and its index."""
+    if part == "settings":
+        return json.dumps(describe(result, image, hints), indent=2).encode()
+    image = _canvas(result, image)
+    if part == "std":
+        return encode_map(result.std, image, derivation(result, image))
+    if image.format in ANY_DEPTH and is_coarse(result, image):
+        image = replace(image, depth="float32")
+    return encode_like(result.mean, image, derivation(result, image), place)
+
+
+def save_result(result: Result, image: Image, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
+    """Write NAME.denoised.EXT in the format of `image`, NAME.std.tif and NAME.json into `folder`: all, or none.
+
+    Of a restoration, `image` is the data, and the names are NAME.restored.EXT, .restored.std.tif and .restored.json.
+    """
+    image = result.operator.as_data(image)
+    if image.pixels.shape != np.shape(result.mean if result.noisy is None else result.noisy):
+        raise ImageError("The result is not of this image: their sizes differ.")
+    files = {name: encode_part(part, result, image) for part, name in file_names(image, result.operator).items()}
+    paths = [Path(folder) / name for name in files]
+    with holding(Path(folder)) as held:
+        if not overwrite:
+            refuse_to_overwrite(paths)
+        held.write(files)
+    return paths

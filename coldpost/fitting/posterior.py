@@ -1,0 +1,89 @@
+"""A fit, and the posterior that it gives: that can go on training, be sampled, and predict other images."""
+
+from collections.abc import Generator
+from dataclasses import dataclass, field, replace
+from threading import Event
+
+import torch
+from torch import Tensor
+
+from coldpost.errors import StoppedError
+from coldpost.fitting.checkpoint import Checkpoint
+from coldpost.fitting.devices import Lane
+from coldpost.fitting.loop import Training
+from coldpost.fitting.presets import resolve
+from coldpost.fitting.problem import Problem
+from coldpost.fitting.result import Progress, Result
+from coldpost.fitting.stages import continued, last_step, stages_of
+from coldpost.inference.base import Weights
+from coldpost.settings import Settings
+
+_PREDICTIONS = 2  # of another image, each with the method's own ensemble of draws
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The distribution of a network's weights, with the `settings` and the curve of the fit that led to it."""
+
+    weights: Weights
+    settings: Settings
+    progress: Progress = field(repr=False)
+
+    @classmethod
+    def of(cls, result: Result | None) -> "Posterior | None":
+        """None if it has kept no weights, or has not begun to train."""
+        if result is None or result.weights is None or not result.progress.step:
+            return None
+        return cls(result.weights, result.settings, result.progress)
+
+    def train(self, problem: Problem, values: dict[str, float], device: torch.device) -> Generator[Result, None, None]:
+        """Go on with the fit of `problem` under the hyperparameters `values`, as `fit` does."""
+        return fit(problem, continued(self, values), device, origin=self)
+
+    def sample(self, problem: Problem, count: int, device: torch.device) -> Tensor:
+        """Draws of the weights, (count, weights)."""
+        with Lane(device).active():
+            return Training(problem.cropped, self.settings, device, Event()).load(self.weights).sample(count)
+
+    def predict(self, problem: Problem, device: torch.device, stop: Event | None = None) -> Result:
+        """Denoise another image with these weights and no training. Their network must be one that sees the image."""
+        with Lane(device).active():
+            run = Training(problem.cropped, self.settings, device, stop or Event()).load(self.weights)
+            return replace(run.predict(_PREDICTIONS), weights=self.weights, is_predicted=True)
+
+
+def fit(
+    problem: Problem,
+    settings: Settings,
+    device: torch.device,
+    stop: Event | None = None,
+    checkpoint: Checkpoint | None = None,
+    origin: Posterior | None = None,
+) -> Generator[Result, None, None]:
+    """Train, and yield immutable snapshots. The last is the result.
+
+    The earlier stages of `settings` are gone through first, unless `origin` is where they ended.
+    Setting `stop` ends the generator between two steps or tiles. Between snapshots it holds nothing
+    that belongs to a thread, so any thread may advance it.
+    """
+    lane, stop, settings = Lane(device), stop or Event(), resolve(settings, problem.restores)
+    stages, iterations = stages_of(settings), last_step(settings)
+    try:
+        for stage, end in stages if origin is None else stages[-1:]:
+            kept = checkpoint if stage == settings else None  # it names no stage, so it serves the last
+            with lane.active():
+                run = Training(problem.cropped, stage, device, stop, iterations)
+                if origin is not None:
+                    run.resume(origin.weights, origin.progress)
+                snapshot = run.snapshot() if kept is not None and run.restore(kept) else None
+            if snapshot is not None:
+                yield snapshot
+            for step in run.remaining_snapshot_steps(end):
+                with lane.active():
+                    snapshot = run.advance(step)
+                    if kept is not None:
+                        kept.save_if_due(run.state(), run.progress)
+                yield snapshot
+            origin = Posterior.of(snapshot)
+    except StoppedError:
+        return

@@ -1,0 +1,57 @@
+"""The one stage that makes `std`, the expected error against the clean image, from any recipe's prediction."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from coldpost.fitting.recipes.base import Prediction
+from coldpost.images.image import Array
+from coldpost.networks.priors import Network, Prior
+from coldpost.operators.solver.gaps import gap_error
+from coldpost.operators.solver.inversion import Inversion
+
+_RIM_TO_DEEP, _NARROW_TO_WIDE = (1, 12), (10, 30)  # pixels: a place's depth in a gap, and the gap's greatest
+
+
+class Calibration(NamedTuple):
+    """Factors for 90% coverage, as `python -m benchmarks.calibration` fits them."""
+
+    shrinkage: float = 1.12
+    """On the variance's root under the prior of that name, like `decoders`. Mean-field posteriors are too narrow."""
+    decoders: float = 0.9
+    refiner_in_gaps: float = 0.85
+    gap_rim: float = 1.0
+    """The least error at a gap's rim, over `gap_error`."""
+    gap_deep: float = 2.0
+    gap_wide: float = 1.7
+    """A further factor in a wide gap, into which whole structures fit."""
+
+
+FITTED = Calibration()
+
+
+def expected_error(
+    prediction: Prediction, inversion: Inversion, prior: Prior[Network], factors: Calibration = FITTED
+) -> Array:
+    """(rows, columns), in working units: std² = the variance over the weights + the variance given the weights.
+
+    That is the law of total variance. The data then set two floors, as a network can be sure of what they leave open:
+    a residual that is not of the noise's size, unless the prior has learnt its own error, and the detail around a gap.
+    """
+    scale = {"shrinkage": factors.shrinkage, "decoders": factors.decoders}.get(prior.name, 1) ** 2
+    conditional, data, operator = scale * prediction.conditional, inversion.data, inversion.operator
+    if not (prior.learnt or operator.restores):
+        conditional = np.maximum(conditional, data.least_error(prediction.mean) ** 2)
+    std = np.sqrt(conditional + scale * prediction.epistemic)
+    if not operator.restores:
+        return std
+    std, depth = np.minimum(std, operator.most_error(data.valid, inversion.deviation)), inversion.gap_depth
+    if not depth.any():
+        return std
+    least = np.interp(depth, _RIM_TO_DEEP, (factors.gap_rim, factors.gap_deep)) * gap_error(prediction.mean, depth)
+    least *= np.interp(
+        ndimage.maximum_filter(depth, 2 * _NARROW_TO_WIDE[1] + 1), _NARROW_TO_WIDE, (1, factors.gap_wide)
+    )
+    inside = np.maximum(std * (factors.refiner_in_gaps if prior.learnt else 1), least)
+    return np.where(depth > 0, inside, std).astype(np.float32)

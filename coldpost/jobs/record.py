@@ -1,0 +1,41 @@
+"""The few facts that a list of runs shows."""
+
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Literal
+
+VERSIONS = {package: version(package) for package in ("coldpost", "torch", "numpy", "gpytorch")}
+KINDS = {"denoise": "Denoising", "tune": "Search", "compare": "Comparison", "series": "Series"}
+
+State = Literal["running", "finished", "stopped", "failed"]
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a list of runs shows. A run whose process died is still "running"."""
+
+    id: str
+    kind: str
+    owner: str
+    origin: Literal["dashboard", "command"]
+    created: str
+    name: str
+    input_hash: str
+    state: State = "running"
+    summary: str = ""
+    versions: dict[str, str] = field(default_factory=VERSIONS.copy)
+    fraction: float = 0.0
+    """How much was done when the run was last stored."""
+    notices: tuple[str, ...] = ()
+    """What its owner should know of its history, such as a restart, as plain sentences."""
+    fingerprint: str | None = None
+    """Of the command that asked for it. Format 1 has none."""
+    task: str = ""
+    """That of its operator, if it has one."""
+
+    @property
+    def title(self) -> str:
+        """Its kind, with its task if that is not denoising."""
+        if self.kind == "denoise":
+            return self.task or KINDS[self.kind]
+        return KINDS[self.kind] + (f": {self.task}" if self.task else "")

@@ -1,0 +1,151 @@
+"""The user's own operator, and data of any shape as the two-dimensional table that the rest of coldpost handles."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from operator import index
+from typing import Any, NoReturn
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+from torch.nn import functional
+
+from coldpost.errors import ImageError, RunError, SettingsError, explain
+from coldpost.images.image import MIN_SIDE, Array, Image, as_array, as_image, check_size
+from coldpost.operators.base import CPU, Operator, Shape
+from coldpost.operators.solver.least_squares import Map, adjoint_of
+
+_NOT_STORED = "A run with your own function cannot be stored, as the function cannot. Keep the script that made it."
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Operator):
+    """Your own operator. A run with it cannot be stored.
+
+    Args:
+        forward: From a float32 tensor of `shape` to the noise-free data: real or complex, of any shape. It must be
+            linear and differentiable.
+        shape: (rows, columns), after any number of ones.
+
+    Example:
+        >>> result = coldpost.restore(data, Linear(physics.A, (1, 1, 256, 256)))  # a deepinv physics
+    """
+
+    forward: Callable[[Tensor], Tensor]
+    shape: Shape
+
+    def __init__(self, forward: Callable[[Tensor], Tensor], shape: Sequence[int]) -> None:
+        if not callable(forward):
+            raise SettingsError("forward must be a function from a torch tensor to a torch tensor.")
+        try:
+            sides = tuple(map(index, shape))
+        except TypeError:
+            sides = ()
+        if len(sides) < 2 or math.prod(sides[:-2]) != 1:
+            raise SettingsError(f"shape must be (rows, columns), after any number of ones, not {shape!r}.")
+        check_size(sides[-2:], "The operator's image")
+        object.__setattr__(self, "forward", forward)
+        object.__setattr__(self, "shape", sides)
+        self._check_linear()
+
+    def __call__(self, image: Tensor) -> Tensor:
+        return self.forward(image.float().reshape(self.shape))
+
+    def adjoint(self, data: Tensor) -> Tensor:
+        return adjoint_of(self, self.shape[-2:], data.device)(data)
+
+    def listed(self, data: Any) -> list[Any]:
+        return [data]
+
+    def as_data(self, data: Image | ArrayLike) -> Image:
+        table = as_image(self._table_of(data.pixels if isinstance(data, Image) else data), "measurement")
+        return replace(table, name=data.name) if isinstance(data, Image) else table
+
+    def as_reference(self, reference: Image | ArrayLike) -> Image:
+        return (
+            reference
+            if isinstance(reference, Image)
+            else super().as_reference(as_array(reference, "reference").squeeze())
+        )
+
+    def _table_of(self, data: Any) -> Array:
+        """`data` as `on` gives them, with NaN after their end."""
+        values = as_array(data, "measurement")
+        if values.dtype.kind not in "buifc":
+            raise ImageError(f"The measurement holds values of type {values.dtype}, not numbers.")
+        expected = self(torch.zeros(self.shape, device=self._home(CPU)))
+        if values.squeeze().shape != expected.squeeze().shape or (values.dtype.kind == "c") != expected.is_complex():
+            raise ImageError(
+                f"The measurement is {values.dtype} of shape {values.shape}, but forward gives "
+                f"{str(expected.dtype).removeprefix('torch.')} of shape {tuple(expected.shape)}."
+            )
+        table = _table(torch.tensor(values.astype(np.result_type(values, np.float32))), math.nan)
+        is_measured = self.on(self.shape, CPU)(self._probes(CPU)[0]) != 0  # a mask leaves zeros, which say nothing
+        return table.where(is_measured, math.nan).numpy()
+
+    def image_shape(self, data: Shape) -> Shape:
+        return self.shape[-2:]
+
+    def on(self, shape: Shape, device: torch.device) -> Map:
+        home = self._home(device)
+        return lambda image: _table(self(image.to(home)), 0).float().to(device)
+
+    def summary(self) -> dict[str, Any]:
+        return {"shape": self.shape, "note": _NOT_STORED}
+
+    def stored(self) -> NoReturn:
+        raise RunError(_NOT_STORED)
+
+    @property
+    def caution(self) -> str:
+        return "It was restored through the user's own function: what that did not measure was filled in."
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        probe = self._probes(self._home(CPU))[0]
+        if self(torch.ones_like(probe)).norm() > 0.01 * self(probe).norm():
+            return ()
+        return (
+            "The operator does not measure the image's mean, and perhaps no coarse detail. "
+            "The result's level is therefore arbitrary, and the error bars leave that out.",
+        )
+
+    def _home(self, wanted: torch.device) -> torch.device:
+        """Where `forward` runs: on the `wanted` device if it can, else wherever its own tensors are."""
+        errors = []
+        for device in dict.fromkeys(
+            [wanted, CPU, *(torch.device("cuda", i) for i in range(torch.cuda.device_count()))]
+        ):
+            try:
+                self(torch.zeros(self.shape, device=device))
+            except Exception as error:  # the user's code can fail in any way
+                errors.append(error)
+            else:
+                return device
+        raise SettingsError(f"forward fails on a tensor of shape {self.shape}. {explain(errors[0])}") from errors[0]
+
+    def _probes(self, device: torch.device) -> Tensor:
+        return torch.randn(2, *self.shape, generator=torch.Generator().manual_seed(0)).to(device)
+
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def _check_linear(self) -> None:
+        one, other = self._probes(self._home(CPU)).requires_grad_()
+        whole = self(one - 2 * other)
+        if not isinstance(whole, Tensor) or not whole.requires_grad:
+            raise SettingsError("forward must give a torch tensor that gradients flow through, so it cannot use NumPy.")
+        if not (whole - self(one) + 2 * self(other)).abs().max() < 1e-3 * whole.abs().max():
+            raise SettingsError(
+                "forward must be linear, not zero, and add no noise. Of a deepinv physics, pass physics.A."
+            )
+
+
+def _table(data: Tensor, fill: float) -> Tensor:
+    """Two-dimensional data as they are, and further axes stacked. Anything else is wrapped into a square."""
+    data = (torch.stack([data.real, data.imag]) if data.is_complex() else data).squeeze()
+    if data.ndim >= 2 and min((table := data.flatten(0, -2)).shape) >= MIN_SIDE:
+        return table
+    side = max(math.isqrt(data.numel() - 1) + 1, MIN_SIDE)
+    return functional.pad(data.flatten(), [0, side**2 - data.numel()], value=fill).view(side, side)

@@ -1,0 +1,162 @@
+"""Parallel-beam CT."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from scipy import ndimage
+from skimage.transform import radon
+
+from coldpost.errors import ImageError, SettingsError
+from coldpost.images.image import Array, Image, as_array, from_samples, not_blank
+from coldpost.images.spacing import spacing_of
+from coldpost.noise.filters import filled
+from coldpost.noise.model import Noise
+from coldpost.noise.white_floor import noise_of_sinogram
+from coldpost.operators import sinograms
+from coldpost.operators.base import HELD_OUT, Operator, Shape, kind_of, sides
+from coldpost.operators.projection import field_of_view, filtered_back_projection, projector
+from coldpost.operators.solver.least_squares import Map
+from coldpost.settings import ADDED_NOISE, AXIS
+
+_MOST_RAYS = 2048**2  # the projector keeps some 200 bytes for each
+_MOST_SCANNED = 10**9  # views times pixels: some 20 s, which cannot be stopped
+_AIR = -1000  # HU
+
+
+@dataclass(frozen=True)
+class Radon(Operator):
+    """Parallel-beam line integrals, (views, bins), as `skimage.transform.radon(image, angles).T`.
+
+    The result has bins × bins pixels about the axis, and is zero outside their circle.
+
+    Args:
+        angles: (views,), in degrees, in any order and over any range.
+        centre: The bin that the axis falls on, by default bins // 2.
+
+    Example:
+        >>> result = coldpost.restore(sinogram, Radon(range(0, 180, 4)))
+    """
+
+    angles: tuple[float, ...] = field(repr=False)
+    centre: float | None = None
+
+    task: ClassVar[str] = "CT reconstruction"
+    classical_name: ClassVar[str] = "FBP"
+
+    def __init__(self, angles: ArrayLike, centre: ArrayLike | None = None) -> None:
+        degrees = as_array(angles, "list of angles")
+        if degrees.ndim != 1 or degrees.dtype.kind not in "uif" or not np.isfinite(degrees).all():
+            raise SettingsError(f"The angles must be a list of finite numbers, in degrees, not {kind_of(degrees)}.")
+        if np.unique(degrees % 180).size < 2:
+            raise SettingsError("The angles must hold at least two different directions.")
+        if np.ptp(degrees) <= 2 * np.pi + 1e-6:
+            raise SettingsError(f"The angles span only {np.ptp(degrees):.3g}. Give them in degrees, not radians.")
+        axis = None if centre is None else AXIS.check("centre", as_array(centre, "centre").squeeze()[()])
+        object.__setattr__(self, "angles", tuple(degrees.astype(float).tolist()))
+        object.__setattr__(self, "centre", axis)
+
+    def axis(self, bins: int) -> float:
+        if self.centre is not None and self.centre > bins - 1:
+            raise ImageError(f"The centre, {self.centre:g}, lies outside the sinogram's {bins} bins.")
+        return bins // 2 if self.centre is None else self.centre
+
+    def image_shape(self, data: Shape) -> Shape:
+        (views, bins), angles = data, len(self.angles)
+        if views != angles == bins:
+            raise ImageError(
+                f"The sinogram is transposed: it has {views} rows and {bins} columns, and there are {angles} angles. "
+                "Each row must be one view."
+            )
+        if views != angles:
+            raise ImageError(f"The sinogram has {views} views (rows), which does not match its {angles} angles.")
+        if views * bins > _MOST_RAYS:
+            raise ImageError(
+                f"The sinogram has {views}x{bins} values, over the limit of {_MOST_RAYS / 1e6:.1f} million. "
+                "Use fewer views, or average neighbouring bins."
+            )
+        self.axis(bins)
+        return bins, bins
+
+    def on(self, shape: Shape, device: torch.device) -> Map:
+        if len(shape) != 2 or shape[0] != shape[1]:
+            raise ImageError(f"Radon takes a square image, not one of {sides(shape)} pixels.")
+        return projector(shape[0], np.array(self.angles), self.axis(shape[0]), device)
+
+    def classical(self, data: Array, known: Array) -> Array:
+        views = known.any(1)
+        sinogram = filled(data[views], known[views]).astype(np.float32)
+        return filtered_back_projection(sinogram, np.array(self.angles)[views], self.axis(data.shape[1]))
+
+    def support(self, shape: Shape) -> Array:
+        return field_of_view(shape[0])
+
+    def checked(self, data: Image) -> Image:
+        sinograms.check_orientation(super().checked(data).pixels)
+        return data
+
+    def simulate(self, clean: Image, deviation: float) -> tuple[Image, Image]:
+        """The slice is centred in a square, with air at zero and outside the circle.
+
+        scikit-image projects it, as data from the very projector that reconstructs would flatter the result.
+        """
+        deviation = ADDED_NOISE.check("add_noise", deviation)
+        air = (_AIR - clean.intercept) / clean.slope if clean.units == "HU" else clean.limits[0]
+        values = np.maximum(clean.pixels.astype(np.float32) - np.float32(air), 0)
+        if clean.padding is not None:
+            values[clean.padding] = 0
+        side = max(values.shape)
+        if len(self.angles) * side**2 > _MOST_SCANNED:
+            raise ImageError(
+                f"At {side} px, a simulated scan has at most {_MOST_SCANNED // side**2} views. "
+                "Choose fewer angles, or a smaller working size."
+            )
+        values = np.pad(values, [((side - each) // 2, (side - each + 1) // 2) for each in values.shape])
+        values *= self.support(values.shape)
+        sinogram = radon(values, self.angles, preserve_range=True).T
+        sinogram = ndimage.shift(sinogram, (0, self.axis(side) - side // 2))
+        sinogram += np.random.default_rng(1).normal(0, deviation * sinogram.max(), sinogram.shape)
+        shared: dict[str, Any] = {
+            "slope": clean.slope,
+            "intercept": clean.intercept + clean.slope * air,
+            "units": clean.units,
+            "inverted": clean.inverted,
+            "resolution": spacing_of(clean).resolution,
+        }
+        data = from_samples(sinogram.astype(np.float32), clean.name, "tiff", added_noise=deviation, **shared)
+        return not_blank(data), from_samples(values, clean.name, "tiff", window=clean.window, **shared)
+
+    def unaided_noise(self, data: Image) -> Noise:
+        return noise_of_sinogram(data)
+
+    def diagnose(self, data: Image, noise: Noise) -> tuple[str, ...]:
+        return sinograms.doubts(data.pixels, self.angles, self.axis(data.pixels.shape[1]), noise.typical(data))
+
+    def defects(self, values: Array, known: Array) -> Array:
+        return sinograms.defects(values, known)
+
+    def canvas(self, data: Image, pixels: Array) -> Image:
+        """Its pixels are as large as the bins."""
+        spacing = spacing_of(data)
+        return replace(super().canvas(data, pixels), resolution=spacing._replace(down=spacing.across).resolution)
+
+    def held_out(self, known: Array, rng: np.random.Generator) -> Array:
+        """Whole views, evenly spread, as a view's neighbouring bins would give each other away."""
+        views = np.array([view for view in np.argsort(np.mod(self.angles, 180)) if known[view].any()])
+        chosen = views[rng.integers(min(HELD_OUT, len(views))) :: HELD_OUT]
+        return known & np.isin(np.arange(len(known)), chosen)[:, None]
+
+    def in_own_units(self, data: Image) -> Image:
+        """A sinogram's tags hold the units of its slice, of which its values are sums."""
+        return replace(data, intercept=0.0, units=data.units and f"{data.units} × px", inverted=False)
+
+    @property
+    def facts(self) -> str:
+        views = f"{len(self.angles)} views from {min(self.angles):g}° to {max(self.angles):g}°"
+        return views if self.centre is None else f"{views}, with the axis at bin {self.centre:g}"
+
+    @property
+    def caution(self) -> str:
+        return f"It was reconstructed from {len(self.angles)} views: what they did not measure was filled in."

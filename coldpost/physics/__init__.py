@@ -1,1 +1,0 @@
-"""How a measurement came about: its noise, its defects, and their estimates. No network."""
