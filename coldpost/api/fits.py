@@ -34,9 +34,10 @@ def denoise(
     start: Result | None = None,
     **settings: Any,
 ) -> Result:
-    """Denoise one image: what `read_image` returned, or a 2-D array.
+    """Denoise one image.
 
     Args:
+        image: What `read_image` returned, or an array of (rows, columns).
         reference: A clean image. It is only used to score the result.
         noise_level: The noise's standard deviation in stored values, in place of the estimate.
         noise_correlation: Its correlation between neighbouring pixels, in place of the estimate.
@@ -46,6 +47,13 @@ def denoise(
         start: A result or snapshot of this image, whose fit goes on under another temperature or prior scale, in
             a fraction of the time. The settings that are not given, and its noise, stay.
         settings: The fields of `Settings`: temperature, prior_scale, seed, method, preset, iterations, ...
+
+    Returns:
+        The estimate `mean` and its expected error `std`, both (rows, columns) in the image's stored values.
+
+    Example:
+        >>> result = coldpost.denoise(image)
+        >>> warmer = coldpost.denoise(image, temperature=1e-5, start=result)
     """
     hints = hints_of(noise_level, noise_correlation, noise_from)
     return _fitted(partial(problem_of, image, reference, hints, Identity()), settings, start, device, progress)
@@ -67,10 +75,17 @@ def restore(
     """Recover the image behind `data` = operator(image) + noise: fill holes, enlarge, or reconstruct a sinogram.
 
     Args:
+        data: An image or an array, of the shape that the operator gives.
         operator: One of `coldpost.operators`.
         reference: A clean image of the result's size. It is only used to score the result.
 
     The other arguments are those of `denoise`. Those about noise speak of `data`.
+
+    Returns:
+        As `denoise`, on the result's grid, with the textbook answer in `classical`.
+
+    Example:
+        >>> larger = coldpost.restore(image, coldpost.operators.Downsample(2))
     """
     hints = hints_of(noise_level, noise_correlation, noise_from)
     return _fitted(
@@ -79,7 +94,16 @@ def restore(
 
 
 def add_noise(image: Picture, deviation: float = 0.1, *, seed: int = 1) -> Image:
-    """A copy with the paper's noise: Gaussian, with `deviation` as a share of the image's range, then clipped."""
+    """A copy of an image with the paper's noise: Gaussian, and then clipped to its range.
+
+    Args:
+        image: What `read_image` returned, or an array of (rows, columns).
+        deviation: The noise's standard deviation, as a share of the image's range.
+        seed: The same one gives the same noise.
+
+    Example:
+        >>> coldpost.denoise(coldpost.add_noise(clean, 0.1), reference=clean).score
+    """
     return model.add_noise(as_image(image), deviation, Settings(seed=seed).seed)
 
 

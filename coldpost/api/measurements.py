@@ -33,6 +33,8 @@ def measure(
     """Measure an image, its result and any reference alike, in the image's units and in millimetres.
 
     Args:
+        image: What was denoised, (rows, columns).
+        result: What `denoise` made of it.
         region: (top, left, height, width): its mean with a 95% interval, and its standard deviation.
         background: A second, flat region, for the contrast, the CNR and the noise power spectrum.
             Without one, the spectrum is that of `region`.
@@ -41,6 +43,12 @@ def measure(
         reference: A clean image, to measure beside the two.
         pixel_size: In millimetres, in place of the file's. Without either, lengths are in pixels.
         device: Where the lesion test runs.
+
+    Returns:
+        Quantities by name, each with a `unit`, an `input` and a `result`.
+
+    Example:
+        >>> coldpost.measure(image, result, region=(200, 200, 64, 64))["std"]
     """
     if isinstance(image, Series) or isinstance(result, SeriesResult):
         raise ImageError("A series is measured one slice at a time: measure(series[index], result[index], ...).")

@@ -30,17 +30,24 @@ def denoise_series(
     progress: Callable[[SeriesResult], object] | None = None,
     **settings: Any,
 ) -> SeriesResult:
-    """Denoise what `read_series` returned, or a 3-D array (slices, rows, columns).
+    """Denoise every slice of a series.
 
     The result's maps lie in a temporary folder for as long as it is in use.
 
     Args:
+        series: What `read_series` returned, or an array of (slices, rows, columns).
         noise_level: In the middle slice's stored values. It is rescaled for a slice with another slope.
         noise_from: A flat region (top, left, height, width) of the middle slice.
         client: A `distributed.Client`, to spread the slices over Dask workers.
         progress: Called with the result so far; its `done` counts the slices.
 
     The other arguments are those of `denoise`.
+
+    Returns:
+        `mean` and `std`, (slices, rows, columns) in stored values. Indexing it gives one slice's `Result`.
+
+    Example:
+        >>> denoised = coldpost.denoise_series(coldpost.read_series("scan/"))
     """
     checked, report, hints = (
         Settings.of(settings),

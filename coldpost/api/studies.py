@@ -38,6 +38,7 @@ def tune(
     """Search a method's two hyperparameters, T and σ by default, on one image or a list of them.
 
     Args:
+        image: As in `denoise`, or a list of such images.
         reference: A clean image for each image, to score by PSNR. Without, held-out noise scores.
         acquisition: "ei" or "ucb".
         steps: Steps of up to four trials, after the four starting trials.
@@ -48,6 +49,13 @@ def tune(
         progress: Called with the study whenever it changes.
 
     The other arguments are those of `denoise`.
+
+    Returns:
+        The study, with the `best` trial and its picture in `result`.
+
+    Example:
+        >>> study = coldpost.tune(image, preset="untrained")
+        >>> study.best.temperature, study.best.prior_scale, study.result.mean
     """
     operator = as_operator(operator)
     images = operator.listed(image)
@@ -86,11 +94,19 @@ def compare(
     """Fit one image with several methods or settings, and score each against the clean `reference`.
 
     Args:
+        image: As in `denoise`.
+        reference: The clean image, (rows, columns).
         variants: Each is a method's name, or settings by name such as {"preset": "untrained"}.
         seeds: How many times each is run.
         settings: What the variants share.
 
     The other arguments are those of `tune`.
+
+    Returns:
+        A table whose `summary()` has each variant's PSNR in dB, SSIM and calibration, over the seeds.
+
+    Example:
+        >>> coldpost.compare(noisy, reference=clean, variants=["mfvi", "dip"], preset="untrained").summary()
     """
     shared, problem = (
         Settings.of(settings),

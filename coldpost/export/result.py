@@ -138,9 +138,19 @@ def encode_part(
 
 
 def save_result(result: Result, image: Image, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
-    """Write NAME.denoised.EXT in the format of `image`, NAME.std.tif and NAME.json into `folder`: all, or none.
+    """Write NAME.denoised.EXT, NAME.std.tif and NAME.json: all, or none. A restoration's are NAME.restored.*.
 
-    Of a restoration, `image` is the data, and the names are NAME.restored.EXT, .restored.std.tif and .restored.json.
+    Args:
+        result: Its maps are written in stored values.
+        image: What was denoised or restored. It gives the name, the format, the units and any DICOM tags.
+        folder: It is made if need be.
+        overwrite: Whether to replace files of these names.
+
+    Returns:
+        The paths that were written.
+
+    Example:
+        >>> coldpost.save_result(coldpost.denoise(image), image, "denoised")
     """
     image = result.operator.as_data(image)
     if image.pixels.shape != np.shape(result.mean if result.noisy is None else result.noisy):

@@ -132,7 +132,21 @@ def save_series(
     strength: float = 1.0,
     overwrite: bool = False,
 ) -> list[Path]:
-    """As `save_result`: three files for each slice of a DICOM series, or for a whole stack."""
+    """As `save_result`: three files for each slice of a DICOM series, or for a whole stack.
+
+    Args:
+        result: What `denoise_series` returned.
+        series: What it was given.
+        folder: It is made if need be.
+        strength: From 0, the input, to 1, the full estimate.
+        overwrite: Whether to replace files of these names.
+
+    Returns:
+        The paths that were written.
+
+    Example:
+        >>> coldpost.save_series(coldpost.denoise_series(series), series, "denoised")
+    """
     files = SeriesFiles(result, as_series(series), strength)
     sets = files.names()
     paths = [Path(folder) / name for names in sets for name in names.values()]

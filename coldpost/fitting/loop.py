@@ -58,6 +58,8 @@ class Training:
         self._method = method(self._recipe.start, settings, self._generator)
         self.step = Step(self._recipe, self._method)
         self._steps = last_step(settings) - settings.first_step
+        # A new optimiser's first steps are mostly noise, and a short stage could not undo them in a learnt prior.
+        self._peak = min(1.5 * self._steps / (settings.iterations or 1), 1) if self._design.prior.learnt else 1
         self.progress = Progress(iterations or last_step(settings), seconds=time.perf_counter() - started)
 
     def resume(self, weights: Weights, progress: Progress) -> None:
@@ -100,7 +102,7 @@ class Training:
             if self._stop.is_set():
                 raise StoppedError
             if self._recipe.start.anneals:
-                self._method.set_pace(_pace(index - self._settings.first_step, self._steps))
+                self._method.set_pace(self._peak * _pace(index - self._settings.first_step, self._steps))
             self.step()
         if step:
             self._predict()

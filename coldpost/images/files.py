@@ -50,7 +50,19 @@ _OTHERS: dict[tuple[bytes, ...], _Opener] = {
 
 
 def read_image(path: str | os.PathLike[str], frame: int = 0) -> Image:
-    """Read a DICOM, PNG, TIFF, JPEG or `.npy` file. `frame` counts from 0."""
+    """Read a DICOM, PNG, TIFF, JPEG or `.npy` file.
+
+    Args:
+        path: Its content decides the format, not its name.
+        frame: Of a stack, from 0.
+
+    Returns:
+        An image whose `pixels`, (rows, columns), are the stored values. `slope · pixels + intercept` is in `units`.
+
+    Example:
+        >>> image = coldpost.read_image("slice.dcm")
+        >>> hounsfield = image.slope * image.pixels + image.intercept
+    """
     if not isinstance(path, str | os.PathLike):
         raise ImageError(f"read_image takes a file's path, not a {type(path).__name__}. An array needs no reading.")
     with opened(Path(path)) as file:
@@ -65,7 +77,14 @@ def opened(path: Path) -> BinaryIO:
 
 
 def read_sample(name: str) -> Image:
-    """One of `SAMPLES`: two real radiographs and a CT slice, from the pydicom-data package."""
+    """A real image from the pydicom-data package, as `read_image` gives it.
+
+    Args:
+        name: "chest" or "leg", which are radiographs, or "head", a CT slice.
+
+    Example:
+        >>> coldpost.read_sample("chest").shrunk(256)
+    """
     if name not in SAMPLES:
         raise ImageError(f"There is no sample {name!r}; the samples are {', '.join(SAMPLES)}.")
     return decode_image((files("data_store") / "data" / SAMPLES[name]).read_bytes(), f"{name}.dcm")

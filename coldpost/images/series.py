@@ -142,7 +142,15 @@ class Series:
 
 
 def read_series(path: str | os.PathLike[str]) -> Series:
-    """A folder with one DICOM series, or a multi-frame DICOM, TIFF or `.npy` file."""
+    """Open a series. Its slices are read one at a time, each as `read_image` gives it.
+
+    Args:
+        path: A folder with one DICOM series, or a multi-frame DICOM, TIFF or `.npy` file.
+
+    Example:
+        >>> series = coldpost.read_series("scan/")
+        >>> len(series), series[0].pixels.shape
+    """
     first, *others = found = read_all_series(path)
     if others:
         listed = ", ".join(f"{each.name} ({len(each)} slices)" for each in found[:5])
@@ -151,7 +159,14 @@ def read_series(path: str | os.PathLike[str]) -> Series:
 
 
 def read_all_series(path: str | os.PathLike[str]) -> list[Series]:
-    """Each DICOM series in a folder and the folders below it, or the one series of a stack."""
+    """As `read_series`, for each series that there is.
+
+    Args:
+        path: A folder, which is searched in depth, or a stack.
+
+    Example:
+        >>> [(series.name, len(series)) for series in coldpost.read_all_series("study/")]
+    """
     if not isinstance(path, str | os.PathLike):
         raise ImageError(
             f"A series is read from the path of a folder or a stack, not from a {type(path).__name__}. "

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
@@ -64,19 +64,24 @@ def encode(value: Any, arrays: dict[str, Array], adopt: Callable[[Path], str] = 
     converter.register_unstructure_hook(Region, list)
     converter.register_unstructure_hook(Operator, lambda operator: converter.unstructure(operator.stored()))
     converter.register_unstructure_hook_factory(
-        SCHEMA.__contains__, lambda kind: make_dict_unstructure_fn(kind, converter, **_overrides(kind))
+        _has_schema, lambda kind: make_dict_unstructure_fn(kind, converter, **_overrides(kind))
     )
     return converter.unstructure(value)
 
 
+def _has_schema(kind: Any) -> bool:
+    return is_dataclass(kind) and getattr(kind, "__name__", "") in SCHEMA
+
+
 def _overrides(kind: type) -> dict[str, Any]:
-    keys = SCHEMA[kind].by_attribute
+    keys = SCHEMA[kind.__name__].by_attribute
     return {each.name: override(rename=keys.get(each.name), omit=each.name not in keys) for each in fields(kind)}
 
 
 def _reader(kind: type, converter: cattrs.Converter) -> Callable[[dict[str, Any], type], Any]:
     read: Any = make_dict_structure_fn(kind, converter, **_overrides(kind))
-    return lambda data, _: read({key: value for key, value in data.items() if key not in SCHEMA[kind].retired}, kind)
+    retired = SCHEMA[kind.__name__].retired
+    return lambda data, _: read({key: value for key, value in data.items() if key not in retired}, kind)
 
 
 def _operator(load: Callable[[str], Array], data: dict[str, Any] | None, _: object) -> Operator:
@@ -108,7 +113,7 @@ def decode(data: Any, kind: type[Value], load: Callable[[str], Array] | None = N
 def _converter() -> cattrs.Converter:
     """Shared, as a converter compiles a function for each class that it meets."""
     converter = cattrs.Converter(detailed_validation=False, forbid_extra_keys=True)
-    converter.register_structure_hook_factory(SCHEMA.__contains__, _reader)
+    converter.register_structure_hook_factory(_has_schema, _reader)
     return converter
 
 

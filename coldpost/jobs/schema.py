@@ -1,4 +1,4 @@
-"""The stored format, apart from the working classes: which keys of run.json stand for which of their attributes.
+"""The stored format, apart from the working classes: by class name, which keys stand for which attributes.
 
 To rename an attribute, give its key in `attributes`, and no stored run changes. An attribute without a key is not
 stored. A new key needs a default in its class, and a new format number once a release has lacked it. Named tuples are
@@ -6,26 +6,6 @@ stored as lists, and operators by `Operator.stored`.
 """
 
 from dataclasses import dataclass, field
-
-from coldpost.evaluation.comparison import Comparison, Entry, Scores, Table
-from coldpost.evaluation.metrics import Calibration
-from coldpost.fitting.posterior import Posterior
-from coldpost.fitting.problem import Problem
-from coldpost.fitting.result import Progress, Result
-from coldpost.images.image import Image, Resolution
-from coldpost.images.series import Series, SeriesFile
-from coldpost.inference.base import Weights
-from coldpost.jobs.series_result import SeriesResult
-from coldpost.jobs.series_work import SeriesDenoising
-from coldpost.jobs.work import Denoising
-from coldpost.networks.priors import PriorId
-from coldpost.noise.hints import Hints
-from coldpost.noise.model import Noise
-from coldpost.noise.series import Key
-from coldpost.settings import SearchSettings, Settings, Stage
-from coldpost.tuning.candidates import Surface
-from coldpost.tuning.search import Search
-from coldpost.tuning.study import Axis, Study, Trial
 
 
 @dataclass(frozen=True)
@@ -41,47 +21,60 @@ class Keys:
         return {self.attributes.get(key, key): key for key in self.names.split()}
 
 
-SCHEMA: dict[type, Keys] = {
-    Denoising: Keys("problem settings origin"),
-    Problem: Keys("image noise reference region held_out hints operator", retired=("lends", "draws")),
-    Image: Keys(
+SCHEMA: dict[str, Keys] = {
+    "Denoising": Keys("problem settings origin"),
+    "Problem": Keys("image noise reference region held_out hints operator", retired=("lends", "draws")),
+    "Image": Keys(
         "pixels limits depth name format inverted slope intercept units window padding frame frames notices extent "
         "header tone resolution imagej size region added_noise smear"
     ),
-    Resolution: Keys("down across unit"),
-    Noise: Keys("levels deviations correlation floor ceiling spectrum gains stripes doubts unexplained"),
-    Hints: Keys("level correlation flat repeat"),
-    Settings: Keys(
+    "Resolution": Keys("down across unit"),
+    "Noise": Keys("levels deviations correlation floor ceiling spectrum gains stripes doubts unexplained"),
+    "Hints": Keys("level correlation flat repeat"),
+    "Settings": Keys(
         "preset method objective temperature prior_scale dropout step_noise weight_decay iterations seed defects "
         "earlier"
     ),
-    Stage: Keys("steps values"),
-    Posterior: Keys("weights settings progress"),
-    Weights: Keys("offset spread"),
-    Progress: Keys("iterations steps scores seconds likelihoods divergences"),
-    Result: Keys(
+    "Stage": Keys("steps values"),
+    "Posterior": Keys("weights settings progress"),
+    "Weights": Keys("offset spread"),
+    "Progress": Keys("iterations steps scores seconds likelihoods divergences"),
+    "Result": Keys(
         "mean std epistemic aleatoric settings noise score_name progress device warnings prior noisy strength "
         "operator classical posterior is_predicted",
         attributes={"posterior": "weights"},
         retired=("draws",),
     ),
-    PriorId: Keys("name digest"),
-    SeriesDenoising: Keys("series digest index problem settings"),
-    Series: Keys("files length name size array"),
-    SeriesFile: Keys("name path data"),
-    SeriesResult: Keys("folder length digest region hints keys posterior done", retired=("draws",)),
-    Key: Keys("index noise slope intercept darkest brightest grain"),
-    Search: Keys("problems settings search box"),
-    SearchSettings: Keys("acquisition steps"),
-    Study: Keys(
+    "PriorId": Keys("name digest"),
+    "SeriesDenoising": Keys("series digest index problem settings"),
+    "Series": Keys("files length name size array"),
+    "SeriesFile": Keys("name path data"),
+    "SeriesResult": Keys("folder length digest region hints keys posterior done", retired=("draws",)),
+    "Key": Keys("index noise slope intercept darkest brightest grain"),
+    "Search": Keys("problems settings search box"),
+    "SearchSettings": Keys("acquisition steps"),
+    "Study": Keys(
         "axes acquisition score_name published trials surfaces repeats from_defaults doubts regions is_settled result"
     ),
-    Axis: Keys("name low high"),
-    Trial: Keys("number step values state score progress role warnings is_shared is_short parent"),
-    Surface: Keys("mean deviation acquisition"),
-    Comparison: Keys("problem variants seeds"),
-    Table: Keys("entries peers"),
-    Entry: Keys("label settings progress scores diverged result"),
-    Scores: Keys("psnr ssim calibration coverage ranking"),
-    Calibration: Keys("variance squared_error share"),
+    "Axis": Keys("name low high"),
+    "Trial": Keys("number step values state score progress role warnings is_shared is_short parent"),
+    "Surface": Keys("mean deviation acquisition"),
+    "Comparison": Keys("problem variants seeds"),
+    "Table": Keys("entries peers"),
+    "Entry": Keys("label settings progress scores diverged result"),
+    "Scores": Keys("psnr ssim calibration coverage ranking"),
+    "Calibration": Keys("variance squared_error share"),
+    "Packed": Keys("text arrays"),
+    # A page of the dashboard, as it was when the run started.
+    "Bookmark": Keys("setup earlier"),
+    "Card": Keys("run_id kind number input_key yardstick settings shown progress"),
+    "Setup": Keys("source region settings set_aside prior_is_chosen search box lineup"),
+    "Lineup": Keys("vary methods pairs presets seeds"),
+    "Source": Keys(
+        "sample upload size mode added_noise reference reference_units noise_from flat repeat noise_level "
+        "noise_correlation task"
+    ),
+    "File": Keys("image uploaded chosen index left_out unstored"),
+    "Task": Keys("kind mask strokes factor blur angles centre views"),
+    "Stroke": Keys("points width erases"),
 }

@@ -7,6 +7,7 @@ import pydicom
 import pytest
 
 import coldpost
+from benchmarks import devices
 from coldpost.evaluation import metrics
 from coldpost.jobs.saved_settings import read_settings
 from coldpost.operators import Downsample
@@ -101,3 +102,9 @@ def test_its_files_say_how_it_was_made(tmp_path):
 def test_what_cannot_go_on_is_refused(clean, first, changes, cause):
     with pytest.raises(coldpost.ColdpostError, match=cause):
         coldpost.denoise(**{"image": with_noise(clean), "start": first} | changes)
+
+
+def test_going_on_under_the_same_values_spoils_nothing_even_on_a_flat_image():
+    noise = devices.band_pass((128, 128), 0.15, np.random.default_rng(0))
+    first = coldpost.denoise(noise)
+    assert rms(coldpost.denoise(noise, start=first).mean) < 1.05 * rms(first.mean)

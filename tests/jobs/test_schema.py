@@ -1,16 +1,31 @@
 import subprocess
 import sys
-from dataclasses import dataclass, fields
-
-import pytest
+from dataclasses import dataclass, fields, is_dataclass
+from typing import get_args, get_type_hints
 
 from coldpost.jobs import codec
 from coldpost.jobs.schema import SCHEMA, Keys
+from coldpost.jobs.work import KINDS
+from coldpost_app.state.history import Bookmark
 
 
-@pytest.mark.parametrize("kind", SCHEMA, ids=lambda kind: kind.__name__)
-def test_no_attribute_is_left_out_by_accident(kind):
-    assert {each.name for each in fields(kind) if each.init} - {"unshrunk"} == SCHEMA[kind].by_attribute.keys()
+def stored_classes(kind, found):
+    for part in get_args(kind):
+        stored_classes(part, found)
+    if is_dataclass(kind) and kind not in found:
+        found.add(kind)
+        for each in fields(kind):
+            stored_classes(get_type_hints(kind)[each.name], found)
+    return found
+
+
+def test_no_class_or_attribute_is_left_out_by_accident():
+    roots = *KINDS.values(), *(kind.outcome_type for kind in KINDS.values()), Bookmark, codec.Packed
+    attributes = {
+        kind.__name__: {each.name for each in fields(kind) if each.init} - {"unshrunk"}
+        for kind in stored_classes(tuple[roots], set())
+    }
+    assert attributes == {name: set(keys.by_attribute) for name, keys in SCHEMA.items()}
 
 
 def test_renaming_an_attribute_changes_no_stored_run(monkeypatch):
@@ -19,7 +34,7 @@ def test_renaming_an_attribute_changes_no_stored_run(monkeypatch):
         deviation: float
         scratch: int = 0
 
-    monkeypatch.setitem(SCHEMA, Renamed, Keys("level", attributes={"level": "deviation"}, retired=("old",)))
+    monkeypatch.setitem(SCHEMA, "Renamed", Keys("level", attributes={"level": "deviation"}, retired=("old",)))
     assert codec.encode(Renamed(2.0, 5), {}) == {"level": 2.0}
     assert codec.decode({"level": 2.0, "old": 1}, Renamed) == Renamed(2.0)
 

@@ -1,0 +1,72 @@
+"""Fit the factors of `coldpost.fitting.uncertainty`, so that 90% intervals cover 90% of each group of pixels below.
+
+The data are the benchmark's radiographs.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+from scipy import optimize
+
+import coldpost
+from benchmarks import devices
+from benchmarks.data import CONDITIONS, NAMES, clean_image, noisy_image
+from benchmarks.tasks import area_means, blobs_and_scratches
+from coldpost.fitting import loop
+from coldpost.fitting.uncertainty import FITTED, Calibration, expected_error
+from coldpost.images.image import Array
+from coldpost.operators import Downsample, Identity, Inpaint, Operator
+from tests.support import with_noise
+
+
+class Case(NamedTuple):
+    group: str
+    arguments: tuple
+    """Those of `expected_error`, at the end of the fit."""
+    error: Array
+
+
+def fitted(group: str, data: Array, operator: Operator, clean: Array, **settings: object) -> Case:
+    with patch.object(loop, "expected_error", wraps=expected_error) as stage:
+        result = coldpost.restore(data, operator, **settings)
+    arguments = stage.call_args.args
+    return Case(group, arguments, abs(result.mean - clean) / arguments[1].data.unit)
+
+
+def cases() -> Iterator[Case]:
+    rng, distance = np.random.default_rng(0), np.hypot(*np.mgrid[-64:64, -64:64])
+    for name, condition in zip(NAMES, 2 * list(CONDITIONS), strict=False):
+        clean = clean_image(name)
+        yield fitted("untrained", noisy_image(clean, condition), Identity(), clean, preset="untrained")
+        missing = blobs_and_scratches(clean.shape, 0.2, rng)
+        yield fitted("small holes", with_noise(clean, 0.03), Inpaint(missing), clean, iterations=1)
+        small = devices.enlarged(clean, 0.5, "lanczos")
+        yield fitted("enlarged", with_noise(area_means(small, 2), 0.01), Downsample(2), small, preset="untrained")
+        for radius in 14, 36:
+            for top, left in rng.integers(128, size=(3, 2)):
+                part, hole = clean[top : top + 128, left : left + 128], Inpaint(distance < radius)
+                yield fitted(f"a hole of radius {radius}", with_noise(part, 0.003), hole, part, iterations=1)
+
+
+def ratios(chosen: list[Case], factors: Calibration) -> dict[str, Array]:
+    """By group, each error over its 90% interval's half width. Round holes have a group for the rim, too."""
+    groups = defaultdict(list)
+    for group, arguments, error in chosen:
+        ratio, depth = error / (1.645 * expected_error(*arguments, factors) + 1e-9), arguments[1].gap_depth
+        if "radius" in group:
+            groups[f"{group}, at the rim"].append(ratio[(depth > 0) & (depth <= 5)])
+        groups[group].append(ratio[depth > 5 * ("radius" in group)] if depth.any() else ratio.ravel())
+    return {group: np.concatenate(each) for group, each in groups.items()}
+
+
+if __name__ == "__main__":
+    chosen = list(cases())
+
+    def misses(factors: Array) -> list[float]:
+        return [np.log(np.quantile(each, 0.9)) for each in ratios(chosen, Calibration(*factors.tolist())).values()]
+
+    best = Calibration(*optimize.least_squares(misses, FITTED, bounds=(0.5, 5), diff_step=0.02).x.round(2).tolist())
+    print(best, *(f"{group}: {np.mean(each < 1):.0%}" for group, each in ratios(chosen, best).items()), sep="\n")
