@@ -17,14 +17,14 @@ _RIM_TO_DEEP, _NARROW_TO_WIDE = (1, 12), (10, 30)  # pixels: a place's depth in 
 class Calibration(NamedTuple):
     """Factors for 90% coverage, as `python -m benchmarks.calibration` fits them."""
 
-    shrinkage: float = 1.12
-    """On the variance's root under the prior of that name, like `decoders`. Mean-field posteriors are too narrow."""
-    decoders: float = 0.9
-    refiner_in_gaps: float = 0.85
-    gap_rim: float = 1.0
+    shrinkage: float = 1.11
+    """On the variance's root under the prior of that name, like `decoders`."""
+    decoders: float = 0.78
+    refiner_in_gaps: float = 0.92
+    gap_rim: float = 1.06
     """The least error at a gap's rim, over `gap_error`."""
-    gap_deep: float = 2.0
-    gap_wide: float = 1.7
+    gap_deep: float = 1.55
+    gap_wide: float = 1.75
     """A further factor in a wide gap, into which whole structures fit."""
 
 
