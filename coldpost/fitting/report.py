@@ -45,7 +45,7 @@ def report(measurement: Measurement, fill_defects: bool, estimate: Prediction, s
         is_peak = abs(smear) == ndimage.maximum_filter(abs(smear), 3)  # the filter rings around each
         heights = np.append(heights, abs(smear[measurement.smeared & is_peak]))
         if not fill_defects:
-            mean, std = mean + smear, np.hypot(std, smear)
+            mean, std = (mean + smear).clip(*map(measurement.working, measurement.image.limits)), np.hypot(std, smear)
     if heights.size and (fill_defects or are_plain(measurement.image, heights)):
         warnings.append(defect_warning(heights.size, fill_defects, "left out of the fit and unchanged"))
     picture = measurement.valid | defects

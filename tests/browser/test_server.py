@@ -22,7 +22,7 @@ def test_a_killed_server_continues_its_search_and_the_page_follows(page, tmp_pat
     command = [COLDPOST, "serve", "--port", free_port()]
     with Server(command, tmp_path / "first") as server:
         page.open(server.url).choose("Working size", "64 px")
-        page.set(Iterations=20, Search_steps=1)
+        page.set(Preset="paper", Iterations=20, Search_steps=1)
         page.click("Find best T, σ")
         run_id = page.until(lambda: re.search(r"run=(\w+)", page.tab.url))[1]
         wait_until(lambda: coldpost.list_runs() and (study := coldpost.open_run(run_id).outcome) and study.finished)

@@ -11,6 +11,7 @@ import coldpost
 from coldpost.evaluation.lesion import Lesion, lesion_test
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
+from coldpost.fitting.runner import Fit
 from coldpost.images.image import as_image
 from coldpost.images.spacing import Spacing, spacing_of
 from coldpost.noise.model import Noise
@@ -157,7 +158,7 @@ class Blurring:
 @pytest.mark.parametrize("strength", [1, 0.5])
 def test_a_blur_keeps_of_a_disc_what_theory_says(strength):
     problem, spacing = Problem(as_image(WHITE[:96, :96]), Noise((0.0,), (1.0,))), Spacing(0.5, 0.5, "mm")
-    survival = lesion_test(problem, coldpost.Settings(), strength, Lesion(48, 48, 6, -3), spacing, Blurring())
+    survival = lesion_test(Fit(problem, coldpost.Settings()), strength, Lesion(48, 48, 6, -3), spacing, Blurring())
 
     def blurred_disc(inner, outer):
         radii = np.linspace(inner, outer, 999)

@@ -13,16 +13,18 @@ from coldpost.images.image import as_image
 from coldpost.inference.muon import orthogonalised
 from coldpost.networks.hourglass import Hourglass
 from coldpost.networks.pyramid import Pyramid
-from coldpost.noise.measurement import Measurement
 from coldpost.noise.model import Noise
 from coldpost.noise.spectrum import blurred_spectrum
 from coldpost.noise.streaks import streaked
+from coldpost.operators import Identity
+from coldpost.operators.solver.inversion import Inversion
 from tests.support import rms
 
 
 def begun(preset, pixels, noise):
-    measurement = Measurement.of(as_image(pixels), noise)
-    recipe = PRESETS[preset].design.begin(measurement, True, torch.Generator().manual_seed(0), Event())
+    inversion = Inversion(as_image(pixels), noise, Identity())
+    measurement = inversion.data
+    recipe = PRESETS[preset].design.begin(inversion, True, torch.Generator().manual_seed(0), Event())
     recipe.draw()
     return recipe, measurement
 

@@ -45,7 +45,7 @@ def paint(user, row, erases=False):
 
 def missing_rows(user):
     operator = user.session.setup.problem.operator
-    return np.flatnonzero(operator.missing[:, 20]).tolist() if operator else []
+    return np.flatnonzero(operator.missing[:, 20]).tolist() if operator.restores else []
 
 
 def upload_mask(user, shape=(48, 40)):

@@ -116,9 +116,16 @@ def test_the_surface_agrees_with_the_table_at_every_trial_even_beside_a_cliff(pu
             30.15,
             1e-8,
             (29.9, 30.1),
-            ["The best trial is no better than the defaults: it gains 0.15 dB; seeds alone differ by ±0.10 dB."],
+            [
+                "The best trial is no better than the defaults: it gains 0.15 dB; under those, seeds alone differ by ±0.10 dB."
+            ],
         ),
-        (30.5, 1e-6, (29.9, 30.1), ["The best trial gains 0.50 dB over the defaults; seeds alone differ by ±0.10 dB."]),
+        (
+            30.5,
+            1e-6,
+            (29.9, 30.1),
+            ["The best trial gains 0.50 dB over the defaults; under those, seeds alone differ by ±0.10 dB."],
+        ),
         (29.0, 1e-6, (), ["The best trial is no better than the defaults: it gains 0.00 dB."]),
         (
             31.0,
