@@ -185,5 +185,7 @@ SAMPLES = Spec("Samples", "How many plausible clean images to draw.", int, (1, 1
 FACTOR = Spec("Factor", "How many times to enlarge each side.", int, (2, 8))
 BLUR = Spec("Blur", "The detector's Gaussian blur, as a standard deviation in the result's pixels.", bounds=(0, 16))
 AXIS = Spec(
-    "Centre", "The bin, from 0, that the axis of rotation falls on. By default the middle one.", bounds=(0, 1e5)
+    "Centre",
+    "The bin, from 0, that the axis of rotation falls on. By default it is found in the data.",
+    bounds=(0, 1e5),
 )

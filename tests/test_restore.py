@@ -137,22 +137,6 @@ def test_an_operator_that_is_blind_to_the_mean_says_so():
     assert Linear(torch.fft.fft2, (32, 32)).doubts == ()
 
 
-def test_a_dead_bin_is_pointed_out_and_can_be_filled():
-    clean = np.pad(ct_slice(48), 2)
-    views = with_noise(radon(clean, ANGLES).T, 0.05)
-    views[:, 20] = 0
-    kept, filled = (coldpost.restore(views, Radon(ANGLES), iterations=1, defects=each) for each in ("keep", "fill"))
-    assert any("defect" in warning for warning in kept.warnings)
-    assert rms(filled.mean - clean) < min(0.3 * rms(kept.mean - clean), 0.06 * clean.max())
-
-
-def test_a_baseline_in_a_sinogram_is_pointed_out_even_beside_a_missing_bin():
-    views = with_noise(radon(np.pad(ct_slice(48), 2), ANGLES).T, 0.05)
-    views[:, 20] = np.nan
-    assert Problem.of(as_image(views), operator=Radon(ANGLES)).noise.doubts == ()
-    assert "I₀ is off" in Problem.of(as_image(views + 0.04 * np.nanmax(views)), operator=Radon(ANGLES)).noise.doubts[0]
-
-
 @pytest.mark.parametrize("share", [0.5, 0.8])
 def test_the_noise_is_found_under_a_dense_mask(chest, share):
     missing = np.random.default_rng(2).random(chest.shape) < share

@@ -74,7 +74,7 @@ def describe(result: Result, image: Image, hints: Hints | None = None) -> dict[s
     settings, canvas = result.settings, _canvas(result, image)
     return {
         "coldpost": version("coldpost"),
-        "input": describe_input(image),
+        "input": describe_input(replace(image, notices=tuple(dict.fromkeys(image.notices + result.notices)))),
         "settings": asdict(settings),
         "strength": result.strength,
         "prior": result.prior and asdict(result.prior),
@@ -153,7 +153,8 @@ def save_result(result: Result, image: Image, folder: str | os.PathLike[str], *,
         >>> coldpost.save_result(coldpost.denoise(image), image, "denoised")
     """
     image = result.operator.as_data(image)
-    if image.pixels.shape != np.shape(result.mean if result.noisy is None else result.noisy):
+    sides = 2 if result.operator.keeps_values else 1  # a scan's detector may have been widened
+    if image.pixels.shape[:sides] != np.shape(result.mean if result.noisy is None else result.noisy)[:sides]:
         raise ImageError("The result is not of this image: their sizes differ.")
     files = {name: encode_part(part, result, image) for part, name in file_names(image, result.operator).items()}
     paths = [Path(folder) / name for name in files]

@@ -152,6 +152,7 @@ class Training:
             noisy=self._problem.image.pixels,
             operator=self._problem.operator,
             classical=self._problem.canvas.pixels if self._problem.restores else None,
+            notices=self._problem.image.notices,
             weights=self._method.learnt(),
         )
 

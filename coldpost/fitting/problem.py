@@ -54,6 +54,8 @@ class Problem:
         if hints.flat is not None:
             image.cropped(hints.flat)  # refuses a region that is too small or lies outside
         image = operator.checked(image)
+        if image.added_noise is None:  # a simulation is exactly what its operator says
+            operator, image = operator.calibrated(image)
         noise = noise or operator.noise_of(image, hints)
         reference = reference and Inversion(image, noise, operator).on_grid(reference)
         return cls(image, noise, reference, hints=hints, operator=operator)

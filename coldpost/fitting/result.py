@@ -68,6 +68,8 @@ class Result:
     """A restoration's textbook answer, which `operator.classical_name` names."""
     weights: Weights | None = field(default=None, repr=False)
     """Their distribution at this moment, from which a fit can go on."""
+    notices: tuple[str, ...] = ()
+    """What was done to the data before the fit, such as finding a scan's axis, as plain sentences."""
     is_predicted: bool = False
     """Whether `weights` were fitted to another image, as for a slice of a series."""
 

@@ -53,7 +53,7 @@ def decode_sinogram(data: bytes, name: str) -> Sinogram:
         raise
     except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
         raise ImageError(f"{name} is damaged, or holds something other than arrays of numbers.") from error
-    if np.ndim(sinogram) != 2:
+    if (sinogram := np.squeeze(sinogram)).ndim != 2:
         raise ImageError(f"{name} must hold a 2-D array named sinogram; it holds {', '.join(held) or 'nothing'}.")
     if "center" in held and centre is None:
         raise ImageError(f"{name} has an array named center, which would be ignored. Name it centre.")
@@ -73,16 +73,18 @@ def decode_angles(data: bytes, name: str) -> Array:
     except SettingsError as error:
         raise SettingsError(f"{name}: {error}") from error
     except (ValueError, EOFError, MemoryError) as error:
-        raise SettingsError(f"{name} is neither UTF-8 text nor a .npy array of angles.") from error
+        raise SettingsError(f"{name} is neither UTF-8 text nor a .npy array. Save the angles as CSV UTF-8.") from error
 
 
 def parse_angles(text: str) -> Array:
-    """START:STOP:STEP, without STOP itself, or numbers in one row or one column, which may have a heading."""
+    """START:STOP:STEP, without STOP itself, or a row or a column of numbers, with any title or view numbers."""
     if ":" in text and "\n" not in text.strip():
         return _steps(text)
     rows = [cells for line in text.splitlines() if (cells := re.findall(r"[^\s,;\"'\[\]]+", line.partition("#")[0]))]
-    if len(rows) > 1 and not re.match(r"[-+−.\d]", rows[0][0]):
+    while len(rows) > 1 and not re.match(r"[-+−.\d]", rows[0][0]):
         rows = rows[1:]
+    if _are_numbered(rows, text):
+        return np.array([_degrees(angle) for _, angle in rows])
     if len(rows) > 1 and (wide := next((row for row in rows if len(row) > 1), None)):
         raise SettingsError(
             f"One line holds {' and '.join(wide[:2])}. Give one angle a line, or all on one line, with decimal points."
@@ -92,6 +94,14 @@ def parse_angles(text: str) -> Array:
     if not 0 < sum(map(len, rows)) <= MOST_ANGLES:
         raise SettingsError(f"There must be from 2 to {MOST_ANGLES:,} angles. {_FORMS}.")
     return np.array([_degrees(cell) for row in rows for cell in row])
+
+
+def _are_numbered(rows: list[list[str]], text: str) -> bool:
+    """Whether each row is a view's number and its angle. Lines such as 0,5 and 1,5 could be decimal commas."""
+    numbers = [row[0] for row in rows if len(row) == 2]
+    is_counted = any(numbers == list(map(str, range(first, first + len(rows)))) for first in (0, 1))
+    could_be_decimal = "." not in text and "," in text and len({row[-1] for row in rows}) < len(rows)
+    return 2 < len(rows) <= MOST_ANGLES and is_counted and not could_be_decimal
 
 
 def _steps(text: str) -> Array:

@@ -41,7 +41,7 @@ SCHEMA: dict[str, Keys] = {
     "Progress": Keys("iterations steps scores seconds likelihoods divergences"),
     "Result": Keys(
         "mean std epistemic aleatoric settings noise score_name progress device warnings prior noisy strength "
-        "operator classical posterior is_predicted",
+        "operator classical posterior notices is_predicted",
         attributes={"posterior": "weights"},
         retired=("draws",),
     ),

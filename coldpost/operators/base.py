@@ -114,6 +114,10 @@ class Operator(ABC):
             raise ImageError(f"{data.name} has a rescale intercept. Save its rescaled values as TIFF or .npy first.")
         return data
 
+    def calibrated(self, data: Image) -> tuple["Operator", Image]:
+        """Itself and measured `data`, with whatever they leave to be found or mended. Their notices say what."""
+        return self, data
+
     def simulate(self, clean: Image, deviation: float) -> tuple[Image, Image]:
         """Noisy data of `clean`, and the clean image on the result's grid. `deviation` is a share of their range."""
         pixels = self(torch.tensor(clean.pixels.astype(np.float32))).numpy()
@@ -141,11 +145,7 @@ class Operator(ABC):
         data, known = without(data, held_out)
         unit = noise.typical(data)
         values = np.where(known, data.pixels / np.float64(unit), 0).astype(np.float32)
-        return Measurement(data, noise, 0.0, unit, values, known, self.defects(values, known), 0.0)
-
-    def defects(self, values: Array, known: Array) -> Array:
-        """Among data whose noise has a deviation of 1."""
-        return np.zeros_like(known)
+        return Measurement(data, noise, 0.0, unit, values, known, np.zeros_like(known), 0.0)
 
     def held_out(self, known: Array, rng: np.random.Generator) -> Array:
         """Some of the `known` data, to test an estimate from the rest on."""

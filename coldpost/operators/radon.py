@@ -16,6 +16,7 @@ from coldpost.noise.filters import filled
 from coldpost.noise.model import Noise
 from coldpost.noise.white_floor import noise_of_sinogram
 from coldpost.operators import sinograms
+from coldpost.operators.axis import Axis, opposite_pairs
 from coldpost.operators.base import HELD_OUT, Operator, Shape, kind_of, sides
 from coldpost.operators.projection import field_of_view, filtered_back_projection, projector
 from coldpost.operators.solver.least_squares import Map
@@ -34,7 +35,7 @@ class Radon(Operator):
 
     Args:
         angles: (views,), in degrees, in any order and over any range.
-        centre: The bin that the axis falls on, by default bins // 2.
+        centre: The bin that the axis falls on. By default it is found in the data, and bins // 2 in a simulation.
 
     Example:
         >>> result = coldpost.restore(sinogram, Radon(range(0, 180, 4)))
@@ -52,7 +53,7 @@ class Radon(Operator):
             raise SettingsError(f"The angles must be a list of finite numbers, in degrees, not {kind_of(degrees)}.")
         if np.unique(degrees % 180).size < 2:
             raise SettingsError("The angles must hold at least two different directions.")
-        if np.ptp(degrees) <= 2 * np.pi + 1e-6:
+        if np.ptp(degrees) < 6.5:
             raise SettingsError(f"The angles span only {np.ptp(degrees):.3g}. Give them in degrees, not radians.")
         axis = None if centre is None else AXIS.check("centre", as_array(centre, "centre").squeeze()[()])
         object.__setattr__(self, "angles", tuple(degrees.astype(float).tolist()))
@@ -86,16 +87,45 @@ class Radon(Operator):
         return projector(shape[0], np.array(self.angles), self.axis(shape[0]), device)
 
     def classical(self, data: Array, known: Array) -> Array:
+        """What one view lacks, its opposite may hold in mirror image."""
+        degrees, axis, sinogram = np.array(self.angles), self.axis(data.shape[1]), np.where(known, data, np.nan)
+        views, opposites = opposite_pairs(degrees).T
+        bins = np.arange(data.shape[1])
+        mirrored = sinogram[opposites][:, np.rint(2 * axis - bins).astype(int).clip(0, bins[-1])]
+        sinogram[views] = np.where(known[views], sinogram[views], mirrored)
         views = known.any(1)
-        sinogram = filled(data[views], known[views]).astype(np.float32)
-        return filtered_back_projection(sinogram, np.array(self.angles)[views], self.axis(data.shape[1]))
+        whole = filled(np.nan_to_num(sinogram[views]), np.isfinite(sinogram[views])).astype(np.float32)
+        return filtered_back_projection(whole, degrees[views], axis)
 
     def support(self, shape: Shape) -> Array:
         return field_of_view(shape[0])
 
+    def as_data(self, data: Image | ArrayLike) -> Image:
+        """One row of a stack of projections, (views, 1, bins), is a sinogram too."""
+        return super().as_data(data if isinstance(data, Image) else as_array(data, "sinogram").squeeze())
+
     def checked(self, data: Image) -> Image:
         sinograms.check_orientation(super().checked(data).pixels)
         return data
+
+    def calibrated(self, data: Image) -> tuple["Radon", Image]:
+        """With its axis, and line integrals without the air's offset and the dead bins."""
+        (views, notices), degrees = sinograms.corrected(data.pixels), np.array(self.angles)
+        centre, bins = self.centre, views.shape[1]
+        if centre is None:
+            centre, notice = _likely_axis(sinograms.find_axis(views, degrees), bins)
+            notices += (notice,)
+        if abs(2 * centre - bins) > bins / 4 and len(opposite_pairs(degrees)) > len(degrees) / 2:
+            half = max(round(centre), bins - round(centre))
+            before = half - round(centre)
+            views, centre = (
+                np.pad(views, [(0, 0), (before, 2 * half - bins - before)], constant_values=np.nan),
+                centre + before,
+            )
+            notices += (f"A full turn about an axis so far aside covers {2 * half} bins, and so does the result.",)
+        known = from_samples(views.astype(np.result_type(data.pixels, np.float32)), data.name, data.format)
+        changes: dict[str, Any] = {name: getattr(known, name) for name in ("pixels", "padding", "limits")}
+        return Radon(self.angles, centre), not_blank(replace(data, notices=(*data.notices, *notices), **changes))
 
     def simulate(self, clean: Image, deviation: float) -> tuple[Image, Image]:
         """The slice is centred in a square, with air at zero and outside the circle.
@@ -132,10 +162,7 @@ class Radon(Operator):
         return noise_of_sinogram(data)
 
     def diagnose(self, data: Image, noise: Noise) -> tuple[str, ...]:
-        return sinograms.doubts(data.pixels, self.angles, self.axis(data.pixels.shape[1]), noise.typical(data))
-
-    def defects(self, values: Array, known: Array) -> Array:
-        return sinograms.defects(values, known)
+        return sinograms.doubts(data.pixels, np.array(self.angles), self.axis(data.pixels.shape[1]))
 
     def canvas(self, data: Image, pixels: Array) -> Image:
         """Its pixels are as large as the bins."""
@@ -160,3 +187,12 @@ class Radon(Operator):
     @property
     def caution(self) -> str:
         return f"It was reconstructed from {len(self.angles)} views: what they did not measure was filled in."
+
+
+def _likely_axis(found: Axis | None, bins: int) -> tuple[float, str]:
+    """The bin, and a sentence on it. Either convention for the middle stands unless the estimate refutes it."""
+    if found is None or found.error > 1 or not 0 <= found.bin <= bins - 1:
+        return bins // 2, f"The data do not show the axis, so it was taken to fall on bin {bins // 2}."
+    middle = min(bins // 2, (bins - 1) / 2, key=lambda each: abs(each - found.bin))
+    centre = middle if abs(middle - found.bin) < max(2 * found.error, 0.05) else round(found.bin, 2)
+    return centre, f"The axis was found on bin {centre:g}."

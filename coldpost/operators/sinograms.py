@@ -1,18 +1,36 @@
-"""What every parallel-beam sinogram must obey, and what it means if one does not.
+"""A sinogram as it was saved, made into line integrals that are zero in air, and what speaks against it.
 
-Each view sums to the object's mass, and its centre of mass follows axis + a cos θ + b sin θ.
+Views are (views, bins).
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from coldpost.errors import ImageError
 from coldpost.images.image import Array
-from coldpost.noise.filters import filled
+from coldpost.noise.filters import filled, robust_deviation
+from coldpost.operators import axis
 
-_EDGE = 0.12  # of the peak: the outermost bins may hold this much, on average, without a word
-_BASELINE = 0.015  # of the peak: and this much in every view, at both ends
 _STUCK, _SPIKE = 0.05, 0.3  # of the peak: how far a whole bin, or one value, may stand out from its neighbours
+_LEVEL = 0.02  # of the range: how far the air may be from level, beyond its noise
+_EDGE = 0.12  # of the peak: an object that just fits the detector may leave this much in the outermost bins
+_LEAST_BEAM = 0.9  # a transmission is about 1 in air; less could as well be a line integral's offset
+_FEWEST_VIEWS = 6
+
+
+class Corrected(NamedTuple):
+    views: Array
+    """NaN where they say nothing."""
+    notices: tuple[str, ...]
+    """What was done, as sentences."""
+
+
+class Air(NamedTuple):
+    level: float
+    is_reached: Array
+    """(views, 2): whether each end of each view lies in it."""
 
 
 def check_orientation(sinogram: Array) -> None:
@@ -25,47 +43,132 @@ def check_orientation(sinogram: Array) -> None:
             )
 
 
-def defects(views: Array, known: Array) -> Array:
-    """Dead or stuck bins, which make rings, and single wild values, which make streaks. The noise's deviation is 1."""
-    views = filled(views, known)
-    apart = views - ndimage.median_filter(views, (1, 5), mode="mirror")
-    peak = np.quantile(abs(views), 0.95)
-    return known & ((abs(np.median(apart, 0)) > _STUCK * peak + 3) | (abs(apart) > _SPIKE * peak + 8))
+def corrected(sinogram: Array) -> Corrected:
+    """An object stands above the air beside it. If it lies below, the values are counts, or lack a minus."""
+    views, notices = np.where(np.isfinite(sinogram), sinogram, np.nan).astype(float), []
+    if (air := air_of(views)) and np.nanmean(views) < air.level:
+        if np.nanmin(views) >= 0 and air.level > _LEAST_BEAM:
+            views = -np.log(np.where(views > 0, views, np.nan) / air.level)
+            notices.append(f"The values are counts, with {air.level:.4g} in air, so −log(I/I₀) was taken.")
+        elif np.nanmin(views) < 0:
+            views = -views
+            notices.append(
+                "The object lay below the air, as log(I/I₀) without its minus does, so the sign was changed."
+            )
+    if (wild := _defects(views)).any():
+        views[wild], dead = np.nan, int((wild.mean(0) > 0.5).sum())
+        others = int(wild[:, wild.mean(0) <= 0.5].sum())
+        notices.append(
+            f"Left out: {dead:,} dead bin{'s' * (dead != 1)} and {others:,} wild value{'s' * (others != 1)}."
+        )
+    if (air := air_of(views)) and np.nanmean(views) > air.level:
+        chance = _deviation(views) / np.sqrt(air.is_reached.sum() * _end_width(views))
+        if abs(air.level) > max(4 * chance, 1e-3 * np.nanmax(abs(views))):
+            views -= air.level
+            notices.append(f"The air lay at {air.level:.3g}, which was subtracted.")
+    return Corrected(views, tuple(notices))
 
 
-def doubts(sinogram: Array, degrees: tuple[float, ...], axis: float, deviation: float) -> tuple[str, ...]:
-    """Sentences for the user. `axis` is in bins, and `deviation` is the noise's."""
-    known = np.isfinite(sinogram)
-    if (whole := known.mean(1) > 0.9).sum() < 6:
+def air_of(views: Array) -> Air | None:
+    """The level at which most of the views' ends lie flat. None if the object fills the detector."""
+    width, whole = _end_width(views), _whole(views)
+    outer, inner = (
+        np.stack([np.median(side[:, start : start + width], 1) for side in (whole, whole[:, ::-1])], 1)
+        for start in (0, width)
+    )
+    tolerance = _LEVEL * np.ptp(np.quantile(whole, [0.01, 0.99])) + 3 * _deviation(views) / np.sqrt(width)
+    # Where the object reaches an end, that end is nearer to its values than the air is.
+    level = np.quantile(outer, 0.15 if whole.mean() > np.median(outer) else 0.85)
+    for _ in range(2):
+        is_reached = abs(outer - level) < tolerance
+        level = np.median(outer[is_reached]) if is_reached.any() else level
+    slope = abs(np.median((inner - outer)[is_reached])) if is_reached.any() else np.inf
+    is_air = is_reached.mean() > 0.25 and slope < max(_LEVEL * abs(np.median(whole) - level), tolerance / 4)
+    return Air(float(level), is_reached) if is_air else None
+
+
+def find_axis(views: Array, degrees: Array) -> axis.Axis | None:
+    """Of corrected views. None if they do not show it."""
+    rows = np.isfinite(views).mean(1) > 0.5
+    views, degrees = views[rows], degrees[rows]
+    if len(pairs := axis.opposite_pairs(degrees)) >= max(len(views) / 4, _FEWEST_VIEWS):
+        return axis.from_opposite_views(_whole(views), pairs)
+    found = _by_mass(views, degrees)
+    if found and found[1]:
+        return found[0]
+    pairs = axis.opposite_pairs(degrees, 1.01)  # such as a half turn's first and last view
+    return axis.from_opposite_views(_whole(views), pairs) if len(pairs) and not found else None
+
+
+def doubts(views: Array, degrees: Array, centre: float) -> tuple[str, ...]:
+    """Sentences for the user, about corrected views."""
+    rows, columns = np.isfinite(views).mean(1) > 0.25, np.flatnonzero(np.isfinite(views).any(0))
+    if rows.sum() < _FEWEST_VIEWS:
         return ()
-    known, angles = known[whole], np.radians(degrees)[whole]
-    sound = known & ~defects(sinogram[whole] / deviation, known)
-    views = filled(sinogram[whole], sound).astype(float)
-    bins, peak, masses = views.shape[1], np.quantile(abs(views), 0.99), views.sum(1)
-    if max(abs(views[:, 0].mean()), abs(views[:, -1].mean())) > _EDGE * peak + deviation:
+    bins, views, degrees = views.shape[1], views[rows, columns[0] : columns[-1] + 1], degrees[rows]
+    centre, air = centre - columns[0], air_of(views)
+    if air and np.nanmean(views) < air.level:
+        return ("The object lies below the air. Either there is none, or the values are not yet −log(I/I₀).",)
+    if air and views.shape[1] < 0.9 * bins:  # half a detector, whose far end alone must be clear
+        share = air.is_reached[:, int(centre < views.shape[1] / 2)].mean()
+    else:
+        share = _hold_all(views).mean()
+    if share < 0.9:
+        cause = "the object is wider than the detector" + " in some views" * bool(share)
         return (
-            "The sinogram is not zero at its ends. Either the object is wider than the detector, or the values are "
-            "intensities and not yet −log(I/I₀). Both make the result wrong, by more than its error bars.",
+            f"The sinogram is not zero at its ends: {cause}. The result is then wrong by more than its error bars.",
         )
-    baseline = min(np.median(views[:, [0, -1]], 0), key=abs)
-    if abs(baseline) > _BASELINE * peak + 3 * deviation / np.sqrt(len(views)):
-        return (
-            f"Both ends of the sinogram lie at {baseline:.3g}, not at zero. If those rays pass through air, I₀ is off: "
-            "subtract that value, or the result is wrong by more than its error bars.",
-        )
-    if masses.min() < 20 * deviation * np.sqrt(bins):  # the centres of mass would be noise
-        return ()
-    centres = views @ np.arange(bins) / masses
-    waves = np.stack([np.ones_like(angles), np.cos(angles), np.sin(angles)], 1)
-    fit, *_ = np.linalg.lstsq(waves, centres)
-    scatter = np.sqrt(np.sum((centres - waves @ fit) ** 2) / (len(views) - 3))
-    chance = deviation * np.sqrt(bins**3 / 12) / masses.mean()
-    if scatter > 3 * chance + 0.004 * bins:
+    if (by_mass := _by_mass(views, degrees)) and not by_mass[1]:
         return ("The views do not move as their angles say. Check the angles' range, order and unit.",)
-    margin = 0.004 * bins + 3 * max(scatter, chance) * np.sqrt(np.linalg.pinv(waves.T @ waves)[0, 0])
-    if abs(fit[0] - axis) > max(margin, 0.75):
+    if (found := find_axis(views, degrees)) and abs(found.bin - centre) > max(0.002 * bins + 3 * found.error, 0.4):
         return (
-            f"The axis seems to fall on bin {fit[0]:.1f}, not {axis:g}. If it does, edges are "
-            "doubled: set the centre. If not, check the angles.",
+            f"The axis seems to fall on bin {found.bin:.1f}, not {centre:g}. If it does, edges are doubled: "
+            "leave out the centre. If not, check the angles.",
         )
     return ()
+
+
+def _hold_all(views: Array) -> Array:
+    """Which views hold the whole object: they end in air, or nearly so and have all of its mass."""
+    whole, air, deviation = _whole(views), air_of(views), _deviation(views)
+    masses, ends = whole.sum(1), whole[:, [0, -1]]
+    has_mass = masses > 0.99 * np.quantile(masses, 0.8) - 3 * deviation * np.sqrt(views.shape[1])
+    just_fits = has_mass & (abs(ends.mean(0)).max() < _EDGE * np.quantile(whole, 0.99) + deviation)
+    return just_fits | air.is_reached.all(1) if air else just_fits
+
+
+def _by_mass(views: Array, degrees: Array) -> tuple[axis.Axis, bool] | None:
+    """From the views that hold the whole object, if they are enough and their centres of mass are not noise."""
+    air = air_of(views)
+    holds_all = air.is_reached.all(1) if air and air.is_reached.all(1).mean() > 1 / 3 else _hold_all(views)
+    if holds_all.sum() < _FEWEST_VIEWS:
+        return None
+    whole, deviation = _whole(views)[holds_all], _deviation(views)
+    # Air adds nothing but noise and the detector's fixed pattern, on a long lever.
+    is_object = ndimage.maximum_filter1d(ndimage.uniform_filter1d(whole, 5).max(0) > 3 * deviation, 9)
+    if (whole * is_object).sum(1).min() < 20 * deviation * np.sqrt(views.shape[1]):
+        return None
+    return axis.from_centres_of_mass(whole * is_object, degrees[holds_all], deviation)
+
+
+def _defects(views: Array) -> Array:
+    """Dead or stuck bins, which make rings, and single wild values, which make streaks."""
+    whole, deviation = _whole(views), _deviation(views)
+    apart = whole - ndimage.median_filter(whole, (1, 5), mode="mirror")
+    peak = np.ptp(np.quantile(whole, [0.05, 0.95]))
+    is_stuck = abs(np.median(apart, 0)) > _STUCK * peak + 3 * deviation
+    return np.isfinite(views) & (is_stuck | (abs(apart) > _SPIKE * peak + 8 * deviation))
+
+
+def _whole(views: Array) -> Array:
+    return filled(np.nan_to_num(views), np.isfinite(views)).astype(float)
+
+
+def _end_width(views: Array) -> int:
+    return max(2, views.shape[1] // 64)
+
+
+def _deviation(views: Array) -> float:
+    """The noise's, roughly."""
+    bends = np.diff(views, 2)
+    return robust_deviation(bends[np.isfinite(bends)]) / 6**0.5

@@ -18,6 +18,8 @@ def saved(write, *arguments, **options):
     [
         b"-4.5:9:4.5",
         b"-4.5, 0, 4.5",
+        b",angle\n0,-4.5\n1,0.0\n2,4.5\n",
+        b"Scan 12\nView\tAngle\n1\t-4.5\n2\t0\n3\t4.5",
         b"[-4.5  0.   4.5]\n",
         b'\xef\xbb\xbfangle (deg)\r\n"-4.5"\r\n0\r\n\r\n4.5\r\n',
         "# degrees\n−4.5°\n0°\n4.5°".encode(),

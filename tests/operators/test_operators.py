@@ -109,7 +109,7 @@ def test_the_expected_detail_and_its_error_are_the_gaussian_posteriors():
         (lambda views: np.roll(views, 3, 1), Radon(ANGLES, 51), None),
         (lambda views: np.roll(views, 3, 1), Radon(ANGLES), "axis seems to fall on bin 51"),
         (np.copy, Radon(2 * ANGLES), "do not move as their angles say"),
-        (lambda views: np.exp(-views / 20), Radon(ANGLES), "not zero at its ends"),
+        (lambda views: np.exp(-views / 20) / 2, Radon(ANGLES), "not yet −log"),
         (lambda views: views[:, 28:68], Radon(ANGLES), "wider than the detector"),
     ],
 )

@@ -124,7 +124,7 @@ def restore(
 
     Args:
         file: The image or sample:chest, or a sinogram with a view in each row. An .npz may hold the arrays sinogram,
-            angles and centre.
+            angles and centre. Raw projections are a folder, a stack, or HDF5 as Data Exchange or NXtomo.
         output: The folder to write to.
         reference: A clean image of the result's size, to score against.
         settings: The name of saved settings, or an earlier NAME.json. Other flags override them.

@@ -99,6 +99,13 @@ class TaskFlags:
         ),
     ] = None
     centre: Annotated[float | None, flag(AXIS)] = None
+    flats: Annotated[
+        Path | None, Parameter(help="CT from raw counts: frames without the object, in a file or folder.")
+    ] = None
+    darks: Annotated[Path | None, Parameter(help="Frames without the beam, likewise.")] = None
+    row: Annotated[
+        int | None, Parameter(help="The projections' row to reconstruct, from 0. Default: the middle one.")
+    ] = None
 
 
 @Parameter(name="*", group="Machine")

@@ -53,7 +53,7 @@ def read_problem(
         raise SettingsError("Give --reference or --add-noise, not both.")
     if flags.frame == "all":
         raise SettingsError("--frame all goes with denoise alone; choose one frame, and save what you find for all.")
-    bundle = bundled_sinogram(path) if task else None
+    bundle = bundled_sinogram(path, task) if task and flags.add_noise is None else None
     operator = operator_of(task, bundle) if task else Identity()
     if operator.restores and flags.size and flags.add_noise is None:
         raise SettingsError("--size would change what was measured. Here it goes with --add-noise alone.")
@@ -73,6 +73,7 @@ def read_problem(
         if flags.reference_units and operator.keeps_values:
             clean = converted(clean, Problem.of(image, None, hints, operator).canvas, flags.reference_units)
         problem = Problem.of(image, clean, hints, operator)
+    _say_notices(replace(image, notices=problem.image.notices[len(image.notices) :]))
     return replace(problem, region=_region("--region", flags.region))
 
 

@@ -72,7 +72,7 @@ TASK_FIELDS = {
         lambda setup: number(setup.source.task.centre),
         lambda setup, text: _with(setup, centre=parse(AXIS, text) if text else None),
         applies=_of_kind("ct"),
-        placeholder="middle",
+        placeholder="found",
     ),
     "views": Field(
         "Views are",

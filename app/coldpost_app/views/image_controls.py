@@ -67,7 +67,8 @@ class ImageControls(View):
         last = len(source.file.series or ()) - 1
         yield from self.fields("frame", "slice", style="full", kind="slider", scale=(0, last, 1))
         copy = "It is a shrunk or cropped copy of that file." if source.file.image.extent else ""
-        yield from notes(" ".join([f"{image.name}, {rows} × {columns} pixels.", *image.notices, copy]))
+        notices = source.problem.image.notices if source.is_sinogram else image.notices
+        yield from notes(" ".join([f"{image.name}, {rows} × {columns} pixels.", *notices, copy]))
         if left_out := source.file.left_out:
             more = f" and {len(left_out) - 5} more" if len(left_out) > 5 else ""
             yield from notes(f"Left out, as no readable image: {', '.join(left_out[:5])}{more}.", style="caution")

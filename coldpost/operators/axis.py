@@ -1,0 +1,53 @@
+"""Where a parallel-beam scan's axis of rotation falls. Views are (views, bins), finite, and zero in air."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage, signal, spatial
+
+from coldpost.images.image import Array
+
+_FINE = 20  # steps a bin
+_LEAST_OVERLAP = 0.1  # of the detector
+
+
+class Axis(NamedTuple):
+    bin: float
+    error: float
+    """Its standard deviation, in bins."""
+
+
+def opposite_pairs(degrees: Array, tolerance: float = 0.25) -> Array:
+    """(pairs, 2): views that are half a turn apart, to within so many degrees."""
+    distances, nearest = spatial.KDTree((degrees % 360 % 360)[:, None], boxsize=360).query(
+        (degrees[:, None] + 180) % 360
+    )
+    views = np.flatnonzero(distances <= tolerance)
+    return np.stack([views, nearest[views]], 1)
+
+
+def from_opposite_views(views: Array, pairs: Array) -> Axis:
+    """Each view mirrors its opposite about the axis. This holds even if the object is wider than the detector."""
+    pairs = pairs[:: 1 + len(pairs) // 200]
+    one, other = (ndimage.gaussian_filter1d(views[each], 1, mode="nearest") for each in pairs.T)
+    ones = np.ones(views.shape[1])
+    overlap, products = signal.convolve(ones, ones), signal.fftconvolve(one, other, axes=1).mean(0)
+    squares, sums = (signal.convolve(each.mean(0), ones) for each in (one**2 + other**2, one + other))
+    variance = squares - sums**2 / (2 * overlap)  # so that two stretches of air are no match
+    mismatch = (squares - 2 * products) / (variance + 1e-3 * variance.max())
+    is_candidate = (overlap >= _LEAST_OVERLAP * len(ones)) & (variance > 0.01 * variance.max())
+    best = int(np.clip(np.where(is_candidate, mismatch, np.inf).argmin(), 1, len(mismatch) - 2))
+    before, at, after = ((squares - 2 * products) / overlap)[best - 1 : best + 2]
+    return Axis((best + float(np.clip((before - after) / (2 * (before - 2 * at + after)), -1, 1))) / 2, 1 / _FINE)
+
+
+def from_centres_of_mass(views: Array, degrees: Array, deviation: float) -> tuple[Axis, bool]:
+    """A whole view's centre of mass follows axis + a cos θ + b sin θ. Also whether these views do follow that."""
+    bins, masses, angles = views.shape[1], views.sum(1), np.radians(degrees)
+    centres = views @ np.arange(bins) / masses
+    waves = np.stack([np.ones_like(angles), np.cos(angles), np.sin(angles)], 1)
+    fit, *_ = np.linalg.lstsq(waves, centres)
+    scatter = np.sqrt(np.sum((centres - waves @ fit) ** 2) / (len(views) - 3))
+    expected = deviation * np.sqrt(bins**3 / 12) / masses.mean()
+    error = max(scatter, expected) * np.sqrt(np.linalg.pinv(waves.T @ waves)[0, 0])
+    return Axis(float(fit[0]), float(error)), bool(scatter <= 3 * expected + 0.004 * bins)

@@ -1,0 +1,172 @@
+"""Scans as instruments and people save them. scikit-image does the projecting."""
+
+import json
+
+import h5py
+import numpy as np
+import pytest
+import tifffile
+from scipy import ndimage
+from skimage.transform import radon
+
+import coldpost
+from coldpost.fitting.problem import Problem
+from coldpost.images.image import as_image
+from coldpost.images.projections import read_row
+from coldpost.operators import Radon
+from tests.support import ct_slice, rms, with_noise
+
+HALF, FULL = np.arange(0, 180, 4.0), np.arange(0, 360, 6.0)
+SLICE = np.roll(np.pad(ct_slice(56), 12), (4, -3), (0, 1)) / 25
+
+
+def scanned(angles=HALF, shift=0.0, seed=0):
+    return with_noise(ndimage.shift(radon(SLICE, angles).T, (0, shift)), 0.004, seed)
+
+
+def posed(views, angles=HALF, centre=None):
+    return Problem.of(as_image(views), operator=Radon(angles, centre))
+
+
+def error(problem):
+    return rms(problem.canvas.pixels - SLICE)
+
+
+@pytest.mark.parametrize("angles", [HALF, FULL, HALF + 16740.4, FULL[::-1]], ids=["half", "full", "cumulative", "back"])
+@pytest.mark.parametrize("shift", [0, -0.5, 0.3, 4.7, -6.2])
+def test_the_axis_is_found_to_a_tenth_of_a_bin(angles, shift):
+    problem = posed(scanned(angles, shift) + 0.3, angles)
+    assert problem.operator.centre == pytest.approx(40 + shift, abs=0.1)
+    assert problem.noise.doubts == ()
+
+
+def test_a_given_centre_wins_and_is_doubted():
+    problem = posed(scanned(shift=-0.5), centre=40)
+    assert problem.operator.centre == 40
+    assert "axis seems to fall on bin 39.5" in problem.noise.doubts[0]
+
+
+def spoilt(views, where, value):
+    views[where] = value
+    return views
+
+
+@pytest.mark.parametrize(
+    ("save", "said"),
+    [
+        (lambda views: views + 0.36, "air lay at 0.36"),
+        (lambda views: views - 0.25, "air lay at -0.25"),
+        (np.negative, "sign was changed"),
+        (lambda views: np.rint(40_000 * np.exp(-views)).astype(np.uint16), "counts"),
+        (lambda views: spoilt(views, np.s_[:, 30], 0), "1 dead bin and 0 wild"),
+        (lambda views: spoilt(views, np.s_[:, [3, 50]], 9), "2 dead bins"),
+        (lambda views: spoilt(views, np.s_[7, 44], 20), "1 wild value"),
+    ],
+)
+def test_a_scan_as_it_was_saved_gives_the_clean_ones_slice_and_says_how(save, said):
+    problem = posed(save(scanned()))
+    assert error(problem) < 1.03 * error(posed(scanned()))
+    assert said in " ".join(problem.image.notices)
+    assert problem.noise.doubts == ()
+    again = Problem.of(problem.image, operator=problem.operator)
+    np.testing.assert_array_equal(again.image.pixels, problem.image.pixels)
+
+
+def test_a_dead_bin_and_a_half_bin_axis_cost_the_result_little():
+    sound, spoiled = scanned(), spoilt(scanned(shift=-0.5), np.s_[:, 30], 0)
+    results = [coldpost.restore(each[:, None], Radon(HALF), iterations=1) for each in (sound, spoiled)]
+    assert rms(results[1].mean - SLICE) < 1.25 * rms(results[0].mean - SLICE)  # a ring of rays is gone
+    assert (results[1].warnings, len(results[1].notices)) == ((), 2)
+    assert results[1].score < 1.3
+
+
+def test_a_full_turn_about_an_axis_near_one_end_gives_the_whole_slice(tmp_path):
+    views = scanned(FULL)[:, 32:]
+    result = coldpost.restore(views, Radon(FULL), iterations=1)
+    whole = coldpost.restore(scanned(FULL), Radon(FULL), iterations=1)
+    assert rms(result.mean - SLICE) < 1.5 * rms(whole.mean - SLICE)  # most rays were measured once, not twice
+    assert result.warnings == ()
+    assert "found on bin 8." in coldpost.save_result(result, views, tmp_path)[-1].read_text()
+
+
+def test_an_object_that_leaves_the_detector_in_some_views_is_named():
+    oval = 1.0 * (np.hypot(*(np.mgrid[-48:48, -48:48] / [[[15]], [[40]]])) < 1)
+    assert "in some views" in posed(with_noise(radon(oval, HALF).T[:, 16:80], 0.1)).noise.doubts[0]
+
+
+@pytest.mark.parametrize("radians", [np.linspace(0, 2 * np.pi, 61).round(4), np.linspace(-np.pi, np.pi, 9, dtype="f4")])
+def test_a_full_turn_in_radians_is_refused(radians):
+    with pytest.raises(coldpost.ColdpostError, match="not radians"):
+        Radon(radians)
+
+
+@pytest.fixture(scope="module")
+def raw():
+    """Projections, flats and darks of 16 rows, of which row 5 alone holds the slice."""
+    rng = np.random.default_rng(0)
+    beam, dark = rng.uniform(20_000, 40_000, (16, 80)), rng.uniform(90, 110, (16, 80))
+    integrals = np.zeros((len(HALF), 16, 80))
+    integrals[:, 5] = radon(SLICE, HALF).T
+    means = dark + beam * np.exp(-integrals), np.tile(dark + beam, (9, 1, 1)), np.tile(dark, (5, 1, 1))
+    return [rng.poisson(each).astype(np.uint16) for each in means]
+
+
+def test_line_integrals_follow_beers_law(raw):
+    assert rms(coldpost.line_integrals(*raw)[:, 5] - radon(SLICE, HALF).T) < 0.012
+    assert np.isnan(coldpost.line_integrals([[5, 3]], [9, 9], [3, 3])).tolist() == [[False, True]]
+    for arguments, cause in ((raw[0], raw[2], raw[1]), "swapped"), ((raw[0], raw[1][..., 1:]), "does not go with"):
+        with pytest.raises(coldpost.ColdpostError, match=cause):
+            coldpost.line_integrals(*arguments)
+
+
+def as_folders(folder, raw):
+    for name, frames in zip(("views", "flats", "darks"), raw, strict=True):
+        (folder / name).mkdir()
+        for index, frame in enumerate(frames):
+            tifffile.imwrite(folder / name / f"frame_{index}.tif", frame)
+    return folder / "views", "--flats", folder / "flats", "--darks", folder / "darks", "--angles", "0:180:4"
+
+
+def as_stacks(folder, raw):
+    for name, frames in zip(("views", "flats", "darks"), raw, strict=True):
+        tifffile.imwrite(folder / f"{name}.tif", frames, photometric="minisblack")
+    return folder / "views.tif", "--flats", folder / "flats.tif", "--darks", folder / "darks.tif", "--angles", "0:180:4"
+
+
+def as_data_exchange(folder, raw):
+    with h5py.File(folder / "views.h5", "w") as file:
+        for name, frames in zip(("data", "data_white", "data_dark", "theta"), (*raw, HALF), strict=True):
+            file[f"exchange/{name}"] = frames
+        file["exchange/data"].attrs["axes"] = "theta:y:x"
+    return (folder / "views.h5",)
+
+
+def as_nxtomo(folder, raw):
+    with h5py.File(folder / "views.nx", "w") as file:
+        file["entry0000/definition"] = "NXtomo"
+        file["entry0000/instrument/detector/data"] = np.concatenate([raw[2], raw[1], 0 * raw[0][:1], raw[0]])
+        file["entry0000/instrument/detector/image_key"] = np.repeat([2, 1, 3, 0], [5, 9, 1, len(HALF)])
+        file["entry0000/sample/rotation_angle"] = np.radians(np.pad(HALF, (15, 0)))
+        file["entry0000/sample/rotation_angle"].attrs["units"] = "rad"
+    return (folder / "views.nx",)
+
+
+@pytest.mark.parametrize("save", [as_folders, as_stacks, as_data_exchange, as_nxtomo])
+def test_raw_counts_give_the_slice_in_one_command(command, raw, save, tmp_path):
+    given = save(tmp_path, raw)
+    done = command("restore", *given, "--row", 5, "--iterations", 1, "-o", tmp_path / "out", "--json")
+    assert "The axis was found on bin 40." in json.loads(done.stdout)["input"]["notices"]
+    assert "row 5" in done.stderr
+    assert rms(tifffile.imread(tmp_path / "out" / "views.row5.restored.tif") - SLICE) < 0.06 * SLICE.max()
+    with pytest.raises(coldpost.ColdpostError, match="rows 0 to 15"):
+        read_row(given[0], 16)
+
+
+def test_the_real_scans_come_with_their_axis_and_without_a_doubt(external):
+    folder = external / "scans" / "synchrotron"
+    counts = (read_row(folder / name, 67).projections for name in ("projections", "flat_00001.tiff", "dark_00001.tiff"))
+    synchrotron = posed(coldpost.line_integrals(*counts), np.loadtxt(folder / "angles.txt"))
+    neutrons = posed(tifffile.imread(external / "scans" / "neutron_counts.tif"), np.linspace(0, 360, 459))
+    assert (synchrotron.noise.doubts, neutrons.noise.doubts) == ((), ())
+    with np.load(external / "sinograms" / "tooth.npz") as tooth:
+        assert posed(tooth["sinogram"], tooth["angles"]).operator.centre == pytest.approx(tooth["centre"], abs=0.5)
