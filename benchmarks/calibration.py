@@ -1,6 +1,6 @@
 """Fit the factors of `coldpost.fitting.uncertainty`, so that 90% intervals cover 90% of each group of pixels below.
 
-The data are the benchmark's radiographs.
+The data are the benchmark's radiographs, and for limited angles the head sample and Shepp and Logan's phantom.
 """
 
 from collections import defaultdict
@@ -10,6 +10,8 @@ from unittest.mock import patch
 
 import numpy as np
 from scipy import optimize
+from skimage.data import shepp_logan_phantom
+from skimage.transform import radon
 
 import coldpost
 from benchmarks import devices
@@ -18,8 +20,8 @@ from benchmarks.tasks import area_means, blobs_and_scratches
 from coldpost.fitting import loop
 from coldpost.fitting.uncertainty import FITTED, Calibration, expected_error
 from coldpost.images.image import Array
-from coldpost.operators import Downsample, Identity, Inpaint, Operator
-from tests.support import with_noise
+from coldpost.operators import Downsample, Identity, Inpaint, Operator, Radon
+from tests.support import ct_slice, with_noise
 
 
 class Case(NamedTuple):
@@ -49,6 +51,12 @@ def cases() -> Iterator[Case]:
             for top, left in rng.integers(128, size=(3, 2)):
                 part, hole = clean[top : top + 128, left : left + 128], Inpaint(distance < radius)
                 yield fitted(f"a hole of radius {radius}", with_noise(part, 0.003), hole, part, iterations=1)
+    for index, clean in enumerate([np.pad(ct_slice(88), 4), devices.enlarged(shepp_logan_phantom(), 0.24, "box")]):
+        for arc in 15, 45, 90, 120, 150:
+            views = radon(clean, angles := np.linspace(0, arc, max(16, arc // 3)) + 30 * index).T
+            group, scan = f"an arc {'under' if arc < 90 else 'from'} 90°", Radon(angles, len(clean) // 2)
+            case = fitted(group, with_noise(views, 0.005 * views.max()), scan, clean, iterations=1)
+            yield case._replace(error=np.where(clean > 0.05 * clean.max(), case.error, np.nan))
 
 
 def ratios(chosen: list[Case], factors: Calibration) -> dict[str, Array]:
@@ -59,7 +67,7 @@ def ratios(chosen: list[Case], factors: Calibration) -> dict[str, Array]:
         if "radius" in group:
             groups[f"{group}, at the rim"].append(ratio[(depth > 0) & (depth <= 5)])
         groups[group].append(ratio[depth > 5 * ("radius" in group)] if depth.any() else ratio.ravel())
-    return {group: np.concatenate(each) for group, each in groups.items()}
+    return {group: (values := np.concatenate(each))[np.isfinite(values)] for group, each in groups.items()}
 
 
 if __name__ == "__main__":

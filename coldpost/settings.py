@@ -184,6 +184,7 @@ STRENGTH = Spec("Strength", "How much of the denoising to apply: 0 is the input,
 SAMPLES = Spec("Samples", "How many plausible clean images to draw.", int, (1, 100_000))
 FACTOR = Spec("Factor", "How many times to enlarge each side.", int, (2, 8))
 BLUR = Spec("Blur", "The detector's Gaussian blur, as a standard deviation in the result's pixels.", bounds=(0, 16))
+LENGTH = Spec("Length", "In millimetres.", bounds=(1e-6, 1e9))
 AXIS = Spec(
     "Centre",
     "The bin, from 0, that the axis of rotation falls on. By default it is found in the data.",

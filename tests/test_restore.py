@@ -120,6 +120,17 @@ def test_edges_that_no_view_sees_get_the_wider_error_bars():
     assert std[rim & (abs(columns) < 6)].mean() > 2 * std[rim & (abs(rows) < 6)].mean()
 
 
+@pytest.mark.parametrize("arc", [15, 90, 150])
+def test_under_a_limited_arc_the_intervals_cover_the_object(arc):
+    rows, columns = np.mgrid[-32:32, -32:32]
+    clean, angles = 1.0 * (np.hypot(rows / 26, columns / 22) < 1), np.linspace(70, 70 + arc, max(16, arc // 3))
+    for row, column, value in (-10, 4, 0), (9, -8, 0), (4, 11, 2):
+        clean[np.hypot((rows - row) / 4, (columns - column) / 7) < 1] = value
+    clean = ndimage.gaussian_filter(clean, 0.6)
+    result = coldpost.restore(with_noise(radon(clean, angles).T, 0.2), Radon(angles), iterations=1)
+    assert coverage(result.std[clean > 0.1], (result.mean - clean)[clean > 0.1]) > 0.8
+
+
 @PRIORS
 def test_the_users_function_may_give_complex_data(settings):
     clean, rng = ct_slice(64), np.random.default_rng(0)

@@ -26,6 +26,9 @@ class Calibration(NamedTuple):
     gap_deep: float = 1.55
     gap_wide: float = 1.75
     """A further factor in a wide gap, into which whole structures fit."""
+    wedge_open: float = 0.8
+    """On the roots of `Operator.unseen`, like the next."""
+    wedge_drawn: float = 0.6
 
 
 FITTED = Calibration()
@@ -36,14 +39,17 @@ def expected_error(
 ) -> Array:
     """(rows, columns), in working units: std² = the variance over the weights + the variance given the weights.
 
-    That is the law of total variance. The data then set two floors, as a network can be sure of what they leave open:
+    That is the law of total variance. A missing wedge adds the variance in the operator's null space.
+    The data then set two floors, as a network can be sure of what they leave open:
     a residual that is not of the noise's size, unless the prior has learnt its own error, and the detail around a gap.
     """
     scale = {"shrinkage": factors.shrinkage, "decoders": factors.decoders}.get(prior.name, 1) ** 2
     conditional, data, operator = scale * prediction.conditional, inversion.data, inversion.operator
     if not (prior.learnt or operator.restores):
         conditional = np.maximum(conditional, data.least_error(prediction.mean) ** 2)
-    std = np.sqrt(conditional + scale * prediction.epistemic)
+    if unseen := operator.unseen(prediction.mean):
+        conditional = conditional + np.tensordot(np.square([factors.wedge_open, factors.wedge_drawn]), unseen, 1)
+    std = np.sqrt(conditional + scale * prediction.epistemic, dtype=np.float32)
     if not operator.restores:
         return std
     std, depth = np.minimum(std, operator.most_error(data.valid, inversion.deviation)), inversion.gap_depth

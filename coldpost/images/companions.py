@@ -4,6 +4,7 @@ import io
 import math
 import re
 import zipfile
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from coldpost.images.files import check_bytes, decode_image, open_frames
 from coldpost.images.image import Array, Image, from_samples, not_blank
 
 MOST_ANGLES = 100_000
+FAN = ("source_to_axis", "source_to_detector", "pitch")
 _MOST_TEXT = 4 * 2**20
 _FORMS = "Give START:STOP:STEP such as 0:180:4, or a list of degrees such as 0, 4, 8"
 
@@ -22,6 +24,8 @@ class Sinogram(NamedTuple):
     image: Image
     angles: Array | None = None
     centre: Array | None = None
+    fan: tuple[Array, ...] = ()
+    """The values of `FAN`, for a fan beam."""
 
 
 def decode_mask(data: bytes, name: str) -> Array:
@@ -41,7 +45,7 @@ def decode_mask(data: bytes, name: str) -> Array:
 
 
 def decode_sinogram(data: bytes, name: str) -> Sinogram:
-    """An image file, or an `.npz` with the array `sinogram`, and perhaps `angles` and `centre`."""
+    """An image file, or an `.npz` with the array `sinogram`, and perhaps `angles`, `centre` and those of `FAN`."""
     if not data.startswith(b"PK"):
         return Sinogram(decode_image(data, name))
     try:
@@ -49,15 +53,25 @@ def decode_sinogram(data: bytes, name: str) -> Sinogram:
             check_bytes(sum(member.file_size for member in arrays.zip.infolist()), name)
             held = arrays.files
             sinogram, angles, centre = (arrays.get(key) for key in ("sinogram", "angles", "centre"))
+            fan = tuple(arrays[key] for key in FAN if key in held)
     except ImageError:
         raise
     except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
         raise ImageError(f"{name} is damaged, or holds something other than arrays of numbers.") from error
     if (sinogram := np.squeeze(sinogram)).ndim != 2:
         raise ImageError(f"{name} must hold a 2-D array named sinogram; it holds {', '.join(held) or 'nothing'}.")
+    if 0 < len(fan) < len(FAN):
+        raise ImageError(f"{name} must hold all of {', '.join(FAN)} for a fan beam, or none.")
     if "center" in held and centre is None:
         raise ImageError(f"{name} has an array named center, which would be ignored. Name it centre.")
-    return Sinogram(not_blank(from_samples(sinogram, name.removesuffix(".npz"), "npy")), angles, centre)
+    return Sinogram(not_blank(from_samples(sinogram, name.removesuffix(".npz"), "npy")), angles, centre, fan)
+
+
+def parse_fan(text: str) -> tuple[float, ...]:
+    with suppress(ValueError):
+        if len(lengths := tuple(map(float, text.split(",")))) == len(FAN):
+            return lengths
+    raise SettingsError(f"A fan beam is {', '.join(FAN)}: three lengths in millimetres, not {text[:40]!r}.")
 
 
 def decode_angles(data: bytes, name: str) -> Array:

@@ -75,6 +75,6 @@ SCHEMA: dict[str, Keys] = {
         "noise_correlation task"
     ),
     "File": Keys("image uploaded chosen index left_out unstored"),
-    "Task": Keys("kind mask strokes factor blur angles centre views"),
+    "Task": Keys("kind mask strokes factor blur angles centre views fan"),
     "Stroke": Keys("points width erases"),
 }

@@ -2,9 +2,10 @@
 
 from coldpost.operators.base import Operator
 from coldpost.operators.downsample import Downsample
+from coldpost.operators.fan_beam import FanBeam
 from coldpost.operators.identity import Identity, as_operator
 from coldpost.operators.inpaint import Inpaint
 from coldpost.operators.linear import Linear
 from coldpost.operators.radon import Radon
 
-__all__ = ["Downsample", "Identity", "Inpaint", "Linear", "Operator", "Radon", "as_operator"]
+__all__ = ["Downsample", "FanBeam", "Identity", "Inpaint", "Linear", "Operator", "Radon", "as_operator"]

@@ -1,12 +1,14 @@
-"""Where a parallel-beam scan's axis of rotation falls. Views are (views, bins), finite, and zero in air."""
+"""Where a scan's axis of rotation falls. Views are (views, bins), finite, and zero in air."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, signal, spatial
+from scipy import linalg, ndimage, signal, spatial, special
 
 from coldpost.images.image import Array
 
+ORDER = 22
+"""Of the series in `inconsistency`."""
 _FINE = 20  # steps a bin
 _LEAST_OVERLAP = 0.1  # of the detector
 
@@ -51,3 +53,32 @@ def from_centres_of_mass(views: Array, degrees: Array, deviation: float) -> tupl
     expected = deviation * np.sqrt(bins**3 / 12) / masses.mean()
     error = max(scatter, expected) * np.sqrt(np.linalg.pinv(waves.T @ waves)[0, 0])
     return Axis(float(fit[0]), float(error)), bool(scatter <= 3 * expected + 0.004 * bins)
+
+
+def inconsistency(views: Array, radians: Array, offsets: Array) -> float:
+    """The share of the views' variance that no smooth object could give along these rays, x cos θ + y sin θ = s.
+
+    By Helgason and Ludwig's conditions, an object's sums are a series of √(1 − s²) Uₙ(s) e^(ikθ) with |k| ≤ n and
+    k + n even. This holds for any rays, so it can judge a fan's geometry. The views should be blurred to match, and the
+    `offsets` s are in radii of a circle that holds the object.
+    """
+    s = np.clip(offsets, -1, 1)
+    terms = [
+        np.sqrt(1 - s**2) * special.eval_chebyu(n, s) * wave(k * radians)
+        for n in range(ORDER + 1)
+        for k in range(n % 2, n + 1, 2)
+        for wave in (np.cos, np.sin)[: 1 + bool(k)]
+    ]
+    basis, values = np.reshape(terms, (len(terms), -1)), views.ravel()
+    gram = basis @ basis.T
+    weights = linalg.solve(gram + 1e-9 * np.trace(gram) * np.eye(len(gram)), basis @ values, assume_a="pos")
+    return float(np.var(values - weights @ basis) / values.var())
+
+
+def likely_axis(found: Axis | None, bins: int) -> tuple[float, str]:
+    """The bin, and a sentence on it. Either convention for the middle stands unless the estimate refutes it."""
+    if found is None or found.error > 1 or not 0 <= found.bin <= bins - 1:
+        return bins // 2, f"The data do not show the axis, so it was taken to fall on bin {bins // 2}."
+    middle = min(bins // 2, (bins - 1) / 2, key=lambda each: abs(each - found.bin))
+    centre = middle if abs(middle - found.bin) < max(2 * found.error, 0.05) else round(found.bin, 2)
+    return centre, f"The axis was found on bin {centre:g}."

@@ -170,6 +170,10 @@ class Operator(ABC):
         """A bound on each pixel's error, from the noise's `deviation` in the `known` data."""
         return np.inf
 
+    def unseen(self, estimate: Array) -> tuple[Array, Array] | None:
+        """If whole directions go unmeasured: the variance of what could lie there, and of what `estimate` has."""
+        return None
+
     def format_of(self, data: Image) -> str:
         """The result's. It needs floating point, and can inherit no header."""
         return "npy" if data.format == "npy" else "tiff"

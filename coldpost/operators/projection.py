@@ -5,10 +5,13 @@ with a Kaiser-Bessel window (Jackson et al. 1991), which is exact to about 1e-4 
 the image, blurs nothing. It costs N² log N + views · N, in place of views · N².
 """
 
+import math
+
 import numpy as np
 import torch
 from scipy import fft, special
 from torch import Tensor
+from torch.nn import functional
 
 from coldpost.images.image import Array
 from coldpost.operators.solver.least_squares import Map, adjoint_of
@@ -23,8 +26,8 @@ def field_of_view(side: int) -> Array:
     return np.hypot(offsets[:, None], offsets) <= side // 2
 
 
-def projector(side: int, degrees: Array, centre: float, device: torch.device) -> Map:
-    """From (side, side) to (views, side): the sums along x cos θ + y sin θ = bin − `centre`, with y upwards."""
+def projector(side: int, degrees: Array, centre: float, device: torch.device, fine: int = 1) -> Map:
+    """From (side, side) to (views, `fine` · side): the sums along x cos θ + y sin θ = bin − `centre`; y is up."""
     grid, length = 2 * fft.next_fast_len(side), 2 * fft.next_fast_len(int(0.55 * side + abs(centre - side // 2)))
     frequencies, angles = fft.rfftfreq(length), np.radians(degrees)[:, None]
     down, across = -frequencies * np.sin(angles), frequencies * np.cos(angles)
@@ -37,17 +40,36 @@ def projector(side: int, degrees: Array, centre: float, device: torch.device) ->
     cells = tensor(rows[..., :, None] * grid + columns[..., None, :], torch.long).flatten()
     weights = tensor(row_weights[..., :, None] * column_weights[..., None, :], torch.float32).flatten(-2)
     gain = tensor(field_of_view(side) / np.outer(taper, taper), torch.float32)
-    phases = tensor(np.exp(-2j * np.pi * frequencies * centre), torch.complex64)
+    phases = tensor(fine * np.exp(-2j * np.pi * frequencies * centre), torch.complex64)
 
     def project(image: Tensor) -> Tensor:
-        padded = torch.nn.functional.pad(image * gain, [0, grid - side] * 2).roll((-(side // 2),) * 2, (0, 1))
+        padded = functional.pad(image * gain, [0, grid - side] * 2).roll((-(side // 2),) * 2, (0, 1))
         lines = torch.fft.fft2(padded).flatten().index_select(0, cells).view(weights.shape)
-        return torch.fft.irfft((lines * weights).sum(-1) * phases, length)[:, :side]
+        return torch.fft.irfft((lines * weights).sum(-1) * phases, fine * length)[:, : fine * side]
 
     return project
 
 
-def filtered_back_projection(sinogram: Array, degrees: Array, centre: float) -> Array:
+def ray_projector(side: int, radians: Array, offsets: Array, device: torch.device) -> Map:
+    """To the sums along any rays x cos θ + y sin θ = offset, interpolated among densely spaced parallel views."""
+    views = math.ceil(np.pi / 2 * side)
+    parallel = projector(side, np.arange(-1, views + 3) * 180 / views, side // 2, device, fine=2)
+    turns, angles = np.divmod(radians, np.pi)
+    rows, row_weights = _cubic(angles / np.pi * views + 1, views + 4)
+    columns, column_weights = _cubic(2 * (offsets * (-1) ** turns + side // 2), 2 * side)
+    cells = torch.tensor(rows[..., :, None] * 2 * side + columns[..., None, :], device=device).flatten()
+    weights = torch.tensor(row_weights[..., :, None] * column_weights[..., None, :], dtype=torch.float32, device=device)
+    return lambda image: (parallel(image).flatten().index_select(0, cells).view_as(weights) * weights).sum((-2, -1))
+
+
+def _cubic(positions: Array, size: int) -> tuple[Array, Array]:
+    """Along one axis, (..., 4): Lagrange's cells and weights. torch's bicubic is not exact even for a slope."""
+    cells = np.floor(positions)[..., None] + np.arange(-1, 3)
+    weights = (positions % 1)[..., None] ** np.arange(4) @ np.linalg.inv(np.vander(np.arange(-1, 3), increasing=True))
+    return cells.clip(0, size - 1).astype(int), weights * (cells >= 0) * (cells < size)
+
+
+def filtered_back_projection(sinogram: Array, degrees: Array, forward: Map) -> Array:
     """Under a Hann window, with linear interpolation's blur. Each view counts for the angle that it stands for."""
     side, order = sinogram.shape[1], np.argsort(degrees % 180)
     gaps = np.diff(degrees[order] % 180, append=degrees[order[0]] % 180 + 180)
@@ -58,9 +80,7 @@ def filtered_back_projection(sinogram: Array, degrees: Array, centre: float) -> 
     ramp = fft.rfft(np.where(lags == 0, 1 / 4, -(lags % 2) / (np.pi * np.maximum(abs(lags), 1)) ** 2)).real
     gain = ramp * (np.cos(np.pi * frequencies) * np.sinc(frequencies)) ** 2
     filtered = fft.irfft(fft.rfft(sinogram, length) * gain, length)[:, :side] * shares[:, None]
-    device = torch.device("cpu")
-    back = adjoint_of(projector(side, degrees, centre, device), (side, side), device)
-    return back(torch.tensor(filtered, dtype=torch.float32)).numpy()
+    return adjoint_of(forward, (side, side), torch.device("cpu"))(torch.tensor(filtered, dtype=torch.float32)).numpy()
 
 
 def _neighbours(frequencies: Array, grid: int) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from scipy import ndimage
+from scipy import fft, ndimage
 from skimage.transform import radon
 
 from coldpost.errors import ImageError, SettingsError
@@ -16,14 +16,16 @@ from coldpost.noise.filters import filled
 from coldpost.noise.model import Noise
 from coldpost.noise.white_floor import noise_of_sinogram
 from coldpost.operators import sinograms
-from coldpost.operators.axis import Axis, opposite_pairs
-from coldpost.operators.base import HELD_OUT, Operator, Shape, kind_of, sides
+from coldpost.operators.axis import likely_axis, opposite_pairs
+from coldpost.operators.base import CPU, HELD_OUT, Operator, Shape, kind_of, sides
 from coldpost.operators.projection import field_of_view, filtered_back_projection, projector
+from coldpost.operators.sinograms import Corrected
 from coldpost.operators.solver.least_squares import Map
 from coldpost.settings import ADDED_NOISE, AXIS
 
 _MOST_RAYS = 2048**2  # the projector keeps some 200 bytes for each
 _MOST_SCANNED = 10**9  # views times pixels: some 20 s, which cannot be stopped
+_LEAST_WEDGE = 10  # degrees
 _AIR = -1000  # HU
 
 
@@ -64,6 +66,25 @@ class Radon(Operator):
             raise ImageError(f"The centre, {self.centre:g}, lies outside the sinogram's {bins} bins.")
         return bins // 2 if self.centre is None else self.centre
 
+    @property
+    def wedge(self) -> tuple[float, float]:
+        """In degrees: the middle of the widest gap between the views, and how much wider it is than usual."""
+        directions = np.unique(np.round(self.angles, 6) % 180)
+        gaps = np.diff(directions, append=directions[0] + 180)
+        return directions[gaps.argmax()] + gaps.max() / 2, float(gaps.max() - np.quantile(gaps, 0.5, method="lower"))
+
+    def unseen(self, estimate: Array) -> tuple[Array, Array] | None:
+        """Attenuation is not negative, so what a missing wedge can hide is in proportion to the local level."""
+        (middle, width), side = self.wedge, len(estimate)
+        if width < _LEAST_WEDGE:
+            return None
+        down, across = fft.fftfreq(2 * side)[:, None], fft.rfftfreq(2 * side)
+        is_missing = abs((np.degrees(np.arctan2(-down, across)) - middle + 90) % 180 - 90) < width / 2
+        gain = is_missing * -np.expm1(-((np.hypot(down, across) * side / 2) ** 2))  # the support settles the coarsest
+        drawn = fft.irfft2(fft.rfft2(estimate, (2 * side, 2 * side)) * gain)[:side, :side]
+        level = (width / 180) ** 2 * ndimage.gaussian_filter(abs(estimate), side / 24)
+        return level**2, ndimage.gaussian_filter(drawn**2, 1.5)
+
     def image_shape(self, data: Shape) -> Shape:
         (views, bins), angles = data, len(self.angles)
         if views != angles == bins:
@@ -83,19 +104,24 @@ class Radon(Operator):
 
     def on(self, shape: Shape, device: torch.device) -> Map:
         if len(shape) != 2 or shape[0] != shape[1]:
-            raise ImageError(f"Radon takes a square image, not one of {sides(shape)} pixels.")
-        return projector(shape[0], np.array(self.angles), self.axis(shape[0]), device)
+            raise ImageError(f"{type(self).__name__} takes a square image, not one of {sides(shape)} pixels.")
+        return self._projector(shape[0], np.array(self.angles), device)
 
     def classical(self, data: Array, known: Array) -> Array:
-        """What one view lacks, its opposite may hold in mirror image."""
-        degrees, axis, sinogram = np.array(self.angles), self.axis(data.shape[1]), np.where(known, data, np.nan)
-        views, opposites = opposite_pairs(degrees).T
-        bins = np.arange(data.shape[1])
-        mirrored = sinogram[opposites][:, np.rint(2 * axis - bins).astype(int).clip(0, bins[-1])]
-        sinogram[views] = np.where(known[views], sinogram[views], mirrored)
-        views = known.any(1)
+        sinogram, views = self._with_opposites(np.where(known, data, np.nan)), known.any(1)
         whole = filled(np.nan_to_num(sinogram[views]), np.isfinite(sinogram[views])).astype(np.float32)
-        return filtered_back_projection(whole, degrees[views], axis)
+        degrees = np.array(self.angles)[views]
+        return filtered_back_projection(whole, degrees, self._projector(data.shape[1], degrees, CPU))
+
+    def _projector(self, bins: int, degrees: Array, device: torch.device) -> Map:
+        return projector(bins, degrees, self.axis(bins), device)
+
+    def _with_opposites(self, sinogram: Array) -> Array:
+        """What one view lacks, its opposite may hold in mirror image."""
+        (views, opposites), bins = opposite_pairs(np.array(self.angles)).T, np.arange(sinogram.shape[1])
+        mirrored = sinogram[opposites][:, np.rint(2 * self.axis(len(bins)) - bins).astype(int).clip(0, bins[-1])]
+        sinogram[views] = np.where(np.isfinite(sinogram[views]), sinogram[views], mirrored)
+        return sinogram
 
     def support(self, shape: Shape) -> Array:
         return field_of_view(shape[0])
@@ -110,10 +136,16 @@ class Radon(Operator):
 
     def calibrated(self, data: Image) -> tuple["Radon", Image]:
         """With its axis, and line integrals without the air's offset and the dead bins."""
-        (views, notices), degrees = sinograms.corrected(data.pixels), np.array(self.angles)
+        operator, (views, notices) = self._located(sinograms.corrected(data.pixels))
+        known = from_samples(views.astype(np.result_type(data.pixels, np.float32)), data.name, data.format)
+        changes: dict[str, Any] = {name: getattr(known, name) for name in ("pixels", "padding", "limits")}
+        return operator, not_blank(replace(data, notices=(*data.notices, *notices), **changes))
+
+    def _located(self, corrected: Corrected) -> tuple["Radon", Corrected]:
+        (views, notices), degrees = corrected, np.array(self.angles)
         centre, bins = self.centre, views.shape[1]
         if centre is None:
-            centre, notice = _likely_axis(sinograms.find_axis(views, degrees), bins)
+            centre, notice = likely_axis(sinograms.find_axis(views, degrees), bins)
             notices += (notice,)
         if abs(2 * centre - bins) > bins / 4 and len(opposite_pairs(degrees)) > len(degrees) / 2:
             half = max(round(centre), bins - round(centre))
@@ -123,15 +155,10 @@ class Radon(Operator):
                 centre + before,
             )
             notices += (f"A full turn about an axis so far aside covers {2 * half} bins, and so does the result.",)
-        known = from_samples(views.astype(np.result_type(data.pixels, np.float32)), data.name, data.format)
-        changes: dict[str, Any] = {name: getattr(known, name) for name in ("pixels", "padding", "limits")}
-        return Radon(self.angles, centre), not_blank(replace(data, notices=(*data.notices, *notices), **changes))
+        return Radon(self.angles, centre), Corrected(views, notices)
 
     def simulate(self, clean: Image, deviation: float) -> tuple[Image, Image]:
-        """The slice is centred in a square, with air at zero and outside the circle.
-
-        scikit-image projects it, as data from the very projector that reconstructs would flatter the result.
-        """
+        """The slice is centred in a square, with air at zero and outside the circle."""
         deviation = ADDED_NOISE.check("add_noise", deviation)
         air = (_AIR - clean.intercept) / clean.slope if clean.units == "HU" else clean.limits[0]
         values = np.maximum(clean.pixels.astype(np.float32) - np.float32(air), 0)
@@ -145,8 +172,7 @@ class Radon(Operator):
             )
         values = np.pad(values, [((side - each) // 2, (side - each + 1) // 2) for each in values.shape])
         values *= self.support(values.shape)
-        sinogram = radon(values, self.angles, preserve_range=True).T
-        sinogram = ndimage.shift(sinogram, (0, self.axis(side) - side // 2))
+        sinogram = self._projected(values)
         sinogram += np.random.default_rng(1).normal(0, deviation * sinogram.max(), sinogram.shape)
         shared: dict[str, Any] = {
             "slope": clean.slope,
@@ -157,6 +183,11 @@ class Radon(Operator):
         }
         data = from_samples(sinogram.astype(np.float32), clean.name, "tiff", added_noise=deviation, **shared)
         return not_blank(data), from_samples(values, clean.name, "tiff", window=clean.window, **shared)
+
+    def _projected(self, values: Array) -> Array:
+        """By scikit-image, as data from the very projector that reconstructs would flatter the result."""
+        sinogram = radon(values, self.angles, preserve_range=True).T
+        return ndimage.shift(sinogram, (0, self.axis(len(values)) - len(values) // 2))
 
     def unaided_noise(self, data: Image) -> Noise:
         return noise_of_sinogram(data)
@@ -187,12 +218,3 @@ class Radon(Operator):
     @property
     def caution(self) -> str:
         return f"It was reconstructed from {len(self.angles)} views: what they did not measure was filled in."
-
-
-def _likely_axis(found: Axis | None, bins: int) -> tuple[float, str]:
-    """The bin, and a sentence on it. Either convention for the middle stands unless the estimate refutes it."""
-    if found is None or found.error > 1 or not 0 <= found.bin <= bins - 1:
-        return bins // 2, f"The data do not show the axis, so it was taken to fall on bin {bins // 2}."
-    middle = min(bins // 2, (bins - 1) / 2, key=lambda each: abs(each - found.bin))
-    centre = middle if abs(middle - found.bin) < max(2 * found.error, 0.05) else round(found.bin, 2)
-    return centre, f"The axis was found on bin {centre:g}."

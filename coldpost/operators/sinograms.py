@@ -71,19 +71,19 @@ def corrected(sinogram: Array) -> Corrected:
 
 def air_of(views: Array) -> Air | None:
     """The level at which most of the views' ends lie flat. None if the object fills the detector."""
-    width, whole = _end_width(views), _whole(views)
+    width, complete = _end_width(views), whole(views)
     outer, inner = (
-        np.stack([np.median(side[:, start : start + width], 1) for side in (whole, whole[:, ::-1])], 1)
+        np.stack([np.median(side[:, start : start + width], 1) for side in (complete, complete[:, ::-1])], 1)
         for start in (0, width)
     )
-    tolerance = _LEVEL * np.ptp(np.quantile(whole, [0.01, 0.99])) + 3 * _deviation(views) / np.sqrt(width)
+    tolerance = _LEVEL * np.ptp(np.quantile(complete, [0.01, 0.99])) + 3 * _deviation(views) / np.sqrt(width)
     # Where the object reaches an end, that end is nearer to its values than the air is.
-    level = np.quantile(outer, 0.15 if whole.mean() > np.median(outer) else 0.85)
+    level = np.quantile(outer, 0.15 if complete.mean() > np.median(outer) else 0.85)
     for _ in range(2):
         is_reached = abs(outer - level) < tolerance
         level = np.median(outer[is_reached]) if is_reached.any() else level
     slope = abs(np.median((inner - outer)[is_reached])) if is_reached.any() else np.inf
-    is_air = is_reached.mean() > 0.25 and slope < max(_LEVEL * abs(np.median(whole) - level), tolerance / 4)
+    is_air = is_reached.mean() > 0.25 and slope < max(_LEVEL * abs(np.median(complete) - level), tolerance / 4)
     return Air(float(level), is_reached) if is_air else None
 
 
@@ -92,12 +92,12 @@ def find_axis(views: Array, degrees: Array) -> axis.Axis | None:
     rows = np.isfinite(views).mean(1) > 0.5
     views, degrees = views[rows], degrees[rows]
     if len(pairs := axis.opposite_pairs(degrees)) >= max(len(views) / 4, _FEWEST_VIEWS):
-        return axis.from_opposite_views(_whole(views), pairs)
+        return axis.from_opposite_views(whole(views), pairs)
     found = _by_mass(views, degrees)
     if found and found[1]:
         return found[0]
     pairs = axis.opposite_pairs(degrees, 1.01)  # such as a half turn's first and last view
-    return axis.from_opposite_views(_whole(views), pairs) if len(pairs) and not found else None
+    return axis.from_opposite_views(whole(views), pairs) if len(pairs) and not found else None
 
 
 def doubts(views: Array, degrees: Array, centre: float) -> tuple[str, ...]:
@@ -130,10 +130,10 @@ def doubts(views: Array, degrees: Array, centre: float) -> tuple[str, ...]:
 
 def _hold_all(views: Array) -> Array:
     """Which views hold the whole object: they end in air, or nearly so and have all of its mass."""
-    whole, air, deviation = _whole(views), air_of(views), _deviation(views)
-    masses, ends = whole.sum(1), whole[:, [0, -1]]
+    complete, air, deviation = whole(views), air_of(views), _deviation(views)
+    masses, ends = complete.sum(1), complete[:, [0, -1]]
     has_mass = masses > 0.99 * np.quantile(masses, 0.8) - 3 * deviation * np.sqrt(views.shape[1])
-    just_fits = has_mass & (abs(ends.mean(0)).max() < _EDGE * np.quantile(whole, 0.99) + deviation)
+    just_fits = has_mass & (abs(ends.mean(0)).max() < _EDGE * np.quantile(complete, 0.99) + deviation)
     return just_fits | air.is_reached.all(1) if air else just_fits
 
 
@@ -143,24 +143,25 @@ def _by_mass(views: Array, degrees: Array) -> tuple[axis.Axis, bool] | None:
     holds_all = air.is_reached.all(1) if air and air.is_reached.all(1).mean() > 1 / 3 else _hold_all(views)
     if holds_all.sum() < _FEWEST_VIEWS:
         return None
-    whole, deviation = _whole(views)[holds_all], _deviation(views)
+    complete, deviation = whole(views)[holds_all], _deviation(views)
     # Air adds nothing but noise and the detector's fixed pattern, on a long lever.
-    is_object = ndimage.maximum_filter1d(ndimage.uniform_filter1d(whole, 5).max(0) > 3 * deviation, 9)
-    if (whole * is_object).sum(1).min() < 20 * deviation * np.sqrt(views.shape[1]):
+    is_object = ndimage.maximum_filter1d(ndimage.uniform_filter1d(complete, 5).max(0) > 3 * deviation, 9)
+    if (complete * is_object).sum(1).min() < 20 * deviation * np.sqrt(views.shape[1]):
         return None
-    return axis.from_centres_of_mass(whole * is_object, degrees[holds_all], deviation)
+    return axis.from_centres_of_mass(complete * is_object, degrees[holds_all], deviation)
 
 
 def _defects(views: Array) -> Array:
     """Dead or stuck bins, which make rings, and single wild values, which make streaks."""
-    whole, deviation = _whole(views), _deviation(views)
-    apart = whole - ndimage.median_filter(whole, (1, 5), mode="mirror")
-    peak = np.ptp(np.quantile(whole, [0.05, 0.95]))
+    complete, deviation = whole(views), _deviation(views)
+    apart = complete - ndimage.median_filter(complete, (1, 5), mode="mirror")
+    peak = np.ptp(np.quantile(complete, [0.05, 0.95]))
     is_stuck = abs(np.median(apart, 0)) > _STUCK * peak + 3 * deviation
     return np.isfinite(views) & (is_stuck | (abs(apart) > _SPIKE * peak + 8 * deviation))
 
 
-def _whole(views: Array) -> Array:
+def whole(views: Array) -> Array:
+    """With their NaNs filled in from around."""
     return filled(np.nan_to_num(views), np.isfinite(views)).astype(float)
 
 

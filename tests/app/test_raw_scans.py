@@ -86,7 +86,7 @@ def test_a_full_turn_about_an_axis_near_one_end_gives_the_whole_slice(tmp_path):
     whole = coldpost.restore(scanned(FULL), Radon(FULL), iterations=1)
     assert rms(result.mean - SLICE) < 1.5 * rms(whole.mean - SLICE)  # most rays were measured once, not twice
     assert result.warnings == ()
-    assert "found on bin 8." in coldpost.save_result(result, views, tmp_path)[-1].read_text()
+    assert "and so does the result" in coldpost.save_result(result, views, tmp_path)[-1].read_text()
 
 
 def test_an_object_that_leaves_the_detector_in_some_views_is_named():

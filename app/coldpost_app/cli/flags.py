@@ -99,6 +99,9 @@ class TaskFlags:
         ),
     ] = None
     centre: Annotated[float | None, flag(AXIS)] = None
+    fan: Annotated[
+        str | None, Parameter(help="A fan beam, as SOURCE_TO_AXIS,SOURCE_TO_DETECTOR,PITCH in millimetres.")
+    ] = None
     flats: Annotated[
         Path | None, Parameter(help="CT from raw counts: frames without the object, in a file or folder.")
     ] = None

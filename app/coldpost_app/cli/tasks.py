@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from coldpost.errors import ImageError, SettingsError
-from coldpost.images.companions import Sinogram, decode_angles, decode_mask, decode_sinogram, parse_angles
+from coldpost.images.companions import Sinogram, decode_angles, decode_mask, decode_sinogram, parse_angles, parse_fan
 from coldpost.images.files import check_bytes, open_frames, opened, stem_of
 from coldpost.images.image import from_samples, not_blank
 from coldpost.images.projections import is_hdf5, read_row
-from coldpost.operators import Downsample, Identity, Inpaint, Operator, Radon
+from coldpost.operators import Downsample, Identity, Inpaint, Operator
+from coldpost.operators.fan_beam import scan_of
 from coldpost.operators.flat_field import line_integrals
 from coldpost_app.cli.flags import TaskFlags
 
@@ -54,22 +55,22 @@ def operator_of(flags: TaskFlags, bundle: Sinogram | None) -> Operator:
         raise SettingsError("Give one task: --mask, --factor, or a sinogram and its angles.")
     if flags.blur is not None and flags.factor is None:
         raise SettingsError("--blur goes with --factor.")
-    if flags.centre is not None and not is_scan:
-        raise SettingsError("--centre goes with --angles.")
+    if (flags.centre, flags.fan) != (None, None) and not is_scan:
+        raise SettingsError(f"--{'fan' if flags.centre is None else 'centre'} goes with --angles.")
     if flags.mask is not None:
         return Inpaint(decode_mask(_content(flags.mask), flags.mask.name))
     if flags.factor is not None:
         return Downsample(flags.factor, flags.blur or 0)
     if not is_scan:
         return Identity()
-    angles, centre = bundle[1:] if bundle else (None, None)
+    angles, centre, fan = bundle[1:] if bundle else (None, None, ())
     if flags.angles is not None:
         file = Path(flags.angles)
         is_file = os.path.lexists(file) or file.suffix[1:].isalpha()
         angles = decode_angles(_content(file), file.name) if is_file else parse_angles(flags.angles)
     if angles is None:
         raise SettingsError("The input holds no angles, so give --angles.")
-    return Radon(angles, centre if flags.centre is None else flags.centre)
+    return scan_of(angles, centre if flags.centre is None else flags.centre, parse_fan(flags.fan) if flags.fan else fan)
 
 
 def _content(path: Path) -> bytes:

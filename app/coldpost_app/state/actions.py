@@ -6,12 +6,12 @@ from functools import partial
 
 from coldpost.errors import ImageError
 from coldpost.evaluation.comparison import example
-from coldpost.images.companions import decode_angles, decode_mask, decode_sinogram
+from coldpost.images.companions import FAN, decode_angles, decode_mask, decode_sinogram
 from coldpost.images.series import SeriesFile
 from coldpost.jobs.saved_settings import checked_name
 from coldpost.jobs.work import Denoising
 from coldpost.operators import Inpaint, Radon
-from coldpost.settings import AXIS, Settings
+from coldpost.settings import AXIS, LENGTH, Settings
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 from coldpost_app.state.file import File
@@ -26,9 +26,10 @@ def upload(session: Session, files: list[SeriesFile]) -> None:
     def make(setup: Setup) -> Setup:
         if len(files) > 1 or not files[0].name.lower().endswith(".npz"):
             return setup.with_source(Source(upload=File.of_files(files))).with_best_prior()
-        image, angles, centre = decode_sinogram(files[0].data or b"", files[0].name)
+        image, angles, centre, fan = decode_sinogram(files[0].data or b"", files[0].name)
         axis = None if centre is None else AXIS.check("centre", centre.squeeze()[()])
-        task = Task("ct", angles=() if angles is None else Radon(angles).angles, centre=axis)
+        lengths = tuple(LENGTH.check(name, length.squeeze()[()]) for name, length in zip(FAN, fan, strict=False))
+        task = Task("ct", angles=() if angles is None else Radon(angles).angles, centre=axis, fan=lengths)
         return setup.with_source(Source(upload=File(image))).with_task(task)
 
     session.change("Loading the image", make)

@@ -9,8 +9,10 @@ import PIL.ImageDraw
 from scipy import ndimage
 
 from coldpost.errors import SettingsError
+from coldpost.images.companions import FAN
 from coldpost.images.image import Array, Image
 from coldpost.operators import Downsample, Identity, Inpaint, Operator, Radon
+from coldpost.operators.fan_beam import scan_of
 
 SIMULATED_ANGLES = tuple(map(float, range(0, 180, 4)))
 _SMEAR = 3  # pixels, over which shrinking an image spreads what its holes hold
@@ -63,14 +65,22 @@ class Task:
     angles: tuple[float, ...] = field(default=(), repr=False)
     centre: float | None = None
     views: Literal["rows", "columns"] = "rows"
+    fan: tuple[float, ...] = ()
+    """A fan beam's three lengths."""
 
     @classmethod
     def of(cls, operator: Operator) -> "Task":
         """Denoising, for an operator that the page has no controls for."""
         if operator.task not in _KIND_OF:
             return cls()
-        arguments = {"mask" if name == "missing" else name: value for name, value in operator.arguments().items()}
-        return cls(_KIND_OF[operator.task], **arguments)
+        given = operator.arguments()
+        same = {name: given[name] for name in ("factor", "blur", "angles", "centre") if name in given}
+        return cls(
+            _KIND_OF[operator.task],
+            given.get("missing"),
+            fan=tuple(given[name] for name in FAN if name in given),
+            **same,
+        )
 
     @property
     def words(self) -> Kind:
@@ -114,7 +124,7 @@ class Task:
                     f"Type the sinogram's angles, or upload them: 0:180:{180 / shape[0]:.6g} spreads its {shape[0]} "
                     "views over half a turn. If this image is a slice, choose “Simulated”."
                 )
-            return Radon(self.angles or SIMULATED_ANGLES, self.centre)
+            return scan_of(self.angles or SIMULATED_ANGLES, self.centre, self.fan)
         return Downsample(self.factor, self.blur) if self.kind == "enlarge" else Identity()
 
     def _missing(self, shape: tuple[int, ...], is_simulated: bool) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from coldpost.images.companions import parse_angles
+from coldpost.images.companions import parse_angles, parse_fan
 from coldpost.operators import Radon
 from coldpost.settings import AXIS, BLUR, FACTOR, Spec
 from coldpost_app.state.field import Field, parse
@@ -73,6 +73,14 @@ TASK_FIELDS = {
         lambda setup, text: _with(setup, centre=parse(AXIS, text) if text else None),
         applies=_of_kind("ct"),
         placeholder="found",
+    ),
+    "fan": Field(
+        "Fan beam",
+        "Source to axis, source to detector, and a bin's width: in millimetres, between commas.",
+        lambda setup: ", ".join(map(number, setup.source.task.fan)),
+        lambda setup, text: _with(setup, fan=parse_fan(text) if text else ()),
+        applies=_of_kind("ct"),
+        placeholder="parallel",
     ),
     "views": Field(
         "Views are",

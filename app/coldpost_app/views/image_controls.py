@@ -82,6 +82,7 @@ class ImageControls(View):
         yield from self.fields("factor", "blur")
         yield from self.fields("angles", style="wide" if source.is_sinogram else "half")
         yield from self.fields("centre", "views")
+        yield from self.fields("fan", style="wide")
         yield from notes(_TAKEN_AS[source.task.kind][source.mode == "simulated"])
 
     def _mode(self) -> Iterator[Control]:
