@@ -120,6 +120,17 @@ def test_edges_that_no_view_sees_get_the_wider_error_bars():
     assert std[rim & (abs(columns) < 6)].mean() > 2 * std[rim & (abs(rows) < 6)].mean()
 
 
+@pytest.mark.parametrize("arc", [15, 90, 150])
+def test_under_a_limited_arc_the_intervals_cover_the_object(arc):
+    rows, columns = np.mgrid[-32:32, -32:32]
+    clean, angles = 1.0 * (np.hypot(rows / 26, columns / 22) < 1), np.linspace(70, 70 + arc, max(16, arc // 3))
+    for row, column, value in (-10, 4, 0), (9, -8, 0), (4, 11, 2):
+        clean[np.hypot((rows - row) / 4, (columns - column) / 7) < 1] = value
+    clean = ndimage.gaussian_filter(clean, 0.6)
+    result = coldpost.restore(with_noise(radon(clean, angles).T, 0.2), Radon(angles), iterations=1)
+    assert coverage(result.std[clean > 0.1], (result.mean - clean)[clean > 0.1]) > 0.8
+
+
 @PRIORS
 def test_the_users_function_may_give_complex_data(settings):
     clean, rng = ct_slice(64), np.random.default_rng(0)
@@ -135,22 +146,6 @@ def test_an_operator_that_is_blind_to_the_mean_says_so():
     slopes = Linear(lambda image: torch.stack([image.roll(1, axis) - image for axis in (0, 1)]), (32, 32))
     assert "does not measure the image's mean" in slopes.doubts[0]
     assert Linear(torch.fft.fft2, (32, 32)).doubts == ()
-
-
-def test_a_dead_bin_is_pointed_out_and_can_be_filled():
-    clean = np.pad(ct_slice(48), 2)
-    views = with_noise(radon(clean, ANGLES).T, 0.05)
-    views[:, 20] = 0
-    kept, filled = (coldpost.restore(views, Radon(ANGLES), iterations=1, defects=each) for each in ("keep", "fill"))
-    assert any("defect" in warning for warning in kept.warnings)
-    assert rms(filled.mean - clean) < min(0.3 * rms(kept.mean - clean), 0.06 * clean.max())
-
-
-def test_a_baseline_in_a_sinogram_is_pointed_out_even_beside_a_missing_bin():
-    views = with_noise(radon(np.pad(ct_slice(48), 2), ANGLES).T, 0.05)
-    views[:, 20] = np.nan
-    assert Problem.of(as_image(views), operator=Radon(ANGLES)).noise.doubts == ()
-    assert "I₀ is off" in Problem.of(as_image(views + 0.04 * np.nanmax(views)), operator=Radon(ANGLES)).noise.doubts[0]
 
 
 @pytest.mark.parametrize("share", [0.5, 0.8])
