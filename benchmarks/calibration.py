@@ -47,6 +47,8 @@ def cases() -> Iterator[Case]:
         yield fitted("small holes", with_noise(clean, 0.03), Inpaint(missing), clean, iterations=1)
         small = devices.enlarged(clean, 0.5, "lanczos")
         yield fitted("enlarged", with_noise(area_means(small, 2), 0.01), Downsample(2), small, preset="untrained")
+        holes = Inpaint(blobs_and_scratches(small.shape, 0.2, rng))
+        yield fitted("small holes, untrained", with_noise(small, 0.03), holes, small, preset="untrained")
         for radius in 14, 36:
             for top, left in rng.integers(128, size=(3, 2)):
                 part, hole = clean[top : top + 128, left : left + 128], Inpaint(distance < radius)

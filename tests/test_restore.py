@@ -142,10 +142,20 @@ def test_the_users_function_may_give_complex_data(settings):
     assert rms(result.classical - clean) <= rms(np.fft.ifft2(data, norm="ortho").real - clean)
 
 
-def test_an_operator_that_is_blind_to_the_mean_says_so():
-    slopes = Linear(lambda image: torch.stack([image.roll(1, axis) - image for axis in (0, 1)]), (32, 32))
-    assert "does not measure the image's mean" in slopes.doubts[0]
-    assert Linear(torch.fft.fft2, (32, 32)).doubts == ()
+def test_what_cannot_be_made_right_of_the_users_function_is_refused_with_the_reason():
+    clean = ct_slice(64)
+    with pytest.raises(ColdpostError, match="does not measure the image's mean"):
+        Linear(lambda image: torch.stack([image.roll(1, axis) - image for axis in (0, 1)]), (32, 32))
+    with pytest.raises(ColdpostError, match=r"torch\.cat"):
+        Linear(lambda image: torch.fft.fft2(torch.complex(image[:, 0], image[:, 1])), (1, 1, 64, 64))
+    with pytest.raises(ColdpostError, match="Give noise_level"):
+        coldpost.restore(with_noise(np.fft.fft2(clean), 0.1), Linear(torch.fft.fft2, (64, 64)))
+
+
+def test_the_noise_is_found_behind_the_users_blur():
+    blur = Linear(lambda image: torch.nn.functional.avg_pool2d(image, 3, 1), (1, 64, 64))
+    data = with_noise(ndimage.uniform_filter(ct_slice(64), 3)[1:-1, 1:-1], 0.03)
+    assert coldpost.restore(data, blur, iterations=1).noise.deviations == pytest.approx([0.03], rel=0.2)
 
 
 @pytest.mark.parametrize("share", [0.5, 0.8])

@@ -131,7 +131,7 @@ class FanBeam(Radon):
 
     def diagnose(self, data: Image, noise: Noise) -> tuple[str, ...]:
         air, centre = sinograms.air_of(data.pixels), self.axis(data.pixels.shape[1])
-        if air is None or air.is_reached.mean() < 0.9:
+        if air is None or air.is_near.mean() < 0.9:
             return (
                 "The sinogram is not zero at its ends, so the object may be wider than the fan, and the result wrong.",
             )

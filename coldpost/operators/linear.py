@@ -14,10 +14,17 @@ from torch.nn import functional
 
 from coldpost.errors import ImageError, RunError, SettingsError, explain
 from coldpost.images.image import MIN_SIDE, Array, Image, as_array, as_image, check_size
+from coldpost.noise.hints import Hints
+from coldpost.noise.model import Noise
 from coldpost.operators.base import CPU, Operator, Shape
 from coldpost.operators.solver.least_squares import Map, adjoint_of
 
 _NOT_STORED = "A run with your own function cannot be stored, as the function cannot. Keep the script that made it."
+_ONE_CHANNEL = (
+    "The image has one real channel. For an operator that takes a real and an imaginary one, as deepinv's MRI does, "
+    "give lambda x: physics.A(torch.cat([x, 0 * x], 1)); an image with a phase cannot be restored."
+)
+_MOST_LEAK = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +51,17 @@ class Linear(Operator):
         except TypeError:
             sides = ()
         if len(sides) < 2 or math.prod(sides[:-2]) != 1:
-            raise SettingsError(f"shape must be (rows, columns), after any number of ones, not {shape!r}.")
+            raise SettingsError(f"shape must be (rows, columns), after any ones, not {shape!r}. {_ONE_CHANNEL}")
         check_size(sides[-2:], "The operator's image")
         object.__setattr__(self, "forward", forward)
         object.__setattr__(self, "shape", sides)
         self._check_linear()
+        probe = self._probes(self._home(CPU))[0]
+        if self(torch.ones_like(probe)).norm() < 0.01 * self(probe).norm():
+            raise SettingsError(
+                "forward does not measure the image's mean, so the result's level would be arbitrary. Add what you "
+                "know of it, such as an empty corner, as further data."
+            )
 
     def __call__(self, image: Tensor) -> Tensor:
         return self.forward(image.float().reshape(self.shape))
@@ -102,15 +115,25 @@ class Linear(Operator):
     def caution(self) -> str:
         return "It was restored through the user's own function: what that did not measure was filled in."
 
-    @property
-    def doubts(self) -> tuple[str, ...]:
-        probe = self._probes(self._home(CPU))[0]
-        if self(torch.ones_like(probe)).norm() > 0.01 * self(probe).norm():
-            return ()
-        return (
-            "The operator does not measure the image's mean, and perhaps no coarse detail. "
-            "The result's level is therefore arbitrary, and the error bars leave that out.",
-        )
+    def unaided_noise(self, data: Image) -> Noise:
+        """Only if a noise-free picture with anatomy's spectrum, f⁻³, would not itself pass for much of that noise."""
+        noise, (rows, columns) = super().unaided_noise(data), self.shape[-2:]
+        gain = (torch.fft.fftfreq(rows)[:, None] ** 2 + torch.fft.rfftfreq(columns) ** 2 + rows**-2) ** -0.75
+        picture = torch.fft.irfft2(torch.fft.rfft2(self._probes(CPU)[0].view(rows, columns)) * gain, (rows, columns))
+        values = np.where(np.isfinite(data.pixels), self.on(self.shape, CPU)(picture).detach().numpy(), np.nan)
+        probe = as_image(values * np.nanstd(data.pixels) / np.nanstd(values))
+        if super().unaided_noise(probe).typical(probe) > _MOST_LEAK * noise.typical(data):
+            raise SettingsError(
+                "The noise cannot be told from the signal in these data, as neighbouring values are unrelated, like "
+                "those of k-space. Give noise_level."
+            )
+        return noise
+
+    def noise_of(self, data: Image, hints: Hints) -> Noise:
+        """A given level stands alone, as the data may be unable to judge it."""
+        if hints.level is None:
+            return super().noise_of(data, hints)
+        return Noise((0.0,), (hints.level,), hints.correlation or 0.0)
 
     def _home(self, wanted: torch.device) -> torch.device:
         """Where `forward` runs: on the `wanted` device if it can, else wherever its own tensors are."""
@@ -124,7 +147,8 @@ class Linear(Operator):
                 errors.append(error)
             else:
                 return device
-        raise SettingsError(f"forward fails on a tensor of shape {self.shape}. {explain(errors[0])}") from errors[0]
+        failure = f"forward fails on a tensor of shape {self.shape}. {explain(errors[0])}"
+        raise SettingsError(f"{failure} {_ONE_CHANNEL}") from errors[0]
 
     def _probes(self, device: torch.device) -> Tensor:
         return torch.randn(2, *self.shape, generator=torch.Generator().manual_seed(0)).to(device)

@@ -13,7 +13,7 @@ from coldpost.images.image import Array
 from coldpost.noise.filters import filled, robust_deviation
 from coldpost.operators import axis
 
-_STUCK, _SPIKE = 0.05, 0.3  # of the peak: how far a whole bin, or one value, may stand out from its neighbours
+_STUCK, _SPIKE = 0.01, 0.2  # of the peak: how far a whole bin, or one value, may stand out from its neighbours
 _LEVEL = 0.02  # of the range: how far the air may be from level, beyond its noise
 _EDGE = 0.12  # of the peak: an object that just fits the detector may leave this much in the outermost bins
 _LEAST_BEAM = 0.9  # a transmission is about 1 in air; less could as well be a line integral's offset
@@ -31,6 +31,8 @@ class Air(NamedTuple):
     level: float
     is_reached: Array
     """(views, 2): whether each end of each view lies in it."""
+    is_near: Array
+    """The same, with room for a beam that drifts."""
 
 
 def check_orientation(sinogram: Array) -> None:
@@ -61,6 +63,9 @@ def corrected(sinogram: Array) -> Corrected:
         notices.append(
             f"Left out: {dead:,} dead bin{'s' * (dead != 1)} and {others:,} wild value{'s' * (others != 1)}."
         )
+    if (offsets := _offsets(views)).any():
+        views -= offsets
+        notices.append(f"The bins had fixed offsets of about {offsets.std():.2g}, which were subtracted.")
     if (air := air_of(views)) and np.nanmean(views) > air.level:
         chance = _deviation(views) / np.sqrt(air.is_reached.sum() * _end_width(views))
         if abs(air.level) > max(4 * chance, 1e-3 * np.nanmax(abs(views))):
@@ -84,7 +89,7 @@ def air_of(views: Array) -> Air | None:
         level = np.median(outer[is_reached]) if is_reached.any() else level
     slope = abs(np.median((inner - outer)[is_reached])) if is_reached.any() else np.inf
     is_air = is_reached.mean() > 0.25 and slope < max(_LEVEL * abs(np.median(complete) - level), tolerance / 4)
-    return Air(float(level), is_reached) if is_air else None
+    return Air(float(level), is_reached, abs(outer - level) < 2.5 * tolerance) if is_air else None
 
 
 def find_axis(views: Array, degrees: Array) -> axis.Axis | None:
@@ -110,7 +115,7 @@ def doubts(views: Array, degrees: Array, centre: float) -> tuple[str, ...]:
     if air and np.nanmean(views) < air.level:
         return ("The object lies below the air. Either there is none, or the values are not yet −log(I/I₀).",)
     if air and views.shape[1] < 0.9 * bins:  # half a detector, whose far end alone must be clear
-        share = air.is_reached[:, int(centre < views.shape[1] / 2)].mean()
+        share = air.is_near[:, int(centre < views.shape[1] / 2)].mean()
     else:
         share = _hold_all(views).mean()
     if share < 0.9:
@@ -134,7 +139,7 @@ def _hold_all(views: Array) -> Array:
     masses, ends = complete.sum(1), complete[:, [0, -1]]
     has_mass = masses > 0.99 * np.quantile(masses, 0.8) - 3 * deviation * np.sqrt(views.shape[1])
     just_fits = has_mass & (abs(ends.mean(0)).max() < _EDGE * np.quantile(complete, 0.99) + deviation)
-    return just_fits | air.is_reached.all(1) if air else just_fits
+    return just_fits | air.is_near.all(1) if air else just_fits
 
 
 def _by_mass(views: Array, degrees: Array) -> tuple[axis.Axis, bool] | None:
@@ -156,8 +161,22 @@ def _defects(views: Array) -> Array:
     complete, deviation = whole(views), _deviation(views)
     apart = complete - ndimage.median_filter(complete, (1, 5), mode="mirror")
     peak = np.ptp(np.quantile(complete, [0.05, 0.95]))
-    is_stuck = abs(np.median(apart, 0)) > _STUCK * peak + 3 * deviation
-    return np.isfinite(views) & (is_stuck | (abs(apart) > _SPIKE * peak + 8 * deviation))
+    # A bin stands out from both sides alike. At the tangent of a wall about the axis, one side is higher.
+    sides = abs(np.roll(complete, 2, 1) - np.roll(complete, -2, 1))
+    sheer = np.quantile(abs(apart) - sides, 0.75, axis=0)
+    is_stuck = sheer > _STUCK * peak + 4 * deviation
+    apart = np.maximum(abs(apart) - sides, 0)
+    return np.isfinite(views) & (is_stuck | (apart > _SPIKE * peak + 8 * deviation))
+
+
+def _offsets(views: Array) -> Array:
+    """Each bin's, from how its sorted values stand out from its neighbours'. Zeros if that is chance."""
+    ranked = np.sort(whole(views), 0)[:: 1 + len(views) // 60]
+    offsets = np.median(
+        ranked - ndimage.median_filter(ranked, (1, max(views.shape[1] // 40, 11) | 1), mode="mirror"), 0
+    )
+    spread = robust_deviation(offsets)
+    return offsets * (abs(offsets) < 7 * spread) * (spread > 2.5 * _deviation(views) / np.sqrt(len(views)))
 
 
 def whole(views: Array) -> Array:

@@ -72,6 +72,22 @@ def test_a_scan_as_it_was_saved_gives_the_clean_ones_slice_and_says_how(save, sa
     np.testing.assert_array_equal(again.image.pixels, problem.image.pixels)
 
 
+def test_fixed_offsets_are_removed_and_a_wall_about_the_axis_is_not():
+    angles, radius = np.arange(180.0), np.hypot(*np.mgrid[-100:100, -100:100])
+    wall = abs(radius - 40) < 0.8
+    clean = ndimage.gaussian_filter(np.pad(ct_slice(56), 72) / 100 + 0.03 * wall, 0.5)
+    sound = with_noise(radon(clean, angles).T, 0.005)
+    ringed = sound + np.random.default_rng(1).normal(0, 0.005, 200)
+    plain, mended = (posed(each, angles) for each in (sound, ringed))
+    unmended = Radon(angles).classical(ringed, np.isfinite(ringed))
+    assert len(plain.image.notices) == 1
+    outside = radius > 46
+    assert rms((mended.canvas.pixels - plain.canvas.pixels)[outside]) < 0.5 * rms(
+        (unmended - plain.canvas.pixels)[outside]
+    )
+    assert mended.canvas.pixels[wall].mean() == pytest.approx(plain.canvas.pixels[wall].mean(), rel=0.03)
+
+
 def test_a_dead_bin_and_a_half_bin_axis_cost_the_result_little():
     sound, spoiled = scanned(), spoilt(scanned(shift=-0.5), np.s_[:, 30], 0)
     results = [coldpost.restore(each[:, None], Radon(HALF), iterations=1) for each in (sound, spoiled)]

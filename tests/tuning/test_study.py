@@ -117,7 +117,8 @@ def test_the_surface_agrees_with_the_table_at_every_trial_even_beside_a_cliff(pu
             1e-8,
             (29.9, 30.1),
             [
-                "The best trial is no better than the defaults: it gains 0.15 dB; under those, seeds alone differ by ±0.10 dB."
+                "The best trial is no better than the defaults: it gains 0.15 dB; "
+                "under those, seeds alone differ by ±0.10 dB."
             ],
         ),
         (
