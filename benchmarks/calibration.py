@@ -11,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 from scipy import optimize
 from skimage.data import shepp_logan_phantom
-from skimage.transform import radon
+from skimage.transform import radon, resize
 
 import coldpost
 from benchmarks import devices
@@ -53,7 +53,7 @@ def cases() -> Iterator[Case]:
             for top, left in rng.integers(128, size=(3, 2)):
                 part, hole = clean[top : top + 128, left : left + 128], Inpaint(distance < radius)
                 yield fitted(f"a hole of radius {radius}", with_noise(part, 0.003), hole, part, iterations=1)
-    for index, clean in enumerate([np.pad(ct_slice(88), 4), devices.enlarged(shepp_logan_phantom(), 0.24, "box")]):
+    for index, clean in enumerate([np.pad(ct_slice(88), 4), resize(shepp_logan_phantom(), (96, 96))]):
         for arc in 15, 45, 90, 120, 150:
             views = radon(clean, angles := np.linspace(0, arc, max(16, arc // 3)) + 30 * index).T
             group, scan = f"an arc {'under' if arc < 90 else 'from'} 90°", Radon(angles, len(clean) // 2)

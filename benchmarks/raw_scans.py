@@ -1,6 +1,7 @@
 """Real scans as they come: `raw_scans FOLDER [NAME...]` draws FBP, the result and its error map there.
 
-For Helsinki's discs it also scores 30 of the 720 views against FBP of them all, beside total variation tuned on that.
+For Helsinki's discs it scores 30 of the 720 views, beside total variation: by the error on the other views, and
+by PSNR against FBP of them all, whose Hann window blurs the edges.
 """
 
 import sys
@@ -19,7 +20,7 @@ from coldpost.fitting.problem import Problem
 from coldpost.fitting.scores import psnr
 from coldpost.images.companions import FAN
 from coldpost.images.image import Array, as_image
-from coldpost.images.projections import read_row
+from coldpost.images.projections import files_at, read_row
 from coldpost.operators import FanBeam, Radon
 from coldpost.operators.base import CPU
 from coldpost.operators.solver.least_squares import adjoint_of
@@ -29,7 +30,8 @@ def scan(name: str, views: slice = slice(None)) -> tuple[Array, Radon]:
     path = folder() / "scans" / name
     if name == "synchrotron":
         counts = (
-            read_row(path / part, 67).projections for part in ("projections", "flat_00001.tiff", "dark_00001.tiff")
+            read_row(files_at(path / part), 67).projections
+            for part in ("projections", "flat_00001.tiff", "dark_00001.tiff")
         )
         return coldpost.line_integrals(*counts), Radon(np.loadtxt(path / "angles.txt"))
     if name == "neutron_counts":
@@ -69,10 +71,13 @@ def helsinki(name: str, pictures: Path) -> None:
         sinogram, operator = scan(name, views)
         return Problem.of(as_image(sinogram), operator=operator)
 
-    whole, sparse = posed(slice(None)).canvas.pixels, slice(None, None, 24)
-    peak, problem = float(np.quantile(whole, 0.99)), posed(sparse)
-    rivals = {weight: psnr(total_variation(problem, weight * peak), whole, peak) for weight in (1e-4, 3e-4, 1e-3)}
-    print(f"30 views: {psnr(run(name, sparse, pictures / f'{name}.png').mean, whole, peak):.2f} dB. TV: {rivals}")
+    full, sparse = posed(slice(None)), slice(None, None, 24)
+    whole, problem = full.canvas.pixels, posed(sparse)
+    peak = float(np.quantile(whole, 0.99))
+    estimates = {f"TV {weight}": total_variation(problem, weight * peak) for weight in (3e-4, 1e-3, 3e-3, 1e-2)}
+    for label, estimate in (estimates | {"coldpost": run(name, sparse, pictures / f"{name}.png").mean}).items():
+        misses = np.delete(full.operator(torch.tensor(estimate)).numpy() - full.image.pixels, sparse, 0)
+        print(f"{label}: {np.sqrt(np.nanmean(misses**2)):.4f} on the other views, {psnr(estimate, whole, peak):.2f} dB")
     arc, inside = run(name, slice(0, 181, 2), pictures / f"{name}.arc.png"), whole > 0.05 * peak
     print(f"An arc of 90°: the intervals cover {coverage(arc.std[inside], (arc.mean - whole)[inside]):.0%}")
 

@@ -19,16 +19,16 @@ class Calibration(NamedTuple):
 
     shrinkage: float = 1.11
     """On the variance's root under the prior of that name, like `decoders`."""
-    decoders: float = 0.78
-    refiner_in_gaps: float = 0.92
-    gap_rim: float = 1.06
+    decoders: float = 0.84
+    refiner_in_gaps: float = 0.79
+    gap_rim: float = 1.34
     """The least error at a gap's rim, over `gap_error`."""
-    gap_deep: float = 1.55
-    gap_wide: float = 1.75
+    gap_deep: float = 1.7
+    gap_wide: float = 1.49
     """A further factor in a wide gap, into which whole structures fit."""
-    wedge_open: float = 0.8
+    wedge_open: float = 0.62
     """On the roots of `Operator.unseen`, like the next."""
-    wedge_drawn: float = 0.6
+    wedge_drawn: float = 0.9
 
 
 FITTED = Calibration()

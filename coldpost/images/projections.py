@@ -1,6 +1,8 @@
 """One detector row of a raw scan: a folder of projections, a stack, or HDF5. No other row is kept in memory."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,9 +11,11 @@ import numpy as np
 from natsort import natsorted
 
 from coldpost.errors import ImageError
-from coldpost.images.files import files_in, open_frames, opened
+from coldpost.images.files import files_in, open_frames
 from coldpost.images.image import Array
+from coldpost.images.series import SeriesFile
 
+HDF5_SUFFIXES = (".h5", ".hdf", ".hdf5", ".nx", ".nxs")
 _PROJECTION, _FLAT, _DARK = range(3)  # NXtomo's image keys
 
 
@@ -25,38 +29,59 @@ class Row(NamedTuple):
     degrees: Array | None = None
 
 
-def is_hdf5(path: Path) -> bool:
-    return bool(h5py.is_hdf5(path))
-
-
-def read_row(path: Path, row: int | None) -> Row:
-    """By default the middle one. A folder's files are taken in natural order: 2 before 10."""
-    if is_hdf5(path):
-        try:
-            with h5py.File(path) as file:
-                return (
-                    _of_exchange(file["exchange"], row, path.name)
-                    if "exchange" in file
-                    else _of_nexus(file, row, path.name)
-                )
-        except (OSError, KeyError, IndexError, ValueError) as error:
-            raise ImageError(f"{path.name} is damaged, or lacks a part of its layout: {error}") from error
-    lines, shape = [], None
-    for name, frame in _frames(path):
-        shape, row = shape or frame.shape, _checked(row, len(frame), name)
-        if frame.shape != shape:
-            raise ImageError(f"{name} has {frame.shape} pixels, but the frames before it have {shape}.")
-        lines.append(frame[row].copy())
-    if row is None or not lines:
+def files_at(path: Path | None) -> tuple[SeriesFile, ...]:
+    """The one file, or a folder's images."""
+    if path is None:
+        return ()
+    if not (paths := files_in(path) if os.path.isdir(path) else [path]):  # noqa: PTH112  (false for a name too long)
         raise ImageError(f"There are no images in {path}.")
-    return Row(row, np.array(lines))
+    return tuple(map(SeriesFile.at, paths))
 
 
-def _frames(path: Path) -> Iterator[tuple[str, Array]]:
-    for each in natsorted(files_in(path), key=str) if path.is_dir() else [path]:
-        with opened(each) as file:
-            frames = open_frames(file, each.name)
-            yield from ((each.name, frames.read(index).pixels) for index in range(frames.total))
+def is_hdf5(file: SeriesFile) -> bool:
+    with file.open() as stream:
+        return stream.read(8) == b"\x89HDF\r\n\x1a\n"
+
+
+def holds_frames(files: Sequence[SeriesFile]) -> bool:
+    """Whether these are more than one picture, and so projections rather than a sinogram."""
+    if len(files) > 1 or is_hdf5(files[0]):
+        return True
+    with files[0].open() as stream:
+        return open_frames(stream, files[0].name).total > 1
+
+
+def read_row(files: Sequence[SeriesFile], row: int | None) -> Row:
+    """By default the middle one. Several files are taken in natural order: 2 before 10."""
+    name = files[0].name
+    if is_hdf5(files[0]):
+        try:
+            with h5py.File(files[0].path or files[0].open()) as file:  # by its path, so that external links resolve
+                if files[0].path is None and (part := file.visititems_links(partial(_if_elsewhere, file))):
+                    raise ImageError(f"The {part} of {name} lies in another file. Upload one that holds all its data.")
+                return _of_exchange(file["exchange"], row, name) if "exchange" in file else _of_nexus(file, row, name)
+        except (OSError, KeyError, IndexError, ValueError) as error:
+            raise ImageError(f"{name} is damaged, or lacks a part of its layout: {error}") from error
+    lines, shape = [], None
+    for name, frame in _frames(files):
+        if frame.shape != (shape := shape or frame.shape):
+            raise ImageError(f"{name} has {frame.shape} pixels, but the frames before it have {shape}.")
+        lines.append(frame[row := _checked(row, len(frame), name)].copy())
+    return Row(row or 0, np.array(lines))
+
+
+def _frames(files: Sequence[SeriesFile]) -> Iterator[tuple[str, Array]]:
+    for file in natsorted(files, key=lambda file: file.path or file.name):
+        with file.open() as stream:
+            frames = open_frames(stream, file.name)
+            yield from ((file.name, frames.read(index).pixels) for index in range(frames.total))
+
+
+def _if_elsewhere(file: Any, name: str, link: Any) -> str | None:
+    """The name of a part that lies in another file. An upload must not lead to the server's."""
+    item = file[name] if isinstance(link, h5py.HardLink) else None
+    is_elsewhere = isinstance(item, h5py.Dataset) and (item.is_virtual or item.external)
+    return name if is_elsewhere or isinstance(link, h5py.ExternalLink) else None
 
 
 def _checked(row: int | None, rows: int, name: str) -> int:

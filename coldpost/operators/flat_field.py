@@ -1,10 +1,45 @@
 """From a detector's counts to line integrals, by Beer and Lambert's law."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from coldpost.errors import ImageError
-from coldpost.images.image import Array, as_array
+from coldpost.images.companions import Sinogram
+from coldpost.images.image import Array, as_array, from_samples, not_blank
+from coldpost.images.projections import read_row
+from coldpost.images.series import SeriesFile
+
+
+@dataclass(frozen=True, eq=False)
+class RawScan:
+    """An instrument's files. Flats and darks that are given take the place of those in an HDF5 file."""
+
+    name: str
+    projections: tuple[SeriesFile, ...]
+    flats: tuple[SeriesFile, ...] = ()
+    darks: tuple[SeriesFile, ...] = ()
+    row: int | None = None
+
+    def sinogram(self) -> Sinogram:
+        """Line integrals, or without flats the counts, which the air beside the object will normalise."""
+        row, counts, flats, darks, degrees = read_row(self.projections, self.row)
+        flats, darks = (
+            read_row(given, row).projections if given else held
+            for held, given in ((flats, self.flats), (darks, self.darks))
+        )
+        if flats is not None:
+            counts = line_integrals(counts, flats, darks)
+        elif darks is not None:
+            counts = np.maximum(counts - _mean_frame(darks, "darks", counts.shape[1:]), 0)
+        used = " and ".join(
+            f"{len(each)} {kind}{'s' * (len(each) > 1)}"
+            for kind, each in (("flat", flats), ("dark", darks))
+            if each is not None
+        )
+        notice = f"It is row {row} of {len(counts)} projections" + (f", with {used}." if used else ".")
+        return Sinogram(not_blank(from_samples(counts, f"{self.name}.row{row}.tif", "tiff", [notice])), degrees)
 
 
 def line_integrals(projections: ArrayLike, flats: ArrayLike, darks: ArrayLike | None = None) -> Array:

@@ -12,7 +12,8 @@ from skimage.transform import radon
 import coldpost
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import as_image
-from coldpost.images.projections import read_row
+from coldpost.images.projections import files_at, read_row
+from coldpost.images.series import SeriesFile
 from coldpost.operators import Radon
 from tests.support import ct_slice, rms, with_noise
 
@@ -116,8 +117,7 @@ def test_a_full_turn_in_radians_is_refused(radians):
         Radon(radians)
 
 
-@pytest.fixture(scope="module")
-def raw():
+def raw_counts():
     """Projections, flats and darks of 16 rows, of which row 5 alone holds the slice."""
     rng = np.random.default_rng(0)
     beam, dark = rng.uniform(20_000, 40_000, (16, 80)), rng.uniform(90, 110, (16, 80))
@@ -125,6 +125,11 @@ def raw():
     integrals[:, 5] = radon(SLICE, HALF).T
     means = dark + beam * np.exp(-integrals), np.tile(dark + beam, (9, 1, 1)), np.tile(dark, (5, 1, 1))
     return [rng.poisson(each).astype(np.uint16) for each in means]
+
+
+@pytest.fixture(scope="module")
+def raw():
+    return raw_counts()
 
 
 def test_line_integrals_follow_beers_law(raw):
@@ -175,12 +180,35 @@ def test_raw_counts_give_the_slice_in_one_command(command, raw, save, tmp_path):
     assert "row 5" in done.stderr
     assert rms(tifffile.imread(tmp_path / "out" / "views.row5.restored.tif") - SLICE) < 0.06 * SLICE.max()
     with pytest.raises(coldpost.ColdpostError, match="rows 0 to 15"):
-        read_row(given[0], 16)
+        read_row(files_at(given[0]), 16)
+
+
+def test_a_range_of_rows_gives_a_volume_and_leaves_no_run(command, raw, tmp_path):
+    projections = raw[0].copy()
+    projections[:, 6] = projections[:, 5] * (raw[1].mean(0)[6] / raw[1].mean(0)[5])
+    given = (*as_stacks(tmp_path, [projections, *raw[1:]]), "--row", "5:7", "--iterations", 1, "-o", tmp_path / "out")
+    assert command("restore", *given).returncode == 0
+    volume, std = (tifffile.imread(tmp_path / "out" / f"views.rows5-6.restored{end}.tif") for end in ("", ".std"))
+    assert volume.shape == std.shape == (2, 80, 80)
+    assert rms(volume - SLICE) < 0.06 * SLICE.max()
+    assert coldpost.list_runs() == []
+    assert "already exists" in command("restore", *given).stderr
+
+
+def test_an_uploaded_file_cannot_lead_to_another(raw, tmp_path):
+    with h5py.File(tmp_path / "link.h5", "w") as file:
+        file["exchange"] = h5py.ExternalLink(str(as_data_exchange(tmp_path, raw)[0]), "exchange")
+    assert read_row(files_at(tmp_path / "link.h5"), 5).projections.shape == (len(HALF), 80)
+    with pytest.raises(coldpost.ColdpostError, match="lies in another file"):
+        read_row([SeriesFile("link.h5", data=(tmp_path / "link.h5").read_bytes())], 5)
 
 
 def test_the_real_scans_come_with_their_axis_and_without_a_doubt(external):
     folder = external / "scans" / "synchrotron"
-    counts = (read_row(folder / name, 67).projections for name in ("projections", "flat_00001.tiff", "dark_00001.tiff"))
+    counts = (
+        read_row(files_at(folder / name), 67).projections
+        for name in ("projections", "flat_00001.tiff", "dark_00001.tiff")
+    )
     synchrotron = posed(coldpost.line_integrals(*counts), np.loadtxt(folder / "angles.txt"))
     neutrons = posed(tifffile.imread(external / "scans" / "neutron_counts.tif"), np.linspace(0, 360, 459))
     assert (synchrotron.noise.doubts, neutrons.noise.doubts) == ((), ())

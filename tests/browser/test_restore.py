@@ -1,8 +1,11 @@
-"""Holes, from the brush to the download."""
+"""Holes from the brush, and a scan from its raw counts, to the download."""
 
 import numpy as np
+import tifffile
 
+from tests.app.test_raw_scans import SLICE, as_folders, raw_counts
 from tests.page.user import scene
+from tests.support import rms
 
 _HOLES = "Array.from(plot.renderers[0].data_source.data.image[0] ?? [], Number.isNaN)"
 
@@ -28,3 +31,23 @@ def test_holes_are_painted_where_the_pointer_went_and_filled_in(dashboard, tmp_p
     holes = np.reshape(page.figure("data", _HOLES), (48, 48))
     assert holes[16:32, 22:26].all()
     assert holes.sum() == holes[4:44, 18:30].sum()
+
+
+def test_projections_flats_and_darks_give_the_chosen_rows_slice(dashboard, tmp_path):
+    page = dashboard
+    as_folders(tmp_path, raw_counts())
+    page.choose("Task", "Reconstruct CT")
+    for folder, label, said in (
+        ("views", "Upload a sinogram, projections", "row 8 of 45 projections"),
+        ("flats", "Upload the flats", "with 9 flats"),
+        ("darks", "Upload the darks", "and 5 darks"),
+    ):
+        page.upload(sorted((tmp_path / folder).iterdir()), label)
+        page.shows(said)
+    page.type("Angles", "0:180:4")
+    page.type("Row", 5)
+    page.shows("The axis was found on bin 40.")
+    page.set(Iterations=1)
+    page.click("Reconstruct")
+    page.state("CT reconstruction finished")
+    assert rms(tifffile.imread(page.download("Result").path()) - SLICE) < 0.06 * SLICE.max()

@@ -14,15 +14,15 @@ def stored_classes(kind, found):
         stored_classes(part, found)
     if is_dataclass(kind) and kind not in found:
         found.add(kind)
-        for each in fields(kind):
-            stored_classes(get_type_hints(kind)[each.name], found)
+        for name in {each.name for each in fields(kind)} - {"raw"}:
+            stored_classes(get_type_hints(kind)[name], found)
     return found
 
 
 def test_no_class_or_attribute_is_left_out_by_accident():
     roots = *KINDS.values(), *(kind.outcome_type for kind in KINDS.values()), Bookmark, codec.Packed
     attributes = {
-        kind.__name__: {each.name for each in fields(kind) if each.init} - {"unshrunk"}
+        kind.__name__: {each.name for each in fields(kind) if each.init} - {"unshrunk", "raw"}
         for kind in stored_classes(tuple[roots], set())
     }
     assert attributes == {name: set(keys.by_attribute) for name, keys in SCHEMA.items()}

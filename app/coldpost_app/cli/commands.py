@@ -1,6 +1,7 @@
 """The commands and their help."""
 
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -132,12 +133,19 @@ def restore(
         json: Print the outcome as JSON.
     """
     from coldpost.jobs.work import Denoising
-    from coldpost_app.cli import restoring
+    from coldpost_app.cli import restoring, volume
     from coldpost_app.cli.inputs import read_problem, settings_from
+    from coldpost_app.cli.tasks import rows_of
 
     service = _service(machine)
-    work = Denoising(read_problem(file, reference, image, task=task), settings_from(given(flags), settings, service))
-    restoring.restore(service, work, output, overwrite, json)
+    chosen, problem_of = (
+        settings_from(given(flags), settings, service),
+        partial(read_problem, file, reference, image, None),
+    )
+    if len(rows := rows_of(task)) > 1:
+        volume.restore_rows(service, problem_of, task, rows, chosen, output, overwrite, json)
+    else:
+        restoring.restore(service, Denoising(problem_of(task), chosen), output, overwrite, json)
 
 
 @app.command

@@ -107,7 +107,8 @@ class TaskFlags:
     ] = None
     darks: Annotated[Path | None, Parameter(help="Frames without the beam, likewise.")] = None
     row: Annotated[
-        int | None, Parameter(help="The projections' row to reconstruct, from 0. Default: the middle one.")
+        str | None,
+        Parameter(help="The projections' row, from 0, by default the middle one; or FIRST:STOP for a volume."),
     ] = None
 
 

@@ -1,19 +1,16 @@
 """From the flags of a task to its operator, and to the data that it made."""
 
 import os
-from contextlib import suppress
+import re
 from pathlib import Path
 
-import numpy as np
-
-from coldpost.errors import ImageError, SettingsError
+from coldpost.errors import SettingsError
 from coldpost.images.companions import Sinogram, decode_angles, decode_mask, decode_sinogram, parse_angles, parse_fan
-from coldpost.images.files import check_bytes, open_frames, opened, stem_of
-from coldpost.images.image import from_samples, not_blank
-from coldpost.images.projections import is_hdf5, read_row
+from coldpost.images.files import check_bytes, opened
+from coldpost.images.projections import HDF5_SUFFIXES, files_at, holds_frames
 from coldpost.operators import Downsample, Identity, Inpaint, Operator
 from coldpost.operators.fan_beam import scan_of
-from coldpost.operators.flat_field import line_integrals
+from coldpost.operators.flat_field import RawScan
 from coldpost_app.cli.flags import TaskFlags
 
 
@@ -24,28 +21,25 @@ def bundled_sinogram(path: Path, flags: TaskFlags) -> Sinogram | None:
         if is_raw:
             raise SettingsError("--flats, --darks and --row go with raw projections, not with an .npz file.")
         return decode_sinogram(_content(path), path.name)
-    if not (is_raw or os.path.isdir(path) or is_hdf5(path) or (flags.angles is not None and _is_stack(path))):  # noqa: PTH112
-        return None
-    index, counts, flats, darks, degrees = read_row(path, flags.row)
-    flats, darks = (
-        held if given is None else read_row(given, index).projections
-        for held, given in ((flats, flags.flats), (darks, flags.darks))
-    )
-    if flats is not None:
-        counts = line_integrals(counts, flats, darks)
-    elif darks is not None:
-        counts = np.maximum(counts - darks.mean(0), 0)
-    name, notice = (
-        f"{path.stem if is_hdf5(path) else stem_of(path.resolve().name)}.row{index}.tif",
-        f"This is row {index} of the projections.",
-    )
-    return Sinogram(not_blank(from_samples(counts, name, "tiff", [notice])), degrees)
+    if len(rows := rows_of(flags)) > 1:
+        raise SettingsError("A range of rows goes with restore alone; choose one row here.")
+    is_scan = flags.angles is not None or path.suffix.lower() in HDF5_SUFFIXES or os.path.isdir(path)  # noqa: PTH112
+    if is_raw or (is_scan and os.path.lexists(path) and holds_frames(files_at(path))):
+        name = path.resolve().name if os.path.isdir(path) else path.stem  # noqa: PTH112
+        return RawScan(
+            name, files_at(path), files_at(flags.flats), files_at(flags.darks), next(iter(rows), None)
+        ).sinogram()
+    return None
 
 
-def _is_stack(path: Path) -> bool:
-    with suppress(ImageError), opened(path) as file:  # reading it in earnest will name the cause
-        return open_frames(file, path.name).total > 1
-    return False
+def rows_of(flags: TaskFlags) -> range:
+    """Empty if none is named."""
+    if flags.row is None:
+        return range(0)
+    found = re.fullmatch(r"(\d{1,6})(?::(\d{1,6}))?", flags.row)
+    if found and (rows := range(int(found[1]), int(found[2] or int(found[1]) + 1))):
+        return rows
+    raise SettingsError(f"--row takes a row from 0, or FIRST:STOP without STOP itself, not {flags.row!r}.")
 
 
 def operator_of(flags: TaskFlags, bundle: Sinogram | None) -> Operator:

@@ -3,14 +3,19 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import Literal
 
 from coldpost.errors import ImageError
 from coldpost.evaluation.comparison import example
 from coldpost.images.companions import FAN, decode_angles, decode_mask, decode_sinogram
+from coldpost.images.files import is_dicom
+from coldpost.images.projections import holds_frames, is_hdf5
 from coldpost.images.series import SeriesFile
 from coldpost.jobs.saved_settings import checked_name
 from coldpost.jobs.work import Denoising
 from coldpost.operators import Inpaint, Radon
+from coldpost.operators.flat_field import RawScan
 from coldpost.settings import AXIS, LENGTH, Settings
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
@@ -24,7 +29,12 @@ from coldpost_app.state.task import Task
 
 def upload(session: Session, files: list[SeriesFile]) -> None:
     def make(setup: Setup) -> Setup:
-        if len(files) > 1 or not files[0].name.lower().endswith(".npz"):
+        is_npz = files[0].name.lower().endswith(".npz")
+        if is_hdf5(files[0]) or (setup.source.task.kind == "ct" and not is_npz and _are_projections(files)):
+            raw = RawScan(Path(files[0].name).stem if len(files) == 1 else "projections", tuple(files))
+            setup = setup.with_source(Source(upload=setup.source.file)).with_task(Task("ct"))
+            return replace(setup, source=setup.source.of_scan(raw))
+        if len(files) > 1 or not is_npz:
             return setup.with_source(Source(upload=File.of_files(files))).with_best_prior()
         image, angles, centre, fan = decode_sinogram(files[0].data or b"", files[0].name)
         axis = None if centre is None else AXIS.check("centre", centre.squeeze()[()])
@@ -33,6 +43,21 @@ def upload(session: Session, files: list[SeriesFile]) -> None:
         return setup.with_source(Source(upload=File(image))).with_task(task)
 
     session.change("Loading the image", make)
+
+
+def _are_projections(files: list[SeriesFile]) -> bool:
+    """Slices of a DICOM series are to be scanned, not reconstructed."""
+    return not is_dicom((files[0].data or b"")[:132]) and holds_frames(files)
+
+
+def upload_frames(kind: Literal["flats", "darks"], session: Session, files: list[SeriesFile]) -> None:
+    def make(setup: Setup) -> Setup:
+        if (raw := setup.source.raw) is None:
+            raise ImageError("Upload the projections first.")
+        raw = replace(raw, flats=tuple(files)) if kind == "flats" else replace(raw, darks=tuple(files))
+        return replace(setup, source=setup.source.of_scan(raw))
+
+    session.change(f"Loading the {kind}", make)
 
 
 def upload_reference(session: Session, files: list[SeriesFile]) -> None:

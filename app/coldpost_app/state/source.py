@@ -16,6 +16,8 @@ from coldpost.images.reference import Units, converted
 from coldpost.images.series import Series
 from coldpost.noise.hints import Hints
 from coldpost.noise.model import Noise, add_noise
+from coldpost.operators import Radon
+from coldpost.operators.flat_field import RawScan
 from coldpost.settings import ADDED_NOISE
 from coldpost_app.state.file import File
 from coldpost_app.state.task import Task
@@ -43,6 +45,8 @@ class Source:
     """In the image's units, as the page shows them."""
     noise_correlation: float | None = None
     task: Task = field(default_factory=Task)
+    raw: RawScan | None = None
+    """The projections of which `upload` is one row. They are not stored."""
 
     @classmethod
     def of_problem(cls, problem: Problem) -> "Source":
@@ -202,6 +206,12 @@ class Source:
     def at_frame(self, frame: int) -> "Source":
         upload, reference, repeat = (each and each.at(frame) for each in (self.upload, self.reference, self.repeat))
         return replace(self, upload=upload, reference=reference, repeat=repeat)
+
+    def of_scan(self, raw: RawScan) -> "Source":
+        """With that row's sinogram, and any angles that the files hold."""
+        image, angles, *_ = raw.sinogram()
+        task = self.task if angles is None else replace(self.task, angles=Radon(angles).angles)
+        return replace(self, upload=File(image), sample=None, size=None, raw=raw, task=task)
 
     def for_task(self, task: Task) -> "Source":
         """With the task's usual simulated noise unless another was typed, and without what does not suit it."""

@@ -14,6 +14,8 @@ from coldpost_app.state.setup import Setup
 from coldpost_app.state.task import KINDS, SIMULATED_ANGLES
 from coldpost_app.wording import number
 
+_ROW = Spec("Row", "The row of the projections to reconstruct, from 0.", int, (0, 100_000))
+
 
 def _with(setup: Setup, **changes: Any) -> Setup:
     return setup.with_task(replace(setup.source.task, **changes))
@@ -32,6 +34,12 @@ def _read_angles(setup: Setup) -> str:
         if np.allclose(np.diff(angles), step, rtol=1e-4):
             return f"{angles[0]:.6g}:{angles[-1] + step:.6g}:{step:.6g}"
     return ", ".join(f"{angle:.6g}" for angle in angles)
+
+
+def _write_row(setup: Setup, text: str) -> Setup:
+    if (raw := setup.source.raw) is None:
+        return setup
+    return replace(setup, source=setup.source.of_scan(replace(raw, row=parse(_ROW, text) if text else None)))
 
 
 TASK_FIELDS = {
@@ -74,6 +82,14 @@ TASK_FIELDS = {
         applies=_of_kind("ct"),
         placeholder="found",
     ),
+    "row": Field(
+        _ROW.label,
+        _ROW.help,
+        lambda setup: number(setup.source.raw.row if setup.source.raw else None),
+        _write_row,
+        applies=lambda setup: setup.source.is_sinogram and setup.source.raw is not None,
+        placeholder="middle",
+    ),
     "fan": Field(
         "Fan beam",
         "Source to axis, source to detector, and a bin's width: in millimetres, between commas.",
@@ -88,6 +104,6 @@ TASK_FIELDS = {
         lambda setup: setup.source.task.views,
         lambda setup, text: _with(setup, views=text),
         lambda _: {"rows": "Rows", "columns": "Columns"},
-        lambda setup: setup.source.is_sinogram,
+        lambda setup: setup.source.is_sinogram and setup.source.raw is None,
     ),
 }

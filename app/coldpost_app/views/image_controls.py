@@ -20,7 +20,7 @@ _UPLOAD = "Upload DICOM, PNG, TIFF, JPEG or .npy"
 _TAKEN_AS = {
     "inpaint": ("What the image holds in its holes is never read.", "The holes are cut out of the clean image."),
     "enlarge": ("The image is enlarged as it is.", "The clean image is shrunk, and then enlarged again."),
-    "ct": ("The image is a parallel-beam sinogram.", "The image is scanned as a CT slice. The sample “head” is one."),
+    "ct": ("The image is a sinogram.", "The image is scanned as a CT slice. The sample “head” is one."),
 }
 
 
@@ -31,6 +31,9 @@ class ImageControls(View):
         self._repeat = self._upload("Upload the repeat exposure", actions.upload_repeat)
         self._mask = self._upload("Upload a mask: not zero where missing", actions.upload_mask)
         self._angles = self._upload("Upload the angles", actions.upload_angles)
+        self._frames = [
+            self._upload(f"Upload the {kind}", partial(actions.upload_frames, kind)) for kind in ("flats", "darks")
+        ]
         self._file = self._upload(_UPLOAD, actions.upload)
         form = partial(self.form, margin=_MARGIN)
         return pn.Column(
@@ -39,6 +42,7 @@ class ImageControls(View):
             form(self._image),
             self._mask,
             self._angles,
+            *self._frames,
             form(self._mode),
             self._reference,
             form(self._noise),
@@ -50,8 +54,10 @@ class ImageControls(View):
 
     def update(self) -> None:
         source = self.session.setup.source
-        self._file.label = "Upload a sinogram or a slice" if source.task.kind == "ct" else _UPLOAD
+        self._file.label = "Upload a sinogram, projections or a slice" if source.task.kind == "ct" else _UPLOAD
         self._mask.visible, self._angles.visible = source.task.kind == "inpaint", source.is_sinogram
+        for upload in self._frames:
+            upload.visible = source.is_sinogram and source.raw is not None
         self._reference.visible = source.mode == "reference"
         self._repeat.visible = self._fold.is_open and source.noise_from == "repeat"
 
@@ -81,7 +87,7 @@ class ImageControls(View):
         yield Control("heading", source.task.words.label)
         yield from self.fields("factor", "blur")
         yield from self.fields("angles", style="wide" if source.is_sinogram else "half")
-        yield from self.fields("centre", "views")
+        yield from self.fields("centre", "views", "row")
         yield from self.fields("fan", style="wide")
         yield from notes(_TAKEN_AS[source.task.kind][source.mode == "simulated"])
 
@@ -113,7 +119,7 @@ class ImageControls(View):
             if source.noise_from == "repeat" and source.repeat:
                 yield from notes(self._about("Repeat exposure", source.repeat))
             yield from self.fields("noise_level", "noise_correlation")
-            if source.task.kind != "ct":  # only a picture is searched for them
+            if source.task.kind != "ct":  # a sinogram's are always left out
                 yield from self.fields("defects", style="wide inline")
 
     def _about(self, role: str, file: File) -> str:
