@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 import coldpost
-from benchmarks import devices
+from benchmarks import devices, faint
 from benchmarks.real_noise import blur_error, hard_cases, real_cases
 from coldpost.evaluation import metrics
 from coldpost.fitting.problem import Problem
@@ -15,7 +15,7 @@ from coldpost.images.image import Region, as_image
 from coldpost.noise.hints import Hints
 from coldpost.noise.model import Noise
 from coldpost.noise.screening import screen
-from tests.support import rms, textured, with_noise
+from tests.support import ct_slice, rms, textured, with_noise
 
 
 @pytest.fixture(scope="module")
@@ -51,9 +51,45 @@ def test_it_beats_a_tuned_blur_keeps_the_mean_and_its_intervals_cover(chest, kin
 
 
 def test_the_real_cases_are_as_good_as_their_peers(external):
-    for case in real_cases():
+    for case in *real_cases(), *real_cases("photons"):
         error = rms((coldpost.denoise(case.noisy, iterations=1).mean - case.clean)[case.mask])
-        assert error < 1.1 * case.bm3d_error, case.name
+        assert error < 1.02 * min(case.bm3d_error, case.blur_error), case.name
+
+
+def test_faint_discs_in_a_real_liver_survive_without_false_spots(external):
+    rows = []
+    for liver in faint.livers():
+        result, without = coldpost.denoise(liver.noisy), coldpost.denoise(liver.without)
+        rows.append(faint.measure(liver, result.mean, without.mean, result.std))
+        rival = faint.measure(liver, liver.bm3d, liver.bm3d_without)
+        assert all(rows[-1][name] <= rival[name] for name in ("error", "false_spots"))
+    for name, least in ("kept", 0.7), ("least_kept", 0.45), ("coverage_in_discs", 0.8):
+        assert np.mean([row[name] for row in rows]) > least, name
+
+
+def test_faint_discs_in_a_scanned_head_keep_most_of_their_contrast():
+    head, rng = devices.enlarged(1000 * ct_slice(256) - 1000, 0.625, "box"), np.random.default_rng(0)
+    noisy, places = head + 40 * devices.band_pass(head.shape, 0.25, rng), [(60, 72), (76, 92), (92, 68), (104, 88)]
+    discs = sum(45.0 * (np.hypot(*(np.indices(head.shape) - np.reshape(each, (2, 1, 1)))) <= 3) for each in places)
+    added = np.subtract(*(coldpost.denoise(each, iterations=1).mean for each in (noisy + discs, noisy)))
+    kept = [faint.contrasts(added, 3)[each] / 45 for each in places]
+    assert np.mean(kept) > 0.7
+    assert min(kept) > 0.45
+
+
+def test_a_fifth_of_a_count_a_pixel_grows_no_spots(chest):
+    clean = 0.2 * chest / chest.mean()
+    noisy = np.random.default_rng(0).poisson(clean)
+    result = coldpost.denoise(noisy, iterations=1)
+    assert rms(result.mean - clean) < 1.05 * blur_error(noisy, clean, np.ones(clean.shape, bool))
+    assert result.mean.max() < 2 * clean.max()
+
+
+def test_the_fit_does_no_harm_under_the_noise_that_compression_leaves(lung):
+    clean = ndimage.gaussian_filter(lung, 2)
+    noisy = devices.compressed(with_noise(clean, 0.03), 50)
+    first, fitted = (coldpost.denoise(noisy, iterations=steps).mean for steps in (1, None))
+    assert rms(fitted - clean) < 1.01 * rms(first - clean)
 
 
 def test_the_fit_improves_on_the_same_run_without_learning(lung):

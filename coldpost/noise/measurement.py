@@ -53,8 +53,13 @@ class Measurement:
         return np.maximum(self.noise.deviation_map(self.stored(clean)) / np.float32(self.unit), 1e-3)
 
     def blurred(self) -> Array:
-        """A first idea of the clean image, good enough to read the noise's level from."""
-        return local_mean(self.values, self.valid, 2)
+        """A first idea of the clean image, good enough to read the noise's level from.
+
+        Where the level rises steeply with the brightness, as under a count a pixel, that takes more pixels.
+        """
+        around = self.origin + self.unit * (self.values[::4, ::4].mean(dtype=float) + np.array([-0.25, 0.25]))
+        slope = 2 * np.ptp(np.interp(around, self.noise.levels, self.noise.deviations)) / self.unit
+        return local_mean(self.values, self.valid, max(2, 4.5 * slope))
 
     @cached_property
     def clipped(self) -> Array:
@@ -64,6 +69,11 @@ class Measurement:
             if end is not None:
                 sides[self.valid & (self.image.pixels == end)] = side
         return sides
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every value is valid and none is clipped."""
+        return bool(self.valid.all() and not self.clipped.any())
 
     @property
     def may_miss_noise(self) -> bool:

@@ -14,7 +14,6 @@ from coldpost.fitting.recipes.moments import accumulate
 from coldpost.fitting.recipes.recorruption import (
     PRIOR_PIXELS,
     Recorruption,
-    depends_on_clean,
     input_given,
     predictions_of,
 )
@@ -62,8 +61,9 @@ class _Recipe:
         assert prior.curvature is not None
         weights = prior.mean.to(device)
         self._input = input_given(measurement.blurred(), measurement, device)
-        if depends_on_clean(measurement):
-            self._input = input_given(self._output(weights, 5)[0].cpu().numpy(), measurement, device)
+        if not measurement.is_complete:  # the level stays the blur's: the network would find its own spots in it
+            completed = measurement.completed(self._output(weights, 5)[0].cpu().numpy())
+            self._input = self._input._replace(noisy=torch.from_numpy(completed).to(weights))
         self._anchor, self._anchor_variance = (self._output(weights, 0) + self._output(weights, 7)) / 2
         self._valid = torch.from_numpy(measurement.valid).to(device)
         self._likelihood = Recorruption(prior.network, self._input, measurement, design.crop, 8, self._anchor)
@@ -95,7 +95,7 @@ class _Recipe:
             for variance in (self._anchor_variance, (noisy - self._anchor) ** 2)
         )
         doubt = np.clip(error**0.5 / _USUAL_ERROR, 0.2, 1.2)
-        trust = np.interp(error + removed, _BORNE_OUT, (0.01, 1)) / (1 + (2 * self._likelihood.skewness) ** 2)
+        trust = np.interp(error + removed, _BORNE_OUT, (0.01, 1)) / (1 + self._likelihood.non_gaussianity)
         return float(doubt * trust)
 
     def _output(self, weights: Tensor, orientation: int) -> Tensor:

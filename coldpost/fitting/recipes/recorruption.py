@@ -12,6 +12,7 @@ import math
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from coldpost.images.image import Array
@@ -35,7 +36,7 @@ def input_given(clean: Array, measurement: Measurement, device: torch.device) ->
 
 def depends_on_clean(measurement: Measurement) -> bool:
     """Whether the noise's level or a missing value does, so that the input is found by turns with the estimate."""
-    return bool(len(measurement.noise.levels) > 1 or measurement.clipped.any() or not measurement.valid.all())
+    return len(measurement.noise.levels) > 1 or not measurement.is_complete
 
 
 def predictions_of(pixels: int, most: int) -> int:
@@ -49,6 +50,14 @@ def _skewness(residual: Array, deviation: Array) -> tuple[float, float]:
     values, inverse = residual[some].clip(-6, 6).astype(float), 1 / np.maximum(deviation[some], 0.1, dtype=float)
     constant, slope = np.linalg.lstsq(np.c_[np.ones_like(inverse), inverse], values**3, rcond=0.02)[0]
     return float(constant), float(slope)
+
+
+def _kurtosis(residual: Array) -> float:
+    """The excess in its finest diagonal band, in the typical block. Compression leaves a sparse noise there."""
+    step = 16 + max(residual.shape) // 40
+    blocks = sliding_window_view(residual, (min(34, *residual.shape),) * 2)[::step, ::step]
+    squares = np.diff(np.diff(blocks[(blocks != 0).mean((2, 3)) > 0.9], 2, 1), 2, 2).astype(float) ** 2
+    return max(float(np.median((squares**2).mean((1, 2)) / squares.mean((1, 2)) ** 2)) - 3, 0) if len(squares) else 0
 
 
 class Recorruption:
@@ -68,8 +77,8 @@ class Recorruption:
         if estimate is not None:
             self._residual = ((shown.noisy - estimate) / shown.deviation).cpu().numpy() * valid
             self._skew = _skewness(self._residual[valid], shown.deviation.cpu().numpy()[valid])
-        self.skewness = min(abs(sum(self._skew)), _MOST_SKEWNESS)
-        """Its size at the noise's typical level, which is 1."""
+        skewness = min(abs(sum(self._skew)), _MOST_SKEWNESS)  # at the noise's typical level, which is 1
+        self.non_gaussianity = (2 * skewness) ** 2 + (0 if self._residual is None else _kurtosis(self._residual) ** 2)
         self._network, self._input, self._measurement, self._orientations = network, shown, measurement, orientations
         self._valid = torch.from_numpy(measurement.valid).to(shown.noisy.device)
         self._side = min(side, *measurement.valid.shape)

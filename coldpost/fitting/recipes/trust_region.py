@@ -11,7 +11,9 @@ from torch.nn import functional
 
 _CELL = 32  # pixels; "nearby" is three cells a side
 _MOST_RETURNED = 0.04  # the share of what the prior removed that a fit may give back
-_MOST_FED_BACK, _NOISE_WEIGHT, _MIDDLE = 0.65, 4, 0.3
+# By band: the largest share, and the ratio of error to coarse residual that gives half of it. They were fitted to
+# benchmarks.faint and benchmarks.lesions, for the least rise in error on the others.
+_FEEDBACK = (0.97, 8.2), (0.8, 85)
 
 
 def without_inversion(change: Tensor, residual: Tensor, deviation: Tensor) -> Tensor:
@@ -30,16 +32,17 @@ def without_inversion(change: Tensor, residual: Tensor, deviation: Tensor) -> Te
 
 
 def residual_feedback(residual: Tensor, variance: Tensor, deviation: Tensor) -> Tensor:
-    """What to return of `residual`: its local mean, which keeps the flux, and a share of its coarser part.
+    """What to return of `residual`: its local mean, which keeps the flux, and a share of its coarser bands.
 
-    Least squares shrinks faint objects, and near its optimum contrast is regained at almost no cost in error. The
-    share is Wiener's: large where that part is faint beside the estimate's expected error `variance`, as in CT. It is
+    Least squares shrinks faint objects. Where a band of the residual is faint beside the estimate's expected error
+    `variance`, as the coarse one is in CT, to return it costs next to nothing and restores their contrast. The share is
     the same everywhere, so what returns of the noise is an even mottle, not isolated spots.
     """
     middle = _blurred(residual, 1)
-    coarse = _blurred(middle, 2).lerp_(middle, _MIDDLE)
-    error, noise = ((each / deviation**2)[residual != 0].sum() for each in (variance, coarse**2))
-    feedback = coarse.mul_(_MOST_FED_BACK * error / (error + _NOISE_WEIGHT * noise + 1e-30))
+    coarse = _blurred(middle, 2)
+    error, noise = (float((each / deviation**2)[residual != 0].sum()) for each in (variance, coarse**2))
+    of_coarse, of_middle = (most * error**3 / (error**3 + (half * noise) ** 3 + 1e-30) for most, half in _FEEDBACK)
+    feedback = coarse.mul_(of_coarse).lerp_(middle, of_middle)
     return feedback.add_(_spread(_nearby(residual - feedback), residual))
 
 
