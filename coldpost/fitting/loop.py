@@ -91,7 +91,8 @@ class Training:
         first, iterations = self._settings.first_step, self._settings.iterations or 1
         steps, end = self._recipe.snapshot_steps(iterations), end or first + self._steps
         if first:
-            steps = spaced_steps(first, first + self._steps, max(round(len(steps) * self._steps / iterations), 2))
+            least = 3 if self._design.prior.learnt else 2  # its predictions are averaged over orientations
+            steps = spaced_steps(first, first + self._steps, max(round(len(steps) * self._steps / iterations), least))
         steps = [step for step in steps if step < end] + [end]
         return [step for step in steps if step not in self.progress.steps]
 

@@ -13,7 +13,7 @@ _CELL = 32  # pixels; "nearby" is three cells a side
 _MOST_RETURNED = 0.04  # the share of what the prior removed that a fit may give back
 # By band: the largest share, and the ratio of error to coarse residual that gives half of it. They were fitted to
 # benchmarks.faint and benchmarks.lesions, for the least rise in error on the others.
-_FEEDBACK = (0.97, 8.2), (0.8, 85)
+_FEEDBACK = (1.0, 14), (0.8, 120)
 
 
 def without_inversion(change: Tensor, residual: Tensor, deviation: Tensor) -> Tensor:
@@ -40,7 +40,10 @@ def residual_feedback(residual: Tensor, variance: Tensor, deviation: Tensor) -> 
     """
     middle = _blurred(residual, 1)
     coarse = _blurred(middle, 2)
-    error, noise = (float((each / deviation**2)[residual != 0].sum()) for each in (variance, coarse**2))
+    is_valid = residual != 0
+    cells = functional.avg_pool2d((variance / deviation**2 * is_valid)[None], _CELL, ceil_mode=True)
+    error = float(cells.quantile(0.8))  # of the anatomy, however much air lies around it
+    noise = float((coarse / deviation)[is_valid].square().mean().nan_to_num())
     of_coarse, of_middle = (most * error**3 / (error**3 + (half * noise) ** 3 + 1e-30) for most, half in _FEEDBACK)
     feedback = coarse.mul_(of_coarse).lerp_(middle, of_middle)
     return feedback.add_(_spread(_nearby(residual - feedback), residual))
