@@ -11,7 +11,7 @@ import PIL.Image
 from scipy import ndimage
 
 import coldpost
-from benchmarks.data import folder
+from benchmarks.data import NAMES, clean_image, folder
 from coldpost.evaluation import metrics
 from coldpost.images.image import Array
 
@@ -68,6 +68,13 @@ def fault_cases() -> Iterator[Case]:
             )
 
 
+def count_cases() -> Iterator[Case]:
+    """A fifth of a count a pixel."""
+    for name in NAMES[:3]:
+        clean = 0.2 * clean_image(name) / clean_image(name).mean()
+        yield Case(f"0.2 counts, {name}", np.random.default_rng(0).poisson(clean), clean, np.isfinite(clean))
+
+
 def hard_cases() -> Iterator[Case]:
     """Texture and nearly clean images, which pass for noise."""
     with np.load(folder() / "hard-images" / "right.npz") as right:
@@ -104,7 +111,7 @@ if __name__ == "__main__":
     from benchmarks.rival import bm3d_given_noise
 
     rows = []
-    for case in [*real_cases(), *real_cases("photons"), *fault_cases(), *hard_cases()]:
+    for case in [*real_cases(), *real_cases("photons"), *fault_cases(), *count_cases(), *hard_cases()]:
         result = coldpost.denoise(case.noisy)
         rows.append(measure(case, result))
         if sys.argv[1:] and case.bm3d_error:

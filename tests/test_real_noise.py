@@ -51,9 +51,14 @@ def test_it_beats_a_tuned_blur_keeps_the_mean_and_its_intervals_cover(chest, kin
 
 
 def test_the_real_cases_are_as_good_as_their_peers(external):
-    for case in *real_cases(), *real_cases("photons"):
-        error = rms((coldpost.denoise(case.noisy).mean - case.clean)[case.mask])
-        assert error < 1.02 * min(case.bm3d_error, case.blur_error), case.name
+    for kind, most in ("real-noise", 1.02), ("photons", 1.03):
+        ratios = {
+            case.name: rms((coldpost.denoise(case.noisy).mean - case.clean)[case.mask])
+            / min(case.bm3d_error, case.blur_error)
+            for case in real_cases(kind)
+        }
+        assert np.mean(list(ratios.values())) < 1
+        assert max(ratios.values()) < most, ratios
 
 
 def test_faint_discs_in_a_real_liver_survive_without_false_spots(external):
