@@ -43,7 +43,10 @@ def replacing(path: Path, *, make_folder: bool = True) -> Iterator[BinaryIO]:
 def refuse_to_overwrite(paths: Iterable[Path]) -> None:
     """Raise a `RunError` if any of `paths` is taken."""
     if taken := next(filter(os.path.lexists, paths), None):
-        raise RunError(f"{taken} already exists and holds another result; choose another folder, or give --overwrite.")
+        raise RunError(
+            f"{taken} already exists: the folder holds another result, or an earlier one. "
+            "Choose another folder, or give --overwrite."
+        )
 
 
 def check_writable(folder: Path) -> None:

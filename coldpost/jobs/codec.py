@@ -87,7 +87,13 @@ def _reader(kind: type, converter: cattrs.Converter) -> Callable[[dict[str, Any]
 def _operator(load: Callable[[str], Array], data: dict[str, Any] | None, _: object) -> Operator:
     if data is None:
         return Identity()
-    arguments = {name: load(value) if str(value).endswith(".npy") else value for name, value in data.items()}
+
+    def restored(value: Any) -> Any:
+        if isinstance(value, list):
+            return tuple(map(restored, value))
+        return load(value) if str(value).endswith(".npy") else value
+
+    arguments = {name: restored(value) for name, value in data.items()}
     if (kind := str(arguments.pop("kind"))) not in Operator.kinds:
         raise UnknownKeyError(kind)
     return Operator.kinds[kind](**arguments)

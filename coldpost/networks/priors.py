@@ -66,8 +66,10 @@ class Prior(Generic[Network_co]):
 
 
 PHANTOMS = Prior("phantoms", Pyramid(), learnt=True, revision="2")
-REFINER = Prior("refiner", Pyramid(conditioning=5, further_spectra=2), learnt=True)
+REFINER = Prior("refiner", Pyramid(conditioning=5, further_spectra=2), learnt=True, revision="2")
 SHRINKAGE = Prior("shrinkage", Shrinkage())
 HOURGLASS = Prior("hourglass", Hourglass(16, (16, 32, 64, 128, 128), outputs=2))
 SMALL_HOURGLASS = Prior("small-hourglass", Hourglass(8, (16, 32, 32), outputs=2))
-DECODERS = Prior("decoders", Decoder(members=2, widths=(32, 48, 48, 24, 8), code_channels=24, coded_levels=3))
+DECODERS = Prior(
+    "decoders", Decoder(members=2, widths=(32, 48, 48, 24, 8), code_channels=24, coded_levels=3), revision="2"
+)

@@ -79,6 +79,6 @@ def likely_axis(found: Axis | None, bins: int) -> tuple[float, str]:
     """The bin, and a sentence on it. Either convention for the middle stands unless the estimate refutes it."""
     if found is None or found.error > 1 or not 0 <= found.bin <= bins - 1:
         return bins // 2, f"The data do not show the axis, so it was taken to fall on bin {bins // 2}."
-    middle = min(bins // 2, (bins - 1) / 2, key=lambda each: abs(each - found.bin))
-    centre = middle if abs(middle - found.bin) < max(2 * found.error, 0.05) else round(found.bin, 2)
+    middles = (each for each in (bins // 2, (bins - 1) / 2) if abs(each - found.bin) < max(2.5 * found.error, 0.05))
+    centre = next(middles, round(found.bin, 2))
     return centre, f"The axis was found on bin {centre:g}."

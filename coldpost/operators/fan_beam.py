@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from coldpost.images.spacing import Spacing
 from coldpost.noise.model import Noise
 from coldpost.operators import sinograms
 from coldpost.operators.axis import ORDER, Axis, inconsistency, likely_axis
+from coldpost.operators.detector import whole
 from coldpost.operators.projection import ray_projector
 from coldpost.operators.radon import Radon
 from coldpost.operators.sinograms import Corrected
@@ -39,6 +41,7 @@ class FanBeam(Radon):
         centre: The bin that the axis falls on. By default it is found in the data.
         sense: 1 if at 0° the source is above the picture, and −1 if below. The one stands for the other with the
             rotation reversed and the picture mirrored. By default the data decide, or else it is −1.
+        mend: As in `Radon`.
 
     Example:
         >>> fan = FanBeam(range(0, 360, 3), source_to_axis=110, source_to_detector=300, pitch=0.35)
@@ -58,8 +61,10 @@ class FanBeam(Radon):
         pitch: ArrayLike,
         centre: ArrayLike | None = None,
         sense: int | None = None,
+        mend: bool = True,
+        margin: int = 0,
     ) -> None:
-        super().__init__(angles, centre)
+        super().__init__(angles, centre, mend, margin)
         lengths = {"source_to_axis": source_to_axis, "source_to_detector": source_to_detector, "pitch": pitch}
         for name, length in lengths.items():
             object.__setattr__(self, name, LENGTH.check(name, as_array(length, name).squeeze()[()]))
@@ -92,7 +97,7 @@ class FanBeam(Radon):
         """As a function of the centre and the sense."""
         bins, rows = views.shape[1], np.flatnonzero(np.isfinite(views).mean(1) > 0.5)
         rows, places = rows[:: 1 + len(rows) // _MOST_VIEWS], np.arange(0, bins, 1 + bins // _MOST_BINS)
-        blurred = ndimage.gaussian_filter1d(sinograms.whole(views[rows]), 1.1 * bins / ORDER, mode="nearest")[:, places]
+        blurred = ndimage.gaussian_filter1d(whole(views[rows]), 1.1 * bins / ORDER, mode="nearest")[:, places]
 
         def judged(centre: float, sense: int) -> float:
             radians, offsets = self._rays(np.array(self.angles)[rows], places - centre, sense)
@@ -100,7 +105,7 @@ class FanBeam(Radon):
 
         return judged
 
-    def _located(self, corrected: Corrected) -> tuple["FanBeam", Corrected]:
+    def _located(self, corrected: Corrected) -> tuple[Self, Corrected]:
         views, notices = corrected
         bins, judged = views.shape[1], self._inconsistency(views)
 
@@ -126,8 +131,7 @@ class FanBeam(Radon):
                 else "The data do not tell the sense, so the source was taken to be"
             )
             notices += (f"{verb} {'below' if sense == _BELOW else 'above'} the picture at 0°.",)
-        lengths = self.source_to_axis, self.source_to_detector, self.pitch
-        return FanBeam(self.angles, *lengths, centre, sense), Corrected(views, notices)
+        return self._with(centre=centre, sense=sense), Corrected(views, notices)
 
     def diagnose(self, data: Image, noise: Noise) -> tuple[str, ...]:
         air, centre = sinograms.air_of(data.pixels), self.axis(data.pixels.shape[1])

@@ -1,7 +1,8 @@
 """Parallel-beam CT."""
 
+from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -38,6 +39,7 @@ class Radon(Operator):
     Args:
         angles: (views,), in degrees, in any order and over any range.
         centre: The bin that the axis falls on. By default it is found in the data, and bins // 2 in a simulation.
+        mend: Whether to mend a measured sinogram: its logarithm, sign, air level and detector faults.
 
     Example:
         >>> result = coldpost.restore(sinogram, Radon(range(0, 180, 4)))
@@ -45,11 +47,14 @@ class Radon(Operator):
 
     angles: tuple[float, ...] = field(repr=False)
     centre: float | None = None
+    mend: bool = True
+    margin: int = 0
+    """How many unmeasured bins were put before the detector's first, to widen it. `centre` does not count them."""
 
     task: ClassVar[str] = "CT reconstruction"
     classical_name: ClassVar[str] = "FBP"
 
-    def __init__(self, angles: ArrayLike, centre: ArrayLike | None = None) -> None:
+    def __init__(self, angles: ArrayLike, centre: ArrayLike | None = None, mend: bool = True, margin: int = 0) -> None:
         degrees = as_array(angles, "list of angles")
         if degrees.ndim != 1 or degrees.dtype.kind not in "uif" or not np.isfinite(degrees).all():
             raise SettingsError(f"The angles must be a list of finite numbers, in degrees, not {kind_of(degrees)}.")
@@ -58,13 +63,18 @@ class Radon(Operator):
         if np.ptp(degrees) < 6.5:
             raise SettingsError(f"The angles span only {np.ptp(degrees):.3g}. Give them in degrees, not radians.")
         axis = None if centre is None else AXIS.check("centre", as_array(centre, "centre").squeeze()[()])
-        object.__setattr__(self, "angles", tuple(degrees.astype(float).tolist()))
-        object.__setattr__(self, "centre", axis)
+        vars(self).update(angles=tuple(degrees.astype(float).tolist()), centre=axis, mend=bool(mend), margin=margin)
+
+    def _with(self, **changes: object) -> Self:
+        """Unlike `dataclasses.replace`, it asks nothing of a subclass's constructor."""
+        changed = copy(self)
+        vars(changed).update(changes)
+        return changed
 
     def axis(self, bins: int) -> float:
         if self.centre is not None and self.centre > bins - 1:
             raise ImageError(f"The centre, {self.centre:g}, lies outside the sinogram's {bins} bins.")
-        return bins // 2 if self.centre is None else self.centre
+        return bins // 2 if self.centre is None else self.centre + self.margin
 
     @property
     def wedge(self) -> tuple[float, float]:
@@ -134,28 +144,33 @@ class Radon(Operator):
         sinograms.check_orientation(super().checked(data).pixels)
         return data
 
-    def calibrated(self, data: Image) -> tuple["Radon", Image]:
+    def calibrated(self, data: Image) -> tuple[Self, Image]:
         """With its axis, and line integrals without the air's offset and the dead bins."""
-        operator, (views, notices) = self._located(sinograms.corrected(data.pixels))
+        if self.margin and np.isnan(data.pixels[:, : self.margin]).all():
+            return self, data  # it has been widened already
+        operator = self._with(margin=0)
+        if self.mend:  # the axis tells the object's stripes from the detector's, which disturb the search for it
+            rough = operator._located(sinograms.corrected(data.pixels, self.centre))[0]
+            corrected = sinograms.corrected(data.pixels, rough.centre)
+        else:
+            corrected = Corrected(np.where(np.isfinite(data.pixels), data.pixels, np.nan), ())
+        operator, (views, notices) = operator._located(corrected)
         known = from_samples(views.astype(np.result_type(data.pixels, np.float32)), data.name, data.format)
         changes: dict[str, Any] = {name: getattr(known, name) for name in ("pixels", "padding", "limits")}
         return operator, not_blank(replace(data, notices=(*data.notices, *notices), **changes))
 
-    def _located(self, corrected: Corrected) -> tuple["Radon", Corrected]:
+    def _located(self, corrected: Corrected) -> tuple[Self, Corrected]:
         (views, notices), degrees = corrected, np.array(self.angles)
-        centre, bins = self.centre, views.shape[1]
+        centre, bins, before = self.centre, views.shape[1], 0
         if centre is None:
             centre, notice = likely_axis(sinograms.find_axis(views, degrees), bins)
             notices += (notice,)
         if abs(2 * centre - bins) > bins / 4 and len(opposite_pairs(degrees)) > len(degrees) / 2:
             half = max(round(centre), bins - round(centre))
             before = half - round(centre)
-            views, centre = (
-                np.pad(views, [(0, 0), (before, 2 * half - bins - before)], constant_values=np.nan),
-                centre + before,
-            )
+            views = np.pad(views, [(0, 0), (before, 2 * half - bins - before)], constant_values=np.nan)
             notices += (f"A full turn about an axis so far aside covers {2 * half} bins, and so does the result.",)
-        return Radon(self.angles, centre), Corrected(views, notices)
+        return self._with(centre=centre, margin=before), Corrected(views, notices)
 
     def simulate(self, clean: Image, deviation: float) -> tuple[Image, Image]:
         """The slice is centred in a square, with air at zero and outside the circle."""

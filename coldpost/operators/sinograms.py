@@ -10,10 +10,9 @@ from scipy import ndimage
 
 from coldpost.errors import ImageError
 from coldpost.images.image import Array
-from coldpost.noise.filters import filled, robust_deviation
 from coldpost.operators import axis
+from coldpost.operators.detector import dead_bins, fixed_offsets, rough_deviation, whole, wild_values
 
-_STUCK, _SPIKE = 0.01, 0.2  # of the peak: how far a whole bin, or one value, may stand out from its neighbours
 _LEVEL = 0.02  # of the range: how far the air may be from level, beyond its noise
 _EDGE = 0.12  # of the peak: an object that just fits the detector may leave this much in the outermost bins
 _LEAST_BEAM = 0.9  # a transmission is about 1 in air; less could as well be a line integral's offset
@@ -45,33 +44,36 @@ def check_orientation(sinogram: Array) -> None:
             )
 
 
-def corrected(sinogram: Array) -> Corrected:
+def corrected(sinogram: Array, centre: float | None) -> Corrected:
     """An object stands above the air beside it. If it lies below, the values are counts, or lack a minus."""
     views, notices = np.where(np.isfinite(sinogram), sinogram, np.nan).astype(float), []
     if (air := air_of(views)) and np.nanmean(views) < air.level:
         if np.nanmin(views) >= 0 and air.level > _LEAST_BEAM:
             views = -np.log(np.where(views > 0, views, np.nan) / air.level)
             notices.append(f"The values are counts, with {air.level:.4g} in air, so −log(I/I₀) was taken.")
-        elif np.nanmin(views) < 0:
+        elif np.nanmin(views) < 0 and _lies_wholly_below(views, air.level):
             views = -views
             notices.append(
                 "The object lay below the air, as log(I/I₀) without its minus does, so the sign was changed."
             )
-    if (wild := _defects(views)).any():
-        views[wild], dead = np.nan, int((wild.mean(0) > 0.5).sum())
-        others = int(wild[:, wild.mean(0) <= 0.5].sum())
-        notices.append(
-            f"Left out: {dead:,} dead bin{'s' * (dead != 1)} and {others:,} wild value{'s' * (others != 1)}."
-        )
-    if (offsets := _offsets(views)).any():
+    views[:, is_dead := dead_bins(views, centre) & np.isfinite(views).any(0)] = np.nan
+    views[is_wild := wild_values(views)] = np.nan
+    if (dead := int(is_dead.sum())) + (wild := int(is_wild.sum())):
+        notices.append(f"Left out: {dead:,} dead bin{'s' * (dead != 1)} and {wild:,} wild value{'s' * (wild != 1)}.")
+    if (offsets := fixed_offsets(views, centre)).any():
         views -= offsets
         notices.append(f"The bins had fixed offsets of about {offsets.std():.2g}, which were subtracted.")
     if (air := air_of(views)) and np.nanmean(views) > air.level:
-        chance = _deviation(views) / np.sqrt(air.is_reached.sum() * _end_width(views))
+        chance = rough_deviation(views) / np.sqrt(air.is_reached.sum() * _end_width(views))
         if abs(air.level) > max(4 * chance, 1e-3 * np.nanmax(abs(views))):
             views -= air.level
             notices.append(f"The air lay at {air.level:.3g}, which was subtracted.")
     return Corrected(views, tuple(notices))
+
+
+def _lies_wholly_below(views: Array, level: float) -> bool:
+    smooth = ndimage.uniform_filter(whole(views), 5) - level
+    return bool(np.quantile(smooth, 0.995) < 0.05 * -smooth.min() + rough_deviation(views))
 
 
 def air_of(views: Array) -> Air | None:
@@ -81,7 +83,7 @@ def air_of(views: Array) -> Air | None:
         np.stack([np.median(side[:, start : start + width], 1) for side in (complete, complete[:, ::-1])], 1)
         for start in (0, width)
     )
-    tolerance = _LEVEL * np.ptp(np.quantile(complete, [0.01, 0.99])) + 3 * _deviation(views) / np.sqrt(width)
+    tolerance = _LEVEL * np.ptp(np.quantile(complete, [0.01, 0.99])) + 3 * rough_deviation(views) / np.sqrt(width)
     # Where the object reaches an end, that end is nearer to its values than the air is.
     level = np.quantile(outer, 0.15 if complete.mean() > np.median(outer) else 0.85)
     for _ in range(2):
@@ -112,7 +114,7 @@ def doubts(views: Array, degrees: Array, centre: float) -> tuple[str, ...]:
         return ()
     bins, views, degrees = views.shape[1], views[rows, columns[0] : columns[-1] + 1], degrees[rows]
     centre, air = centre - columns[0], air_of(views)
-    if air and np.nanmean(views) < air.level:
+    if air and np.nanmean(views) < air.level and _lies_wholly_below(views, air.level):
         return ("The object lies below the air. Either there is none, or the values are not yet −log(I/I₀).",)
     if air and views.shape[1] < 0.9 * bins:  # half a detector, whose far end alone must be clear
         share = air.is_near[:, int(centre < views.shape[1] / 2)].mean()
@@ -135,7 +137,7 @@ def doubts(views: Array, degrees: Array, centre: float) -> tuple[str, ...]:
 
 def _hold_all(views: Array) -> Array:
     """Which views hold the whole object: they end in air, or nearly so and have all of its mass."""
-    complete, air, deviation = whole(views), air_of(views), _deviation(views)
+    complete, air, deviation = whole(views), air_of(views), rough_deviation(views)
     masses, ends = complete.sum(1), complete[:, [0, -1]]
     has_mass = masses > 0.99 * np.quantile(masses, 0.8) - 3 * deviation * np.sqrt(views.shape[1])
     just_fits = has_mass & (abs(ends.mean(0)).max() < _EDGE * np.quantile(complete, 0.99) + deviation)
@@ -148,7 +150,7 @@ def _by_mass(views: Array, degrees: Array) -> tuple[axis.Axis, bool] | None:
     holds_all = air.is_reached.all(1) if air and air.is_reached.all(1).mean() > 1 / 3 else _hold_all(views)
     if holds_all.sum() < _FEWEST_VIEWS:
         return None
-    complete, deviation = whole(views)[holds_all], _deviation(views)
+    complete, deviation = whole(views)[holds_all], rough_deviation(views)
     # Air adds nothing but noise and the detector's fixed pattern, on a long lever.
     is_object = ndimage.maximum_filter1d(ndimage.uniform_filter1d(complete, 5).max(0) > 3 * deviation, 9)
     if (complete * is_object).sum(1).min() < 20 * deviation * np.sqrt(views.shape[1]):
@@ -156,39 +158,5 @@ def _by_mass(views: Array, degrees: Array) -> tuple[axis.Axis, bool] | None:
     return axis.from_centres_of_mass(complete * is_object, degrees[holds_all], deviation)
 
 
-def _defects(views: Array) -> Array:
-    """Dead or stuck bins, which make rings, and single wild values, which make streaks."""
-    complete, deviation = whole(views), _deviation(views)
-    apart = complete - ndimage.median_filter(complete, (1, 5), mode="mirror")
-    peak = np.ptp(np.quantile(complete, [0.05, 0.95]))
-    # A bin stands out from both sides alike. At the tangent of a wall about the axis, one side is higher.
-    sides = abs(np.roll(complete, 2, 1) - np.roll(complete, -2, 1))
-    sheer = np.quantile(abs(apart) - sides, 0.75, axis=0)
-    is_stuck = sheer > _STUCK * peak + 4 * deviation
-    apart = np.maximum(abs(apart) - sides, 0)
-    return np.isfinite(views) & (is_stuck | (apart > _SPIKE * peak + 8 * deviation))
-
-
-def _offsets(views: Array) -> Array:
-    """Each bin's, from how its sorted values stand out from its neighbours'. Zeros if that is chance."""
-    ranked = np.sort(whole(views), 0)[:: 1 + len(views) // 60]
-    offsets = np.median(
-        ranked - ndimage.median_filter(ranked, (1, max(views.shape[1] // 40, 11) | 1), mode="mirror"), 0
-    )
-    spread = robust_deviation(offsets)
-    return offsets * (abs(offsets) < 7 * spread) * (spread > 2.5 * _deviation(views) / np.sqrt(len(views)))
-
-
-def whole(views: Array) -> Array:
-    """With their NaNs filled in from around."""
-    return filled(np.nan_to_num(views), np.isfinite(views)).astype(float)
-
-
 def _end_width(views: Array) -> int:
     return max(2, views.shape[1] // 64)
-
-
-def _deviation(views: Array) -> float:
-    """The noise's, roughly."""
-    bends = np.diff(views, 2)
-    return robust_deviation(bends[np.isfinite(bends)]) / 6**0.5

@@ -89,6 +89,34 @@ def test_fixed_offsets_are_removed_and_a_wall_about_the_axis_is_not():
     assert mended.canvas.pixels[wall].mean() == pytest.approx(plain.canvas.pixels[wall].mean(), rel=0.03)
 
 
+@pytest.mark.parametrize("noise", [0.001, 0.01])
+@pytest.mark.parametrize(
+    "discs",
+    [
+        [(0, 0.7, 1)],
+        [(20, 0.7, 1)],
+        [(0, 45, 0.02), (0, 1, 0.3)],
+        [(0, 45, 0.02), (20, 1, 0.5)],
+        [(0, 45, 0.1), (0, 44.3, -0.1)],
+        [(0, radius, 0.02 * (-1) ** index) for index, radius in enumerate(range(56, 2, -3))],
+        [(-20, 15, -0.022), (20, 15, 0.02)],
+    ],
+    ids=["wire on the axis", "wire", "pin on the axis", "pin", "tube", "layers", "of both signs"],
+)
+def test_a_sound_scan_is_left_as_it_is(discs, noise):
+    """Each disc is its distance from the axis, its radius and its attenuation."""
+    places = np.arange(128)[:, None] - 64 + np.linspace(-0.45, 0.45, 10)
+    cosines = np.cos(np.radians(HALF))[:, None, None]
+    views = sum(2 * mu * np.sqrt(np.maximum(r**2 - (places - x * cosines) ** 2, 0)).mean(-1) for x, r, mu in discs)
+    views = with_noise(views, noise * abs(views).max())
+    np.testing.assert_array_equal(posed(views).image.pixels, views)
+
+
+def test_without_mending_a_negative_object_stays_negative():
+    views = -scanned()
+    np.testing.assert_array_equal(Problem.of(as_image(views), operator=Radon(HALF, mend=False)).image.pixels, views)
+
+
 def test_a_dead_bin_and_a_half_bin_axis_cost_the_result_little():
     sound, spoiled = scanned(), spoilt(scanned(shift=-0.5), np.s_[:, 30], 0)
     results = [coldpost.restore(each[:, None], Radon(HALF), iterations=1) for each in (sound, spoiled)]
@@ -103,6 +131,11 @@ def test_a_full_turn_about_an_axis_near_one_end_gives_the_whole_slice(tmp_path):
     whole = coldpost.restore(scanned(FULL), Radon(FULL), iterations=1)
     assert rms(result.mean - SLICE) < 1.5 * rms(whole.mean - SLICE)  # most rays were measured once, not twice
     assert result.warnings == ()
+    assert result.operator.centre == pytest.approx(8, abs=0.1)
+    for again in views, result.noisy:
+        np.testing.assert_array_equal(
+            Problem.of(as_image(again), operator=result.operator).canvas.pixels, result.classical
+        )
     assert "and so does the result" in coldpost.save_result(result, views, tmp_path)[-1].read_text()
 
 

@@ -53,6 +53,8 @@ def read_problem(
         raise SettingsError("Give --reference or --add-noise, not both.")
     if flags.frame == "all":
         raise SettingsError("--frame all goes with denoise alone; choose one frame, and save what you find for all.")
+    if task and flags.add_noise is not None and (task.flats, task.darks, task.row) != (None, None, None):
+        raise SettingsError("--add-noise scans a clean slice, so it does not go with --flats, --darks or --row.")
     bundle = bundled_sinogram(path, task) if task and flags.add_noise is None else None
     operator = operator_of(task, bundle) if task else Identity()
     if operator.restores and flags.size and flags.add_noise is None:

@@ -45,8 +45,7 @@ def restore_rows(
     stem = f"{judged[0].image.name.rpartition('.row')[0]}.rows{rows[0]}-{rows[-1]}.restored"
     paths = [output / f"{stem}{suffix}" for suffix in (".tif", ".std.tif", ".json")]
     refuse_to_overwrite([] if overwrite else paths)
-    # A widened detector counts its bins from another place.
-    if task.centre is None and all(each.image.padding is None or each.image.padding.mean() < 0.1 for each in judged):
+    if task.centre is None:
         task = replace(task, centre=(centre := median(each.operator.arguments()["centre"] for each in judged)))
         say(f"All rows take the axis to fall on bin {centre:g}.")
     works = (Denoising(problem_of(replace(task, row=str(row))), settings) for row in rows)

@@ -74,6 +74,8 @@ class Task:
         if operator.task not in _KIND_OF:
             return cls()
         given = operator.arguments()
+        if given.get("margin"):  # the page is handed the widened sinogram
+            given["centre"] += given["margin"]
         same = {name: given[name] for name in ("factor", "blur", "angles", "centre") if name in given}
         return cls(
             _KIND_OF[operator.task],

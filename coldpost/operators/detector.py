@@ -1,0 +1,70 @@
+"""A detector's faults in a sinogram of (views, bins): dead bins, wild values and fixed offsets.
+
+A pin on the axis and a wall about it make stripes too, but theirs are symmetric about the axis. With a `centre`, such
+stripes are spared.
+"""
+
+import numpy as np
+from scipy import ndimage
+
+from coldpost.images.image import Array
+from coldpost.noise.filters import filled, robust_deviation
+
+_STUCK, _SPIKE = 0.01, 0.2  # of the peak: how far a whole bin, or one value, may stand out from its neighbours
+
+
+def dead_bins(views: Array, centre: float | None) -> Array:
+    """(bins,): those that stand out from both sides alike in many views."""
+    apart, sheer, peak, deviation = _standing_out(views)
+    heights = np.pad(np.quantile(sheer, 0.75, axis=0)[1:-1], 1)  # the outermost have one side alone
+    is_dead = heights > _STUCK * peak + 4 * deviation
+    if centre is None:
+        return is_dead
+    stripes = np.median(apart, 0)
+    opposite = np.max([_mirrored(stripes, centre + shift) * np.sign(stripes) for shift in (-0.25, 0, 0.25)], 0)
+    is_frozen = (np.ptp(whole(views), axis=0) == 0) & (np.ptp(whole(views), axis=0).mean() > 0)
+    return is_dead & (is_frozen | (opposite < 0.25 * np.maximum(abs(stripes), heights)))
+
+
+def wild_values(views: Array) -> Array:
+    """Single values, which make streaks. What stands out alike in many views is a thin wire."""
+    _, sheer, peak, deviation = _standing_out(views)
+    least, highest = _SPIKE * peak + 8 * deviation, sheer.max(1)
+    return np.isfinite(views) & (sheer > max(least, 2.5 * np.quantile(highest, 0.75)))
+
+
+def fixed_offsets(views: Array, centre: float | None) -> Array:
+    """(bins,), from how its sorted values stand out from its neighbours'. Zeros for chance, or the object."""
+    if centre is None:
+        return np.zeros(views.shape[1])
+    ranked, width = np.sort(whole(views), 0)[:: 1 + len(views) // 60], max(views.shape[1] // 40, 11) | 1
+    offsets = np.median(ranked - ndimage.median_filter(ranked, (1, width), mode="mirror"), 0)
+    offsets *= abs(offsets) < 7 * robust_deviation(offsets)
+    shared, own = (ndimage.gaussian_filter1d(offsets * each, width) for each in (_mirrored(offsets, centre), offsets))
+    is_own = shared < 0.5 * own
+    chance = rough_deviation(views) / np.sqrt(len(views))
+    return offsets * is_own * (is_own.mean() > 0.5 and robust_deviation(offsets[is_own]) > 2.5 * chance)
+
+
+def whole(views: Array) -> Array:
+    """With their NaNs filled in from around."""
+    return filled(np.nan_to_num(views), np.isfinite(views)).astype(float)
+
+
+def rough_deviation(views: Array) -> float:
+    """The noise's."""
+    bends = np.diff(views, 2)
+    return robust_deviation(bends[np.isfinite(bends)]) / 6**0.5
+
+
+def _standing_out(views: Array) -> tuple[Array, Array, float, float]:
+    """By how much each value does, and that beyond the step between its two sides; the views' peak, and their noise."""
+    values = whole(views)
+    apart = values - ndimage.median_filter(values, (1, 5), mode="mirror")
+    sheer = abs(apart) - abs(np.roll(values, 2, 1) - np.roll(values, -2, 1))
+    return apart, sheer, float(np.ptp(np.quantile(values, [0.05, 0.95]))), rough_deviation(views)
+
+
+def _mirrored(profile: Array, centre: float) -> Array:
+    bins = np.arange(len(profile))
+    return np.interp(2 * centre - bins, bins, profile, 0, 0)
