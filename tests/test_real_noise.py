@@ -229,6 +229,12 @@ def test_defects_are_found_before_a_working_size_smears_them(chest, size, share)
     assert rms(cropped - clean[part.slices]) < 2 * rms((unspoilt - clean)[part.slices])
 
 
+@pytest.mark.parametrize(("sample", "size"), [("chest", 128), ("head", 256)])
+def test_a_sound_image_at_a_working_size_gets_no_word_of_defects(sample, size):
+    result = coldpost.denoise(coldpost.read_sample(sample).shrunk(size), iterations=1)
+    assert not any("defect" in warning for warning in result.warnings)
+
+
 def test_every_snapshot_is_checked_as_a_run_can_be_stopped_at_any(lung):
     snapshots = []
     coldpost.denoise(with_noise(lung, 0.02), noise_level=0.08, iterations=4, progress=snapshots.append)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from coldpost.images.image import Array, Image
-from coldpost.noise.defects import find_dead_areas, find_defects, find_gaps
-from coldpost.noise.filters import filled
+from coldpost.noise.defects import are_plain, find_dead_areas, find_defects, find_gaps
+from coldpost.noise.filters import filled, robust_deviation
 from coldpost.noise.usable import measured
 
 
@@ -34,7 +34,8 @@ def screen(image: Image) -> Screened:
         values -= image.smear * valid
     if not valid.any():
         return Screened(values, origin, valid, gaps)
-    defects = find_defects(filled(values, valid), valid)
+    # In a shrunk image, fine anatomy is as sheer as a defect. Its own are in its smear.
+    defects = np.zeros_like(valid) if image.size else find_defects(filled(values, valid), valid)
     valid &= ~defects
     return Screened(filled(values, valid), origin, valid, defects | gaps)
 
@@ -44,7 +45,10 @@ def with_smear(image: Image) -> Image:
     whole, image = image.unshrunk, replace(image, unshrunk=None)
     if whole is None or image.extent is None:
         return image
-    values, origin, valid, defects = screen(with_smear(whole))
+    values, origin, valid, defects = screen(whole := with_smear(whole))
+    noise = max(robust_deviation(np.diff(values[::4])[valid[::4, 1:]]) / 2**0.5, 1e-5 * whole.span)
+    if whole.smear is None and not are_plain(whole, abs(whole.pixels[defects] - origin - values[defects]) / noise):
+        return image  # a few mild ones are as likely detail, and shrink to nothing
     mended = replace(whole, pixels=np.where(valid | defects, values + np.float64(origin), whole.pixels))
     smear = np.subtract(*(each.resampled(image.pixels.shape, image.extent) for each in (whole, mended)))
     smear[abs(smear) < 1e-5 * image.span] = 0  # rounding
