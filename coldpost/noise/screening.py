@@ -24,7 +24,8 @@ class Screened(NamedTuple):
 def screen(image: Image) -> Screened:
     pixels = image.pixels
     picture = np.ones(pixels.shape, bool) if image.padding is None else ~image.padding
-    gaps = find_gaps(pixels, picture) | find_dead_areas(pixels, picture)
+    is_sharp = image.size is None  # once shrunk, fine anatomy is as sheer as a defect, and true ones are in `smear`
+    gaps = find_gaps(pixels, picture) | find_dead_areas(pixels, picture) if is_sharp else np.zeros_like(picture)
     valid = measured(image) & ~gaps
     if not valid.any():
         valid, gaps = gaps, valid
@@ -34,8 +35,7 @@ def screen(image: Image) -> Screened:
         values -= image.smear * valid
     if not valid.any():
         return Screened(values, origin, valid, gaps)
-    # In a shrunk image, fine anatomy is as sheer as a defect. Its own are in its smear.
-    defects = np.zeros_like(valid) if image.size else find_defects(filled(values, valid), valid)
+    defects = find_defects(filled(values, valid), valid) if is_sharp else np.zeros_like(valid)
     valid &= ~defects
     return Screened(filled(values, valid), origin, valid, defects | gaps)
 
