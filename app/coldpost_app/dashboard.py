@@ -1,12 +1,12 @@
 """The dashboard's public face, the same for a server and a notebook."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import panel as pn
 from numpy.typing import ArrayLike
 
+from coldpost.caching import cached_property
 from coldpost.fitting.result import Result
 from coldpost.images.image import Image, as_image
 from coldpost.tuning.study import Study

@@ -5,13 +5,13 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from coldpost.atomic import Content, holding, refuse_to_overwrite
+from coldpost.caching import cached_property
 from coldpost.errors import ImageError
 from coldpost.export.result import (
     ANY_DEPTH,

@@ -1,10 +1,10 @@
 """What is to be denoised or restored: data, their noise and their operator."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
+from coldpost.caching import cached_property
 from coldpost.errors import SettingsError
 from coldpost.fitting.scores import Score, score_of
 from coldpost.images.image import Array, Image, Region

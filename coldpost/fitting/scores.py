@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
+from coldpost.caching import cached_property
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image
 from coldpost.operators.solver.inversion import Inversion

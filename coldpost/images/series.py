@@ -9,7 +9,6 @@ import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from typing import Any, BinaryIO, NamedTuple
@@ -17,6 +16,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from pydicom import Dataset
 
+from coldpost.caching import cached_property
 from coldpost.errors import ImageError
 from coldpost.images.dicom import PIXEL_TAGS, parse
 from coldpost.images.files import SUFFIXES, files_in, is_dicom, open_frames, opened

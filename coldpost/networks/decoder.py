@@ -5,7 +5,6 @@ posteriors. One mean-field posterior sees a single way to explain the image, and
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,6 +12,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
+from coldpost.caching import cached_property
 from coldpost.networks.constants import constant
 from coldpost.networks.layout import Layout
 from coldpost.networks.sparse_products import Product, SparseMatrix

@@ -1,12 +1,12 @@
 """The deep image prior's encoder-decoder with skip connections (Ulyanov et al. 2018)."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from coldpost.caching import cached_property
 from coldpost.networks.enlargement import NORM_EPSILON, enlarge_and_convolve
 from coldpost.networks.layout import Layout
 

@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property
 from importlib.resources import files
 from typing import Generic, Protocol, TypeVar
 
@@ -10,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from coldpost.caching import cached_property
 from coldpost.networks.decoder import Decoder
 from coldpost.networks.hourglass import Hourglass
 from coldpost.networks.layout import Layout

@@ -6,7 +6,6 @@ the whole image give the same pixels.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import ClassVar
 
@@ -14,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from coldpost.caching import cached_property
 from coldpost.networks.bands import NOISE_GUESSES, SUMMARY, averages, enlarge, laplacian_bands, matched_bands, summarise
 from coldpost.networks.layout import Layout
 

@@ -5,7 +5,7 @@ into it, and it has so little to learn that seconds on one image are enough.
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from coldpost.caching import cached_property
 from coldpost.networks.bands import enlarge, filtered
 from coldpost.networks.layout import Layout
 from coldpost.noise.spectrum import ACROSS, DOWN, FREQUENCY, directional_filters

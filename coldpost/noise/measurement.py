@@ -1,11 +1,11 @@
 """An image as a recipe needs it: its data, its noise, and which pixels count."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import special
 
+from coldpost.caching import cached_property
 from coldpost.images.image import Array, Image
 from coldpost.noise.filters import local_mean
 from coldpost.noise.model import Noise

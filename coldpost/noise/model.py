@@ -1,11 +1,11 @@
 """What an image's noise is like, and noise drawn to order."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from coldpost.caching import cached_property
 from coldpost.images.image import Array, Image, Region
 from coldpost.noise.filters import local_mean, stretched
 from coldpost.noise.spectrum import blurred_spectrum, coloured_noise

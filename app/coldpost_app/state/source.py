@@ -2,11 +2,12 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import Literal
 
 import numpy as np
 
+from coldpost.caching import cached_property
 from coldpost.errors import ColdpostError, ImageError, explain
 from coldpost.evaluation.peers import best_blur
 from coldpost.fitting.problem import Problem

@@ -7,7 +7,6 @@ the rest. Chains in several orientations are averaged.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from threading import Event
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from coldpost.caching import cached_property
 from coldpost.fitting.recipes.base import Prediction, spaced_steps
 from coldpost.fitting.recipes.held_out import HeldOutSplit
 from coldpost.fitting.recipes.moments import accumulate

@@ -1,12 +1,12 @@
 """A measurement with the operator that it came through."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import torch
 from scipy import ndimage
 
+from coldpost.caching import cached_property
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image
 from coldpost.images.reference import converted
