@@ -5,6 +5,8 @@ from threading import Lock, RLock
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
+__all__ = ["cached_property"]
+
 
 class _CachedProperty:
     """Computed once for each object, and only threads that ask the same object wait for it.
@@ -34,6 +36,6 @@ class _CachedProperty:
 
 
 if TYPE_CHECKING:  # mypy lets no other descriptor stand for a protocol's property
-    from functools import cached_property as cached_property  # noqa: TID251
+    from functools import cached_property  # noqa: TID251
 else:
     cached_property = _CachedProperty
