@@ -8,7 +8,7 @@ from typing_extensions import TypeVar
 from coldpost.fitting.presets import prior_of
 from coldpost.jobs.codec import Packed
 from coldpost.jobs.record import VERSIONS, Record
-from coldpost.jobs.work import Work
+from coldpost.jobs.work import Denoising, Work
 from coldpost.networks.priors import PriorId
 
 Outcome = TypeVar("Outcome", default=Any)
@@ -33,7 +33,7 @@ class Run(Generic[Outcome]):
     @property
     def fraction(self) -> float:
         if self.outcome is None:
-            return 0
+            return self.work.head_start if isinstance(self.work, Denoising) else 0
         return 1 if self.record.state == "finished" else self.work.fraction(self.outcome)
 
     @property

@@ -14,6 +14,7 @@ from coldpost.fitting.presets import label_of, resolve
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit, Runner
+from coldpost.fitting.stages import last_step
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.settings import Settings
 from coldpost.tuning.search import Search
@@ -92,9 +93,12 @@ class Denoising:
         return replace(self, problem=problems[0], origin=None)
 
     def fraction(self, result: Result) -> float:
-        """Of the steps that are its own."""
-        first = self.origin.progress.step if self.origin else 0
-        return (result.progress.step - first) / (result.progress.iterations - first)
+        return result.progress.fraction
+
+    @property
+    def head_start(self) -> float:
+        """The fraction that its origin has done."""
+        return self.origin.progress.step / last_step(self.settings) if self.origin else 0
 
     def milestones(self, result: Result) -> int:
         """None: its checkpoint keeps what it has done."""
