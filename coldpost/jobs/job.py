@@ -26,6 +26,7 @@ class Job(Generic[Outcome]):
         self.done.set()
         self._resume_later = False
         self._first_seen: tuple[float, float] | None = None
+        self._told = set(run.record.notices)
 
     @property
     def fraction(self) -> float:
@@ -38,6 +39,12 @@ class Job(Generic[Outcome]):
             return None
         (since, then), now = self._first_seen, self.fraction
         return (time.monotonic() - since) * (1 - now) / (now - then) if now > then else None
+
+    def take_news(self) -> list[str]:
+        """The notices that have come up since the run was opened, each once. Its record keeps them all."""
+        news = [notice for notice in self.run.record.notices if notice not in self._told]
+        self._told.update(news)
+        return news
 
     def start(self, run: Run[Outcome], runner: Runner, store: Store) -> None:
         """Begin `run`, or continue it from its outcome and checkpoint. Any but the job's own starts from nothing."""

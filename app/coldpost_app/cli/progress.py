@@ -38,7 +38,6 @@ class Bars:
             *columns, console=STDERR, transient=True, redirect_stdout=False, disable=not STDERR.is_terminal
         )
         self._tasks: dict[Job, TaskID] = {}
-        self._said: set[tuple[str, str]] = set()
         self._logged = time.monotonic()
 
     def wait_for_any(self, jobs: Iterable[Job[Outcome]]) -> Job[Outcome]:
@@ -52,11 +51,8 @@ class Bars:
         return ended
 
     def _say_notices(self, job: Job) -> None:
-        record = job.run.record
-        for notice in record.notices:
-            if (record.id, notice) not in self._said:
-                self._said.add((record.id, notice))
-                say(f"{record.name}: {notice}")
+        for notice in job.take_news():
+            say(f"{job.run.record.name}: {notice}")
 
     def _draw(self, jobs: Iterable[Job]) -> None:
         log = self.display.disable and time.monotonic() > self._logged + _LOG_INTERVAL

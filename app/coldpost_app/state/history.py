@@ -153,7 +153,7 @@ def reopen(service: Service, run_id: str, owner: str) -> tuple[Setup, History, s
     setup = mark.setup
     for each in job, *beside.values():
         setup = setup.with_slices_of(each.run.work)
-    history, remarks = History(mark.earlier, beside), list(run.record.notices)
+    history, remarks = History(mark.earlier, beside), job.take_news()
     history.add(job, setup.prepared())
     for file in setup.source.upload, setup.source.reference, setup.source.repeat:
         if file and file.unstored:
