@@ -32,6 +32,8 @@ class Record:
     """Of the command that asked for it. Format 1 has none."""
     task: str = ""
     """That of its operator, if it has one."""
+    particulars: tuple[str, ...] = ()
+    """What tells it from other runs on its image, such as "56 iterations"."""
 
     @property
     def title(self) -> str:

@@ -21,6 +21,7 @@ from coldpost.jobs.codec import Packed
 from coldpost.jobs.footprint import expected_size, results_size
 from coldpost.jobs.identity import fingerprint
 from coldpost.jobs.job import Job
+from coldpost.jobs.particulars import particulars
 from coldpost.jobs.record import Record, State
 from coldpost.jobs.run import Outcome, Run, priors_of
 from coldpost.jobs.scheduler import Scheduler
@@ -241,4 +242,4 @@ def _new_run(run_id: str, work: Work[Outcome], owner: str, origin: Literal["dash
     image, created = work.problems[0].image, datetime.now(UTC).isoformat(timespec="milliseconds")
     task = work.problems[0].operator.task
     record = Record(run_id, work.kind, owner, origin, created, image.name, digest(image.pixels), task=task)
-    return Run(record, work, priors=priors_of(work))
+    return Run(replace(record, particulars=particulars(work)), work, priors=priors_of(work))

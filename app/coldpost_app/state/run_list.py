@@ -34,15 +34,16 @@ def list_runs(service: Service, owner: str, page: int) -> Listing:
     for entry in entries[page * PAGE : (page + 1) * PAGE]:
         if isinstance(entry, str):
             states[entry] = DAMAGED
-            body.append(["", "", "", DAMAGED, damaged[entry], entry])
+            body.append(["", "", "", "", DAMAGED, damaged[entry], entry])
             continue
         status = service.status(entry)
         states[entry.id] = status.state
         progress = "" if status.state in ("finished", "queued") else f", {status.fraction:.0%}"
         started, outcome = entry.created[:16].replace("T", " "), " ".join([entry.summary, *entry.notices])
-        body.append([started, entry.title, entry.name, status.state + progress, outcome, entry.id])
+        setup = ", ".join(entry.particulars)
+        body.append([started, entry.title, entry.name, setup, status.state + progress, outcome, entry.id])
     return Listing(
-        Rows(["Started (UTC)", "Kind", "Image", "State", "Outcome", "Run"], body),
+        Rows(["Started (UTC)", "Kind", "Image", "Setup", "State", "Outcome", "Run"], body),
         states,
         page,
         total,
