@@ -87,6 +87,11 @@ class SeriesResult:
     def has(self, index: int) -> bool:
         return self._mark(index).exists()
 
+    def so_far(self, name: str) -> Array:
+        """One of `MAPS`, finished or not. Only the slices that it `has` mean anything."""
+        with self._disk("read"):
+            return np.asarray(self._map(name))
+
     def clear(self, like: Array) -> None:
         """Make room for slices of the shape and precision of `like`, in place of any earlier ones."""
         with self._disk("write"):
@@ -121,8 +126,7 @@ class SeriesResult:
     def _whole(self, name: str) -> Array:
         if self.done < self.length:
             raise RunError(f"Only {self.done} of {self.length} slices are denoised; take them one by one.")
-        with self._disk("read"):
-            return np.asarray(self._map(name))
+        return self.so_far(name)
 
     @contextmanager
     def _disk(self, verb: str) -> Iterator[None]:

@@ -22,7 +22,9 @@ class File:
     left_out: tuple[str, ...] = ()
     """The files that came with it and could not be read as images."""
     unstored: int = 0
-    """How many other slices came with it, if they were too large to be stored with a run."""
+    """How many other slices came with it, if a run has left them out of its setup."""
+    kept_as: str = ""
+    """The key under which that run keeps them."""
 
     @classmethod
     def of_files(cls, files: list[SeriesFile]) -> "File":

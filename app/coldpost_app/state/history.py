@@ -36,6 +36,8 @@ class Card:
     shown: dict[str, str]
     """The setup as the page showed it, by label."""
     progress: Progress | None = None
+    upload_key: str = ""
+    """The same for runs on the slices of one upload."""
 
     def is_scored_like(self, setup: Setup) -> bool:
         return self.yardstick == _yardstick(setup)
