@@ -15,7 +15,7 @@ from torch.nn import functional
 from coldpost.caching import cached_property
 from coldpost.networks.constants import constant
 from coldpost.networks.layout import Layout
-from coldpost.networks.sparse_products import Product, SparseMatrix
+from coldpost.sparse_products import Product, SparseMatrix
 
 _CUBIC_TAPS = np.array([-9, 67, 225, -27, -27, 225, 67, -9]) / 256  # of an even pixel, then an odd one
 

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from coldpost.networks.constants import constant
-from coldpost.networks.sparse_products import Product, SparseMatrix
+from coldpost.sparse_products import Product, SparseMatrix
 
 NORM_EPSILON = 1e-5
 

@@ -6,18 +6,30 @@ the image, blurs nothing. It costs N² log N + views · N, in place of views · 
 """
 
 import math
+from collections.abc import Hashable
+from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
-from scipy import fft, special
+from scipy import fft, sparse, special
 from torch import Tensor
 from torch.nn import functional
 
 from coldpost.images.image import Array
 from coldpost.operators.solver.least_squares import Map, adjoint_of
+from coldpost.sparse_products import Product, SparseMatrix
 
 _WIDTH = 5  # of the window, in cells of the finer grid
 _SHAPE = np.pi * np.sqrt((0.75 * _WIDTH) ** 2 - 0.8)  # Beatty et al. 2005
+_IN_USE: WeakValueDictionary[Hashable, Map] = WeakValueDictionary()  # a projector is slow to build, and large to keep
+
+
+class _Taps(NamedTuple):
+    """What is read along one axis of a grid: both are (..., taps)."""
+
+    cells: Array
+    weights: Array
 
 
 def field_of_view(side: int) -> Array:
@@ -28,25 +40,26 @@ def field_of_view(side: int) -> Array:
 
 def projector(side: int, degrees: Array, centre: float, device: torch.device, fine: int = 1) -> Map:
     """From (side, side) to (views, `fine` · side): the sums along x cos θ + y sin θ = bin − `centre`; y is up."""
+    if (shared := _IN_USE.get(key := (side, tuple(degrees), centre, device, fine))) is not None:
+        return shared
     grid, length = 2 * fft.next_fast_len(side), 2 * fft.next_fast_len(int(0.55 * side + abs(centre - side // 2)))
     frequencies, angles = fft.rfftfreq(length), np.radians(degrees)[:, None]
     down, across = -frequencies * np.sin(angles), frequencies * np.cos(angles)
-    (rows, row_weights), (columns, column_weights) = _neighbours(down, grid), _neighbours(across, grid)
+    interpolate = _interpolator(_neighbours(down, grid), _neighbours(across, grid), (grid, grid), device)
     taper = _window_transform((np.arange(side) - side // 2) / grid)
 
     def tensor(values: Array, dtype: torch.dtype) -> Tensor:
         return torch.tensor(values, dtype=dtype, device=device)
 
-    cells = tensor(rows[..., :, None] * grid + columns[..., None, :], torch.long).flatten()
-    weights = tensor(row_weights[..., :, None] * column_weights[..., None, :], torch.float32).flatten(-2)
     gain = tensor(field_of_view(side) / np.outer(taper, taper), torch.float32)
     phases = tensor(fine * np.exp(-2j * np.pi * frequencies * centre), torch.complex64)
 
     def project(image: Tensor) -> Tensor:
         padded = functional.pad(image * gain, [0, grid - side] * 2).roll((-(side // 2),) * 2, (0, 1))
-        lines = torch.fft.fft2(padded).flatten().index_select(0, cells).view(weights.shape)
-        return torch.fft.irfft((lines * weights).sum(-1) * phases, fine * length)[:, : fine * side]
+        lines = torch.view_as_complex(interpolate(torch.view_as_real(torch.fft.fft2(padded))))
+        return torch.fft.irfft(lines * phases, fine * length)[:, : fine * side]
 
+    _IN_USE[key] = project
     return project
 
 
@@ -55,18 +68,28 @@ def ray_projector(side: int, radians: Array, offsets: Array, device: torch.devic
     views = math.ceil(np.pi / 2 * side)
     parallel = projector(side, np.arange(-1, views + 3) * 180 / views, side // 2, device, fine=2)
     turns, angles = np.divmod(radians, np.pi)
-    rows, row_weights = _cubic(angles / np.pi * views + 1, views + 4)
-    columns, column_weights = _cubic(2 * (offsets * (-1) ** turns + side // 2), 2 * side)
-    cells = torch.tensor(rows[..., :, None] * 2 * side + columns[..., None, :], device=device).flatten()
-    weights = torch.tensor(row_weights[..., :, None] * column_weights[..., None, :], dtype=torch.float32, device=device)
-    return lambda image: (parallel(image).flatten().index_select(0, cells).view_as(weights) * weights).sum((-2, -1))
+    rows = _cubic(angles / np.pi * views + 1, views + 4)
+    columns = _cubic(2 * (offsets * (-1) ** turns + side // 2), 2 * side)
+    interpolate = _interpolator(rows, columns, (views + 4, 2 * side), device)
+    return lambda image: interpolate(parallel(image)[..., None])[..., 0]
 
 
-def _cubic(positions: Array, size: int) -> tuple[Array, Array]:
-    """Along one axis, (..., 4): Lagrange's cells and weights. torch's bicubic is not exact even for a slope."""
+def _interpolator(rows: _Taps, columns: _Taps, shape: tuple[int, int], device: torch.device) -> Map:
+    """From a grid of (*shape, channels) to (..., channels), by a separable kernel."""
+    cells = rows.cells[..., :, None] * shape[1] + columns.cells[..., None, :]
+    weights = rows.weights[..., :, None].astype(np.float32) * columns.weights[..., None, :].astype(np.float32)
+    starts = np.arange(0, cells.size + 1, math.prod(cells.shape[-2:]), np.int32)
+    matrix = sparse.csr_array((weights.ravel(), cells.ravel(), starts), (len(starts) - 1, math.prod(shape)))
+    like, points = torch.zeros((), dtype=torch.float32, device=device), cells.shape[:-2]
+    both_ways = SparseMatrix(matrix, like), SparseMatrix(matrix.T, like)
+    return lambda grid: Product.apply(grid.flatten(0, 1), *both_ways).unflatten(0, points)
+
+
+def _cubic(positions: Array, size: int) -> _Taps:
+    """Lagrange's four. torch's bicubic is not exact even for a slope."""
     cells = np.floor(positions)[..., None] + np.arange(-1, 3)
     weights = (positions % 1)[..., None] ** np.arange(4) @ np.linalg.inv(np.vander(np.arange(-1, 3), increasing=True))
-    return cells.clip(0, size - 1).astype(int), weights * (cells >= 0) * (cells < size)
+    return _Taps(cells.clip(0, size - 1).astype(np.int32), weights * (cells >= 0) * (cells < size))
 
 
 def filtered_back_projection(sinogram: Array, degrees: Array, forward: Map) -> Array:
@@ -83,12 +106,12 @@ def filtered_back_projection(sinogram: Array, degrees: Array, forward: Map) -> A
     return adjoint_of(forward, (side, side), torch.device("cpu"))(torch.tensor(filtered, dtype=torch.float32)).numpy()
 
 
-def _neighbours(frequencies: Array, grid: int) -> tuple[Array, Array]:
-    """Along one axis, (..., _WIDTH): the cells nearest to each frequency, and their weights."""
+def _neighbours(frequencies: Array, grid: int) -> _Taps:
+    """The `_WIDTH` cells nearest to each frequency, under the window."""
     positions = frequencies[..., None] * grid
     cells = np.ceil(positions - _WIDTH / 2) + np.arange(_WIDTH)
     inside = np.maximum(1 - (2 * (cells - positions) / _WIDTH) ** 2, 0)
-    return cells.astype(int) % grid, special.i0(_SHAPE * np.sqrt(inside)) / special.i0(_SHAPE)
+    return _Taps(cells.astype(np.int32) % grid, special.i0(_SHAPE * np.sqrt(inside)) / special.i0(_SHAPE))
 
 
 def _window_transform(positions: Array) -> Array:

@@ -24,7 +24,7 @@ from coldpost.operators.sinograms import Corrected
 from coldpost.operators.solver.least_squares import Map
 from coldpost.settings import ADDED_NOISE, AXIS
 
-_MOST_RAYS = 2048**2  # the projector keeps some 200 bytes for each
+_MOST_RAYS = 2048**2  # the projector keeps some 220 bytes for each
 _MOST_SCANNED = 10**9  # views times pixels: some 20 s, which cannot be stopped
 _LEAST_WEDGE = 10  # degrees
 _AIR = -1000  # HU
