@@ -14,8 +14,9 @@ from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder, pixel
 
 from coldpost.errors import ImageError
 from coldpost.images import jpeg
+from coldpost.images.dicom_places import places_in
 from coldpost.images.image import MAX_BYTES, Array, Frames, Image, check_size, from_samples
-from coldpost.images.tags import drop, numbers, put, value_of
+from coldpost.images.tags import drop, group_of, numbers, put, value_of
 
 PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 _LEFT_ON_DISK = 16 * 2**20  # bytes of pixels, from which a file's frames are fetched one by one
@@ -31,7 +32,7 @@ def open_dicom(file: BinaryIO, name: str) -> Frames:
     header = serialise(dataset)  # before more of it is parsed, which would rewrite it
     if not source.is_on_disk:
         dataset.update({element.tag: element for element in pixel_data.values()})
-    return Frames(frames, partial(_read, dataset, source, header, name))
+    return Frames(frames, partial(_read, dataset, source, header, name), partial(places_in, dataset))
 
 
 class _Pixels:
@@ -167,16 +168,6 @@ def _palette_colours(dataset: Dataset, indices: Array) -> Array:
     if "RedPaletteColorLookupTableData" in dataset and not dataset.file_meta.TransferSyntaxUID.is_little_endian:
         colours = colours.byteswap()  # pydicom reads a plain table in the machine's byte order
     return (colours >> 8).astype(np.uint8) if colours.itemsize > indices.itemsize else colours
-
-
-def group_of(dataset: Dataset, frame: int, sequence: str, *keywords: str) -> Dataset:
-    """Where a frame's `keywords` are: in the dataset, or in an enhanced file's functional groups."""
-    groups = [
-        *(dataset.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1],
-        *(dataset.get("SharedFunctionalGroupsSequence") or []),
-    ]
-    places = [dataset, *(item for group in groups for item in group.get(sequence) or [])]
-    return next((place for place in places if any(keyword in place for keyword in keywords)), dataset)
 
 
 def _display(dataset: Dataset, frame: int, notices: list[str]) -> dict[str, Any]:

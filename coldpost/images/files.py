@@ -18,6 +18,7 @@ from coldpost.images import raster
 from coldpost.images.derived_dicom import encode_derived, write_derived_stack
 from coldpost.images.dicom import open_dicom
 from coldpost.images.image import MAX_BYTES, MAX_STACK_BYTES, Array, Frames, Image, check_frame, not_blank
+from coldpost.images.places import Place
 from coldpost.images.spacing import spacing_of
 from coldpost.images.tiff import encode_tiff, open_tiff, write_tiff_stack
 
@@ -121,7 +122,11 @@ def open_frames(file: BinaryIO, name: str) -> Frames:
         with _decoding(name):
             return frames.read(frame)
 
-    return Frames(frames.total, read)
+    def places() -> list[Place]:
+        with _decoding(name):
+            return frames.places() if frames.places else [Place()] * frames.total
+
+    return Frames(frames.total, read, places)
 
 
 @contextmanager

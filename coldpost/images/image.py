@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from coldpost.errors import ImageError
+from coldpost.images.places import Place
 from coldpost.settings import SIZE
 
 Array = NDArray[Any]
@@ -164,6 +165,8 @@ class Frames(NamedTuple):
 
     total: int
     read: Callable[[int], Image]
+    places: Callable[[], list[Place]] | None = None
+    """One for each frame, if the format can say where they lie."""
 
 
 def _filled(pixels: Array) -> Array:

@@ -19,14 +19,15 @@ from pydicom import Dataset
 from coldpost.caching import cached_property
 from coldpost.errors import ImageError
 from coldpost.images.dicom import PIXEL_TAGS, parse
+from coldpost.images.dicom_places import places_in
 from coldpost.images.files import SUFFIXES, files_in, is_dicom, open_frames, opened
 from coldpost.images.image import Array, Frames, Image, as_array, check_size, from_samples
+from coldpost.images.places import Place, Step, steps_between
 from coldpost.images.tags import numbers, value_of
 from coldpost.settings import SIZE
 
 MAX_SLICES = 10_000
 _MOST_DICOM_BYTES = 2**32 - 2  # of uncompressed pixels in one file
-_SAME_PLACE = 1e-3  # mm
 _SAME_AXES = 0.01
 
 
@@ -109,19 +110,40 @@ class Series:
             hasher.update(frame.tobytes())
         return hasher.hexdigest()
 
+    def slice_positions(self) -> Array | None:
+        """Each slice's position along its normal in mm, (slices,), or None where the files do not say.
+
+        They fall in a stack that was stored that way, and start again with each volume of a 4-D series.
+        """
+        depths = [place.depth for place in self._places]
+        return None if None in depths else np.array(depths, float)
+
+    def are_neighbours(self, index: int) -> bool:
+        """Whether slices `index` and `index + 1` may be adjacent parts of one volume or cine, by their headers.
+
+        They are not across a gap, a repeated position, or a change of slab, echo, channel or volume, nor if
+        either lies outside the series. They are where the headers say nothing.
+        """
+        return 0 <= index < self.length - 1 and self._steps[index].joins
+
     def irregularities(self) -> dict[int, str]:
-        """By index, the DICOM slices that do not follow the one before at the usual distance."""
-        places = [] if self.is_stack else [_place(file) for file in self.files]
-        steps = np.diff([place.depth if place else np.nan for place in places])
-        distinct = np.sort(steps[steps > _SAME_PLACE])
-        usual = distinct[(distinct.size - 1) // 2] if distinct.size else np.inf
-        return {
-            index: f"It lies {step:.3g} mm from the slice before, not {usual:.3g}, so a slice may be missing."
-            if step > _SAME_PLACE
-            else "It has the position of the slice before, so the series holds copies, or several volumes."
-            for index, step in enumerate(steps, 1)
-            if step <= _SAME_PLACE or step > 1.5 * usual
-        }
+        """By index, the slices that follow a gap or repeat a position."""
+        return {index: step.warning for index, step in enumerate(self._steps, 1) if step.warning}
+
+    @cached_property
+    def _steps(self) -> list[Step]:
+        return steps_between(self._places)
+
+    @cached_property
+    def _places(self) -> list[Place]:
+        if self.array is not None:
+            return [Place()] * self.length
+        if self.is_stack:
+            frames, lock = self._stack
+            assert frames.places is not None
+            with lock:
+                return frames.places()
+        return [Place() if (header := _header(file)) is None else places_in(header)[0] for file in self.files]
 
     def _read(self, index: int) -> Image:
         if self.array is not None:

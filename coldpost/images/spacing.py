@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pydicom
 
-from coldpost.images.dicom import group_of
 from coldpost.images.image import Image, Resolution
-from coldpost.images.tags import numbers
+from coldpost.images.tags import group_of, numbers
 
 _DICOM_TAGS = {
     "PixelSpacing": "Pixel Spacing",

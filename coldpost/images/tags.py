@@ -51,6 +51,16 @@ def numbers(dataset: Dataset, keyword: str) -> list[float] | None:
     return parsed if all(map(math.isfinite, parsed)) else None
 
 
+def group_of(dataset: Dataset, frame: int, sequence: str, *keywords: str) -> Dataset:
+    """Where a frame's `keywords` are: in the dataset, or in an enhanced file's functional groups."""
+    groups = [
+        *(dataset.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1],
+        *(dataset.get("SharedFunctionalGroupsSequence") or []),
+    ]
+    places = [dataset, *(item for group in groups for item in group.get(sequence) or [])]
+    return next((place for place in places if any(keyword in place for keyword in keywords)), dataset)
+
+
 def first(dataset: Dataset, keyword: str, count: int) -> Array | None:
     """`count` numbers from the dataset or, as in an enhanced file's functional groups, from a sequence."""
     found = (numbers(item, keyword) or [] for item in nested(dataset))

@@ -1,0 +1,101 @@
+"""Where the slices of a series lie, and which of them follow each other, by their headers alone."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from itertools import pairwise
+from statistics import median_low
+from typing import NamedTuple
+
+_SAME_AXES = 0.01
+_GAP = 1.5  # times the usual distance
+_OWN_SPACING = 3  # equal steps in a row, from which they are a change of spacing and not gaps
+
+
+class Place(NamedTuple):
+    """What a header says of one slice. Lengths are in mm."""
+
+    depth: float | None = None
+    """Along its normal."""
+    thickness: float | None = None
+    axes: tuple[float, ...] = ()
+    """The directions of its rows and columns."""
+    volume: Hashable = ()
+    """What tells the volumes of a series apart, such as an echo or a channel."""
+    moment: tuple[float, ...] = ()
+    """What orders the slices of one position in time."""
+
+    def is_parallel(self, other: "Place") -> bool:
+        return len(self.axes) == len(other.axes) and math.dist(self.axes, other.axes) < _SAME_AXES
+
+    @property
+    def level(self) -> float | None:
+        """`depth`, without the digits in which the headers of one position may differ."""
+        return None if self.depth is None else round(self.depth, 2)
+
+
+class Step(NamedTuple):
+    """From one slice to the next."""
+
+    joins: bool
+    """Whether they may be adjacent parts of one volume or cine."""
+    warning: str | None = None
+
+
+def steps_between(places: Sequence[Place]) -> list[Step]:
+    """One fewer than `places`."""
+    distances, is_cine = _distances(places), len({place.level for place in places}) == 1
+    usual = _usual_distances(places, distances)
+
+    def step(index: int, before: Place, place: Place) -> Step:
+        if before.volume != place.volume or not before.is_parallel(place):
+            return Step(False)
+        if before.depth is None or place.depth is None:
+            return Step(True)
+        if before.level == place.level:
+            copy = "It has the position of the slice before, so the series holds copies, or several volumes."
+            return Step(False, copy) if before.moment == place.moment else Step(is_cine)
+        if (distance := distances[index]) is None:
+            return Step(False)
+        expected = max(usual.get(each.thickness, each.thickness or 0) for each in (before, place)) or distance
+        if distance <= _GAP * expected or _is_own_spacing(distances, index):
+            return Step(True)
+        gap = f"It lies {distance:.3g} mm from the slice before, not {expected:.3g}, so a slice may be missing."
+        return Step(False, gap)
+
+    return [step(index, *pair) for index, pair in enumerate(pairwise(places))]
+
+
+def visits(places: Sequence[Place]) -> list[int]:
+    """For each slice, how many before it lie at its position. In a 4-D series, that numbers its volume."""
+    seen, counts = Counter[Hashable](), []
+    for place in places:
+        position = place.level, tuple(round(cosine, 2) for cosine in place.axes)
+        counts.append(seen[position])
+        seen[position] += 1
+    return counts
+
+
+def _distances(places: Sequence[Place]) -> list[float | None]:
+    """From each slice to the next, where both are parallel and of one pass through the positions."""
+    return [
+        abs(one.depth - other.depth)
+        if one.depth is not None and other.depth is not None and visit == next_visit and one.is_parallel(other)
+        else None
+        for (one, visit), (other, next_visit) in pairwise(zip(places, visits(places), strict=True))
+    ]
+
+
+def _usual_distances(places: Sequence[Place], distances: list[float | None]) -> dict[float | None, float]:
+    """By thickness, with which a scan changes its spacing."""
+    found = defaultdict(list)
+    for (before, place), distance in zip(pairwise(places), distances, strict=True):
+        if distance and before.thickness == place.thickness:
+            found[place.thickness].append(distance)
+    return {thickness: median_low(each) for thickness, each in found.items()}
+
+
+def _is_own_spacing(distances: list[float | None], index: int) -> bool:
+    around = distances[max(index + 1 - _OWN_SPACING, 0) : index + _OWN_SPACING]
+    alike = [math.isclose(each or 0, distances[index] or 0, rel_tol=0.05) for each in around]
+    return any(all(alike[start : start + _OWN_SPACING]) for start in range(len(alike) + 1 - _OWN_SPACING))
