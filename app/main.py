@@ -1,5 +1,5 @@
 """The entry point of `panel serve app`."""
 
-from coldpost_app.server import page
+from coldpost_app.visits import page
 
 page().servable(title="coldpost")

@@ -1,6 +1,8 @@
 """The server's handlers for logging in and out, and for a page's connection. Panel's own do the OAuth."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
@@ -19,6 +21,7 @@ from coldpost_app.origins import Origins
 
 _TOKEN, _LOGGED_OUT = "coldpost-login", "coldpost-logged-out"  # cookies
 _PAGE = Template((files(__package__) / "login.html").read_text("utf-8"))
+_CHECKER = ThreadPoolExecutor(1, "coldpost-login")  # one password at a time, as each takes a core and 64 MB
 
 
 @dataclass
@@ -115,9 +118,9 @@ class _PasswordLogin(_Door):
         problem = "Invalid username or password." if self.get_query_argument("error", None) else ""
         self.show(problem, query=f"?{urlencode({'next': self._next})}")
 
-    def post(self) -> None:
-        user = self.get_body_argument("username", "")
-        if not self.logins.is_password(user, self.get_body_argument("password", "", strip=False)):
+    async def post(self) -> None:
+        user, password = self.get_body_argument("username", ""), self.get_body_argument("password", "", strip=False)
+        if not await asyncio.wrap_future(_CHECKER.submit(self.logins.is_password, user, password)):
             self.redirect(f"{self.home}login?{urlencode({'next': self._next, 'error': 1})}")
             return
         self.admit(user)

@@ -1,4 +1,4 @@
-"""Who may log in, and which browsers have. A login ends with its log-out, its user or its password."""
+"""Which browsers are logged in. A login ends with its log-out, its user or its password."""
 
 import hashlib
 import hmac
@@ -14,10 +14,9 @@ from typing import NamedTuple
 import panel as pn
 
 from coldpost.atomic import replacing
-from coldpost.errors import RunError, SettingsError
-
-Users = dict[str, str | None]
-"""Passwords by name. None is for a user whom the OAuth provider vouches for."""
+from coldpost.errors import RunError
+from coldpost_app.passwords import is_hash, matches
+from coldpost_app.users import Users, UsersFile
 
 _LOG = logging.getLogger("coldpost")
 
@@ -26,27 +25,6 @@ def logout_url() -> str | None:
     """For a link on the current page; None where nobody is logged in."""
     is_served = pn.state.curdoc and pn.state.curdoc.session_context
     return "./logout" if is_served and pn.state.user else None
-
-
-def read_users(path: Path) -> Users:
-    """From `{"name": "password", ...}`, or for OAuth from `["name", ...]`."""
-    try:
-        users = json.loads(path.read_bytes())
-    except json.JSONDecodeError as error:
-        cause = f"line {error.lineno} is not JSON: {error.msg.removesuffix(' at')}"
-    except UnicodeDecodeError:
-        cause = "it is not UTF-8 or UTF-16"
-    except OSError as error:
-        cause = f"it cannot be read: {error.strerror}"
-    else:
-        texts = [*users, *users.values()] if isinstance(users, dict) else users
-        if texts and isinstance(texts, list) and all(isinstance(text, str) and text for text in texts):
-            return users if isinstance(users, dict) else dict.fromkeys(users)
-        cause = "it holds something else"
-    raise SettingsError(
-        f'{path} must hold user names and passwords, such as {{"name": "password"}}, or for OAuth a list of '
-        f"names, but {cause}."
-    )
 
 
 def write_private(path: Path, text: str) -> None:
@@ -66,36 +44,36 @@ class Logins:
     """Kept in a file, so that they outlive a restart. A browser holds a token, and the file only its hash."""
 
     def __init__(self, users_file: Path, path: Path, secret: str) -> None:
-        self._users_file, self._path, self._secret = users_file, path, secret
-        self._users = read_users(users_file)
-        self._complaint: str | None = None
+        self._file, self._path, self._secret = UsersFile(users_file), path, secret
         self._logins: dict[str, _Login] = {}
         with suppress(OSError, ValueError, TypeError, AttributeError):  # then everyone logs in again
             self._logins = {key: _Login(*login) for key, login in json.loads(path.read_bytes()).items()}
+        if any(password and not is_hash(password) for password in self._users.values()):
+            _LOG.warning("%s holds plain passwords. The next `coldpost users add` hashes them all.", users_file)
         self.refresh()
 
     @property
     def have_passwords(self) -> bool:
-        return None not in self._users.values()
+        return self._file.has_passwords
+
+    @property
+    def _users(self) -> Users:
+        return self._file.users
 
     def refresh(self) -> None:
-        """Follow the users file, and end the logins that it no longer backs. While it is unusable, its users stay."""
-        try:
-            users = read_users(self._users_file)
-            if (None in users.values()) == self.have_passwords:
-                raise SettingsError("Changing between passwords and OAuth needs a restart.")
-            self._users, self._complaint = users, None
-        except SettingsError as error:
-            if str(error) != self._complaint:
-                _LOG.warning("%s The users stay as they were.", error)
-            self._complaint = str(error)
-        self._keep({key: login for key, login in self._logins.items() if self._holds(login)})
+        """Follow the users file, and end the logins that it no longer backs."""
+        before = self._users
+        self._file.refresh()
+        logins = {key: self._resealed(login, before.get(login.user)) for key, login in self._logins.items()}
+        self._keep({key: login for key, login in logins.items() if self._holds(login)})
 
     def knows(self, user: str) -> bool:
         return user in self._users
 
     def is_password(self, user: str, password: str) -> bool:
-        return self.knows(user) and hmac.compare_digest(self._seal(user, password), self._seal(user, self._users[user]))
+        """Slow by design, and safe in any thread."""
+        stored = self._users.get(user)
+        return matches(stored, password) and self._users.get(user) == stored  # it may have changed meanwhile
 
     def begin(self, user: str, days: float) -> str:
         """The token for the browser of a user whom the file `knows`."""
@@ -112,6 +90,13 @@ class Logins:
 
     def end(self, token: str) -> None:
         self._keep({key: login for key, login in self._logins.items() if key != _hashed(token)})
+
+    def _resealed(self, login: _Login, before: str | None) -> _Login:
+        """A plain password that has been replaced by its hash has not changed."""
+        now = self._users.get(login.user)
+        if before and now and not is_hash(before) and is_hash(now) and matches(now, before):
+            return login._replace(seal=self._seal(login.user, now))
+        return login
 
     def _holds(self, login: _Login) -> bool:
         return (

@@ -7,7 +7,6 @@ import signal
 import socket
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import panel as pn
 from bokeh.server.auth_provider import NullAuth
@@ -18,37 +17,14 @@ from tornado.web import RedirectHandler
 from coldpost.errors import SettingsError
 from coldpost_app.dashboard import Dashboard
 from coldpost_app.gate import AddSlash, Gate, OAuthGate, PasswordGate, Socket
-from coldpost_app.logins import Logins, Users, read_users, write_private
+from coldpost_app.logins import Logins, write_private
 from coldpost_app.origins import Origin, Origins, is_loopback
 from coldpost_app.process import shared_service, silence_decoders
-from coldpost_app.views.base import Text
+from coldpost_app.users import read_users
+from coldpost_app.visits import NO_LOGIN, SWEEP, dashboard, page
 
-NO_LOGIN = "COLDPOST_NO_LOGIN"
-USERS = "COLDPOST_USERS"
 _ICON = "static/extensions/panel/images/favicon.ico"
-_SWEEP = 2000  # milliseconds between looks at the users file
 _LARGEST_MESSAGE = 4 * 2**20  # an upload's chunk, with room to spare
-
-
-def page() -> pn.viewable.Viewable:
-    """One visitor's page. `panel serve` listens everywhere unless told not to, so each visit is checked."""
-    silence_decoders()
-    shared_service(resume=True)
-    context: Any = pn.state.curdoc and pn.state.curdoc.session_context
-    visitor = getattr(context and context.request, "remote_ip", None)
-    if visitor and not (is_loopback(visitor) or pn.state.user or os.environ.get(NO_LOGIN) == "1"):
-        return Text("This coldpost server has no login, so it answers its own machine alone.")
-    if pn.config.oauth_provider and pn.state.user not in _listed_users():
-        return Text(f"You are not among this coldpost server's users, whom the file in {USERS} lists.")
-    return _dashboard()
-
-
-def _dashboard() -> pn.viewable.Viewable:
-    return Dashboard().__panel__()
-
-
-def _listed_users() -> Users:
-    return read_users(Path(os.environ[USERS])) if USERS in os.environ else {}
 
 
 def check_access(address: str, origins: Sequence[str], users: Path | None, no_login: bool) -> None:
@@ -92,7 +68,7 @@ def serve(
         named = [*(Origin("http", host.lower(), port) for host in hosts), *map(Origin.parse, origins)]
         gate = Gate(Origins(named, is_shared=bool(users or no_login)), logins)
         server = pn.io.server.get_server(
-            _dashboard if logins else page,
+            dashboard if logins else page,
             port=port,
             address=address,
             title="coldpost",
@@ -108,7 +84,7 @@ def serve(
         raise SettingsError(
             f"Cannot listen on {address}, port {port}: {getattr(error, 'strerror', error)}. Try another --port."
         ) from error
-    PeriodicCallback(gate.sweep, _SWEEP).start()
+    PeriodicCallback(gate.sweep, SWEEP).start()
     Dashboard()  # loads what all pages share, before the first visitor waits for it
     gc.freeze()  # Panel collects garbage after every page, which would walk all of torch each time
     service.resume_interrupted()

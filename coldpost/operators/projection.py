@@ -78,7 +78,7 @@ def _interpolator(rows: _Taps, columns: _Taps, shape: tuple[int, int], device: t
     """From a grid of (*shape, channels) to (..., channels), by a separable kernel."""
     cells = rows.cells[..., :, None] * shape[1] + columns.cells[..., None, :]
     weights = rows.weights[..., :, None].astype(np.float32) * columns.weights[..., None, :].astype(np.float32)
-    starts = np.arange(0, cells.size + 1, math.prod(cells.shape[-2:]), np.int32)
+    starts = np.arange(0, cells.size + 1, math.prod(cells.shape[-2:]), dtype=np.int32)
     matrix = sparse.csr_array((weights.ravel(), cells.ravel(), starts), (len(starts) - 1, math.prod(shape)))
     like, points = torch.zeros((), dtype=torch.float32, device=device), cells.shape[:-2]
     both_ways = SparseMatrix(matrix, like), SparseMatrix(matrix.T, like)

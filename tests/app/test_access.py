@@ -1,13 +1,14 @@
 import base64
 from contextlib import nullcontext
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import panel as pn
 import pytest
 
 from coldpost import ColdpostError
 from coldpost.images import files
-from coldpost_app import server
+from coldpost_app import server, visits
 from coldpost_app.components.upload import Upload
 
 
@@ -37,22 +38,26 @@ def test_panel_serve_without_a_login_turns_other_machines_away(monkeypatch):
         "state",
         SimpleNamespace(curdoc=SimpleNamespace(session_context=SimpleNamespace(request=request)), user=None),
     )
-    monkeypatch.setattr(server, "shared_service", lambda **_: None)
-    monkeypatch.setattr(server, "Text", str)
-    assert "no login" in server.page()
+    assert "no login" in visits.page().object
 
 
 def test_oauth_needs_a_list_of_users_however_the_server_is_started(monkeypatch, tmp_path):
     monkeypatch.setenv("PANEL_OAUTH_PROVIDER", "generic")
     with pytest.raises(ColdpostError, match="every account"):
         server.check_access("127.0.0.1", [], None, no_login=False)
-    for name, stand_in in ("shared_service", lambda **_: None), ("Text", str), ("_dashboard", lambda: "the dashboard"):
-        monkeypatch.setattr(server, name, stand_in)
-    monkeypatch.setattr(pn, "state", SimpleNamespace(curdoc=None, user="ada"))
-    assert "not among" in server.page()
-    (tmp_path / "users.json").write_text('["ada"]')
-    monkeypatch.setenv(server.USERS, str(tmp_path / "users.json"))
-    assert server.page() == "the dashboard"
+    monkeypatch.setattr(visits, "dashboard", lambda: pn.pane.HTML("the dashboard"))
+    monkeypatch.setattr(pn, "state", Mock(curdoc=None, user="ada"))
+    assert "not among" in visits.page().object
+    users = tmp_path / "users.json"
+    monkeypatch.setenv(visits.USERS, str(users))
+    assert "not among" in visits.page().object
+    users.write_text('["ada", "bo"]')
+    page = visits.page()
+    sweep, _ = pn.state.add_periodic_callback.call_args.args
+    for listed, shown in ('["ada"]', "the dashboard"), ("[]", "not among"):
+        users.write_text(listed)
+        sweep()
+        assert shown in page[0].object
 
 
 def test_the_server_counts_an_uploads_bytes_whatever_the_browser_claims(monkeypatch):

@@ -5,8 +5,9 @@ import pytest
 
 from coldpost import ColdpostError
 from coldpost_app import logins
-from coldpost_app.logins import Logins, read_users
+from coldpost_app.logins import Logins
 from coldpost_app.origins import Origin, Origins
+from coldpost_app.users import read_users
 
 
 @pytest.fixture
@@ -48,6 +49,45 @@ def test_a_login_ends_with_its_user_its_password_or_its_log_out(users, restart):
     assert not any(secret in kept.read_text() for secret in (*tokens, "four"))
 
 
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("{}", []),
+        ("[]", []),
+        ("", []),
+        ("\ufeff\n", []),
+        ("null", []),
+        ('["ada", "bo"]', []),
+        ('{"ada": "one", "bo": ""}', ["ada"]),
+        ('{"ada": "one", "bo": null}', ["ada"]),
+        ('{"ada": "one", "cy": 3}', ["ada"]),
+    ],
+)
+def test_whoever_has_no_usable_entry_is_out(users, text, left, caplog):
+    server = started(users)
+    tokens = [server.begin(name, days=1) for name in ("ada", "bo")]
+    caplog.clear()
+    users.write_text(text, "utf-8")
+    server.refresh()
+    server.refresh()
+    assert list(filter(None, map(server.user_of, tokens))) == list(filter(server.knows, ["ada", "bo"])) == left
+    assert server.have_passwords
+    assert len(caplog.records) == 1
+    users.write_text('{"ada": "one", "bo": "two"}')
+    server.refresh()
+    assert server.knows("bo")
+    assert server.user_of(tokens[1]) is None
+
+
+def test_an_emptied_oauth_list_lets_nobody_in_and_asks_for_no_password(users):
+    users.write_text('["ada"]')
+    server = started(users)
+    token = server.begin("ada", days=1)
+    users.write_text("[]")
+    server.refresh()
+    assert (server.user_of(token), server.knows("ada"), server.have_passwords) == (None, False, False)
+
+
 def test_a_login_expires(users, monkeypatch):
     server = started(users)
     token, later = server.begin("ada", days=1), logins.time.time() + 86_401
@@ -58,6 +98,7 @@ def test_a_login_expires(users, monkeypatch):
 
 def test_moving_the_users_file_changes_no_password(users, caplog):
     server = started(users)
+    caplog.clear()
     users.rename(users.with_name("moved"))
     for _ in range(2):
         server.refresh()

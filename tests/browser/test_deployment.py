@@ -96,7 +96,11 @@ def test_passwords_isolate_users_and_logins_end(visitor, tmp_path):
         expect(ada.tab.get_by_label("Password")).to_be_visible()
 
         bo.shows("No runs yet")
-        users.write_text(json.dumps({"ada": "one", "bö": "three"}))
+        subprocess.run([COLDPOST, "users", "add", "bö", "--users", users], input=b"three\n", check=True)
+        expect(bo.tab.get_by_label("Password")).to_be_visible()
+        bo.log_in(URL, "bö", "three")
+        bo.state("Ready")
+        users.write_text("{}")
         expect(bo.tab.get_by_label("Password")).to_be_visible()
 
 

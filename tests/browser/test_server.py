@@ -43,10 +43,24 @@ def test_a_killed_server_continues_its_search_and_the_page_follows(page, tmp_pat
     assert len(after.surfaces) == 2
 
 
+def panel_serve(port, log, *more):
+    flags = ["--address", "127.0.0.1", "--port", port, "--allow-websocket-origin", f"127.0.0.1:{port}", *more]
+    return Server([sys.executable, "-m", "panel", "serve", ROOT / "app", *flags], log)
+
+
+def test_panels_own_passwords_open_no_dashboard(page, tmp_path):
+    port, mistyped = free_port(), str(tmp_path / "user.json")
+    with panel_serve(port, tmp_path / "log", "--basic-auth", mistyped, "--cookie-secret", "secret") as server:
+        page.tab.context.request.post(f"http://127.0.0.1:{port}/login", form={"username": "ada", "password": mistyped})
+        page.tab.goto(f"http://127.0.0.1:{port}/app")
+        page.shows("coldpost serve --users FILE")
+        assert page.button("Denoise").count() == 0
+    assert "coldpost serve --users FILE" in server.log.read_text()
+
+
 def test_panel_serve(page, tmp_path):
     port = free_port()
-    flags = ["--address", "127.0.0.1", "--port", port, "--allow-websocket-origin", f"127.0.0.1:{port}"]
-    with Server([sys.executable, "-m", "panel", "serve", ROOT / "app", *flags], tmp_path / "log"):
+    with panel_serve(port, tmp_path / "log"):
         page.open(f"http://127.0.0.1:{port}/app").click("Denoise")
         assert page.until(lambda: page.picture("denoised"))[0] == 241
         assert page.problems == []

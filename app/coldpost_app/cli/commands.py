@@ -26,6 +26,7 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 runs = app.command(App(name="runs", help="List, export, delete and prune stored runs."))
+accounts = app.command(App(name="users", help="Add and remove the users of serve --users."))
 
 _OUTPUT = Parameter(name=["--output", "-o"])
 _IMAGE, _TASK, _MACHINE = ImageFlags(), TaskFlags(), MachineFlags()
@@ -54,8 +55,8 @@ def serve(
     Args:
         port: The port to listen on; 0 takes a free one.
         address: The address to listen on. Any but loopback needs a login.
-        users: A JSON file of user names and passwords, or with OAuth a list of the names that may log in. Each user
-            sees their own runs alone.
+        users: The file that `coldpost users add` writes, or with OAuth a JSON list of the names that may log in. Each
+            user sees their own runs alone.
         no_login: Let anyone who can reach the address in, with one shared set of runs.
         origin: [https://]HOST[:PORT] under which browsers reach the server, such as a proxy's. Can be repeated.
         prefix: A path to serve under, such as /coldpost.
@@ -244,6 +245,32 @@ def doctor(*, device: str | None = None, data_dir: DataDir = None) -> int:
     from coldpost_app.cli.doctor import doctor
 
     return doctor(device, Store(data_dir))
+
+
+@accounts.command
+def add(name: str, /, *, users: Path) -> None:
+    """Add a user, or change their password. It is asked for, or read from a pipe, and only its hash is stored.
+
+    Args:
+        name: The name to log in with.
+        users: The users file, which is made if need be. A running server follows it.
+    """
+    from coldpost_app.cli.users import add
+
+    add(users, name)
+
+
+@accounts.command
+def remove(name: str, /, *, users: Path) -> None:
+    """Remove a user. A running server closes their pages, and keeps their runs.
+
+    Args:
+        name: The user.
+        users: The users file.
+    """
+    from coldpost_app.cli.users import remove
+
+    remove(users, name)
 
 
 @runs.default
