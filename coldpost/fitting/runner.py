@@ -1,6 +1,5 @@
 """How searches, comparisons and jobs hand their fits to whatever runs them."""
 
-import math
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -28,8 +27,6 @@ class Fit:
     checkpoint: Checkpoint | None = None
     origin: Posterior | None = None
     """Where the earlier stages of `settings` ended, which spares going through them."""
-    bar: float = -math.inf
-    """A fit that scores less than this is not worth finishing: that snapshot is its result."""
     predicts: bool = False
     """Whether `origin` is another image's, and is applied as it is."""
 

@@ -104,7 +104,7 @@ class _Runner:
         client, key = self.cluster.connected(), f"fit-{uuid.uuid4().hex}"
         self.cluster.running[key] = fit
         try:
-            task = fit.problem.cropped, fit.settings, fit.origin, fit.bar, fit.predicts
+            task = fit.problem.cropped, fit.settings, fit.origin, fit.predicts
             remote = client.submit(_fit_on_worker, *task, self.topic, key, key=key)
             while not remote.done():
                 if self.stop.wait(0.05):
@@ -127,7 +127,7 @@ class _Runner:
 
 
 def _fit_on_worker(
-    problem: Problem, settings: Settings, origin: Posterior | None, bar: float, predicts: bool, topic: str, key: str
+    problem: Problem, settings: Settings, origin: Posterior | None, predicts: bool, topic: str, key: str
 ) -> Result:
     worker, stopped = distributed.get_worker(), distributed.Event(key, distributed.get_client())
     stop, reported = threading.Event(), 0.0
@@ -141,7 +141,7 @@ def _fit_on_worker(
     threading.Thread(target=relay_stop, daemon=True).start()
     try:
         for result in Fit(problem, settings, origin=origin, predicts=predicts).snapshots(find_devices()[0], stop):
-            if result.progress.fraction == 1 or result.score < bar:
+            if result.progress.fraction == 1:
                 return result
             if time.monotonic() > reported + _INTERVAL:
                 reported = time.monotonic()

@@ -61,7 +61,7 @@ def _turns_of_fit(task: Fit, stop: Event, device: torch.device) -> Generator[Non
         for result in snapshots:
             task.on_snapshot(result)
             task.on_progress(result.progress)
-            if result.progress.fraction == 1 or result.score < task.bar:
+            if result.progress.fraction == 1:
                 return result
             yield
     raise StoppedError("Stopped.")

@@ -34,7 +34,7 @@ class TrialRunner:
         trials = [self._placed(study, trial) for trial in trials]
         fits: dict[tuple[int, int] | None, Fit] = {None: picture} if picture else {}
         for place, trial in enumerate(trials):
-            fits |= {(place, index): self._fit(study, trial, index) for index in range(len(self._problems))}
+            fits |= {(place, index): self._fit(trial, index) for index in range(len(self._problems))}
         curves: list[dict[int, Progress]] = [{} for _ in trials]
         results: list[dict[int, Result | None]] = [{} for _ in trials]
         for key, event in run_all(self._runner, fits):
@@ -61,14 +61,13 @@ class TrialRunner:
         nearest = min(distances, key=distances.__getitem__, default=None)
         return replace(trial, is_short=nearest is not None, parent=nearest)
 
-    def _fit(self, study: Study, trial: Trial, index: int) -> Fit:
+    def _fit(self, trial: Trial, index: int) -> Fit:
         problem = self._problems[index]
         if trial.parent is None:
             settings = Settings.of(vars(self._settings) | trial.values)
             return Fit(problem, other_seed(settings, trial.number + 1) if trial.role == "repeat" else settings)
         shared = self._shared[trial.parent][index]
-        bar = _bar(study) if len(self._problems) == 1 else -math.inf
-        return Fit(problem, continued(shared, trial.values), origin=Posterior.of(shared), bar=bar)
+        return Fit(problem, continued(shared, trial.values), origin=Posterior.of(shared))
 
     def _told(self, study: Study, trial: Trial, results: dict[int, Result | None]) -> Study:
         finished = {index: result for index, result in results.items() if result}
@@ -81,12 +80,6 @@ class TrialRunner:
         if trial.is_shared:
             self._shared[trial.number] = finished
         return replace(study, result=finished[0]) if self._shows and study.finished and trial is study.best else study
-
-
-def _bar(study: Study) -> float:
-    """Half way through, a trial is hopeless if it is behind the average of those before it."""
-    scores = [trial.score or 0 for trial in study.finished]
-    return fmean(scores) if len(scores) > 3 else -math.inf
 
 
 def _mean_curve(curves: list[Progress]) -> Progress | None:

@@ -7,12 +7,15 @@ import coldpost
 from coldpost import Settings
 from coldpost.errors import DivergedError
 from coldpost.fitting.loop import Training
+from coldpost.fitting.presets import resolve
 from coldpost.fitting.problem import Problem
+from coldpost.fitting.stages import continued
 from coldpost.images.image import as_image
 from coldpost.noise.hints import Hints
 from coldpost.settings import SearchSettings
 from coldpost.tuning.region import telling_region
 from coldpost.tuning.search import Search
+from coldpost.tuning.trials import TrialRunner
 from tests.support import final, with_noise
 
 
@@ -42,6 +45,18 @@ def test_the_winner_is_a_full_fit_of_the_image_itself_and_an_interrupted_search_
     assert (early.gain, early.current.is_short) == (None, True)
     *_, resumed = search.run(scheduler.runner(), early)
     assert [trial.score for trial in resumed.trials] == [trial.score for trial in study.trials]
+
+
+def test_a_hopeless_short_trial_scores_what_its_whole_continuation_gives(small, scheduler):
+    settings = resolve(Settings(iterations=11))
+    first = next(Search((small,), settings, SearchSettings()).run(scheduler.runner()))
+    runner = TrialRunner(scheduler.runner(), [small], settings, shows=False)
+    *_, study = runner.share(first.with_points([(1e-8, 0.1)] * 2))
+    for number in 2, 3, 4:
+        study = study.tell(number, 99)
+    *_, study = runner.run(study, study.pending)
+    last = study.trials[-1]
+    assert last.score == final(small, continued(final(small, settings), last.values)).score
 
 
 def test_a_search_that_cannot_gain_says_so_and_stops(chest):
