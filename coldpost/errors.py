@@ -25,6 +25,10 @@ class RunError(ColdpostError, RuntimeError):
     """A run cannot be found, started, stored or opened."""
 
 
+class MissingExtraError(ColdpostError, ImportError):
+    """An optional package is not installed."""
+
+
 class StoppedError(ColdpostError):
     """Work was stopped before it had a result."""
 

@@ -78,7 +78,7 @@ def archive_of(run: Run[SeriesResult], strength: float = 1.0) -> tuple[str, Call
 
 
 def _search_files(run: Run[Study], study: Study) -> Files:
-    return _report_and_table(run, partial(_search_report, run, study), partial(_search_csv, study))
+    return _report_and_table(run, partial(_search_report, run, study), partial(_search_csv, run, study))
 
 
 def _comparison_files(run: Run[Table], table: Table) -> Files:
@@ -108,7 +108,7 @@ def _search_report(run: Run[Study], study: Study) -> bytes:
         warnings_html(study.warnings),
         f"<p><b>{escape(' '.join(study.verdict()))}</b></p>",
         f"<p>{text.region_note(study)}</p>",
-        table_html(text.trial_rows(study)),
+        table_html(text.trial_rows(study, run.record.state == "running")),
         f"<p>{LEGEND}</p>",
     ]
     for step in range(len(study.surfaces)):
@@ -144,14 +144,15 @@ def _comparison_report(run: Run[Table], table: Table) -> bytes:
     )
 
 
-def _search_csv(study: Study) -> bytes:
+def _search_csv(run: Run[Study], study: Study) -> bytes:
+    unfinished = "pending" if run.record.state == "running" else "stopped"
     return _csv(
         [
             {
                 "trial": each.number,
                 "step": each.step,
                 **each.values,
-                "state": each.state,
+                "state": unfinished if each.state == "pending" else each.state,
                 study.score_name: each.score,
                 "role": each.role,
                 "fit": "short" if each.is_short else "full",

@@ -2,7 +2,6 @@
 
 from coldpost.evaluation.comparison import Entry, Spread, Table
 from coldpost.fitting.scores import HELD_OUT, HELD_OUT_DATA, PSNR, RESIDUAL
-from coldpost.settings import Settings
 from coldpost.tuning.study import Study
 from coldpost_app.wording import Rows
 
@@ -37,16 +36,13 @@ def trial_rows(study: Study, running: bool = False) -> Rows:
     for trial in study.trials:
         state = "best" if trial is best else str(trial.state)
         if state == "finished" and study.continues:
-            is_dropped = trial.progress is not None and trial.progress.fraction < 1
-            state = "dropped" if is_dropped else "short fit" if trial.is_short else "full fit"
+            state = "short fit" if trial.is_short else "full fit"
         if trial.state == "pending":
             state = "stopped" if not running else f"{trial.progress.fraction:.0%}" if trial.progress else "waiting"
         name = f"{trial.number} (yours)" if trial is study.current else str(trial.number)
         values = (f"{trial.values[axis.name]:.3g}" for axis in study.axes)
         body.append([name, str(trial.step), *values, "" if trial.score is None else f"{trial.score:.2f}", state])
-    return Rows(
-        ["Trial", "Step", *(Settings.specs()[axis.name].label for axis in study.axes), study.score_name, "State"], body
-    )
+    return Rows(["Trial", "Step", *(axis.label for axis in study.axes), study.score_name, "State"], body)
 
 
 def comparison_rows(table: Table) -> Rows:

@@ -20,6 +20,7 @@ from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.stages import last_step, stages_of
 from coldpost.fitting.step import Step
 from coldpost.fitting.uncertainty import expected_error
+from coldpost.images.display import Display
 from coldpost.inference import method_named
 from coldpost.inference.base import Weights
 from coldpost.settings import Settings
@@ -50,6 +51,7 @@ class Training:
         check_fits(problem, settings)
         started = time.perf_counter()
         self._problem, self._settings, self._stop = problem, settings, stop
+        self._display = Display.of(problem.canvas)
         self._generator = torch.Generator(device).manual_seed(settings.seed)
         method = method_named(settings.method)
         self._inversion = problem.inversion.without_defects() if settings.defects == "fill" else problem.inversion
@@ -155,6 +157,7 @@ class Training:
             classical=self._problem.canvas.pixels if self._problem.restores else None,
             notices=self._problem.image.notices,
             weights=self._method.learnt(),
+            display=self._display,
         )
 
     def state(self) -> dict[str, torch.Tensor]:

@@ -1,18 +1,28 @@
 """What the training loop publishes."""
 
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
 
 from coldpost.errors import SettingsError
+from coldpost.figures.cell import sentences_html
+from coldpost.figures.output import figure_html, figure_of
+from coldpost.figures.panels import Panel, Plate, greys_of, inset_of
+from coldpost.images.display import Display
 from coldpost.images.image import Array
 from coldpost.inference.base import Weights
 from coldpost.networks.priors import PriorId
 from coldpost.noise.error_fields import error_fields
 from coldpost.noise.model import Noise
 from coldpost.operators import Identity, Operator
+from coldpost.operators.picture import enlarged
 from coldpost.operators.solver.unseen_fields import unseen_fields
 from coldpost.settings import SAMPLES, STRENGTH, Settings
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,8 @@ class Result:
     """What was done to the data before the fit, such as finding a scan's axis, as plain sentences."""
     is_predicted: bool = False
     """Whether `weights` were fitted to another image, as for a slice of a series."""
+    display: Display = field(default_factory=Display, repr=False)
+    """The units, window and pixel size of the maps."""
 
     def __post_init__(self) -> None:
         for array in (self.mean, self.std, self.epistemic, self.aleatoric):
@@ -131,3 +143,50 @@ class Result:
             epistemic=strength * self.epistemic,
             strength=strength * self.strength,
         )
+
+    def plot(
+        self, *, window: tuple[float, float] | None = None, inset: tuple[int, int, int, int] | bool = True
+    ) -> "Figure":
+        """The input, the result, the residual and the expected error, in the image's units. It needs Matplotlib.
+
+        A restoration has its classical answer too, and its residual is data − operator(result).
+
+        Args:
+            window: The lowest and the highest value that are shown, in the image's units. By default the file's.
+            inset: The part to magnify, as (top, left, height, width), or False. By default one with much detail.
+
+        Example:
+            >>> result.plot(window=(-160, 240), inset=(200, 180, 64, 64)).savefig("figure.pdf")
+        """
+        return figure_of(self._plate(window, inset))
+
+    def _plate(self, window: object = None, inset: object = True) -> Plate:
+        assert self.noisy is not None
+        display, operator, data = self.display, self.operator, self.noisy
+        greys = greys_of(self.mean[self.std > 0], display, window)  # padding has no error
+        estimate = Panel.grey("Restored" if operator.restores else "Denoised", self.mean, display, greys)
+        explained = operator(torch.tensor(np.nan_to_num(self.mean))).numpy() if operator.restores else self.mean
+        with np.errstate(invalid="ignore"):  # of infinite pixels
+            residual = np.subtract(data, explained, dtype=np.result_type(data, np.float32))
+        if operator.keeps_values:
+            given = Panel.grey("Input", enlarged(data, self.mean.shape), display, greys)
+            left = Panel.residual("Residual", enlarged(residual, self.mean.shape), display)
+        else:
+            given = Panel.grey("Data", data, Display(), greys_of(data, Display()), is_picture=False)
+            left = Panel.residual("Residual", residual, Display(), is_picture=False)
+        classical = (
+            [] if self.classical is None else [Panel.grey(operator.classical_name, self.classical, display, greys)]
+        )
+        panels = given, *classical, estimate, left, Panel.error("Expected error", self.std, display)
+        return Plate(panels, inset_of(inset, estimate))
+
+    def _repr_html_(self) -> str:
+        settings, progress = self.settings, self.progress
+        steps = progress.step if progress.fraction == 1 else f"{progress.step} of {progress.iterations}"
+        strength = "" if self.strength == 1 else f" Shown at strength {self.strength:g}."
+        facts = (
+            f"{self.operator.task or 'Denoising'} of {self.mean.shape[0]} × {self.mean.shape[1]} pixels: preset "
+            f"{settings.preset}, {settings.method}, {steps} steps. {self.score_name}: {self.score:.2f}.{strength}"
+        )
+        said = sentences_html(filter(None, (facts, self.operator.caution, *self.notices)), self.warnings)
+        return said + figure_html(self._plate(), "The input, the result, the residual and the expected error")

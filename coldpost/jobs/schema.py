@@ -41,10 +41,11 @@ SCHEMA: dict[str, Keys] = {
     "Progress": Keys("iterations steps scores seconds likelihoods divergences"),
     "Result": Keys(
         "mean std epistemic aleatoric settings noise score_name progress device warnings prior noisy strength "
-        "operator classical posterior notices is_predicted",
+        "operator classical posterior notices is_predicted display",
         attributes={"posterior": "weights"},
         retired=("draws",),
     ),
+    "Display": Keys("slope intercept units inverted window tone spacing"),
     "PriorId": Keys("name digest"),
     "SeriesDenoising": Keys("series digest index problem settings"),
     "Series": Keys("files length name size array"),

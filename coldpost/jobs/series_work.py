@@ -16,6 +16,7 @@ from coldpost.fitting.recipes.adaptation import Adaptation
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Fit, Runner
 from coldpost.fitting.scores import RESIDUAL
+from coldpost.images.display import Display
 from coldpost.images.image import Image, Region, blankness
 from coldpost.images.series import Series
 from coldpost.jobs.series_result import SeriesResult
@@ -157,6 +158,7 @@ class SeriesDenoising:
         pixels, steps = problem.image.pixels, self.settings.iterations or 1
         zero, prior = np.where(np.isfinite(pixels), 0, np.nan), PRESETS[self.settings.preset].prior.id
         progress = Progress(steps, (steps,), (0.0,))
-        return Result(
+        result = Result(
             pixels, zero, zero, zero, self.settings, problem.noise, RESIDUAL, progress, "cpu", (), prior, pixels
         )
+        return replace(result, display=Display.of(problem.image))

@@ -10,7 +10,7 @@ from typing import Any
 from coldpost.atomic import replacing
 from coldpost.errors import RunError
 from coldpost.images.image import Array
-from coldpost.jobs import codec, format_1
+from coldpost.jobs import codec, format_1, format_2
 from coldpost.jobs.catalogue import FORMAT, PARTS, Catalogue
 from coldpost.jobs.run import Run
 from coldpost.jobs.work import KINDS
@@ -64,6 +64,7 @@ class Store(Catalogue):
                 None if data["outcome"] is None else codec.decode(data["outcome"], kind.outcome_type, load, folder)
             )
             run = Run(record, codec.decode(data["work"], kind, load), outcome)
+            run = format_2.completed(run) if data["format"] < 3 else run
             if data["format"] == 1:
                 return format_1.completed(run)
             setup = None if data["setup"] is None else codec.decode(data["setup"], codec.Packed, load)

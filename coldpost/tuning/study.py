@@ -3,15 +3,21 @@
 import math
 from dataclasses import dataclass, field, replace
 from statistics import stdev
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from coldpost.errors import RunError
+from coldpost.errors import RunError, SettingsError
+from coldpost.figures.cell import sentences_html
+from coldpost.figures.landscape import Landscape, Layer, Span
+from coldpost.figures.output import figure_html, figure_of
 from coldpost.fitting.result import Progress, Result
 from coldpost.images.image import Region
 from coldpost.settings import Settings
 from coldpost.tuning.candidates import GRID, Surface, propose
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _EDGE = 0.02  # as a share of an axis
 _LEAST_GAIN = 0.005  # less would be shown as 0.00
@@ -24,6 +30,10 @@ class Axis:
     name: str
     low: float
     high: float
+
+    @property
+    def label(self) -> str:
+        return Settings.specs()[self.name].label
 
     def to_unit(self, value: float) -> float:
         return math.log(value / self.low) / math.log(self.high / self.low)
@@ -63,7 +73,9 @@ class Trial:
     @property
     def fraction(self) -> float:
         """How much of it is done. A short trial is over too soon to tell."""
-        return 1 if self.state != "pending" else self.progress.fraction if self.progress and not self.is_short else 0
+        if self.state != "pending":
+            return 1
+        return min(self.progress.fraction, 0.99) if self.progress and not self.is_short else 0
 
     def standing(self) -> tuple[bool, float]:
         """Sorts the best last, and every full trial after the short ones."""
@@ -175,6 +187,61 @@ class Study:
             return (f"The best trial is no better than {current}: it gains {amount(gain)}{seeds}.", *settled)
         return (f"The best trial gains {amount(gain)} over {current}{seeds}.", *settled, *self._edges())
 
+    def plot(self, step: int = -1) -> "Figure":
+        """The GP's mean, its uncertainty and the acquisition function, with the trials. It needs Matplotlib.
+
+        Args:
+            step: The step after which to show them. By default the last.
+
+        Example:
+            >>> study.plot().savefig("search.pdf")
+        """
+        return figure_of(self.landscape(step))
+
+    def landscape(self, step: int = -1) -> Landscape:
+        """The surfaces after `step`, with the trials as they were then; for the last step, as they are now."""
+        if not self.surfaces:
+            raise RunError("The search has no surfaces until its starting trials have finished.")
+        if not isinstance(step, int | np.integer) or not -len(self.surfaces) <= step < len(self.surfaces):
+            raise SettingsError(f"The search has no step {step!r}: its steps are 0 to {len(self.surfaces) - 1}.")
+        step %= len(self.surfaces)
+        surface, known = self.surfaces[step], step + (step == len(self.surfaces) - 1)
+        ended = [trial for trial in self.trials if trial.state != "pending" and trial.step <= known]
+        scored = [trial for trial in ended if trial.state == "finished"]
+        marks = {
+            "tried": [trial for trial in scored if trial is not self.current],
+            "current": [trial for trial in scored if trial is self.current],
+            "diverged": [trial for trial in ended if trial.state == "diverged"],
+            "open": [trial for trial in self.trials if trial.step <= step + 1 and trial not in ended],
+            "best": [max(scored, key=Trial.standing)] if scored else [],
+        }
+        return Landscape(
+            tuple(Span(axis.label, (axis.low, axis.high), self.reach(axis)) for axis in self.axes),
+            self.score_name,
+            {
+                "mean": Layer("GP mean", "viridis", surface.mean),
+                "deviation": Layer("GP variance, as 2 sd", "magma", 2 * surface.deviation),
+                "acquisition": Layer(f"Acquisition: {self.acquisition.upper()}", "cividis", surface.acquisition),
+            },
+            {
+                kind: [tuple(trial.values[axis.name] for axis in self.axes) for trial in trials]
+                for kind, trials in marks.items()
+            },
+        )
+
+    def reach(self, axis: Axis) -> tuple[float, float]:
+        """The box, widened to hold the current settings, which are tried wherever they lie."""
+        values = [axis.low, axis.high, *(trial.values[axis.name] for trial in self.trials)]
+        return min(values), max(values)
+
+    def _repr_html_(self) -> str:
+        said = [f"{len(self.finished)} of {len(self.trials)} trials have a score.", *self.verdict()]
+        if self.finished:
+            values = ", ".join(f"{name}={value:g}" for name, value in self.best.values.items())
+            said.insert(1, f"Best: {values}. {self.score_name}: {self.best.score:.2f}.")
+        figure = figure_html(self.landscape(), "The surfaces of the search") if self.surfaces else ""
+        return sentences_html([" ".join(said)], self.warnings) + figure
+
     def with_points(self, points: list[tuple[float, float]]) -> "Study":
         """With pending trials at `points`, in the axes' own units."""
         names = [axis.name for axis in self.axes]
@@ -215,8 +282,10 @@ class Study:
         return tuple(axis.to_unit(values[axis.name]) for axis in self.axes)
 
     def _edges(self) -> list[str]:
+        if not all(0 <= each <= 1 for each in self.position(self.best.values)):
+            return ["The best so far lies outside the box."]
         ends = [
-            f"the {'lowest' if position < 0.5 else 'highest'} {Settings.specs()[axis.name].label}"
+            f"the {'lowest' if position < 0.5 else 'highest'} {axis.label}"
             for axis, position in zip(self.axes, self.position(self.best.values), strict=True)
             if not _EDGE < position < 1 - _EDGE
         ]

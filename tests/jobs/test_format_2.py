@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import coldpost
+from coldpost.images.display import Display
 from coldpost_app.reports import files_of
 from coldpost_app.state.history import reopen
 
@@ -25,6 +26,7 @@ def test_runs_open_whole_with_their_page_and_their_files(record, data_dir, servi
     if record.kind == "denoise":
         mean = np.load(FOLDER / "runs" / record.id / "arrays" / stored["outcome"]["mean"])
         np.testing.assert_array_equal(run.outcome.mean, mean)
+        assert run.outcome.display == Display.of(run.work.problem.cropped.image)
         with pytest.raises(coldpost.ColdpostError, match="another version"):
             coldpost.denoise(run.work.problem.image, start=run.outcome)
     if record.kind == "tune":

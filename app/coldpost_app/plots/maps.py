@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from bokeh import palettes
 
+from coldpost.figures.scales import Greys, bulk, map_limit, thinned
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.images.image import Array, Image, Region
 
 Scale = tuple[list[str], float, float]
 """A palette, and the values at its ends in the image's units."""
-
-_TAIL = 0.02  # the share of pixels at each end that sets no window: zingers, dead pixels and bare detector
 
 
 class Map(NamedTuple):
@@ -83,7 +82,7 @@ def draw(wanted: Wanted) -> Drawn:
     name, values = wanted.map_name, MAPS[wanted.map_name].values(result, problem)
     fitted = values if problem.restores else values[problem.measurement.valid]  # saturation would dwarf the rest
     scale = map_scale([fitted], MAPS[name].signed)
-    if (known := _thinned(values)).size and np.ptp(known) <= 1e-3 * abs(known[0]):
+    if (known := thinned(values)).size and np.ptp(known) <= 1e-3 * abs(known[0]):
         name += f": {float(f'{known[0]:.3g}'):g} everywhere"
     if wanted.sample:
         return Drawn(result.samples(1, seed=wanted.sample)[0], f"Plausible image {wanted.sample}", values, name, scale)
@@ -91,22 +90,13 @@ def draw(wanted: Wanted) -> Drawn:
 
 
 def grey_scale(image: Image) -> Scale:
-    """With the file's own tone curve or window, unless that is a bare window wider than the picture at both ends."""
-    low, median, high = _bulk(image)
-    levels, gamma = np.linspace(0, 1, 256), 1.0
-    if image.window and (image.tone or not image.window[0] <= low <= high <= image.window[1]):
-        (low, high), tone = image.window, image.tone or (0, 1)
-        levels = np.interp(levels, np.linspace(0, 1, len(tone)), tone)
-    else:  # a picture that is mostly bright would look washed out
-        typical = (high - median if image.inverted else median - low) / (high - low)
-        gamma = min(np.log(0.6) / np.log(np.clip(typical, 0.6, 0.9)), 2)
-    brightness = (1 - levels if image.inverted else levels) ** gamma
+    brightness, low, high = Greys.suiting(image, _picture(image), image.limits)
     return [palettes.Greys256[round(255 * each)] for each in brightness], low, high
 
 
 def window_limits(image: Image) -> tuple[float, float]:
     """The ends of a slider for the window: the image's range, short of pixels that lie far from all others."""
-    low, _, high = _bulk(image)
+    low, _, high = bulk(image, _picture(image), image.limits)
     least, most = sorted(image.slope * limit + image.intercept for limit in image.limits)
     ends = [low, high, max(least, low - 3 * (high - low)), min(most, high + 3 * (high - low)), *(image.window or ())]
     if image.window is None:
@@ -116,22 +106,10 @@ def window_limits(image: Image) -> tuple[float, float]:
 
 
 def map_scale(maps: list[Array], signed: bool = False) -> Scale:
-    """One scale for all of `maps`, which a few extreme pixels do not set, and on which an even map lies midway."""
-    sizes = [abs(known) for values in maps if (known := _thinned(values)).size]
-    high = float(max((max(np.quantile(each, 1 - _TAIL), 2 * np.median(each)) for each in sizes), default=0)) or 1.0
-    return (list(palettes.Greys256), -1.3 * high, 1.3 * high) if signed else (list(palettes.Inferno256), 0, high)
+    """One for all of `maps`."""
+    high = map_limit(maps, signed)
+    return (list(palettes.Greys256), -high, high) if signed else (list(palettes.Inferno256), 0, high)
 
 
-def _bulk(image: Image) -> list[float]:
-    """The lowest, the median and the highest of all but the extreme pixels, in the image's units."""
-    values = np.quantile(_thinned(image.pixels, image.padding), [_TAIL, 0.5, 1 - _TAIL])
-    if values[0] == values[2]:
-        values[::2] = image.limits
-    return sorted((image.slope * values + image.intercept).tolist())
-
-
-def _thinned(values: Array, padding: Array | None = None) -> Array:
-    """Some thousands of the finite values."""
-    values = values if padding is None else values[~padding]
-    sample = np.asarray(values.flat[:: values.size // 20_000 * 2 + 1], np.float64)
-    return sample[np.isfinite(sample)]
+def _picture(image: Image) -> Array:
+    return image.pixels if image.padding is None else image.pixels[~image.padding]

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import holoviews as hv
+import numpy as np
 import panel as pn
 from bokeh.events import Tap
 
@@ -137,7 +138,7 @@ class TuneView(View):
         self._curves.show(f"The trials of step {drawn}", study.score_name, curves)
 
     def _show_surfaces(self, study: Study, step: int) -> None:
-        drawn, self._drawn = self._drawn, (step, len(study.trials), len(study.pending))
+        drawn, self._drawn = self._drawn, (step, study.landscape(step).marks)
         if self._frame is None:
             self._frame = _Frame(study=study, step=step)
             for pane, layer in zip(self._panes, LAYERS, strict=True):
@@ -157,6 +158,9 @@ class TuneView(View):
 
     def _tapped(self, event: Any) -> None:
         with self.session.action():
-            axes = zip(self._frame.study.axes, (event.x, event.y), strict=True)
-            values = {axis.name: axis.from_unit(min(max(axis.to_unit(10**power), 0), 1)) for axis, power in axes}
+            study = self._frame.study
+            values = {
+                axis.name: float(f"{np.clip(10**power, *study.reach(axis)):.3g}")
+                for axis, power in zip(study.axes, (event.x, event.y), strict=True)
+            }
             actions.apply_point(self.session, self._search.settings, values, "The point you clicked")

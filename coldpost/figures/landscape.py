@@ -1,0 +1,32 @@
+"""What the figures of a search show: surfaces over two logarithmic axes, and the trials as marks."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from coldpost.images.image import Array
+
+
+class Layer(NamedTuple):
+    title: str
+    palette: str
+    """Its name, in Matplotlib as in Bokeh."""
+    values: Array
+    """Over the box, in the score's units; rows follow the second axis."""
+
+
+class Span(NamedTuple):
+    """One axis."""
+
+    label: str
+    box: tuple[float, float]
+    shown: tuple[float, float]
+    """The box, and any trial outside it."""
+
+
+@dataclass(frozen=True)
+class Landscape:
+    spans: tuple[Span, ...]
+    score_name: str
+    layers: dict[str, Layer]
+    marks: dict[str, list[tuple[float, ...]]]
+    """The trials' values by kind, in the order of drawing: tried, current, diverged, open and best."""
