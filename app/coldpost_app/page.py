@@ -63,5 +63,4 @@ class Page:
         while session.deliveries:
             browser.deliver(*session.deliveries.pop(0))
         if not session.busy_with:
-            latest = session.history.latest(session.setup)
-            browser.run = latest[0].run_id if latest else ""
+            browser.run = session.history.address(session.setup)

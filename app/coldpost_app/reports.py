@@ -62,19 +62,30 @@ def _series_files(run: Run[SeriesResult], result: SeriesResult) -> Files:
 
 
 def archive_of(run: Run[SeriesResult], strength: float = 1.0) -> tuple[str, Callable[[], bytes]] | None:
-    """A series' files as one archive, once every slice is there: its name, and a function that makes it."""
+    """A series' files as one archive: its name, and a function that makes it. None before the first slice is done.
+
+    Of an unfinished series it holds the finished slices, each as if it had been downloaded alone.
+    """
     work, result = run.work, run.outcome
-    if not isinstance(work, SeriesDenoising) or result is None or result.done < len(result):
+    if not isinstance(work, SeriesDenoising) or result is None or not result.done:
         return None
+    is_whole = result.done == len(result)
+    done = [] if is_whole else list(filter(result.has, range(len(result))))
 
     def content() -> bytes:
         archive = io.BytesIO()
         with TemporaryDirectory() as folder, ZipFile(archive, "w") as zipped:
-            for path in save_series(result, work.series, folder, strength=strength):
+            for path in save_series(result, work.series, folder, strength=strength) if is_whole else ():
                 zipped.write(path, path.name)
+            for index in done:
+                image, blended = work.series[index], result[index].blended(strength)
+                image = image.cropped(result.region) if result.region else image
+                for part, name in export.file_names(image).items():  # two files of a series may share a name
+                    zipped.writestr(f"{index:04}-{name}", export.encode_part(part, blended, image, result.hints))
         return archive.getvalue()
 
-    return shortened(stem_of(base_name(work.series.name)), _ARCHIVE) + _ARCHIVE, content
+    ending = _ARCHIVE if is_whole else f".{len(done)}-of-{len(result)}{_ARCHIVE}"
+    return shortened(stem_of(base_name(work.series.name)), ending) + ending, content
 
 
 def _search_files(run: Run[Study], study: Study) -> Files:

@@ -23,6 +23,8 @@ Value = TypeVar("Value")
 
 FORMAT = 3
 PARTS = ("record", "work", "outcome", "priors", "setup")
+UPLOADS = "uploads"
+"""The folder, in a run's, of the files that it may share with other runs."""
 _RECORDS = cattrs.Converter(detailed_validation=False, forbid_extra_keys=True)
 _PATIENCE = 0.5  # seconds to wait for a lock, which `is_claimed` takes for a moment
 
@@ -109,14 +111,8 @@ class Catalogue:
         return sorted(records, key=lambda record: record.created, reverse=True), damaged
 
     def size(self, record: Record) -> int:
-        """In bytes. That of a finished run is measured once."""
-        key = record.id, record.created
-        if key in self._sizes:
-            return self._sizes[key]
-        size = space.folder_size(self.folder(record.id))
-        if record.state == "finished" and not self.is_claimed(record.id):
-            self._sizes[key] = size
-        return size
+        """In bytes, with its share of the uploads that it keeps."""
+        return self._own_size(record) + sum(each.st_size // each.st_nlink for each in self._uploads(record))
 
     def usage(self) -> space.Usage:
         """Of everyone's runs, damaged ones included."""
@@ -126,7 +122,14 @@ class Catalogue:
 
     def prunable(self, older_than: float | None = None, keep: str | None = None) -> list[Record]:
         """The runs to delete so that none is `older_than` so many days, and the rest fit into the size `keep`."""
-        return space.surplus(self.scan()[0], self.size, older_than, None if keep is None else space.parse_size(keep))
+        records = self.scan()[0]
+        freed = {record.id: self._own_size(record) for record in records}
+        # The oldest go first, so an upload goes with the newest run that keeps it.
+        last = {each.st_ino: (record.id, each.st_size) for record in records[::-1] for each in self._uploads(record)}
+        for run_id, size in last.values():
+            freed[run_id] += size
+        most = None if keep is None else space.parse_size(keep)
+        return space.surplus(records, lambda record: freed[record.id], older_than, most)
 
     def delete(self, run_id: str) -> None:
         """The lock is held until all else is gone, so nobody can take up a run that is half deleted."""
@@ -144,6 +147,21 @@ class Catalogue:
         with suppress(OSError):
             (folder / "lock").unlink(missing_ok=True)
             folder.unlink() if folder.is_symlink() else folder.rmdir()
+
+    def _own_size(self, record: Record) -> int:
+        """That of a finished run is measured once."""
+        key = record.id, record.created
+        if key in self._sizes:
+            return self._sizes[key]
+        size = space.folder_size(self.folder(record.id), but=UPLOADS)
+        if record.state == "finished" and not self.is_claimed(record.id):
+            self._sizes[key] = size
+        return size
+
+    def _uploads(self, record: Record) -> list[os.stat_result]:
+        with suppress(OSError):  # most runs have none
+            return [path.stat() for path in (self.folder(record.id) / UPLOADS).iterdir()]
+        return []
 
     def _lock(self, run_id: str) -> filelock.BaseFileLock:
         return filelock.FileLock(self.folder(run_id) / "lock", thread_local=False)

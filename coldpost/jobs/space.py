@@ -35,9 +35,11 @@ def parse_size(text: str) -> int:
     raise SettingsError(f"A size is a number and a unit, such as 50GB, not {text!r}.")
 
 
-def folder_size(folder: Path) -> int:
+def folder_size(folder: Path, but: str = "") -> int:
+    """Of all its files `but` those in a folder of that name."""
     size = 0
-    for parent, _, names in os.walk(folder):
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name != but]
         for name in names:
             with suppress(OSError):  # a save may have replaced it meanwhile
                 size += Path(parent, name).lstat().st_size

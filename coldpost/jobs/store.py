@@ -1,17 +1,22 @@
 """Runs on disk, a folder each. docs/runs.md describes the format."""
 
+import os
 import shutil
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
 
 from coldpost.atomic import replacing
 from coldpost.errors import RunError
 from coldpost.images.image import Array
+from coldpost.images.series import Series
 from coldpost.jobs import codec, format_1, format_2
-from coldpost.jobs.catalogue import FORMAT, PARTS, Catalogue
+from coldpost.jobs.catalogue import FORMAT, PARTS, UPLOADS, Catalogue
 from coldpost.jobs.run import Run
 from coldpost.jobs.work import KINDS
 from coldpost.networks.priors import PriorId
@@ -43,6 +48,35 @@ class Store(Catalogue):
             if path.name not in arrays and (path.parent != folder or run.record.state != "running"):
                 with suppress(OSError):  # Windows keeps a file that is being read; the next save removes it
                     path.unlink()
+
+    def keep_upload(self, run_id: str, key: str, uploaded: tuple[Series, ...]) -> None:
+        """Beside a run. The runs of one `key` hold hard links to one file, so it goes with the last of them."""
+        path = self.folder(run_id) / UPLOADS / f"{key}.npz"
+        try:
+            path.parent.mkdir(exist_ok=True)
+        except OSError as error:
+            raise RunError(f"Cannot write {path.parent}: {error.strerror}.") from error
+        if kept := self._upload(key):
+            with suppress(OSError):  # where there are no links, the other run's file serves while it lasts
+                os.link(kept, path)
+            return
+        packed = codec.Packed.of(uploaded)
+        if self.quota and self.usage().used + sum(each.nbytes for each in packed.arrays.values()) > self.quota:
+            raise RunError("The quota leaves no room for the upload.")
+        with replacing(path, make_folder=False) as file:
+            np.savez(file, allow_pickle=False, text=packed.text, **packed.arrays)
+
+    def open_upload(self, key: str) -> tuple[Series, ...]:
+        """Empty if no run keeps it, or it is damaged."""
+        if path := self._upload(key):
+            damage = OSError, ValueError, KeyError, EOFError, BadZipFile, RunError
+            with suppress(*damage), path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+                arrays = {name.removesuffix(".npy"): stored[name] for name in stored.zip.namelist()}
+                return codec.Packed(str(arrays.pop("text")), arrays).unpack(tuple[Series, ...])
+        return ()
+
+    def _upload(self, key: str) -> Path | None:
+        return next(self.root.glob(f"runs/*/{UPLOADS}/{key}.npz"), None)
 
     def discard_if_unsaved(self, run_id: str) -> None:
         """Give back the space of a run whose first save failed."""

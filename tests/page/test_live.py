@@ -15,8 +15,10 @@ from coldpost.jobs.store import Store
 from coldpost.jobs.work import Denoising
 from coldpost.operators import Downsample
 from coldpost_app.plots.curves import changes_in
+from coldpost_app.plots.maps import map_scale
 from coldpost_app.state import actions
 from coldpost_app.state.session import Session
+from coldpost_app.views.denoise import DenoiseView
 from coldpost_app.views.tune import TuneView
 from tests.page.user import User, npy, scene
 from tests.support import wait_until
@@ -134,3 +136,15 @@ def test_the_page_and_python_restore_with_the_same_defaults(user):
     assert user.session.setup.settings.temperature == 3e-7
     user.enter(temperature="2e-7", task="enlarge")
     assert user.session.setup.settings.temperature == 2e-7
+
+
+def test_the_maps_colours_hold_under_a_slider_and_through_a_reload(user):
+    def top(user):
+        return user.settled(DenoiseView)._map.colours.high
+
+    user.run()
+    before = top(user)
+    user.do(Session.slide, "temperature", "1e-4")
+    result = settle(user)
+    assert map_scale([result.std])[2] != pytest.approx(before, rel=0.01)
+    assert top(user) == top(user.reopened(user.result)) == pytest.approx(before)

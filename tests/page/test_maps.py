@@ -3,8 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from coldpost.fitting.result import Progress
 from coldpost.images.files import read_sample
 from coldpost.images.image import as_image
+from coldpost_app.plots.curves import Curve, CurvePlot
 from coldpost_app.plots.maps import Wanted, draw, grey_scale, map_scale, window_limits
 from tests.page.user import npy, scene
 
@@ -37,3 +39,11 @@ def test_the_pictures_follow_the_strength(user):
     drawn = draw(Wanted(run.outcome, run.work.problem, None, 0.25, "Residual"))
     assert drawn.picture == pytest.approx(0.75 * scene(1) + 0.25 * scene(1).mean(), rel=1e-5)
     assert drawn.map == pytest.approx(0.25 * (scene(1) - scene(1).mean()), abs=1e-3)
+
+
+def test_a_marks_label_points_into_the_plot_and_clear_of_its_neighbours():
+    progress = Progress(100, (0, 2, 98, 99, 100), (10.0, 10.0, 30.0, 30.0, 30.0))
+    plot = CurvePlot()
+    plot.show("", "PSNR", [Curve("run", [progress], 0, [(2, "T=1"), (98, "T=2"), (99, "T=3")])])
+    marks = plot._marks.data
+    assert (marks["align"], marks["drop"]) == (["left", "right", "right"], [-14, 14, 28])

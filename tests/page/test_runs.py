@@ -9,6 +9,9 @@ from coldpost.jobs.run import Run
 from coldpost.jobs.work import Denoising
 from coldpost_app.cli.progress import Bars
 from coldpost_app.state.run_list import list_runs
+from coldpost_app.state.session import Session
+from coldpost_app.views.runs import RunsView
+from tests.page.user import npy, scene
 
 
 def test_a_fit_that_goes_on_counts_from_where_it_was(user):
@@ -53,3 +56,43 @@ def test_runs_that_differ_in_anything_differ_in_the_list(user, service):
     described = [row[3] for row in list_runs(service, "", 0).rows.body]
     assert len(set(described)) == 12
     assert described[-2] == "fast, 7 iterations, 48 × 40 px"
+
+
+def overlaid(user):
+    plot = user.settled(RunsView)._curves
+    return dict(zip(plot._lines.data["label"], map(list, plot._lines.data["steps"]), strict=True))
+
+
+def test_overlaid_curves_follow_the_runs_and_the_ticks_and_say_how_they_differ(user, service):
+    user.enter(iterations=5)
+    first = user.run()
+    user.enter(iterations=7)
+    second = user.run()
+    user.upload(npy(scene(1)), "second.npy")
+    service.gate.clear()
+    user.do(Session.start, "denoise")
+    job = user.session.history.jobs[-1]
+    user.tick(first, second, job.run)
+    user.press(RunsView, "Compare curves")
+    assert {label[7:].partition(", MFVI")[0]: steps for label, steps in overlaid(user).items()} == {
+        "5 iterations": [5],
+        "7 iterations": [7],
+    }
+    service.gate.set()
+    job.done.wait()
+    assert sorted(label.split()[1] for label in overlaid(user)) == ["first.npy,", "first.npy,", "second.npy,"]
+    user.tick(first)
+    assert list(overlaid(user).values()) == [[5]]
+
+
+def test_the_address_keeps_a_run_whose_input_is_changed(user, service):
+    first = user.run().record.id
+    user.enter(size=32)
+    service.gate.clear()
+    user.do(Session.start, "denoise")
+    job = user.session.history.jobs[-1]
+    user.upload(npy(scene(1)))
+    assert user.session.history.address(user.session.setup) == job.run.record.id != first
+    service.gate.set()
+    job.done.wait()
+    assert user.session.history.address(user.session.setup) == job.run.record.id

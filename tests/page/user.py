@@ -14,6 +14,7 @@ import coldpost
 from coldpost.fitting.result import Progress
 from coldpost.fitting.stages import last_step
 from coldpost.images.series import SeriesFile
+from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
 from coldpost.noise.model import Noise
@@ -22,6 +23,8 @@ from coldpost_app.state.file import File
 from coldpost_app.state.session import Session
 from coldpost_app.state.setup import Setup
 from coldpost_app.state.source import Source
+from coldpost_app.views.base import SOON
+from coldpost_app.views.runs import RunsView
 from tests.support import wait_until
 
 LONG = 5000  # iterations, from which the forecast is an hour
@@ -44,6 +47,26 @@ def stack(frames):
     file = io.BytesIO()
     tifffile.imwrite(file, np.array(frames), photometric="minisblack")
     return file.getvalue()
+
+
+def dicom_bytes(dataset):
+    file = io.BytesIO()
+    dataset.save_as(file)
+    return file.getvalue()
+
+
+@contextmanager
+def stopping_after(service, slices):
+    keep, kept = SeriesResult.keep, []
+
+    def counted(result, index, each):
+        keep(result, index, each)
+        kept.append(index)
+        if len(kept) == slices:
+            service.active()[0].stop()
+
+    with patch.object(SeriesResult, "keep", counted):
+        yield
 
 
 @cache
@@ -87,7 +110,7 @@ class User:
     def __init__(self, service):
         source = Source(upload=File.of_files([SeriesFile("first.npy", data=npy(scene(0)))]))
         self.session = Session(service, "", Setup(source).prepared())
-        self._views = {}
+        self._views, self._polls = {}, []
 
     def do(self, act, *arguments, wait=True):
         """`act` is a method of `Session`, or one of `actions`."""
@@ -114,9 +137,23 @@ class User:
 
     def controls(self, kind):
         """Those that a view of this kind shows now."""
-        view = self._views[kind] = self._views.get(kind) or kind(self.session, lambda _: None)
+        return [control for _, describe in self.view(kind)._forms for control in describe()]
+
+    def view(self, kind):
+        view = self._views[kind] = self._views.get(kind) or kind(self.session, self._polls.append)
         view.refresh()
-        return [control for _, describe in view._forms for control in describe()]
+        return view
+
+    def settled(self, kind):
+        """The view, once it waits for nothing that is being drawn."""
+
+        def is_still():
+            self._polls.clear()
+            self.view(kind)
+            return all(delay > SOON for delay in self._polls)
+
+        wait_until(is_still)
+        return self._views[kind]
 
     def reads(self, kind):
         return "\n".join(control.label for control in self.controls(kind))
@@ -124,6 +161,11 @@ class User:
     def press(self, kind, label, text=""):
         act = next(control.act for control in self.controls(kind) if control.label == label)
         self.do(lambda _: act(text))
+
+    def tick(self, *runs):
+        wanted = [run.record.id for run in runs]
+        wait_until(lambda: set(wanted) <= self.view(RunsView)._listing.states.keys())
+        self.view(RunsView)._table._handle_msg(wanted)
 
     def reopened(self, run):
         other = User(self.session.service)

@@ -52,6 +52,21 @@ def comparison_level(table: Table) -> tuple[str, float]:
     return "Best blur" if name == "Gaussian blur" else name, scores.psnr
 
 
+def _placed(marks: list[tuple[int, float, str, str]], lines: Sequence[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    """With each label's alignment and its offset downwards. Labels point inwards, where they cannot be clipped."""
+    if not marks:
+        return []
+    steps, scores = (np.concatenate([line[column] for line in lines]) for column in (0, 1))
+    low, span = np.nanmin([steps, scores], 1), np.nanmax([steps, scores], 1) - np.nanmin([steps, scores], 1)
+    places = (np.array([mark[:2] for mark in marks]) - low) / np.where(span, span, 1)
+    placed = []
+    for index, (across, up) in enumerate(places):
+        crowding = np.count_nonzero((abs(places[:index] - (across, up)) < (0.12, 0.15)).all(1))
+        drop = (14 if up > 0.5 else -14) * (1 + int(crowding) % 3)
+        placed.append((*marks[index], "left" if across < 0.5 else "right", drop))
+    return placed
+
+
 class CurvePlot:
     def __init__(self, **layout: Any) -> None:
         self.figure = plot = figure(x_axis_label="Iteration", tools="pan,box_zoom,reset", title=" ", **layout)
@@ -59,10 +74,11 @@ class CurvePlot:
         self._bands = ColumnDataSource({"steps": [], "scores": [], "colour": []})
         plot.patches("steps", "scores", color="colour", fill_alpha=0.2, line_alpha=0, source=self._bands)
         lines = plot.multi_line("steps", "scores", color="colour", line_dash="dash", line_width=2, source=self._lines)
-        self._marks = ColumnDataSource({"step": [], "score": [], "label": [], "colour": [], "rise": []}, name="marks")
+        columns = ("step", "score", "label", "colour", "align", "drop")
+        self._marks = ColumnDataSource({name: [] for name in columns}, name="marks")
         plot.scatter("step", "score", marker="diamond", size=12, color="colour", source=self._marks)
-        words: dict[str, Any] = {"text_font_size": "11px", "text_align": "center", "text_baseline": "middle"}
-        plot.text("step", "score", "label", text_color="colour", y_offset="rise", source=self._marks, **words)
+        words: dict[str, Any] = {"text_font_size": "11px", "text_align": {"field": "align"}, "text_baseline": "middle"}
+        plot.text("step", "score", "label", text_color="colour", y_offset="drop", source=self._marks, **words)
         tooltips = [("", "@label"), ("iteration", "$snap_x{0,0}"), ("score", "$snap_y{0.000}")]
         plot.add_tools(HoverTool(renderers=[lines], tooltips=tooltips, line_policy="nearest", visible=False))
         plot.add_layout(Legend(items=[LegendItem(label={"field": "key"}, renderers=[lines])]), "right")
@@ -70,7 +86,7 @@ class CurvePlot:
         plot.xaxis.formatter = NumeralTickFormatter(format="0,0")
         self._placeholder = plot.scatter([0, 100], [0, 1], alpha=0)  # gives the axes a range while they are empty
         plot.x_range, plot.y_range = DataRange1d(only_visible=True, range_padding=0.02), DataRange1d(only_visible=True)
-        plot.y_range.range_padding = 0.4  # room for the marks' labels
+        plot.y_range.range_padding = 0.2  # room for the marks
         style(plot)
         self._shown: object = None
 
@@ -91,8 +107,7 @@ class CurvePlot:
             )
             scores = np.array([np.interp(steps, run.steps, run.scores, right=np.nan) for run in runs])
             lines.append((steps, np.nanmean(scores, 0), label, colour, "solid"))
-            for index, (step, change) in enumerate(changes):  # labels take turns above and below, as they may be close
-                marks.append((step, np.interp(step, steps, scores[0]), change, colour, 14 if index % 2 else -14))
+            marks += [(step, float(np.interp(step, steps, scores[0])), change, colour) for step, change in changes]
             if len(runs) > 1:
                 bands.append(
                     (np.r_[steps, steps[::-1]], np.r_[np.nanmin(scores, 0), np.nanmax(scores, 0)[::-1]], colour)
@@ -101,7 +116,7 @@ class CurvePlot:
             last = max(run.iterations for curve in curves for run in curve.runs)
             lines.append((np.array([0.0, last]), np.full(2, level[1]), f"{level[0]}: {level[1]:.2f}", MUTED, "dashed"))
         keyed = [(*line, textwrap.shorten(line[2], _LONGEST_KEY, placeholder="…")) for line in lines]
-        for source, rows in (self._lines, keyed), (self._bands, bands), (self._marks, marks):
+        for source, rows in (self._lines, keyed), (self._bands, bands), (self._marks, _placed(marks, lines)):
             source.data = {name: [row[column] for row in rows] for column, name in enumerate(source.data)}
         self._placeholder.visible = not lines
         self.figure.title.update(text=title)

@@ -63,6 +63,8 @@ class Wanted(NamedTuple):
     sample: int = 0
     """The number of a plausible image to show in place of the mean, from 1."""
     title: str = "Denoised"
+    first: Result | None = None
+    """The fit that this one has gone on from under the sliders, whose map set the colours."""
 
 
 class Drawn(NamedTuple):
@@ -80,13 +82,29 @@ def draw(wanted: Wanted) -> Drawn:
     if problem.reference is not None:
         title += f": {problem.score(result.mean):.2f} dB"
     name, values = wanted.map_name, MAPS[wanted.map_name].values(result, problem)
-    fitted = values if problem.restores else values[problem.measurement.valid]  # saturation would dwarf the rest
-    scale = map_scale([fitted], MAPS[name].signed)
+    scale = _scale_of(values, name, problem)
+    if wanted.first:
+        first = MAPS[name].values(wanted.first.blended(wanted.strength), problem)
+        scale = _steadied(scale, _scale_of(first, name, problem))
     if (known := thinned(values)).size and np.ptp(known) <= 1e-3 * abs(known[0]):
         name += f": {float(f'{known[0]:.3g}'):g} everywhere"
     if wanted.sample:
         return Drawn(result.samples(1, seed=wanted.sample)[0], f"Plausible image {wanted.sample}", values, name, scale)
     return Drawn(result.mean, title, values, name, scale)
+
+
+def _scale_of(values: Array, name: str, problem: Problem) -> Scale:
+    fitted = values if problem.restores else values[problem.measurement.valid]  # saturation would dwarf the rest
+    return map_scale([fitted], MAPS[name].signed)
+
+
+def _steadied(scale: Scale, first: Scale) -> Scale:
+    """A fit that goes on keeps its map's colours, or a wider posterior would look the same.
+
+    They give way only as far as they must for the map to stay readable, so a much larger error is still bright.
+    """
+    (palette, low, high), factor = scale, min(max(first[2] / scale[2], 0.7), 3)
+    return palette, factor * low, factor * high
 
 
 def grey_scale(image: Image) -> Scale:

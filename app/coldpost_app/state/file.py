@@ -1,17 +1,21 @@
 """An uploaded image, with the slices and series that came with it."""
 
+import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from coldpost.errors import ImageError
+from coldpost.caching import cached_property
+from coldpost.errors import ImageError, RunError
 from coldpost.images.image import Image, blankness, check_frame, not_blank
 from coldpost.images.series import Series, SeriesFile, series_among
-
-MOST_STORED_BYTES = 32 * 2**20  # of a stack, which each of its runs would otherwise store whole
+from coldpost.jobs.series_work import SeriesDenoising
+from coldpost.jobs.store import Store
+from coldpost.jobs.work import Work
 
 
 @dataclass(frozen=True, eq=False)
 class File:
-    """One frame of a file, or one slice of a series, at its full size."""
+    """One frame of a file, or one slice of a series, at its full size. Among others, it may be blank."""
 
     image: Image
     uploaded: tuple[Series, ...] = field(default=(), repr=False)
@@ -33,10 +37,9 @@ class File:
 
     @classmethod
     def of_series(cls, uploaded: tuple[Series, ...], chosen: int = 0) -> "File":
-        """At a stack's first frame that is not blank, or a scan's middle slice."""
+        """At a stack's first frame or a scan's middle slice, or the nearest to it that is not blank."""
         series = uploaded[chosen]
-        order = range(0 if series.is_stack else len(series) // 2, len(series))
-        index = next((index for index in order if not blankness(series[index])), order[0])
+        index = _nearest_picture(series, 0 if series.is_stack else len(series) // 2)
         return cls(not_blank(series[index]), uploaded if sum(map(len, uploaded)) > 1 else (), chosen, index)
 
     @property
@@ -48,6 +51,30 @@ class File:
     def position(self) -> int:
         return self.index if self.series or self.unstored else self.image.frame
 
+    @property
+    def place(self) -> str:
+        """Such as "Frame 3"."""
+        return f"{'Slice' if self.series and not self.series.is_stack else 'Frame'} {self.position}"
+
+    @cached_property
+    def is_blank(self) -> bool:
+        return blankness(self.image) is not None
+
+    @property
+    def nearest_picture(self) -> int:
+        """The position of the nearest slice that is not blank."""
+        return _nearest_picture(self.series, self.index) if self.series and self.is_blank else self.position
+
+    @cached_property
+    def upload_key(self) -> str:
+        """The same for all that was uploaded with it. Empty if it came alone."""
+        named = [(series.digest, [(file.name, file.path) for file in series.files]) for series in self.uploaded]
+        return hashlib.sha256(ascii(named).encode()).hexdigest() if named else ""
+
+    def came_with(self, other: "File") -> bool:
+        """Whether both are of one series, from one and the same upload."""
+        return self is other or (self.series is not None and self.series is other.series)
+
     def at(self, index: int) -> "File":
         """A single picture serves for every frame."""
         image, series = self.image, self.series
@@ -56,10 +83,32 @@ class File:
         if series is None:
             raise ImageError(f"Only frame {self.position} of {image.name} is here. Upload it again for its others.")
         check_frame(index, len(series), image.name)
-        return replace(self, image=not_blank(series[index]), index=index)
+        return replace(self, image=series[index], index=index)
 
     def storable(self) -> "File":
-        size = sum(len(file.data or b"") for series in self.uploaded for file in series.files)
-        if size <= MOST_STORED_BYTES:
+        """Without the other slices, which `keep` stores once for all of their runs."""
+        if not self.uploaded:
             return self
-        return File(self.image, index=self.index, unstored=self.unstored + sum(map(len, self.uploaded)) - 1)
+        others = self.unstored + sum(map(len, self.uploaded)) - 1
+        return replace(self, uploaded=(), unstored=others, kept_as=self.upload_key)
+
+    def is_all_in(self, work: Work) -> bool:
+        """Whether `work` holds all that was uploaded, and so stores it."""
+        return isinstance(work, SeriesDenoising) and [each.files for each in self.uploaded] == [work.series.files]
+
+    def keep(self, store: Store, run_id: str) -> None:
+        with suppress(RunError):  # the run does not need them, and will say that it lacks them
+            if self.uploaded:
+                store.keep_upload(run_id, self.upload_key, self.uploaded)
+
+    def reunited(self, store: Store) -> "File":
+        """With the slices that `storable` left out, if they are still kept."""
+        if not (self.kept_as and (uploaded := store.open_upload(self.kept_as))):
+            return self
+        return replace(self, uploaded=uploaded, unstored=self.unstored + 1 - sum(map(len, uploaded)), kept_as="")
+
+
+def _nearest_picture(series: Series, index: int) -> int:
+    """`index` itself if all slices are blank."""
+    by_distance = sorted(range(len(series)), key=lambda other: abs(other - index))
+    return next((other for other in by_distance if not blankness(series[other])), index)

@@ -1,6 +1,6 @@
 """The runs that a page has started or opened. Each shows only beside the input that it came from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -15,10 +15,11 @@ from coldpost.jobs.service import Service
 from coldpost.jobs.work import Denoising, Work
 from coldpost.settings import Settings
 from coldpost_app.state.fields import describe
-from coldpost_app.state.file import MOST_STORED_BYTES
+from coldpost_app.state.file import File
 from coldpost_app.state.setup import Setup
 
 MOST_CURVES = 8  # as many as there are colours
+_MOST_HELD_PIXELS = 2**25  # of the results on other slices, at 20 bytes each
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class Card:
     upload_key: str = ""
     """The same for runs on the slices of one upload."""
 
+    def is_of(self, setup: Setup) -> bool:
+        return self.input_key in (setup.source.input_key, setup.source.series_key)
+
     def is_scored_like(self, setup: Setup) -> bool:
         return self.yardstick == _yardstick(setup)
 
@@ -49,6 +53,9 @@ class Bookmark:
 
     setup: Setup
     earlier: tuple[Card, ...] = ()
+
+    def storable(self) -> "Bookmark":
+        return replace(self, setup=replace(self.setup, source=self.setup.source.with_files(File.storable)))
 
 
 class Denoised(NamedTuple):
@@ -68,26 +75,26 @@ class History:
         return [self._jobs[card.run_id] for card in self._cards if card.run_id in self._jobs]
 
     def bookmark(self, setup: Setup) -> Bookmark:
-        stored = replace(setup, source=setup.source.storable())
-        return Bookmark(stored, tuple(map(self._up_to_date, self._of(setup))))
+        cards = (card for card in self._cards if card.is_of(setup) or self._is_held_beside(card, setup))
+        return Bookmark(setup, tuple(map(self._up_to_date, cards)))
+
+    def address(self, setup: Setup) -> str:
+        """The run that a reload should reopen: the latest, unless it has ended and this input has one of its own."""
+        held = [card for card in self._cards if card.run_id in self._jobs]
+        if not held:
+            return ""
+        own = [card for card in held if card.is_of(setup) or self._is_held_beside(card, setup)]
+        return (own if own and self._jobs[held[-1].run_id].done.is_set() else held)[-1].run_id
 
     def add(self, job: Job, setup: Setup) -> None:
-        """Let go of the jobs that `job` replaces, but for a result to show until it has its own."""
-        record = job.run.record
-        peers = [self._up_to_date(card) for card in self._cards if card.kind == record.kind]
-        work, number = job.run.work, 1 + max((card.number for card in peers), default=0)
-        if isinstance(work, Denoising):
-            result = self.result(setup)
-            kept = {result.card.run_id} if result else set()
-            if work.origin:  # it carries on the curve, and the number, of the run that it goes on from
-                number = next((card.number for card in peers if card.progress == work.origin.progress), number)
-                peers = [card for card in peers if card.number != number or card.run_id in kept]
-        elif record.kind == "series":
-            peers = [card for card in peers if card.input_key != setup.source.series_key]
-            kept = {card.run_id for card in peers[1 - MOST_CURVES :]}
-        else:
-            peers, kept, number = [], set(), 1
-        card = Card(
+        """Let go of the jobs that `job` replaces."""
+        record, work = job.run.record, job.run.work
+        self._cards = list(map(self._up_to_date, self._cards))
+        peers = [card for card in self._cards if card.kind == record.kind]
+        number = 1 + max((card.number for card in peers), default=0)
+        if isinstance(work, Denoising) and work.origin:  # it carries on that run's curve, and its number
+            number = next((card.number for card in peers if card.progress == work.origin.progress), number)
+        new = Card(
             record.id,
             record.kind,
             number,
@@ -95,11 +102,25 @@ class History:
             _yardstick(setup),
             replace(setup.settings, earlier=work.settings.earlier),
             {label: text for label, text in describe(setup, record.kind).items() if label != "Prior"},  # as Preset
+            upload_key=setup.source.file.upload_key,
         )
-        others = [card for card in self._cards if card.kind != record.kind]
-        kept |= {card.run_id for card in others}
-        self._cards = [*others, *peers[1 - MOST_CURVES :], card]
-        self._jobs = {run_id: each for run_id, each in self._jobs.items() if run_id in kept} | {record.id: job}
+        held = {card.run_id for card in self._cards if card.kind != new.kind} | self._spared(peers, new, setup)
+        curves = list({card.number: card.run_id for card in peers if card.progress and card.number != number}.values())
+        remembered = held.union(curves[1 - MOST_CURVES :])
+        self._cards = [*(card for card in self._cards if card.run_id in remembered), new]
+        self._jobs = {run_id: each for run_id, each in self._jobs.items() if run_id in held} | {record.id: job}
+
+    def _spared(self, peers: list[Card], new: Card, setup: Setup) -> set[str]:
+        """Those of its own kind that stay at hand beside `new`."""
+        latest = _latest(card for card in peers if card.run_id in self._jobs)
+        others = [card for card in latest if card.input_key != new.input_key]
+        if new.kind == "series":  # their slices are on disk
+            return {card.run_id for card in others[1 - MOST_CURVES :]}
+        room = max(_MOST_HELD_PIXELS // setup.source.image.pixels.size, 1)
+        spared = [card for card in others if self._is_held_beside(card, setup)][-room:]
+        if new.kind == "denoise":  # to show until it has a picture of its own
+            spared += [card for card in latest if card.input_key == new.input_key]
+        return {card.run_id for card in (*spared, *(_first(peers, each) for each in spared))}
 
     def keep_only(self, exists: Callable[[str], bool]) -> None:
         self._cards = [card for card in self._cards if exists(card.run_id)]
@@ -118,12 +139,17 @@ class History:
             if isinstance(run.outcome, SeriesResult) and run.outcome.has(index):
                 if self._slice is None or self._slice[0] != (card.run_id, index):
                     self._slice = (card.run_id, index), run.outcome[index]
-                result = self._slice[1]
-                problem = replace(
-                    setup.source.problem, noise=result.noise, region=run.outcome.region, hints=run.outcome.hints
-                )
+                result, problem = self._slice[1], setup.source.problem
+                noise = problem.noise if setup.source.file.is_blank else result.noise
+                problem = replace(problem, noise=noise, region=run.outcome.region, hints=run.outcome.hints)
                 return Denoised(card, replace(run, work=Denoising(problem, card.settings), outcome=result), result)
         return None
+
+    def first_result(self, card: Card) -> Result | None:
+        """Of the fit from which the sliders have led to this one."""
+        first = _first(self._cards, card)
+        job = self._jobs.get(first.run_id) if first.run_id != card.run_id else None
+        return job.run.outcome if job else None
 
     def curves(self, latest: Card) -> list[Card]:
         """Of the denoising runs that can be compared with `latest`."""
@@ -131,15 +157,29 @@ class History:
         cards = (self._up_to_date(card) for card in self._cards if (card.kind, card.input_key, card.yardstick) == like)
         return list({card.number: card for card in cards if card.progress}.values())
 
-    def _of(self, setup: Setup) -> list[Card]:
-        return [card for card in self._cards if card.input_key in (setup.source.input_key, setup.source.series_key)]
-
     def _held(self, setup: Setup) -> list[tuple[Card, Job]]:
-        return [(card, self._jobs[card.run_id]) for card in reversed(self._of(setup)) if card.run_id in self._jobs]
+        held = (card for card in reversed(self._cards) if card.run_id in self._jobs)
+        return [(card, self._jobs[card.run_id]) for card in held if card.is_of(setup)]
+
+    def _is_held_beside(self, card: Card, setup: Setup) -> bool:
+        """Whether it is of the same upload, such as of another slice."""
+        return card.run_id in self._jobs and "" != card.upload_key == setup.source.file.upload_key
 
     def _up_to_date(self, card: Card) -> Card:
         outcome = self._jobs[card.run_id].run.outcome if card.run_id in self._jobs else None
         return replace(card, progress=outcome.progress) if isinstance(outcome, Result) else card
+
+
+def _latest(cards: Iterable[Card]) -> list[Card]:
+    """Of each kind and input, the last that has something to show. Oldest first."""
+    shown = [card for card in cards if card.progress or card.kind != "denoise"]
+    last = {(card.kind, card.input_key): card for card in shown}
+    return [card for card in shown if last[card.kind, card.input_key] is card]
+
+
+def _first(cards: Iterable[Card], later: Card) -> Card:
+    """Of the runs that make one curve."""
+    return next((card for card in cards if (card.kind, card.number) == (later.kind, later.number)), later)
 
 
 def reopen(service: Service, run_id: str, owner: str) -> tuple[Setup, History, str]:
@@ -147,24 +187,23 @@ def reopen(service: Service, run_id: str, owner: str) -> tuple[Setup, History, s
     job = service.job(run_id, owner)
     run = job.run
     mark = run.setup.unpack(Bookmark) if run.setup else Bookmark(Setup.of_work(run.work))
-    beside = {}
-    for kind, card in {card.kind: card for card in mark.earlier if card.progress or card.kind != "denoise"}.items():
-        if kind != run.work.kind or (kind == "denoise" and run.outcome is None):  # to show until it has its own
-            with suppress(RunError):  # deleted since
-                beside[card.run_id] = service.job(card.run_id, owner)
-    setup = mark.setup
+    beside, latest = {}, _latest(mark.earlier)
+    for other in {card.run_id for card in (*latest, *(_first(mark.earlier, each) for each in latest))}:
+        with suppress(RunError):  # deleted since
+            beside[other] = service.job(other, owner)
+    setup = replace(mark.setup, source=mark.setup.source.with_files(lambda file: file.reunited(service.store)))
     for each in job, *beside.values():
         setup = setup.with_slices_of(each.run.work)
     history, remarks = History(mark.earlier, beside), job.take_news()
     history.add(job, setup.prepared())
-    for file in setup.source.upload, setup.source.reference, setup.source.repeat:
-        if file and file.unstored:
-            remarks.append(
-                f"The upload of {file.image.name} was over {MOST_STORED_BYTES // 2**20} MB, so this run stored only "
-                f"what it worked on. Upload it again for its other {file.unstored:,} slices."
-            )
+    remarks += [
+        f"This run has only the part of {file.image.name} that it worked on. Upload it again for its other "
+        f"{file.unstored:,} slices."
+        for file in setup.source.files
+        if file.unstored
+    ]
     noise = run.work.problems[0].describe_noise()
-    if not setup.source.noise_description.endswith(f": {noise}"):
+    if not setup.source.typical.noise_description.endswith(f": {noise}"):
         remarks.append(f"This run took the noise as {noise}; a new one would take it as the sidebar says.")
     if len(run.work.problems) > 1:
         remarks.append(f"This run is of {len(run.work.problems)} images; the sidebar holds the first.")

@@ -21,7 +21,13 @@ class Launch:
 
         def submit() -> Job | float:
             seconds = (ask and service.forecast(work, owner, self.stop)) or 0
-            return seconds if seconds >= _WORTH_ASKING else service.submit(work, owner, bookmark, outcome)
+            if seconds >= _WORTH_ASKING:
+                return seconds
+            job = service.submit(work, owner, bookmark.storable(), outcome)
+            for file in bookmark.setup.source.files:
+                if not file.is_all_in(work):
+                    file.keep(service.store, job.run.record.id)
+            return job
 
         self._future = ThreadPoolExecutor(1, "coldpost-launch").submit(submit)
         wait([self._future], PATIENCE)

@@ -14,6 +14,7 @@ from coldpost.jobs.job import Job
 from coldpost.jobs.saved_settings import SavedSettings
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Work
+from coldpost.settings import STRENGTH
 from coldpost_app.state.chores import Chores
 from coldpost_app.state.fields import FIELDS, describe, dropped_files
 from coldpost_app.state.history import History, reopen
@@ -156,11 +157,13 @@ class Session(param.Parameterized):
         if self._has_slid and not (self._chores.labels or self._launch):  # so that quick moves count as one
             with self.reporting():
                 self._follow_sliders()
-        watched, self._watched = self._watched, []
-        for job in watched:
-            if not job.done.is_set():
-                self._watched.append(job)
-            elif job.run.record.state == "failed":
+        for job in list(self._watched):
+            is_done = job.done.is_set()
+            if news := job.take_news():
+                self.message = Message(" ".join(news))
+            if is_done:
+                self._watched.remove(job)
+            if is_done and job.run.record.state == "failed":
                 self.message = Message(job.run.record.summary, is_error=True)
         self.history.keep_only(self.service.store.exists)
 
@@ -241,6 +244,10 @@ class Session(param.Parameterized):
         if yes and question:
             question.act()
 
+    def resume(self, job: Job) -> None:
+        """Continue one of the page's jobs, and leave the setup as it is."""
+        self.later(_STARTING, lambda: self.service.start(job), self._watched.append)
+
     def stop(self) -> None:
         self._chores.cancel(_STARTING)
         self._has_slid = False
@@ -282,11 +289,13 @@ class Session(param.Parameterized):
             if then.get(label, shown) != shown and label not in (besides, "Sample", "Series", "Slice")
         ]
         changes += [f"{label} → none" for label in dropped_files(before, setup)]
+        if self.strength != 1 and (setup.source.task.restores or not setup.source.file.came_with(before.source.file)):
+            self.strength = 1.0
+            changes.append(f"{STRENGTH.label} → 1")
         sentences = [news, f"{'Now' if news else 'Also changed'}: {'; '.join(changes)}." if changes else ""]
         if self.question is not None:
             sentences.append(f"The setup has changed, so “{self.question.yes}” is withdrawn.")
         self.question, self.drawing = None, self._next_drawing()
-        self.strength = 1.0 if setup.source.task.restores else self.strength
         if any(sentences) and not (self.message and self.message.is_error):
             self.message = Message(" ".join(filter(None, sentences)))
 

@@ -85,7 +85,7 @@ class Setup:
         return replace(self.source.problem, region=self.region)
 
     def work(self, kind: str) -> Work:
-        source = self.source
+        source = self.source.typical if kind == "series" else self.source
         if source.obstacle:
             raise SettingsError(source.obstacle)
         if source.mode == "reference" and source.reference is None:
@@ -94,12 +94,13 @@ class Setup:
             raise SettingsError("Draw the flat region on the input, or measure the noise in “The whole image”.")
         if source.noise_from == "repeat" and source.repeat is None:
             raise SettingsError("Upload the repeat exposure, or measure the noise in “The whole image”.")
-        if kind == "series" and (series := source.series):
+        if kind == "series" and (series := source.series) and (whole := source.file.series):
             if source.task.restores:
                 raise SettingsError(ONE_SLICE)
             if source.mode != "own":
                 raise SettingsError("A series is denoised with “Its own” noise; choose that first.")
-            return SeriesDenoising(series, series.digest, source.file.index, self.problem, self.settings)
+            problem = replace(source.problem, region=self.region)
+            return SeriesDenoising(series, whole.digest, source.file.index, problem, self.settings)
         if kind == "compare":
             return Comparison(self.problem, self.variants, self.lineup.seeds)
         if kind == "tune":
@@ -152,12 +153,12 @@ class Setup:
         return self if self.prior_is_chosen else self.with_prior("pre-trained")
 
     def with_slices_of(self, work: Work) -> "Setup":
-        """A large series is stored once, in its work, and a command's stays in its files."""
+        """For a setup that lacks them, such as a command's."""
         if not isinstance(work, SeriesDenoising) or self.source.file.series:
             return self
         series, kept = replace(work.series, size=None), self.source.file
         index = kept.index if kept.unstored else work.index
-        file = File(series[index], (series,), index=index, unstored=max(kept.unstored + 1 - len(series), 0))
+        file = File(series[index], (series,), 0, index, kept.left_out, max(kept.unstored + 1 - len(series), 0))
         return replace(self, source=replace(self.source, upload=file, size=work.series.size))
 
     def with_source(self, source: Source) -> "Setup":

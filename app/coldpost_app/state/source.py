@@ -1,6 +1,7 @@
 """The user's choices about the image and its noise, and the problem that follows from them."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal
@@ -25,6 +26,7 @@ from coldpost_app.state.task import Task
 
 SAMPLE_SIZE = 256
 _MOST_BLURRED_PIXELS = 1024**2  # tuning a blur on more would keep the user waiting
+_UNUSED_NOISE = Noise((0.0,), (1.0,))  # of an image that is only shown
 _TRANSPOSED = "The sinogram is transposed"
 
 
@@ -77,6 +79,11 @@ class Source:
     def file(self) -> File:
         return self.upload or _sample_file(self.sample)
 
+    @property
+    def files(self) -> list[File]:
+        """All that were uploaded."""
+        return [each for each in (self.upload, self.reference, self.repeat) if each]
+
     @cached_property
     def image(self) -> Image:
         """At the working size, before any simulated noise."""
@@ -106,8 +113,32 @@ class Source:
         """An image's own NaN pixels need no painting."""
         return self.task.kind == "inpaint" and self.task.is_unpainted and bool(np.isfinite(self.image.pixels).all())
 
+    @property
+    def blankness(self) -> str:
+        """Which of the frames in use has nothing in it, as a sentence; empty if none."""
+        if self.file.is_blank:
+            whole = " “Denoise all” leaves it as it is." * (self.mode == "own" and not self.task.restores)
+            return f"{self.file.place} is blank, so there is nothing to work on in it.{whole}"
+        companions = {
+            "reference": self.reference if self.mode == "reference" else None,
+            "repeat exposure": self.repeat if self.noise_from == "repeat" else None,
+        }
+        blank = (f"{file.place} of the {role} is blank." for role, file in companions.items() if file and file.is_blank)
+        return next(blank, "")
+
+    @property
+    def typical(self) -> "Source":
+        """What stands for its series: itself, or in place of a blank slice the nearest other."""
+        return self._nearest_picture if self.file.is_blank else self
+
+    @cached_property
+    def _nearest_picture(self) -> "Source":
+        return self.at_frame(self.file.nearest_picture)
+
     @cached_property
     def _posed(self) -> tuple[Problem, str]:
+        if self.blankness:
+            return Problem(self.image, _UNUSED_NOISE), self.blankness
         try:
             return self._pose(), ""
         except ColdpostError as error:
@@ -117,7 +148,7 @@ class Source:
             if _TRANSPOSED in obstacle:  # the library's advice is to turn the array, which a field does here
                 other = "Columns" if self.task.views == "rows" else "Rows"
                 obstacle = f"{obstacle.partition(' Each row')[0]} Set “Views are” to “{other}”."
-            return Problem(self.image, Noise((0.0,), (0.0,))), obstacle
+            return Problem(self.image, _UNUSED_NOISE), obstacle
 
     def _pose(self) -> Problem:
         whole, operator = self.file.image, self.task.operator(self.image, self.mode == "simulated")
@@ -201,11 +232,16 @@ class Source:
             self.baseline,
             self.noise_description,
             self.problem.canvas,
+            self.typical.problem.canvas,
+            [each.upload_key for each in self.files],
         )
         return self
 
     def at_frame(self, frame: int) -> "Source":
-        upload, reference, repeat = (each and each.at(frame) for each in (self.upload, self.reference, self.repeat))
+        return self.with_files(lambda file: file.at(frame))
+
+    def with_files(self, change: Callable[[File], File]) -> "Source":
+        upload, reference, repeat = (each and change(each) for each in (self.upload, self.reference, self.repeat))
         return replace(self, upload=upload, reference=reference, repeat=repeat)
 
     def of_scan(self, raw: RawScan) -> "Source":
@@ -235,10 +271,6 @@ class Source:
         except ImageError:
             return replace(self, reference_units="rescaled")
         return replace(self, reference_units="stored")
-
-    def storable(self) -> "Source":
-        upload, reference, repeat = (each and each.storable() for each in (self.upload, self.reference, self.repeat))
-        return replace(self, upload=upload, reference=reference, repeat=repeat)
 
     def _at_size(self, image: Image) -> Image:
         return image if self.size is None else image.shrunk(self.size)

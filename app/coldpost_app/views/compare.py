@@ -78,7 +78,7 @@ class CompareView(View):
             yield Control("select", "Map", choose, self._map_name, maps, style="inline", help=GALLERY_HELP)
         yield from self.downloads(lambda: job.run, "Report", "CSV")
         if self._part == "warnings":
-            yield from notes("\n".join(warnings), style="warning whole")
+            yield from notes("\n".join(warnings), style="warning")
         yield from notes(outdated(shown[0], session.setup), style="caution")
 
     def update(self) -> None:

@@ -1,6 +1,6 @@
 """The input, any classical answer, the result and an uncertainty map, over the run's curve."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,15 +15,15 @@ from coldpost.settings import STRENGTH, Spec
 from coldpost_app import text
 from coldpost_app.components.form import Control
 from coldpost_app.plots.curves import Curve, CurvePlot, changes_in
-from coldpost_app.plots.maps import MAPS, Drawn, Scale, Wanted, draw, maps_of
+from coldpost_app.plots.maps import MAPS, Drawn, Wanted, draw, maps_of
 from coldpost_app.plots.pictures import Picture, Viewport
 from coldpost_app.plots.theme import SERIES
 from coldpost_app.plots.wipe import Wipe
-from coldpost_app.reports import archive_of
 from coldpost_app.state.chores import Follower
 from coldpost_app.state.field import parse
-from coldpost_app.state.history import Card, Denoised, curve_labels, differences, outdated
-from coldpost_app.state.session import Message, Question
+from coldpost_app.state.history import Denoised, curve_labels, outdated
+from coldpost_app.state.session import Message
+from coldpost_app.views import series
 from coldpost_app.views.base import SOON, View, button, filling, notes
 from coldpost_app.views.data import DataPictures
 from coldpost_app.views.painting import Painting
@@ -61,15 +61,14 @@ class DenoiseView(View):
         self._curves = CurvePlot(name="curves", sizing_mode="stretch_both")
         self._drawer: Follower[Wanted, Drawn] = Follower(draw)
         self._run_id, self._chosen_map, self._sample = "", "Expected error", 0
-        self._held_scale: tuple[str, Scale] | None = None
-        self._window = Window(self.session)
+        self._window = Window(self.session, self.form)
         self._wipe, self._wipes = Wipe(self._input, self._output), False
         first, *beside = (pn.pane.Bokeh(each.figure, css_classes=["shrinks"]) for each in pictures)
         self._beside, self._below = beside, filling(pn.pane.Bokeh(self._curves.figure))
         self._data = DataPictures(self._viewport, partial(self.poll_in, SOON))
         self._painting = Painting(self.session, self._data.linked)
         return pn.Column(
-            pn.Row(self._window.slider, self.form(self._tools, align="end"), sizing_mode="stretch_width"),
+            pn.Row(self._window.layout, self.form(self._tools, align="end"), sizing_mode="stretch_width"),
             self.form(self._remarks),
             filling(*self._data.panes, first, *beside, share=2),
             self._below,
@@ -126,8 +125,9 @@ class DenoiseView(View):
             if shown.card.kind == "series" or all(
                 job.run.record.id != shown.card.run_id for job in self.session.running
             ):
-                yield from notes("\n".join(shown.result.warnings), style="warning")
+                yield from notes(*shown.result.warnings, style="warning")
             yield from notes(outdated(shown.card, self.session.setup), style="caution")
+        yield from series.way_on(self.session)
 
     def _outputs(self) -> Iterator[Control]:
         session, shown = self.session, self._shown
@@ -157,23 +157,7 @@ class DenoiseView(View):
         yield from self.downloads(
             blended, "Result" if task.restores else "Denoised image", "Expected error", "Settings"
         )
-        whole = session.history.latest(session.setup, "series")
-        if whole and (file := archive_of(whole[1].run, strength)):
-            yield button("↓ Series", partial(self._download_series, whole[0], *file))
-
-    def _download_series(self, card: Card, name: str, content: Callable[[], bytes]) -> None:
-        session, shown = self.session, self._shown
-        download = partial(session.download, lambda: (name, content()))
-        if shown is None or shown.card.run_id == card.run_id:
-            return download()
-        had = "; ".join(differences(card, shown.card.shown))
-        session.question = Question(
-            "The picture is a later run on this slice alone, which the series does not hold. "
-            f"{f'The series had {had}. ' if had else ''}Press “Denoise all” to renew it.",
-            "Download the earlier series",
-            download,
-        )
-        return None
+        yield from series.download(session)
 
     def update(self) -> None:
         self._show_pictures()
@@ -188,7 +172,7 @@ class DenoiseView(View):
         scale = self._window.scale()
         for picture in (self._input, self._output):
             picture.set_scale(scale, image.units)
-        if source.obstacle:
+        if source.obstacle and source.task.restores:
             self._input.clear("The classical answer\nappears here.")
         else:
             self._input.show(image.pixels, whole, image.slope, image.intercept)
@@ -211,6 +195,7 @@ class DenoiseView(View):
                 self._map_name,
                 self._sample,
                 source.task.words.done,
+                self.session.history.first_result(shown.card),
             ),
             whole,
         )
@@ -240,8 +225,12 @@ class DenoiseView(View):
 
     def _clear(self) -> None:
         session, task = self.session, self.session.setup.source.task
-        latest = session.history.latest(session.setup, "denoise")
+        latest = session.history.latest(session.setup, "denoise", "series")
         press = f"Press {task.words.verb}." if task.restores else "Press Denoise to fill this in."
+        if series.halted_series(session):
+            press = "The series stopped\nbefore this slice."
+        elif session.setup.source.file.is_blank:
+            press = "There is nothing\nto denoise."
         is_coming = self._shown or (latest and latest[1] in session.running)
         self._output.clear("The picture is\non its way." if is_coming else press)
         self._map.clear("How far to trust each\npixel appears here.")
@@ -260,22 +249,10 @@ class DenoiseView(View):
             self._output.show(drawn.picture, placed, image.slope, image.intercept)
             is_behind = made_for.sample != wanted.sample  # a scan's plausible images take seconds
             self._output.figure.title.update(text="Drawing…" if is_behind else drawn.title)
-            self._map.set_scale(self._steady(drawn.scale, made_for), image.units)
+            self._map.set_scale(drawn.scale, image.units)
             self._map.show(drawn.map, placed)
             self._map.figure.title.update(text=drawn.map_title)
         return None
-
-    def _steady(self, scale: Scale, made_for: Wanted) -> Scale:
-        """A fit that goes on keeps its map's colours, or a wider posterior would look the same.
-
-        They give way only as far as they must for the map to stay readable, so a much larger error is still bright.
-        """
-        name, held = self._held_scale or ("", scale)
-        if not (made_for.result.settings.earlier and name == made_for.map_name):
-            self._held_scale = made_for.map_name, scale
-            return scale
-        (palette, low, high), factor = scale, min(max(held[2] / scale[2], 0.7), 3)
-        return palette, factor * low, factor * high
 
     def _show_curves(self, shown: Denoised) -> None:
         setup, (card, _, result) = self.session.setup, shown

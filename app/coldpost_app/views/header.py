@@ -13,6 +13,7 @@ from coldpost_app.logins import logout_url
 from coldpost_app.state.session import Message
 from coldpost_app.views.base import Text, View, button
 from coldpost_app.views.pages import PAGES
+from coldpost_app.views.series import slices_done
 from coldpost_app.wording import duration
 
 _DOING = {"denoise": "Denoising", "tune": "Searching", "compare": "Comparing", "series": "Denoising the series"}
@@ -55,15 +56,23 @@ class Header(View):
             return "Ready"
         session, record = self.session, job.run.record
         task = record.task if record.kind == "denoise" else ""
+        count = slices_done(job) if record.kind == "series" and record.state != "finished" else ""
         if job.done.is_set():
-            name = task or KINDS[record.kind]
-            return f"{name} {'is not running here' if record.state == 'running' else record.state}"
+            name, state = (
+                task or KINDS[record.kind],
+                "is not running here" if record.state == "running" else record.state,
+            )
+            return f"{name} {state}" + (f": {count}" if count else "")
         if place := session.service.local.place(job.runner):
             return f"Waiting: number {place} in the queue"
         shown, left = session.history.latest(session.setup, record.kind), job.seconds_left
         earlier = "" if shown and shown[1] is job else " of an earlier input" if task else " an earlier image"
         doing = (task or _DOING[record.kind]) + earlier
-        return f"{doing}: {job.fraction:.0%}" + (f", {duration(left)} left" if left else "")
+        return (
+            f"{doing}: {job.fraction:.0%}"
+            + (f", {count}" if count else "")
+            + (f", {duration(left)} left" if left else "")
+        )
 
 
 class Banner(View):

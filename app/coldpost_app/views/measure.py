@@ -60,7 +60,7 @@ class MeasureView(View):
         self._test: LesionTest | None = None
         self._survival: tuple[Survival, list[Array]] | None = None
 
-        self._window, self._viewport = Window(self.session), Viewport()
+        self._window, self._viewport = Window(self.session, self.form), Viewport()
         self._viewport.on_move(partial(self.poll_in, SOON))
         self._pictures = [
             Picture(self._viewport, title, name=f"measured {title.lower()}", sizing_mode="stretch_both")
@@ -79,7 +79,7 @@ class MeasureView(View):
         self._advice = Text(style="empty", margin=14)
         self._unsuited = Text(_UNSUITED, "empty", margin=40)
         self._content = pn.Column(
-            pn.Row(self._window.slider, self.form(self._tools, align="end"), sizing_mode="stretch_width"),
+            pn.Row(self._window.layout, self.form(self._tools, align="end"), sizing_mode="stretch_width"),
             self.form(self._placing),
             filling(
                 *(pn.pane.Bokeh(each.figure, css_classes=["shrinks"]) for each in self._pictures), self._table, share=3

@@ -9,16 +9,13 @@ from functools import partial
 import panel as pn
 
 from coldpost.errors import RunError
-from coldpost.fitting.presets import label_of
-from coldpost.fitting.result import Result
 from coldpost.jobs.job import Job
-from coldpost.jobs.run import Run
 from coldpost_app.components.form import Control
 from coldpost_app.components.table import TextTable
-from coldpost_app.plots.curves import Curve, CurvePlot
+from coldpost_app.plots.curves import CurvePlot
+from coldpost_app.plots.overlay import Overlay
 from coldpost_app.reports import files_of
 from coldpost_app.state.chores import Follower
-from coldpost_app.state.history import MOST_CURVES
 from coldpost_app.state.run_list import DAMAGED, PAGE, Listing, list_runs
 from coldpost_app.state.session import Question
 from coldpost_app.views.base import SOON, Text, View, button
@@ -38,7 +35,8 @@ class RunsView(View):
         self._lister: Follower[tuple[int, object], Listing] = Follower(
             lambda wanted: list_runs(session.service, session.owner, wanted[0])
         )
-        self._page, self._overlaid = 0, set[str]()
+        self._page, self._overlays = 0, False
+        self._overlay = Follower(Overlay(self._job).of)
         self._asked: tuple[float, object] = 0.0, None
         self._table = TextTable(self._picked_anew, sizing_mode="stretch_both", margin=(3, 8), css_classes=["shrinks"])
         self._empty = Text(style="empty", margin=40)
@@ -70,7 +68,7 @@ class RunsView(View):
         self._table.set_rows(listing.rows)
         self._table.visible = bool(listing.total)
         self._empty.set_text("" if listing.total else _EMPTY if latest else "Reading the runs…")
-        self._plot.visible = bool(self._overlaid) and self._overlaid <= set(self._table.picked)
+        self._show_curves()
 
     def _actions(self) -> Iterator[Control]:
         if not self._listing.total:
@@ -80,7 +78,9 @@ class RunsView(View):
         readable = bool(picked) and DAMAGED not in states
         single = readable and len(picked) == 1
         yield button("Open", lambda: session.open(picked[0]), single, style="primary")
-        yield button("Compare curves", partial(self._overlay, picked), readable and not single)
+        toggle = partial(setattr, self, "_overlays", not self._overlays)
+        label = "Hide curves" if self._overlays else "Compare curves"
+        yield button(label, toggle, self._overlays or (readable and not single), name="curves")
         yield button(
             "↓ Download", partial(session.download, partial(self._archive, picked)), readable and "queued" not in states
         )
@@ -111,23 +111,22 @@ class RunsView(View):
     def _job(self, run_id: str) -> Job:
         return self.session.service.job(run_id, self.session.owner)
 
-    def _overlay(self, picked: list[str]) -> None:
-        if len(picked) > MOST_CURVES:
-            raise RunError(f"Tick at most {MOST_CURVES} runs to compare their curves.")
-        self.session.later("Opening the runs", lambda: [self._job(each).run for each in picked], self._show_curves)
-
-    def _show_curves(self, runs: list[Run]) -> None:
-        results = {run.record.id: run.outcome for run in runs if isinstance(run.outcome, Result)}
-        score_names = {result.score_name for result in results.values()}
-        if len(results) < len(runs) or len(score_names) > 1:
-            raise RunError("Curves can be compared between single runs that all have a reference, or all have none.")
-        names = {run.record.id: run.record.name for run in runs}
-        curves = [
-            Curve(f"{run_id[:6]} {names[run_id]}: {label_of(result.settings)}", [result.progress], index)
-            for index, (run_id, result) in enumerate(results.items())
-        ]
-        self._curves.show("The ticked runs", score_names.pop(), curves)
-        self._overlaid = set(results)
+    def _show_curves(self) -> None:
+        """They follow the ticks, and the runs as they go on."""
+        states, picked = self._listing.states, self._table.picked
+        self._overlays &= bool(picked)
+        self._plot.visible = self._overlays
+        if not self._overlays:
+            return
+        rows = {row[-1]: tuple(row) for row in self._listing.rows.body}
+        latest = self._overlay.follow(
+            tuple((each, self._asked[0] if states[each] in _ACTIVE else rows[each]) for each in picked)
+        )
+        if self._overlay.busy:
+            self.poll_in(SOON // 3)
+        if latest:
+            with self.session.reporting():
+                self._curves.show(*latest[1].result())
 
     def _stop(self, picked: list[str]) -> None:
         jobs = [job for job in self.session.service.active(self.session.owner) if job.run.record.id in picked]

@@ -1,35 +1,39 @@
 """The range of values that pictures show as grey. It is the session's, so it holds across views and slices."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import panel as pn
 from bokeh import palettes
-from bokeh.models import PrintfTickFormatter
 
-from coldpost_app.components.form import Control
+from coldpost.errors import SettingsError
+from coldpost.settings import Spec
+from coldpost_app.components.form import Control, Form
 from coldpost_app.plots.maps import Scale, grey_scale, window_limits
+from coldpost_app.state.field import parse
 from coldpost_app.state.session import Session
+from coldpost_app.wording import number
 
-_CT_WINDOWS = {
-    name: (level - width / 2, level + width / 2)
-    for name, (level, width) in {
-        "Soft tissue": (40, 400),
-        "Lung": (-600, 1500),
-        "Bone": (400, 1800),
-        "Brain": (40, 80),
-        "Liver": (60, 160),
-    }.items()
+_CT_WINDOWS = {  # level and width
+    "Soft tissue": (40, 400),
+    "Lung": (-600, 1500),
+    "Bone": (400, 1800),
+    "Brain": (40, 80),
+    "Liver": (60, 160),
 }
+_LEVEL = Spec("Level", "", float, (-1e30, 1e30))
+_WIDTH = Spec("Width", "", float, (1e-30, 1e30))
 
 
 class Window:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, form: Callable[..., Form]) -> None:
+        """`form` is the view's."""
         self._session, self._key, self._is_following = session, "", False
         self.slider = pn.widgets.RangeSlider(
-            label="Window", width=190, margin=(0, 10, 0, 14), format=PrintfTickFormatter(format="%.6g")
+            label="", show_value=False, tooltips=False, width=208, margin=(4, 8, 0, 16)
         )
+        self.layout = pn.Column(form(self._numbers, sizing_mode=None, width=224, margin=(0, 0, 0, 8)), self.slider)
         self.slider.param.watch(self._slid, "value")
 
     def scale(self) -> Scale:
@@ -48,13 +52,33 @@ class Window:
 
     def presets(self) -> Iterator[Control]:
         if self._session.setup.source.problem.canvas.units == "HU":
-            names = {self._own[1:]: "Default"} | {ends: name for name, ends in _CT_WINDOWS.items()}
+            names = {self._own[1:]: "Default"} | {
+                (level - width / 2, level + width / 2): name for name, (level, width) in _CT_WINDOWS.items()
+            }
             now = names.get(self.slider.value, "Custom")
             options = {name: name for name in ("Default", *_CT_WINDOWS, now)}
             yield Control("select", "CT", self._choose, now, options, style="inline")
 
+    def _numbers(self) -> Iterator[Control]:
+        low, high = self.slider.value
+        level, width = (low + high) / 2, high - low
+        digits = 9 - math.floor(math.log10(max(abs(low), abs(high)) or 1))  # short of the sum's rounding error
+        for spec, value, act in (
+            (_LEVEL, level, lambda text: self._set(parse(_LEVEL, text), width)),
+            (_WIDTH, width, lambda text: self._set(level, parse(_WIDTH, text))),
+        ):
+            yield Control("text", spec.label, act, number(round(value, digits) + 0), style="inline half small")
+
+    def _set(self, level: float, width: float) -> None:
+        """A window that is given in numbers is linear, as on any viewer."""
+        low, high = level - width / 2, level + width / 2
+        if low == high:
+            raise SettingsError(f"A Width of {width:g} is too narrow for a Level of {level:g}.")
+        greys = list(palettes.Greys256[:: -1 if self._session.setup.source.problem.canvas.inverted else 1])
+        self._session.window = self._key, (greys, low, high)
+
     def _reset(self) -> None:
-        problem = self._session.setup.source.problem
+        problem = self._session.setup.source.typical.problem
         image = problem.reference or problem.canvas
         palette, low, high = grey_scale(image)
         start, end = window_limits(image)
@@ -64,8 +88,10 @@ class Window:
         self._ends, self._step = (start, end), 10.0**-digits
 
     def _choose(self, name: str) -> None:
-        ends = _CT_WINDOWS.get(name)
-        self._session.window = (self._key, (list(palettes.Greys256), *ends)) if ends else None
+        if name in _CT_WINDOWS:
+            self._set(*_CT_WINDOWS[name])
+        elif name == "Default":
+            self._session.window = None
 
     def _slid(self, event: Any) -> None:
         if not self._is_following:
