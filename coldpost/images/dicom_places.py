@@ -65,6 +65,7 @@ def _place(dataset: Dataset, frame: int) -> Place:
             str(kinds or value_of(dataset, "ImageType")) if value_of(dataset, "Modality") == "MR" else "",
         ),
         moment=(*(value for each in _OF_A_MOMENT.items() for value in read(*each)), *map(_as_number, times)),
+        corner=tuple(position) if len(position) == 3 else (),
     )
 
 

@@ -24,6 +24,8 @@ class Place(NamedTuple):
     """What tells the volumes of a series apart, such as an echo or a channel."""
     moment: tuple[float, ...] = ()
     """What orders the slices of one position in time."""
+    corner: tuple[float, ...] = ()
+    """Where its first pixel lies, in the patient's axes."""
 
     def is_parallel(self, other: "Place") -> bool:
         return len(self.axes) == len(other.axes) and math.dist(self.axes, other.axes) < _SAME_AXES

@@ -115,7 +115,7 @@ class Series:
 
         They fall in a stack that was stored that way, and start again with each volume of a 4-D series.
         """
-        depths = [place.depth for place in self._places]
+        depths = [place.depth for place in self.places]
         return None if None in depths else np.array(depths, float)
 
     def are_neighbours(self, index: int) -> bool:
@@ -132,10 +132,10 @@ class Series:
 
     @cached_property
     def _steps(self) -> list[Step]:
-        return steps_between(self._places)
+        return steps_between(self.places)
 
     @cached_property
-    def _places(self) -> list[Place]:
+    def places(self) -> list[Place]:
         if self.array is not None:
             return [Place()] * self.length
         if self.is_stack:
