@@ -25,6 +25,10 @@ class RunError(ColdpostError, RuntimeError):
     """A run cannot be found, started, stored or opened."""
 
 
+class MethodError(ColdpostError, RuntimeError):
+    """A function of the user's has failed, or returned something that is no result."""
+
+
 class MissingExtraError(ColdpostError, ImportError):
     """An optional package is not installed."""
 

@@ -27,6 +27,11 @@ def test_the_restoration_examples_run(tmp_path, monkeypatch):
     assert {"filled/chest.restored.dcm", "enlarged/chest.restored.dcm", "scanned/head.restored.tif"} <= written
 
 
+def test_the_measurements_example_runs(tmp_path, monkeypatch, capsys):
+    run_examples("measurements.md", tmp_path, monkeypatch)
+    assert float(capsys.readouterr().out.split()[0]) > 20
+
+
 def test_the_usage_examples_run(tmp_path, monkeypatch, capsys):
     written = run_examples("usage.md", tmp_path, monkeypatch)
     assert {

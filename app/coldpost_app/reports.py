@@ -1,6 +1,5 @@
 """A run as files: self-contained HTML reports, CSV tables, and a denoised image's three files."""
 
-import csv
 import io
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -28,6 +27,7 @@ from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.work import Denoising, Work
 from coldpost.operators import Operator
 from coldpost.settings import Settings
+from coldpost.spreadsheet import csv_of
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 from coldpost_app import text
@@ -187,11 +187,7 @@ def _comparison_csv(table: Table) -> bytes:
 
 
 def _csv(rows: list[dict[str, Any]]) -> bytes:
-    file = io.StringIO()
-    writer = csv.DictWriter(file, list(dict.fromkeys(name for each in rows for name in each)))
-    writer.writeheader()
-    writer.writerows(rows)
-    return file.getvalue().encode()
+    return csv_of(dict.fromkeys(name for each in rows for name in each), rows).encode(errors="replace")
 
 
 def table_html(rows: Rows) -> str:

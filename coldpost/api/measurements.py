@@ -1,15 +1,19 @@
 """`coldpost.measure`."""
 
+from typing import Any
+
 import numpy as np
 
 from coldpost.api.arguments import Picture, runner_on
 from coldpost.errors import ImageError, SettingsError
-from coldpost.evaluation import measurements
+from coldpost.evaluation import bench
 from coldpost.evaluation.edges import Line
-from coldpost.evaluation.lesion import Lesion, lesion_test, repeated
+from coldpost.evaluation.lesion import Lesion, function_lesion_test, lesion_test, repeated
+from coldpost.evaluation.measurements import Measurements
+from coldpost.evaluation.others import Function, Other, is_picture
+from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
-from coldpost.images.image import Region, as_image
-from coldpost.images.reference import converted
+from coldpost.images.image import Image, Region, as_image
 from coldpost.images.series import Series
 from coldpost.images.spacing import Spacing, spacing_of
 from coldpost.jobs.series_result import SeriesResult
@@ -20,7 +24,7 @@ _PIXEL_SIZE = Spec("Pixel size", "The side of a pixel in millimetres, in place o
 
 def measure(
     image: Picture,
-    result: Result,
+    result: Result | Picture | Function,
     *,
     region: tuple[int, int, int, int] | None = None,
     background: tuple[int, int, int, int] | None = None,
@@ -29,17 +33,19 @@ def measure(
     reference: Picture | None = None,
     pixel_size: float | None = None,
     device: str | None = None,
-) -> measurements.Measurements:
+) -> Measurements:
     """Measure an image, its result and any reference alike, in the image's units and in millimetres.
 
     Args:
         image: What was denoised, (rows, columns).
-        result: What `denoise` made of it.
+        result: What `denoise` made of it. Or another method: its result as an array or an image, or a function
+            from the image's stored values, as floats, to its result.
         region: (top, left, height, width): its mean with a 95% interval, and its standard deviation.
         background: A second, flat region, for the contrast, the CNR and the noise power spectrum.
             Without one, the spectrum is that of `region`.
         line: (row, column, row, column): its profile, and the 10–90% width and MTF of an edge that it crosses.
         lesion: (row, column, diameter, contrast): plant this disc, and denoise again with and without it.
+            It takes a result of `denoise`, or a function.
         reference: A clean image, to measure beside the two.
         pixel_size: In millimetres, in place of the file's. Without either, lengths are in pixels.
         device: Where the lesion test runs.
@@ -49,34 +55,52 @@ def measure(
 
     Example:
         >>> coldpost.measure(image, result, region=(200, 200, 64, 64))["std"]
+        >>> coldpost.measure(image, lambda pixels: median_filter(pixels, 3), lesion=(256, 256, 5, 20))["lesion_kept"]
     """
     if isinstance(image, Series) or isinstance(result, SeriesResult):
         raise ImageError("A series is measured one slice at a time: measure(series[index], result[index], ...).")
-    image = as_image(image)
-    if not isinstance(result, Result):
-        raise ImageError("The result must be what denoise returned, or one slice of what denoise_series returned.")
-    if result.operator.restores:
-        raise ImageError("measure compares an image with its denoised copy, so it takes no restoration.")
-    if not np.array_equal(image.pixels, image.pixels if result.noisy is None else result.noisy, equal_nan=True) or (
-        image.pixels.shape != result.mean.shape
-    ):
-        raise ImageError("The result is not of this image.")
     if all(each is None for each in (region, background, line, lesion)):
         raise SettingsError("Give a region, a background, a line or a lesion to measure.")
+    image = as_image(image)
+    _check(image, result, has_lesion=lesion is not None)
     side = None if pixel_size is None else _PIXEL_SIZE.check("pixel_size", pixel_size)
     spacing = spacing_of(image) if side is None else Spacing(side, side, "mm", "as given")
-    found = measurements.measure(
-        image,
-        result,
-        None if reference is None else converted(as_image(reference, "reference"), image),
-        spacing,
-        region=None if region is None else Region.of(region),
-        background=None if background is None else Region.of(background),
-        line=None if line is None else Line.of(line, image.pixels.shape),
+    marks: dict[str, Any] = {
+        "region": None if region is None else Region.of(region),
+        "background": None if background is None else Region.of(background),
+        "line": None if line is None else Line.of(line, image.pixels.shape),
+    }
+    bench.check_regions(image, marks["region"], marks["background"])  # before a slow function runs
+    disc = None if lesion is None else Lesion.of(lesion)
+    clean = None if reference is None else as_image(reference, "reference")
+    problem = Problem.of(image, clean, noise=result.noise if isinstance(result, Result) else None)
+    if isinstance(result, Result):
+        found = bench.measure(problem, result, spacing, **marks)
+        if disc is None:
+            return found
+        fit = repeated(result, image)
+        with runner_on(device) as runner:
+            return found.with_lesion(lesion_test(fit, result.strength, disc, spacing, runner), image)
+    if not callable(result):
+        return bench.measure(problem, Other.of_picture(result, problem), spacing, **marks)
+    other = Other.of_function(result, image.pixels, problem)
+    found = bench.measure(problem, other, spacing, **marks)
+    assert other.pixels is not None
+    return (
+        found.with_lesion(function_lesion_test(result, other.pixels, problem, disc, spacing), image) if disc else found
     )
-    if lesion is None:
-        return found
-    fit, disc = repeated(result, image), Lesion.of(lesion)
-    with runner_on(device) as runner:
-        survival = lesion_test(fit, result.strength, disc, spacing, runner)
-    return found.with_lesion(survival, image.units)
+
+
+def _check(image: Image, result: object, has_lesion: bool) -> None:
+    if isinstance(result, Result):
+        if result.operator.restores:
+            raise ImageError("measure compares an image with its denoised copy, so it takes no restoration.")
+        noisy = image.pixels if result.noisy is None else result.noisy
+        if image.pixels.shape != result.mean.shape or not np.array_equal(image.pixels, noisy, equal_nan=True):
+            raise ImageError("The result is not of this image.")
+    elif not callable(result):
+        if not is_picture(result):
+            found = type(result).__name__
+            raise ImageError(f"The result must be what denoise returned, an array or a function, not a {found}.")
+        if has_lesion:
+            raise SettingsError("The lesion test denoises again, so it needs a function in place of an array.")

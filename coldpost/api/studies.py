@@ -1,13 +1,16 @@
 """Many fits of one image: a search, or a comparison."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from coldpost.api.arguments import Picture, callback, hints_of, problem_of, runner_on
-from coldpost.errors import SettingsError
+from coldpost.errors import MethodError, SettingsError
 from coldpost.evaluation.comparison import Comparison, Table, variant_of
-from coldpost.images.image import Region
+from coldpost.evaluation.others import Function, Other, is_picture, name_of
+from coldpost.fitting.problem import Problem
+from coldpost.images.image import Array, Region
 from coldpost.inference.base import Box
 from coldpost.jobs.work import Work
 from coldpost.operators import Identity, Operator, as_operator
@@ -80,7 +83,7 @@ def compare(
     image: Picture,
     *,
     reference: Picture,
-    variants: Iterable[str | Mapping[str, Any] | Settings] = METHODS,
+    variants: Iterable[str | Mapping[str, Any] | Settings | Function | Picture] = METHODS,
     seeds: int = 3,
     operator: Operator | None = None,
     noise_level: float | None = None,
@@ -96,24 +99,39 @@ def compare(
     Args:
         image: As in `denoise`.
         reference: The clean image, (rows, columns).
-        variants: Each is a method's name, or settings by name such as {"preset": "untrained"}.
-        seeds: How many times each is run.
+        variants: Each is a method's name, or settings by name such as {"preset": "untrained"}. Or it is your own
+            method, listed under its name: a function from the image's stored values, as floats, to its result, or
+            that result as an array or an image.
+        seeds: How many times each of coldpost's is run. A function runs once, here, before them.
         settings: What the variants share.
 
     The other arguments are those of `tune`.
 
     Returns:
         A table whose `summary()` has each variant's PSNR in dB, SSIM and calibration, over the seeds.
+        A function that fails has an empty row, and its error is among the table's `warnings`.
 
     Example:
-        >>> coldpost.compare(noisy, reference=clean, variants=["mfvi", "dip"], preset="untrained").summary()
+        >>> coldpost.compare(noisy, reference=clean, variants=["mfvi", "dip", my_filter], preset="untrained").summary()
     """
-    shared, problem = (
-        Settings.of(settings),
-        problem_of(image, reference, hints_of(noise_level, noise_correlation, noise_from), as_operator(operator)),
-    )
-    chosen = tuple(variant_of(variant, shared) for variant in ([variants] if isinstance(variants, str) else variants))
-    return _complete(Comparison(problem, chosen, seeds), device, client, progress)
+    shared, operator = Settings.of(settings), as_operator(operator)
+    problem = problem_of(image, reference, hints_of(noise_level, noise_correlation, noise_from), operator)
+    choices: list[Any] = [variants] if isinstance(variants, str) or not isinstance(variants, Iterable) else [*variants]
+    ours = tuple(variant_of(each, shared) for each in choices if not (callable(each) or is_picture(each)))
+    theirs = [each for each in choices if callable(each) or is_picture(each)]
+    unrun = Comparison(problem, ours, seeds, tuple(Other(name_of(each)) for each in theirs))  # checks the request
+    others = tuple(_other(each, operator.as_data(image).pixels, problem) for each in theirs)
+    for other in others:
+        for warning in other.warnings:
+            warnings.warn(warning, stacklevel=2)
+    return _complete(replace(unrun, others=others), device, client, progress)
+
+
+def _other(source: Function | Picture, data: Array, problem: Problem) -> Other:
+    try:
+        return Other.of_function(source, data, problem) if callable(source) else Other.of_picture(source, problem)
+    except MethodError as error:
+        return Other(name_of(source), warnings=(str(error),))
 
 
 def _complete(

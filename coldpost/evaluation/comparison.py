@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from itertools import chain, count
 from statistics import fmean, stdev
 from typing import Any, ClassVar, NamedTuple, Self
 
 from coldpost.errors import SettingsError
 from coldpost.evaluation import metrics
+from coldpost.evaluation.others import Other
 from coldpost.evaluation.peers import peers_of
+from coldpost.figures.cell import sentences_html, table_html
 from coldpost.fitting.batch import other_seed, run_all
 from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.presets import label_of, resolve, search_box
@@ -72,17 +75,19 @@ class Spread(NamedTuple):
 class Table:
     entries: tuple[Entry, ...]
     peers: dict[str, Scores]
+    """Of the plain methods, and then of the `others` that have a result."""
+    others: tuple[Other, ...] = ()
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """Those of each variant's first seed. One that not all variants have names those that do."""
+        """Those of the `others`, and of each variant's first seed. One that not all variants have names them."""
         results = {entry.label: entry.result for entry in self.entries if entry.result}
         concerned = {
             warning: [label for label, other in results.items() if warning in other.warnings]
             for result in results.values()
             for warning in result.warnings
         }
-        return tuple(
+        return tuple(warning for other in self.others for warning in other.warnings) + tuple(
             warning if len(labels) == len(results) else f"{', '.join(labels)}: {warning}"
             for warning, labels in concerned.items()
         )
@@ -92,12 +97,30 @@ class Table:
         return {label: [entry for entry in self.entries if entry.label == label] for label in labels}
 
     def summary(self) -> dict[str, dict[str, Spread]]:
-        """By variant or plain denoiser: final_psnr and ssim, and for a variant best_psnr, uce, coverage and ranking."""
+        """By name: final_psnr and ssim, and for coldpost's own best_psnr, uce, coverage and ranking."""
         seeds = {
             label: [each.measures for each in entries if each.scores] for label, entries in self.by_variant().items()
         }
         seeds |= {label: [_measures(scores)] for label, scores in self.peers.items()}
+        seeds |= {other.name: [] for other in self.others if other.pixels is None}
         return {label: _spreads(measures) for label, measures in seeds.items()}
+
+    def with_others(self, problem: Problem, others: Iterable[Other]) -> "Table":
+        """In place of those that it has. They are of the whole of `problem`. A name that is taken gets a number."""
+        earlier = {other.name for other in self.others}
+        table = Table(self.entries, {name: scores for name, scores in self.peers.items() if name not in earlier})
+        for other in others:
+            names, taken = chain([other.name], (f"{other.name} ({number})" for number in count(2))), table.summary()
+            other = replace(other.cropped(problem.region), name=next(name for name in names if name not in taken))
+            scores = {} if other.pixels is None else {other.name: assess(problem.cropped, other.pixels)}
+            table = Table(table.entries, table.peers | scores, (*table.others, other))
+        return table
+
+    def _repr_html_(self) -> str:
+        summary = self.summary()
+        columns = list(dict.fromkeys(name for spreads in summary.values() for name in spreads))
+        body = [[label, *(_written(spreads.get(name)) for name in columns)] for label, spreads in summary.items()]
+        return table_html(["", *columns], body) + sentences_html([], self.warnings)
 
 
 @dataclass(frozen=True)
@@ -105,6 +128,7 @@ class Comparison:
     problem: Problem
     variants: tuple[Settings, ...]
     seeds: int
+    others: tuple[Other, ...] = ()
     request: tuple[object, ...] = field(init=False, repr=False, compare=False)
 
     kind: ClassVar[str] = "compare"
@@ -112,12 +136,12 @@ class Comparison:
     streams: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "request", (self.seeds, *self.variants))
+        object.__setattr__(self, "request", (self.seeds, *self.variants, *self.others))
         object.__setattr__(self, "variants", tuple(resolve(each, self.problem.restores) for each in self.variants))
         SEEDS.check("seeds", self.seeds)
         if self.problem.reference is None:
             raise SettingsError("A comparison needs a clean image: simulate the noise, or give a reference.")
-        if not 1 <= len(self.variants) == len(set(self.labels)) <= MOST_VARIANTS:
+        if not (self.variants or self.others) or not len(self.variants) == len(set(self.labels)) <= MOST_VARIANTS:
             raise SettingsError(f"Choose from 1 to {MOST_VARIANTS} different variants to compare.")
 
     @property
@@ -168,7 +192,7 @@ class Comparison:
                 for label, variant in zip(self.labels, self.variants, strict=True)
             ),
             {name: assess(problem, estimate) for name, estimate in peers_of(problem).items()},
-        )
+        ).with_others(self.problem, self.others)
         yield table
         entries = list(table.entries)
         fits = {index: Fit(problem, entry.settings) for index, entry in enumerate(entries) if not entry.done}
@@ -195,7 +219,9 @@ def variant_of(choice: str | Mapping[str, Any] | Settings, shared: Settings) -> 
     if isinstance(choice, Settings):
         return choice
     if not isinstance(choice, str | Mapping):
-        raise SettingsError(f"A variant is a method's name, a dict of settings or a Settings, not {choice!r}.")
+        raise SettingsError(
+            f"A variant is a method's name, a dict of settings, a function or an array, not {choice!r}."
+        )
     return Settings.of(asdict(shared) | ({"method": choice} if isinstance(choice, str) else dict(choice)))
 
 
@@ -244,6 +270,12 @@ def _measures(scores: Scores, best_psnr: float | None = None) -> dict[str, float
         "ranking": scores.ranking,
     }
     return {name: value for name, value in measures.items() if value is not None}
+
+
+def _written(spread: Spread | None) -> str:
+    if spread is None:
+        return ""
+    return f"{spread.mean:.4g}" + ("" if spread.deviation is None else f" ± {spread.deviation:.2g}")
 
 
 def _spreads(seeds: list[dict[str, float]]) -> dict[str, Spread]:

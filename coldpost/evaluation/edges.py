@@ -13,10 +13,11 @@ from coldpost.images.spacing import Spacing
 _LEAST_LENGTH = 8  # pixels
 _HALF_WIDTH = 10  # pixels on each side of the line, over which an edge is averaged
 _BIN = 0.25  # pixels
-_STIFFNESS = 2e-4  # of the spline through the bins; it takes 2% from the MTF at the Nyquist frequency
+_STIFFNESS = 2e-4  # of the spline through the bins
 _LEAST_STEP = 3  # in standard deviations of all else that is there
 _DRIFT = -0.15, 0.05  # of a plateau, as shares of the step
 _CORE = 0.25, 0.75  # the 25-75% width over the 10-90% one: 0.53 for a Gaussian, and outside this for two steps
+_WIDEST_GAP, _SMOOTH = 0.55, 0.8  # pixels between distances, and a blur's σ that such gaps cannot alias
 _SINGLE_STEP = 4  # pixels; a narrower edge cannot be told from two
 
 
@@ -72,6 +73,8 @@ class Edge:
     """From 10% to 90% of the step."""
     frequencies: Array
     mtf: Array
+    is_undersampled: bool
+    """Whether it is too sharp, for an edge that runs along the grid, for the pixels to show its shape."""
 
     def frequency_at(self, level: float) -> float | None:
         """Where the MTF first falls to `level`. None if that is beyond the Nyquist frequency."""
@@ -83,8 +86,9 @@ class Edge:
 def edge_across(values: Array, line: Line, spacing: Spacing) -> Edge | None:
     """None unless the line crosses one clear edge, with a plateau on each side. NaN is left out.
 
-    A fitted error function only finds the edge's place, slant and bend. The pixels are then sorted by
-    their distance from it, so the width and the MTF assume no shape.
+    A fitted error function finds the edge's place, slant and bend. The pixels are then sorted by their distance
+    from it, and a spline follows what they differ from it by. So its shape counts only between those distances,
+    which are a whole pixel apart if the edge runs along the grid; a spline alone would alias there.
     """
     pixel = min(spacing.down, spacing.across)
     along, aside, samples = _strip(values, line, np.array([spacing.down, spacing.across]) / pixel)
@@ -94,10 +98,10 @@ def edge_across(values: Array, line: Line, spacing: Spacing) -> Edge | None:
     reach = min(-distances.min(), distances.max(), 6 * blur + 4)
     bins = np.rint(distances / _BIN)
     filled, counts = np.unique(bins, return_counts=True)
-    centres, means = (ndimage.mean(each, bins, filled) for each in (distances, rising))
+    centres, means = (ndimage.mean(each, bins, filled) for each in (distances, rising - special.ndtr(distances / blur)))
     grid = np.arange(-(reach // _BIN), reach // _BIN + 1) * _BIN
     weights = counts * np.ptp(distances) / counts.sum()
-    spread = interpolate.make_smoothing_spline(centres, means, weights, _STIFFNESS)(grid)
+    spread = special.ndtr(grid / blur) + interpolate.make_smoothing_spline(centres, means, weights, _STIFFNESS)(grid)
 
     low, lower, higher, high = np.interp([0.1, 0.25, 0.75, 0.9], optimize.isotonic_regression(spread).x, grid)
     if high - low > _SINGLE_STEP and not _CORE[0] < (higher - lower) / (high - low) < _CORE[1]:
@@ -105,7 +109,8 @@ def edge_across(values: Array, line: Line, spacing: Spacing) -> Edge | None:
     frequencies = np.linspace(0, 0.5, 65)
     slope = np.diff(spread) * signal.windows.tukey(len(grid) - 1, 0.4)
     transfer = abs(np.exp(-2j * np.pi * np.outer(frequencies, grid[1:])) @ slope) / np.sinc(frequencies * _BIN)
-    return Edge(float(high - low) * pixel, frequencies / pixel, transfer / transfer[0])
+    is_undersampled = blur < _SMOOTH and np.diff(np.sort(distances[abs(distances) < 2])).max(initial=0) > _WIDEST_GAP
+    return Edge(float(high - low) * pixel, frequencies / pixel, transfer / transfer[0], bool(is_undersampled))
 
 
 def _strip(values: Array, line: Line, sides: Array) -> tuple[Array, Array, Array]:
@@ -156,5 +161,5 @@ def _is_flat(distances: Array, rising: Array, start: float) -> bool:
     if beyond.sum() < _HALF_WIDTH or np.ptp(distances[beyond]) < 2:
         return True
     line = stats.linregress(distances[beyond], rising[beyond])
-    drift, doubt = np.ptp(distances[beyond]) * np.array([line.slope, 4 * line.stderr])
+    drift, doubt = np.ptp(distances[beyond]) * np.array([line.slope, 4 * np.nan_to_num(line.stderr)])  # NaN if constant
     return bool(_DRIFT[0] - doubt < drift < _DRIFT[1] + doubt)

@@ -8,6 +8,7 @@ from scipy import signal
 
 from coldpost.fitting.result import Result
 from coldpost.images.image import Array, Region
+from coldpost.noise.model import Noise
 from coldpost.noise.spectrum import kernel_of
 
 NINETY_FIVE = 1.96  # standard deviations
@@ -16,11 +17,11 @@ _SAMPLES = 24, 200  # the fewest and the most; a deviation from n is good to 1/�
 _SAMPLED_PIXELS = 1_500_000
 
 
-def input_error(result: Result, weights: Array) -> float:
-    """The standard deviation of Σ weights · input, under the noise that `result` assumed."""
-    noise, used = result.noise, weights != 0
+def input_error(noise: Noise, picture: Array, weights: Array) -> float:
+    """The standard deviation of Σ weights · input, for `noise` at the brightness of `picture`."""
+    used = weights != 0
     box = np.ix_(*(np.arange(indices.min(), indices.max() + 1) for indices in np.nonzero(used)))
-    scaled = np.where(used, weights * noise.deviation_map(result.mean), 0)[box]
+    scaled = np.where(used, weights * noise.deviation_map(picture), 0)[box]
     variance = np.sum(scaled * signal.fftconvolve(scaled, kernel_of(noise.power), "same"))
     for axis, deviation in zip((1, 0), noise.stripes, strict=True):
         variance += deviation**2 * np.sum(weights.sum(axis) ** 2)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from coldpost.errors import ImageError, SettingsError
+from coldpost.evaluation.others import Function, applied
 from coldpost.fitting.posterior import Posterior
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
@@ -14,6 +15,7 @@ from coldpost.images.image import Array, Image, Region
 from coldpost.images.spacing import Spacing
 
 _RING = 2, 5  # pixels outside the disc, between which its background lies
+_MOST_CHANCE = 0.01  # of the disc's contrast
 _SUBPIXELS = (np.arange(8) - 3.5) / 8
 
 
@@ -48,6 +50,7 @@ class Survival:
     before: Array
     """That part of the input with the disc, in stored values."""
     after: Array
+    warnings: tuple[str, ...] = ()
 
 
 def repeated(result: Result, image: Image) -> Fit:
@@ -61,26 +64,49 @@ def repeated(result: Result, image: Image) -> Fit:
 def lesion_test(fit: Fit, strength: float, lesion: Lesion, spacing: Spacing, runner: Runner) -> Survival:
     """Denoise with and without the disc. The noise and the seed are the same, so the difference is the disc's."""
     problem = fit.problem
-    image = problem.image
-    box, cover, ring = _disc(lesion, spacing, image.pixels.shape)
-    if not problem.measurement.valid[box.slices][cover > 0].any() or (
-        image.padding is not None and image.padding[box.slices][(cover > 0) | ring].any()
-    ):
-        raise ImageError("The lesion lies on padding or a constant area; put it inside the picture.")
-    plain = image.pixels.astype(np.result_type(image.pixels, np.float32))
-    planted = plain.copy()
-    planted[box.slices] += cover * lesion.contrast / image.slope
+    disc = _Planted(problem, lesion, spacing)
     futures = [
-        runner.submit(replace(fit, problem=Problem(replace(image, pixels=pixels), problem.noise)))
-        for pixels in (plain, planted)
+        runner.submit(replace(fit, problem=Problem(replace(problem.image, pixels=pixels), problem.noise)))
+        for pixels in (disc.without, disc.within)
     ]
-    without, within = (future.result().blended(strength).mean[box.slices] for future in futures)
+    return disc.survival(*(future.result().blended(strength).mean for future in futures))
 
-    def contrast(values: Array) -> float:
-        return float(values[cover >= cover.max() / 2].mean() - values[ring].mean())
 
-    kept = contrast(within.astype(float) - without) / contrast(cover * lesion.contrast / image.slope)
-    return Survival(lesion, kept, box, planted[box.slices].copy(), within.copy())
+def function_lesion_test(
+    function: Function, earlier: Array, problem: Problem, lesion: Lesion, spacing: Spacing
+) -> Survival:
+    """The same for a user's function. Its `earlier` result without the disc tells whether it repeats itself."""
+    disc = _Planted(problem, lesion, spacing)
+    without, within = (applied(function, pixels, problem.image) for pixels in (disc.without, disc.within))
+    if (chance := abs(disc.survival(earlier, without).kept)) <= _MOST_CHANCE:
+        return disc.survival(without, within)
+    doubt = f"The function is random: chance alone moved the lesion's share by {chance:.0%}. Fix its seed."
+    return replace(disc.survival(without, within), warnings=(doubt,))
+
+
+class _Planted:
+    """An image's pixels `without` a disc, and with the disc `within` them."""
+
+    def __init__(self, problem: Problem, lesion: Lesion, spacing: Spacing) -> None:
+        image, self._lesion = problem.image, lesion
+        self._box, self._cover, self._ring = box, cover, ring = _disc(lesion, spacing, image.pixels.shape)
+        if not problem.measurement.valid[box.slices][cover > 0].any() or (
+            image.padding is not None and image.padding[box.slices][(cover > 0) | ring].any()
+        ):
+            raise ImageError("The lesion lies on padding or a constant area; put it inside the picture.")
+        self._added = cover * lesion.contrast / image.slope
+        self.without = image.pixels.astype(np.result_type(image.pixels, np.float32))
+        self.within = self.without.copy()
+        self.within[box.slices] += self._added
+
+    def survival(self, without: Array, within: Array) -> Survival:
+        """From the results of the two."""
+        part = self._box.slices
+        kept = self._contrast(within[part].astype(float) - without[part]) / self._contrast(self._added)
+        return Survival(self._lesion, kept, self._box, self.within[part].copy(), within[part].copy())
+
+    def _contrast(self, values: Array) -> float:
+        return float(values[self._cover >= self._cover.max() / 2].mean() - values[self._ring].mean())
 
 
 def _disc(lesion: Lesion, spacing: Spacing, shape: tuple[int, ...]) -> tuple[Region, Array, Array]:

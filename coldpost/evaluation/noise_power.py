@@ -41,8 +41,7 @@ class Rings:
         return self._averaged(power) * self._area * variance
 
     def peak(self, power: Array) -> float:
-        """The frequency of the maximum, after smoothing over about three rings."""
-        return float(self.frequencies[ndimage.gaussian_filter1d(power, 1, mode="nearest").argmax()])
+        return float(self.frequencies[power.argmax()])
 
     def mean(self, power: Array) -> float:
         """∫ f NPS(f) df / ∫ NPS(f) df, which chance moves less than it does the peak."""

@@ -1,5 +1,6 @@
 """Each measurement against its closed form."""
 
+import csv
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +9,12 @@ import tifffile
 from scipy import ndimage, special
 
 import coldpost
+from coldpost.evaluation.edges import Line, edge_across
 from coldpost.evaluation.lesion import Lesion, lesion_test
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Fit
-from coldpost.images.image import as_image
+from coldpost.images.image import Region, as_image
 from coldpost.images.spacing import Spacing, spacing_of
 from coldpost.noise.model import Noise
 from tests.support import dicom_path
@@ -94,6 +96,42 @@ def test_a_gaussian_edge_at_any_slant(angle, radius):
     np.testing.assert_allclose(profile.band, 1.96, rtol=0.2)
 
 
+@pytest.mark.parametrize("phase", np.arange(8) / 8)
+@pytest.mark.parametrize("angle", [0, 0.02, np.pi / 4])
+def test_a_sharp_edge_along_the_grid_has_one_mtf_wherever_it_falls_between_pixels(angle, phase):
+    rows, columns = np.mgrid[-20:21, -20:21]
+    distance = columns * np.cos(angle) + rows * np.sin(angle) - phase
+    over_a_pixel = np.mean([special.ndtr((distance + step) / 0.35) for step in np.arange(-15.5, 16) / 32], axis=0)
+    for picture, exact, tolerance in (special.ndtr(distance / 0.45), 0.416, 0.01), (over_a_pixel, 0.409, 0.04):
+        edge = edge_across(picture, Line(20, 6, 20, 34), Spacing())
+        assert edge.frequency_at(0.5) == pytest.approx(exact, rel=tolerance)
+        assert edge.is_undersampled
+
+
+@pytest.mark.parametrize("left", range(0, 400, 80))
+def test_the_peak_of_a_spectrum_is_that_of_its_curve(left):
+    band = ndimage.gaussian_filter(WHITE, 0.7) - ndimage.gaussian_filter(WHITE, 3)
+    found = coldpost.measure(band, result_of(band), region=(0, left, 80, 80))
+    curve = found.curves["nps"]
+    assert found["nps_peak"].input == curve.x[curve.y["input"].argmax()]
+
+
+def test_places_are_given_in_the_pixels_of_the_file():
+    part = as_image(WHITE).shrunk(256).cropped(Region(100, 50, 64, 64))
+    written = coldpost.measure(part, lambda same: same, region=(2, 3, 10, 20), lesion=(30, 40, 5, 1)).to_csv()
+    assert "Region: top 204, left 106, 20x40 px." in written
+    assert "at row 260, column 180." in written
+    assert "its part at top 200, left 100, 128x128 px, shrunk to 64x64 px" in written
+
+
+def test_a_files_unit_is_no_formula_in_the_csv(tmp_path):
+    metadata = {"cf": 0, "c0": 0, "c1": 2, "vunit": "=cmd"}
+    tifffile.imwrite(tmp_path / "a.tif", WHITE[:32, :32].astype("f4"), imagej=True, metadata=metadata)
+    image = coldpost.read_image(tmp_path / "a.tif")
+    found = coldpost.measure(image, result_of(image.pixels), region=(0, 0, 32, 32), line=(0, 0, 0, 20))
+    assert {cell[:5] for row in csv.reader(found.to_csv().splitlines()) for cell in row if "cmd" in cell} == {"'=cmd"}
+
+
 @pytest.mark.parametrize("radius", [6, 10])
 def test_the_edge_of_a_small_round_insert(radius):
     disc = gaussian_edge(1, 0, radius)
@@ -114,10 +152,9 @@ def test_a_results_interval_reaches_a_lesion_that_was_smoothed_away():
     assert 0.9 < 1.5 - found["mean"].result < found["mean_interval"].result
 
 
-def test_the_csv_names_its_subject_and_what_rounding_would_do():
+def test_the_csv_names_its_subject():
     noisy = np.rint(100 + 5 * WHITE[:64, :64]).astype(np.int16)
     result = result_of(noisy, 100 + 0.5 * WHITE[:64, :64], Noise((0.0,), (5.0,)))
-    assert "SD in the region becomes 0.5" in coldpost.measure(noisy, result, region=(0, 0, 64, 64)).to_csv()
     assert "strength 0.5" in coldpost.measure(noisy, result.blended(0.5), region=(0, 0, 9, 9)).to_csv()
 
 
@@ -201,6 +238,8 @@ def test_pixel_sizes(tmp_path):
         ({"lesion": (99, 99, 0.5, 1)}, "smaller than a pixel"),
         ({"lesion": (99, 99, 5, 0)}, "other than 0"),
         ({"region": WHOLE, "pixel_size": 0}, "pixel_size must be"),
+        ({"region": WHOLE, "result": "bm3d"}, "an array or a function, not a str"),
+        ({"region": WHOLE, "result": WHITE[1:]}, "array has the shape"),
         ({"region": WHOLE, "image": -WHITE}, "not of this image"),
     ],
 )

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from coldpost.errors import SettingsError
+from coldpost.evaluation.bench import measure
 from coldpost.evaluation.edges import Line
 from coldpost.evaluation.lesion import Lesion, Survival, lesion_test, repeated
-from coldpost.evaluation.measurements import Measurements, measure
+from coldpost.evaluation.measurements import Measurements
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.images.image import Region
@@ -44,7 +45,7 @@ class Measured(NamedTuple):
 def measured(asked: tuple[Subject, Marks]) -> Measured:
     (problem, result, strength), marks = asked
     result = result.blended(strength)
-    found = measure(problem.image, result, problem.reference, spacing_of(problem.image), **marks._asdict())
+    found = measure(problem, result, spacing_of(problem.image), **marks._asdict())
     return Measured(result, found)
 
 

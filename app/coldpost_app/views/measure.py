@@ -11,9 +11,9 @@ from bokeh.events import SelectionGeometry, Tap
 from bokeh.models import BoxSelectTool, PanTool
 
 from coldpost.errors import ImageError
+from coldpost.evaluation.bench import check_regions
 from coldpost.evaluation.edges import Line
 from coldpost.evaluation.lesion import Lesion, Survival
-from coldpost.evaluation.measurements import check_regions
 from coldpost.images.files import shortened, split_name
 from coldpost.images.image import Array, Region
 from coldpost.images.spacing import Spacing, spacing_of
@@ -185,8 +185,8 @@ class MeasureView(View):
             return None
         with self.session.reporting():
             result, found = latest[1].result()
-            units = subject.problem.image.units
-            return Measured(result, found.with_lesion(self._survival[0], units) if self._survival else found)
+            image = subject.problem.image
+            return Measured(result, found.with_lesion(self._survival[0], image) if self._survival else found)
         return None
 
     def _show_pictures(self) -> None:
