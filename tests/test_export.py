@@ -7,7 +7,7 @@ import pytest
 
 import coldpost
 from coldpost.fitting.presets import PRESETS
-from coldpost.images.image import Region, as_image
+from coldpost.images.image import Region
 from coldpost.noise.model import add_noise
 from tests.support import dicom_path
 
@@ -48,11 +48,3 @@ def test_nothing_is_replaced_unasked(image, result, tmp_path):
     with pytest.raises(coldpost.ColdpostError, match="already exists"):
         coldpost.save_result(result, image, tmp_path)
     assert list(tmp_path.iterdir()) == [errors]
-
-
-def test_a_result_of_few_counts_is_not_rounded_away(tmp_path):
-    image = as_image(np.random.default_rng(0).poisson(0.5, (32, 32)).astype(np.uint8))
-    result = coldpost.denoise(image, iterations=1)
-    np.testing.assert_array_equal(np.load(coldpost.save_result(result, image, tmp_path)[0]), result.mean)
-    described = coldpost.save_result(result, replace(image, format="png", name="a.png"), tmp_path)[2]
-    assert "rounding" in json.loads(described.read_text())["warnings"][-1]

@@ -112,7 +112,7 @@ def test_a_stack_keeps_its_format_its_calibration_and_its_blank_frames(tmp_path)
         assert (tiff.series[0].axes, tiff.imagej_metadata["spacing"]) == ("ZYX", 3)
 
 
-def test_a_stack_of_few_counts_is_not_rounded_unnoticed(tmp_path):
+def test_a_stack_of_few_counts_is_not_rounded(tmp_path):
     stack = np.stack([NOISY[0], np.random.default_rng(0).poisson(CLEAN[0] / 400)]).astype(np.uint16)
     np.save(tmp_path / "a.npy", stack)
     tifffile.imwrite(tmp_path / "b.tif", stack)
@@ -120,11 +120,11 @@ def test_a_stack_of_few_counts_is_not_rounded_unnoticed(tmp_path):
     dataset.NumberOfFrames, dataset.Rows, dataset.Columns, dataset.PixelData = *stack.shape, stack.tobytes()
     dataset.save_as(tmp_path / "c.dcm")
     result = coldpost.denoise_series(stack, iterations=1)
-    for name, read in ("a.npy", np.load), ("b.tif", tifffile.imread), ("c.dcm", None):
-        denoised, _, described = coldpost.save_series(result, coldpost.read_series(tmp_path / name), tmp_path / "o")
-        assert any("rounding" in each for each in json.loads(described.read_text())["warnings"]) == (read is None)
-        if read:
-            np.testing.assert_array_equal(read(denoised), result.mean.astype(np.float32), strict=True)
+    for name, step in ("a.npy", 0), ("b.tif", 0), ("c.dcm", 1 / 32):
+        denoised, *_ = coldpost.save_series(result, coldpost.read_series(tmp_path / name), tmp_path / "o")
+        assert denoised.suffix == (tmp_path / name).suffix
+        saved = [image.in_units(image.pixels) for image in coldpost.read_series(denoised)]
+        np.testing.assert_allclose(saved, result.mean, rtol=0, atol=step / 2)
 
 
 def test_a_given_noise_level_holds_in_real_units_whatever_a_slices_slope(tmp_path):

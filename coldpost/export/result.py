@@ -14,29 +14,18 @@ from coldpost.atomic import holding, refuse_to_overwrite
 from coldpost.errors import ImageError
 from coldpost.fitting.presets import resolve
 from coldpost.fitting.result import Result
+from coldpost.fitting.saved import precision_of
 from coldpost.fitting.stages import history_of
-from coldpost.images.files import encode_like, encode_map, shortened, split_name
+from coldpost.images.files import shortened, split_name
 from coldpost.images.image import Image, digest
+from coldpost.images.precision import Precision
 from coldpost.images.spacing import spacing_of
+from coldpost.images.writing import encode_like, encode_map
 from coldpost.noise.hints import Hints
 from coldpost.operators import Identity, Operator
 from coldpost.settings import Settings
 
 _IDENTITY = Identity()
-_FEW_STEPS = 32
-ANY_DEPTH = ("tiff", "npy")
-ROUNDED = (
-    f"The result spans fewer than {_FEW_STEPS} whole values, so rounding it to the file's format loses much of it. "
-    "Convert the input to TIFF or .npy, whose results are then written as float32."
-)
-
-
-def is_coarse(result: Result, image: Image) -> bool:
-    """Whether rounding to the image's whole numbers would spoil the result, as with a few counts a pixel."""
-    if np.dtype(image.depth).kind == "f" or (image.padding is not None and image.padding.all()):
-        return False
-    low, high = np.quantile(result.mean if image.padding is None else result.mean[~image.padding], [0.001, 0.999])
-    return bool(0 < high - low < _FEW_STEPS)
 
 
 def _canvas(result: Result, image: Image) -> Image:
@@ -44,9 +33,10 @@ def _canvas(result: Result, image: Image) -> Image:
     return result.operator.canvas(image, result.mean)
 
 
-def file_names(image: Image, operator: Operator = _IDENTITY) -> dict[str, str]:
-    """By part. The JSON comes last, so it marks a whole set."""
-    stem, suffix = split_name(replace(image, format=operator.format_of(image)))
+def file_names(image: Image, operator: Operator = _IDENTITY, precision: Precision | None = None) -> dict[str, str]:
+    """By part. The JSON comes last, so it marks a whole set. A slice has the `precision` of its series."""
+    precision = precision or precision_of(image, operator)
+    stem, suffix = split_name(replace(image, format=precision.format_for(operator.format_of(image))))
     if image.region is not None:
         stem += ".region-{}-{}-{}x{}".format(*image.region)
     if operator.restores:
@@ -79,7 +69,7 @@ def describe(result: Result, image: Image, hints: Hints | None = None) -> dict[s
         "strength": result.strength,
         "prior": result.prior and asdict(result.prior),
         "noise": result.noise.summary(image),
-        "warnings": (*result.warnings, *[ROUNDED] * (canvas.format not in ANY_DEPTH and is_coarse(result, canvas))),
+        "warnings": result.warnings,
         "steps_done": result.progress.step,
         "finished": result.progress.fraction == 1,
         "seconds": round(result.progress.seconds, 2),
@@ -101,7 +91,7 @@ def _describe_operator(operator: Operator, canvas: Image) -> dict[str, Any]:
     }
 
 
-def derivation(result: Result, image: Image) -> str:
+def _choices(result: Result, image: Image) -> str:
     facts = asdict(result.settings) | {
         "earlier": None,
         "strength": result.strength,
@@ -110,7 +100,10 @@ def derivation(result: Result, image: Image) -> str:
         "region": image.region and "top {} left {} height {} width {}".format(*image.region),
         "simulated noise": image.added_noise,
     }
-    listed = ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None)
+    return ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None)
+
+
+def derivation(result: Result, image: Image) -> str:
     caution = " It came with warnings: see its JSON file." if result.warnings else ""
     history = f" The fit was continued: {history_of(result)}." if result.settings.earlier else ""
     verb, caution = (
@@ -118,23 +111,29 @@ def derivation(result: Result, image: Image) -> str:
         f" {result.operator.caution}".rstrip() + caution,
     )
     return (
-        f"{verb} by coldpost {version('coldpost')} after {result.progress.step} steps ({listed}).{caution} "
-        f"Research use only.{history}"
+        f"{verb} by coldpost {version('coldpost')} after {result.progress.step} steps ({_choices(result, image)})."
+        f"{caution} Research use only.{history}"
     )
 
 
-def encode_part(
-    part: str, result: Result, image: Image, hints: Hints | None = None, place: tuple[str, int] | None = None
-) -> bytes:
-    """The content of one of the files of `file_names`. A slice has a `place`: its series' key, and its index."""
+def request_of(result: Result, image: Image, hints: Hints | None) -> str:
+    """What was asked for, and of what kind of device. It is the same for slices that are treated alike, one by one."""
+    arguments = {name: value for name, value in result.operator.arguments().items() if np.isscalar(value)}
+    hints = hints or Hints()
+    said = (hints.level, hints.correlation, hints.flat, hints.repeat is not None)
+    run = (version("coldpost"), result.progress.step, result.settings.earlier, result.device.partition(":")[0])
+    return str([_choices(result, image), type(result.operator).__name__, arguments, said, run])
+
+
+def encode_part(part: str, result: Result, image: Image, hints: Hints | None = None) -> bytes:
+    """The content of one of the files of `file_names`."""
     if part == "settings":
         return json.dumps(describe(result, image, hints), indent=2).encode()
-    image = _canvas(result, image)
+    canvas, description = _canvas(result, image), derivation(result, image)
     if part == "std":
-        return encode_map(result.std, image, derivation(result, image))
-    if image.format in ANY_DEPTH and is_coarse(result, image):
-        image = replace(image, depth="float32")
-    return encode_like(result.mean, image, derivation(result, image), place)
+        return encode_map(result.std, canvas, description)
+    key, precision = request_of(result, image, hints), precision_of(image, result.operator)
+    return encode_like(result.mean, canvas, description, key, precision)
 
 
 def save_result(result: Result, image: Image, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:

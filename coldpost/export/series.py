@@ -3,40 +3,24 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from coldpost.atomic import Content, holding, refuse_to_overwrite
 from coldpost.caching import cached_property
 from coldpost.errors import ImageError
-from coldpost.export.result import (
-    ANY_DEPTH,
-    ROUNDED,
-    derivation,
-    describe,
-    describe_hints,
-    encode_part,
-    file_names,
-    is_coarse,
-)
+from coldpost.export.result import derivation, describe, file_names, request_of
 from coldpost.fitting.result import Result
-from coldpost.images.files import write_stack_like
 from coldpost.images.image import Image
 from coldpost.images.series import Series, as_series
-from coldpost.images.tiff import write_tiff_stack
+from coldpost.images.writing import write_like, write_map
 from coldpost.jobs.series_result import SeriesResult
 from coldpost.settings import STRENGTH
 
 _OF_A_FRAME = ("noise", "score", "warnings", "seconds")
-
-
-def stack_names(image: Image) -> dict[str, str]:
-    """As `export.file_names`, for all frames of the file of `image`."""
-    return file_names(replace(image, frames=1))
 
 
 class SeriesFiles:
@@ -48,33 +32,40 @@ class SeriesFiles:
         self._result, self._series, self._strength = result, series, STRENGTH.check("strength", strength)
 
     def names(self) -> list[dict[str, str]]:
-        """For each set, by part. Where two slices share a name, all are numbered."""
-        if self._series.is_stack:
-            return [stack_names(self._pair(0)[1])]
-        first = self._pair(0)[1]
-        names = [file_names(replace(first, name=file.name)) for file in self._series.files]
+        """For each set, by part. Where two files share a name, all are numbered."""
+        first, precision = replace(self._pair(0)[1], frames=1), self._series.precision
+        given = [file.name for file in self._series.files] or [first.name]
+        names = [file_names(replace(first, name=name), precision=precision) for name in given]
         if len({each["settings"].casefold() for each in names}) == len(names):
             return names
-        return [file_names(replace(first, name=f"{index:04}.dcm")) for index in range(len(names))]
+        return [file_names(replace(first, name=f"{index:04}"), precision=precision) for index in range(len(names))]
 
     def contents(self, index: int) -> dict[str, Content]:
         """Of one set, by part."""
-        if self._series.is_stack:
-            return {"denoised": self._write_stack, "std": self._write_errors, "settings": self._describe_stack()}
-        result, image = self._pair(index)
+        slices = self._series.slices_by_file[index]
+        result, first = self._pair(slices[0])
+        description = derivation(replace(result, warnings=self._warnings(slices)), first)
+        described = self._describe(slices)
+        # One slope must serve the errors of all frames, though each may have its own.
+        errors = (each.std * abs(image.slope / described["input"]["slope"]) for each, image in map(self._pair, slices))
+        means = ((each.mean, image) for each, image in map(self._pair, slices))
+        precision, is_stack = self._series.precision, len(slices) > 1
         return {
-            "denoised": encode_part("denoised", result, image, place=(self._key, index)),
-            "std": encode_part("std", result, image),
-            "settings": _json(self._describe(result, image), index=index),
+            "denoised": lambda file: write_like(
+                file, means, first, description, self._key, precision, is_stack=is_stack
+            ),
+            "std": lambda file: write_map(file, errors, first, description, is_stack=is_stack),
+            "settings": json.dumps(
+                described | {"series": described["series"] | self._origin(index)}, indent=2
+            ).encode(),
         }
 
     @cached_property
     def _key(self) -> str:
         """The same for the same request of the same series, so that a rerun gives the same UIDs."""
-        result, image = self._pair(0)
-        asked = derivation(replace(result, warnings=()), image), describe_hints(self._result.hints)
         fitted = self._result.keys[0].index
-        return hashlib.sha256(json.dumps([self._result.digest, fitted, *asked]).encode()).hexdigest()[:32]
+        asked = request_of(*self._pair(fitted), self._result.hints)
+        return hashlib.sha256(json.dumps([self._result.digest, fitted, asked]).encode()).hexdigest()[:32]
 
     def _pair(self, index: int) -> tuple[Result, Image]:
         result, image, region = self._result[index], self._series[index], self._result.region
@@ -83,45 +74,25 @@ class SeriesFiles:
             raise ImageError(f"The result is not of this series: slice {index} of {self._series.name} differs.")
         return result.blended(self._strength), image
 
-    def _pairs(self) -> Iterator[tuple[Result, Image]]:
-        return map(self._pair, range(len(self._series)))
+    def _warnings(self, slices: range) -> tuple[str, ...]:
+        return self._result[slices[0]].warnings if len(slices) == 1 else self._result.warnings
 
-    @cached_property
-    def _is_coarse(self) -> bool:
-        """Whether rounding would spoil any frame. They all share one depth."""
-        return any(is_coarse(*pair) for pair in self._pairs())
+    def _describe(self, slices: range) -> dict[str, Any]:
+        """A stack is described as its fitted frame, with what differs between the frames listed."""
 
-    @cached_property
-    def _warnings(self) -> tuple[str, ...]:
-        is_spoilt = self._pair(0)[1].format not in ANY_DEPTH and self._is_coarse
-        return (*self._result.warnings, *[ROUNDED] * is_spoilt)
+        def of_slice(index: int) -> dict[str, Any]:
+            return describe(*self._pair(index), self._result.hints)
 
-    def _describe(self, result: Result, image: Image) -> dict[str, Any]:
-        series = {"key": self._key, "sha256": self._result.digest, "slices": len(self._series)}
-        return describe(result, image, self._result.hints) | {"series": series}
+        series: dict[str, Any] = {"key": self._key, "sha256": self._result.digest, "slices": len(self._series)}
+        if len(slices) > 1:
+            series["frames"] = [{name: each[name] for name in _OF_A_FRAME} for each in map(of_slice, slices)]
+        fitted = self._result.keys[0].index
+        described = of_slice(fitted if fitted in slices else slices[0])
+        return described | {"warnings": self._warnings(slices), "series": series}
 
-    def _describe_stack(self) -> bytes:
-        """As its fitted frame, with what differs between the frames listed."""
-        described = (describe(*pair) for pair in self._pairs())
-        frames = [{name: each[name] for name in _OF_A_FRAME} for each in described]
-        whole = self._describe(*self._pair(self._result.keys[0].index)) | {"warnings": self._warnings}
-        return _json(whole, frames=frames)
-
-    def _write_stack(self, file: BinaryIO) -> None:
-        result, first = self._pair(0)
-        description = derivation(replace(result, warnings=self._warnings), first)
-        depth = "float32" if first.format in ANY_DEPTH and self._is_coarse else first.depth
-        frames = ((each.mean, replace(image, depth=depth)) for each, image in self._pairs())
-        write_stack_like(file, frames, replace(first, depth=depth), description, self._key)
-
-    def _write_errors(self, file: BinaryIO) -> None:
-        result, first = self._pair(0)
-        errors = (each.std for each, _ in self._pairs())
-        write_tiff_stack(file, errors, first, derivation(result, first), as_source=False)
-
-
-def _json(description: dict[str, Any], **of_series: object) -> bytes:
-    return json.dumps(description | {"series": description["series"] | of_series}, indent=2).encode()
+    def _origin(self, index: int) -> dict[str, Any]:
+        files = self._series.files
+        return {"index": index, "file_sha256": files[index].digest if files else None}
 
 
 def save_series(

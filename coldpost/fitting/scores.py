@@ -8,6 +8,8 @@ import numpy as np
 
 from coldpost.caching import cached_property
 from coldpost.errors import ImageError
+from coldpost.fitting.saved import precision_of
+from coldpost.images.encoding import Encoding
 from coldpost.images.image import Array, Image
 from coldpost.operators.solver.inversion import Inversion
 
@@ -39,13 +41,20 @@ class Score(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Psnr(Score):
+    """Of the estimate as its file holds it."""
+
     reference: Image
 
     name: ClassVar[str] = PSNR
 
     def __call__(self, estimate: Array) -> float:
         reference, where = self.reference, self.where
-        return psnr(estimate[where].clip(*reference.limits), reference.pixels[where], reference.span)
+        saved = self._encoding.read_back(estimate, self.inversion.canvas)
+        return psnr(saved[where], reference.pixels[where], reference.span)
+
+    @cached_property
+    def _encoding(self) -> Encoding:
+        return Encoding.of(self.inversion.canvas, precision_of(self.inversion.image, self.inversion.operator))
 
     def warnings(self, score: float) -> tuple[str, ...]:
         return tuple(notice for notice in self.reference.notices if "and the image differ" in notice)

@@ -1,6 +1,6 @@
 """DICOM files out: a new, uncompressed instance that is marked as derived from its source."""
 
-import io
+import hashlib
 import tempfile
 import uuid
 from collections.abc import Iterable
@@ -13,12 +13,15 @@ from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.datadict import keyword_for_tag
 from pydicom.multival import MultiValue
 
-from coldpost.images.dicom import padding_range
+from coldpost.images.dicom import class_of, header_of
 from coldpost.images.dicom_frame import keep_frame
 from coldpost.images.dicom_geometry import move_geometry
+from coldpost.images.dicom_places import series_identity
+from coldpost.images.dicom_rescale import refine
 from coldpost.images.image import Array, Image
-from coldpost.images.tags import drop, nested, put, transcoded, value_of
+from coldpost.images.tags import drop, nested, numbers, put, transcoded, value_of
 
+_RENUMBERED = 10_000  # added to the Series Number, beyond those that scanners give
 _ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
 _LOSSY_METHODS = {
     **dict.fromkeys(_ALWAYS_LOSSY, "ISO_10918_1"),
@@ -54,48 +57,48 @@ _STALE_TAGS = (
 )
 
 
-def encode_derived(pixels: Array, source: Image, description: str, place: tuple[str, int] | None = None) -> bytes:
-    """`pixels`, already of the source's dtype, under a copy of the source's header. `description` is ASCII.
-
-    A slice has a `place`: a key of its derived series, and its index there. Its UIDs follow from them.
-    """
-    dataset, file = _derived(source, description, place, is_stack=False), io.BytesIO()
-    _save(dataset, _stored(dataset, pixels, source), pixels.dtype, file)
-    return file.getvalue()
-
-
-def write_derived_stack(
-    file: BinaryIO, frames: Iterable[tuple[Array, Image]], first: Image, description: str, key: str
+def write_derived(
+    file: BinaryIO, frames: Iterable[Array], source: Image, description: str, key: str, gain: int, *, is_stack: bool
 ) -> None:
-    """As `encode_derived`, for every frame of a file: its new pixels, and its source."""
-    dataset = _derived(first, description, (key, 0), is_stack=True)
+    """The frames' numbers under a copy of the source's header. `description` is ASCII.
+
+    The series' UID follows from the source's series and `key`, and the instance's from all that it holds. So a
+    rerun gives the same UIDs, and other pixels never do. `gain` is that of `Precision`.
+    """
+    original = header_of(source)
+    dataset, content = _derived(original, source, description, gain, is_stack), hashlib.sha256(source.header or b"")
     with tempfile.TemporaryFile() as spool:
-        for pixels, source in frames:
-            spool.write(_stored(dataset, pixels, source))
+        for pixels in frames:
+            spool.write(data := pixels.astype(pixels.dtype.newbyteorder("<")).tobytes())
+            content.update(data)
         spool.write(bytes(spool.tell() % 2))
         spool.seek(0)
-        _save(dataset, getattr(spool, "file", spool), np.dtype(first.depth), file)  # Windows wraps it
+        is_of_a_series = value_of(original, "SeriesInstanceUID") or "ImagePositionPatient" in original
+        series = _uid(series_identity(original) if is_of_a_series else content.hexdigest(), key)
+        instance = _uid(series, content.hexdigest(), source.frame, description)
+        put(dataset, SeriesInstanceUID=series, SOPInstanceUID=instance)
+        _save(dataset, getattr(spool, "file", spool), pixels.dtype, file)  # Windows wraps it
 
 
-def _derived(source: Image, description: str, place: tuple[str, int] | None, is_stack: bool) -> Dataset:
-    assert source.header is not None
-    original = pydicom.dcmread(io.BytesIO(source.header))
+def _derived(original: Dataset, source: Image, description: str, gain: int, is_stack: bool) -> Dataset:
     dataset, is_one_of_several = transcoded(original), source.frames > 1 and not is_stack
     _mark_lossy(dataset, original.file_meta.TransferSyntaxUID)
     drop(dataset, *_STALE_TAGS)
+    number = int(next(iter(numbers(dataset, "SeriesNumber") or []), 0))
+    put(dataset, SOPClassUID=class_of(original), SeriesNumber=(number + _RENUMBERED) % 2**31)
     _mark_derived(dataset, source.frame if is_one_of_several else None, description)
-    instance, series = (uid.generate_uid(None) for _ in range(2)) if place is None else _uids(*place)
-    put(dataset, SOPInstanceUID=instance, SeriesInstanceUID=series)
     if is_one_of_several:
         keep_frame(dataset, source.frame, source.frames)
     if source.extent is not None:
         move_geometry(dataset, source)
     _describe_pixels(dataset, source)
+    if gain > 1:
+        refine(dataset, source, gain)
     return dataset
 
 
-def _uids(key: str, index: int) -> list[str]:
-    return [f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, name).int}" for name in (f"{key} {index}", key)]
+def _uid(*facts: object) -> str:
+    return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, ascii(facts)).int}"
 
 
 def _save(dataset: Dataset, pixels: object, dtype: np.dtype[np.generic], file: BinaryIO) -> None:
@@ -118,7 +121,6 @@ def _mark_lossy(dataset: Dataset, syntax: uid.UID) -> None:
 
 
 def _mark_derived(dataset: Dataset, frame: int | None, description: str) -> None:
-    put(dataset, SOPClassUID=value_of(dataset, "SOPClassUID") or uid.SecondaryCaptureImageStorage)
     if value_of(dataset, "SOPInstanceUID"):
         reference = Dataset()
         reference.ReferencedSOPClassUID = dataset.SOPClassUID
@@ -161,17 +163,3 @@ def _describe_pixels(dataset: Dataset, source: Image) -> None:
         drop(dataset, *(keyword for keyword in map(keyword_for_tag, dataset.keys()) if "Palette" in keyword))
     if dtype.kind != "f":
         put(dataset, BitsAllocated=8 * dtype.itemsize, HighBit=dataset.BitsStored - 1)
-
-
-def _stored(dataset: Dataset, pixels: Array, source: Image) -> bytes:
-    if pixels.dtype.kind == "f":
-        return pixels.tobytes()
-    lowest = -(2**dataset.HighBit) if dataset.PixelRepresentation else 0
-    highest = lowest + 2**dataset.BitsStored - 1
-    pixels = pixels.clip(lowest, highest)
-    if bounds := padding_range(dataset, pixels.dtype):  # a denoised pixel must not turn into padding
-        original = source.pixels
-        strayed = (pixels >= bounds[0]) & (pixels <= bounds[1]) & ((original < bounds[0]) | (original > bounds[1]))
-        goes_up = ((original[strayed] > bounds[1]) | (bounds[0] <= lowest)) & (bounds[1] < highest)
-        pixels[strayed] = np.where(goes_up, bounds[1] + 1, bounds[0] - 1)
-    return pixels.astype(pixels.dtype.newbyteorder("<")).tobytes()

@@ -15,8 +15,9 @@ from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder, pixel
 from coldpost.errors import ImageError
 from coldpost.images import jpeg
 from coldpost.images.dicom_places import places_in
+from coldpost.images.dicom_values import meaning
 from coldpost.images.image import MAX_BYTES, Array, Frames, Image, check_size, from_samples
-from coldpost.images.tags import drop, group_of, numbers, put, value_of
+from coldpost.images.tags import drop, put, value_of
 
 PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 _LEFT_ON_DISK = 16 * 2**20  # bytes of pixels, from which a file's frames are fetched one by one
@@ -78,27 +79,29 @@ def _read(dataset: Dataset, source: _Pixels, header: bytes, name: str, frame: in
         )
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         samples = _palette_colours(dataset, samples)
-
-    rescale = group_of(dataset, frame, "PixelValueTransformationSequence", "RescaleSlope", "RescaleIntercept")
-    slope, intercept = numbers(rescale, "RescaleSlope"), numbers(rescale, "RescaleIntercept")
-    if slope is None or intercept is None:
-        raise ImageError(f"{name} is damaged: its Rescale Slope or Intercept is not a number.")
-    hounsfield = value_of(dataset, "Modality") == "CT" and value_of(rescale, "RescaleType") in ("HU", "", None)
     return from_samples(
         samples,
         name,
         "dicom",
         notices,
         inverted=dataset.PhotometricInterpretation == "MONOCHROME1",
-        slope=next(filter(None, slope), 1.0),
-        intercept=next(iter(intercept), 0.0),
-        units="HU" if hounsfield else "",
         padding=_padding(dataset, samples),
         frame=frame,
         frames=source.frames,
         header=header,
-        **_display(dataset, frame, notices),
+        **meaning(dataset, frame, name, notices),
     )
+
+
+def header_of(image: Image) -> Dataset:
+    assert image.header is not None
+    return pydicom.dcmread(io.BytesIO(image.header))
+
+
+def class_of(dataset: Dataset) -> uid.UID:
+    """Its SOP Class, which an anonymiser may have left in the file meta alone."""
+    stated = value_of(dataset, "SOPClassUID") or value_of(dataset.file_meta, "MediaStorageSOPClassUID")
+    return stated or uid.SecondaryCaptureImageStorage
 
 
 def serialise(dataset: Dataset) -> bytes:
@@ -168,36 +171,6 @@ def _palette_colours(dataset: Dataset, indices: Array) -> Array:
     if "RedPaletteColorLookupTableData" in dataset and not dataset.file_meta.TransferSyntaxUID.is_little_endian:
         colours = colours.byteswap()  # pydicom reads a plain table in the machine's byte order
     return (colours >> 8).astype(np.uint8) if colours.itemsize > indices.itemsize else colours
-
-
-def _display(dataset: Dataset, frame: int, notices: list[str]) -> dict[str, Any]:
-    """The `window` and `tone` of an `Image`. A fault in them is no reason to refuse the pixels."""
-    if "ModalityLUTSequence" in dataset:  # they are in its output's values
-        return {}
-    group = group_of(dataset, frame, "FrameVOILUTSequence", "WindowCenter", "VOILUTSequence")
-    centre, width = numbers(group, "WindowCenter"), numbers(group, "WindowWidth")
-    if centre and width and width[0] > 0:
-        return {"window": (centre[0] - width[0] / 2, centre[0] + width[0] / 2)}
-    try:
-        if group.get("VOILUTSequence"):
-            return _voi_lut(group.VOILUTSequence[0], dataset.file_meta.TransferSyntaxUID.is_little_endian)
-    except (AttributeError, IndexError, TypeError, ValueError):
-        centre = None
-    if centre is None or width is None:
-        notices.append("Its display window cannot be read, and is ignored.")
-    return {}
-
-
-def _voi_lut(item: Dataset, little_endian: bool) -> dict[str, Any]:
-    entries, first, _ = item.LUTDescriptor
-    entries, table = entries % 2**16 or 2**16, item.LUTData
-    if isinstance(table, bytes):
-        table = np.frombuffer(table, "u1" if len(table) < 2 * entries else "<u2" if little_endian else ">u2")
-    table = np.array(table[:entries], float)
-    changes = np.flatnonzero(np.diff(table))
-    start, stop = int(changes[0]), int(changes[-1]) + 1
-    tone = (np.interp(np.linspace(start, stop, 256), np.arange(len(table)), table) - table.min()) / np.ptp(table)
-    return {"window": (float(first + start), float(first + stop)), "tone": tuple(tone.round(4).tolist())}
 
 
 def padding_range(dataset: Dataset, dtype: np.dtype[Any]) -> tuple[int, int] | None:

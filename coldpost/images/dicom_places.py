@@ -6,6 +6,10 @@ from pydicom import Dataset
 from coldpost.images.places import Place
 from coldpost.images.tags import group_of, numbers, value_of
 
+_OF_A_SERIES = (
+    *("PatientID", "StudyInstanceUID", "FrameOfReferenceUID", "Modality", "SeriesNumber", "SeriesDescription"),
+    *("SeriesDate", "SeriesTime", "ConvolutionKernel", "PixelSpacing"),
+)
 # Each is a keyword, and the functional group that holds it in an enhanced file.
 _OF_A_VOLUME = {
     "EchoNumbers": "",
@@ -25,6 +29,12 @@ _OF_A_MOMENT = {
 _TIMES = {"AcquisitionTime": "", "FrameAcquisitionDateTime": "FrameContentSequence"}
 _NUCLEAR_VOLUMES = ("EnergyWindowVector", "DetectorVector", "PhaseVector", "RotationVector", "RRIntervalVector")
 _AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
+
+
+def series_identity(dataset: Dataset) -> str:
+    """The same for the files of one series. Where an anonymiser has emptied its UID, what else they share serves."""
+    keywords = ("SeriesInstanceUID",) if value_of(dataset, "SeriesInstanceUID") else _OF_A_SERIES
+    return str([value_of(dataset, keyword) for keyword in keywords])
 
 
 def places_in(dataset: Dataset) -> list[Place]:

@@ -3,9 +3,8 @@
 import hashlib
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 from pathlib import Path, PurePath
@@ -13,14 +12,12 @@ from typing import BinaryIO
 
 import numpy as np
 
-from coldpost.errors import ColdpostError, ImageError
+from coldpost.errors import ImageError
 from coldpost.images import raster
-from coldpost.images.derived_dicom import encode_derived, write_derived_stack
 from coldpost.images.dicom import open_dicom
-from coldpost.images.image import MAX_BYTES, MAX_STACK_BYTES, Array, Frames, Image, check_frame, not_blank
+from coldpost.images.image import MAX_BYTES, MAX_STACK_BYTES, Frames, Image, check_frame, not_blank
 from coldpost.images.places import Place
-from coldpost.images.spacing import spacing_of
-from coldpost.images.tiff import encode_tiff, open_tiff, write_tiff_stack
+from coldpost.images.tiff import open_tiff
 
 SAMPLES = {"chest": "RG1_UNCR.dcm", "leg": "RG3_UNCR.dcm", "head": "693_UNCR.dcm"}
 SUFFIXES = {
@@ -200,56 +197,3 @@ def shortened(stem: str, ending: str) -> str:
     if len(encoded) <= room:
         return stem
     return f"{encoded[: room - 9].decode(errors='ignore')}~{hashlib.sha256(encoded).hexdigest()[:8]}"
-
-
-def encode_like(values: Array, source: Image, description: str, place: tuple[str, int] | None = None) -> bytes:
-    """A file with `values` in the format, depth, units and polarity of `source`. `place` is as in `encode_derived`."""
-    pixels = _at_depth(values, source)
-    with _encoding(source):
-        if source.format == "dicom":
-            return encode_derived(pixels, source, description, place)
-        if source.format == "tiff":
-            return encode_tiff(pixels, source, as_source=True, description=description)
-        return raster.encode(pixels, source, description)
-
-
-def write_stack_like(
-    file: BinaryIO, frames: Iterable[tuple[Array, Image]], first: Image, description: str, key: str
-) -> None:
-    """As `encode_like`, for each frame's values and source. One frame is in memory at a time."""
-    stored = ((_at_depth(values, source), source) for values, source in frames)
-    with _encoding(first):
-        if first.format == "dicom":
-            write_derived_stack(file, stored, first, description, key)
-        elif first.format == "tiff":
-            write_tiff_stack(file, (pixels for pixels, _ in stored), first, description, as_source=True)
-        else:
-            shape, kind = (first.frames, *first.pixels.shape), np.dtype(first.depth).str
-            np.lib.format.write_array_header_1_0(file, {"descr": kind, "fortran_order": False, "shape": shape})
-            file.writelines(pixels.tobytes() for pixels, _ in stored)
-
-
-def _at_depth(values: Array, source: Image) -> Array:
-    dtype = np.dtype(source.depth)
-    if dtype.kind == "f":
-        return np.where(np.isfinite(source.pixels), values, source.pixels).astype(dtype)
-    return np.asarray(np.rint(values, dtype=np.float64).clip(np.iinfo(dtype).min, np.iinfo(dtype).max), dtype)
-
-
-@contextmanager
-def _encoding(source: Image) -> Iterator[None]:
-    try:
-        yield
-    except (ColdpostError, OSError):
-        raise
-    except Exception as error:  # as in `_decoding`
-        raise ImageError(
-            f"The result of {source.name} cannot be written under its damaged header ({type(error).__name__})."
-        ) from error
-
-
-def encode_map(values: Array, source: Image, description: str = "") -> bytes:
-    """A float32 TIFF file with a value for each pixel of `source`."""
-    if source.header:
-        source = replace(source, resolution=spacing_of(source).resolution, extent=None)
-    return encode_tiff(values.astype(np.float32), source, as_source=False, description=description)

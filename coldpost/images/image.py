@@ -102,6 +102,16 @@ class Image:
     """What it was shrunk from, in which defects can still be told from detail. It is not stored."""
     smear: Array | None = field(default=None, repr=False)
     """What those defects add to each of `pixels`, once they have been looked for."""
+    table: Array | None = field(default=None, repr=False)
+    """(2, entries): stored values and what they mean, where that is no straight line. It takes the place of `slope`."""
+    nonlinearity: str = ""
+    """What its values are, in words, if its file says that they are not proportional to X-ray intensity."""
+
+    def in_units(self, stored: Array) -> Array:
+        """Stored values, such as `pixels` or a result's `mean`, in `units`, as float64."""
+        if self.table is not None:
+            return np.asarray(np.interp(stored, *self.table))
+        return self.slope * np.asarray(stored, float) + self.intercept
 
     @property
     def span(self) -> float:

@@ -3,6 +3,7 @@
 import io
 import math
 import mmap
+from collections.abc import Iterable
 from typing import BinaryIO
 
 import imagecodecs
@@ -87,11 +88,20 @@ def open_npy(file: BinaryIO, name: str) -> Frames:
     return Frames(stack[0], read)
 
 
+def write_npy_stack(file: BinaryIO, frames: Iterable[Array], source: Image) -> None:
+    shape, kind = (source.frames, *source.pixels.shape), np.dtype(source.depth).str
+    np.lib.format.write_array_header_1_0(file, {"descr": kind, "fortran_order": False, "shape": shape})
+    file.writelines(pixels.tobytes() for pixels in frames)
+
+
+def jpeg_bits(source: Image) -> int:
+    return 8 if source.depth == "uint8" else 12 if source.limits[1] < 2**12 else 16
+
+
 def encode(pixels: Array, source: Image, description: str) -> bytes:
     """In the format of `source`, with its pixel size, and with `description` where that has room for one."""
     if source.format == "jpeg" and pixels.itemsize > 1:
-        bits = 12 if source.limits[1] < 2**12 else 16
-        return bytes(imagecodecs.jpeg8_encode(pixels.clip(0, 2**bits - 1), lossless=True, bitspersample=bits))
+        return bytes(imagecodecs.jpeg8_encode(pixels, lossless=True, bitspersample=jpeg_bits(source)))
     file = io.BytesIO()
     if source.format == "npy":
         np.save(file, pixels)

@@ -23,6 +23,7 @@ from coldpost.images.dicom_places import places_in
 from coldpost.images.files import SUFFIXES, files_in, is_dicom, open_frames, opened
 from coldpost.images.image import Array, Frames, Image, as_array, check_size, from_samples
 from coldpost.images.places import Place, Step, steps_between
+from coldpost.images.precision import Precision
 from coldpost.images.tags import numbers, value_of
 from coldpost.settings import SIZE
 
@@ -50,6 +51,12 @@ class SeriesFile:
     @classmethod
     def at(cls, path: Path, name: str | None = None) -> "SeriesFile":
         return cls(name or path.name, str(path.absolute()))
+
+    @property
+    def digest(self) -> str:
+        """SHA-256 of its content."""
+        with self.open() as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
 
     def open(self) -> BinaryIO:
         return io.BytesIO(self.data or b"") if self.path is None else opened(Path(self.path))
@@ -84,6 +91,11 @@ class Series:
     def is_stack(self) -> bool:
         return len(self.files) < self.length or self.array is not None
 
+    @cached_property
+    def slices_by_file(self) -> list[range]:
+        """An array counts as one file."""
+        return [range(self.length)] if self.is_stack else [range(index, index + 1) for index in range(self.length)]
+
     def __len__(self) -> int:
         return self.length
 
@@ -109,6 +121,11 @@ class Series:
         for frame in () if self.array is None else self.array:
             hasher.update(frame.tobytes())
         return hasher.hexdigest()
+
+    @cached_property
+    def precision(self) -> Precision:
+        """With which all its results are written. Finding it reads each slice."""
+        return Precision.of(self)
 
     def slice_positions(self) -> Array | None:
         """Each slice's position along its normal in mm, (slices,), or None where the files do not say.

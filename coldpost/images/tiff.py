@@ -1,6 +1,5 @@
 """TIFF files, with the conventions of ImageJ and tifffile for stacks, look-up tables and calibration."""
 
-import io
 import math
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -132,21 +131,19 @@ def _calibration(metadata: dict[str, Any], notices: list[str]) -> dict[str, Any]
     return fields
 
 
-def encode_tiff(pixels: Array, source: Image, *, as_source: bool, description: str = "") -> bytes:
-    """With the pixel size of `source`, and if `as_source` also its polarity and its values' calibration."""
-    file = io.BytesIO()
-    tifffile.imwrite(file, pixels, software=description or None, **_options(source, as_source, is_stack=False))
-    return file.getvalue()
-
-
-def write_tiff_stack(
-    file: BinaryIO, frames: Iterator[Array], source: Image, description: str, *, as_source: bool
+def write_tiff(
+    file: BinaryIO, frames: Iterator[Array], source: Image, description: str, *, as_source: bool, is_stack: bool
 ) -> None:
-    """As `encode_tiff`, a frame at a time, for each of the `source.frames`. Without `as_source`, they are float32."""
-    shape, dtype = (source.frames, *source.pixels.shape), np.dtype(source.depth if as_source else np.float32)
+    """One frame, or one for each of the `source.frames`, with the depth and the pixel size of `source`.
+
+    If `as_source`, it also has its polarity and its values' calibration.
+    """
+    shape, dtype = (*[source.frames] * is_stack, *source.pixels.shape), np.dtype(source.depth)
     is_big = math.prod(shape) * dtype.itemsize > _LARGEST_PLAIN
     with tifffile.TiffWriter(file, bigtiff=is_big, ome=False) as tiff:
-        tiff.write(frames, shape=shape, dtype=dtype, software=description, **_options(source, as_source, is_stack=True))
+        tiff.write(
+            frames, shape=shape, dtype=dtype, software=description or None, **_options(source, as_source, is_stack)
+        )
 
 
 def _options(source: Image, as_source: bool, is_stack: bool) -> dict[str, Any]:
@@ -155,6 +152,8 @@ def _options(source: Image, as_source: bool, is_stack: bool) -> dict[str, Any]:
         options |= {"resolution": (resolution.across, resolution.down), "resolutionunit": resolution.unit}
     stated, keys = source.imagej or {}, (*_LENGTH_KEYS, *(_VALUE_KEYS if as_source else ()))
     kept = {key: value for key, value in stated.items() if key in keys}
+    if kept.get("cf") == "0":
+        kept |= {"c0": str(source.intercept), "c1": str(source.slope)}
     if is_stack and stated.get("images") == str(source.frames):
         kept |= {key: value for key, value in stated.items() if key in _STACK_KEYS}
     elif is_stack and kept:

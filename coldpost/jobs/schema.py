@@ -26,7 +26,7 @@ SCHEMA: dict[str, Keys] = {
     "Problem": Keys("image noise reference region held_out hints operator", retired=("lends", "draws")),
     "Image": Keys(
         "pixels limits depth name format inverted slope intercept units window padding frame frames notices extent "
-        "header tone resolution imagej size region added_noise smear"
+        "header tone resolution imagej size region added_noise smear table nonlinearity"
     ),
     "Resolution": Keys("down across unit"),
     "Noise": Keys("levels deviations correlation floor ceiling spectrum gains stripes doubts unexplained"),

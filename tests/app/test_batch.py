@@ -120,8 +120,9 @@ def test_a_reference_is_scored_in_the_images_units_and_frame(command):
     for reference in "stack.tif", "single.npy":
         flags = ("--frame", 1, "--reference", reference, "--reference-units", "rescaled", "--overwrite")
         assert command("denoise", "ct.dcm", *QUICK, *flags).returncode == 0
-        error = rms((coldpost.read_image("out/ct.frame1.denoised.dcm").pixels - 1024).clip(100, 200) - CLEAN)
-        assert described("ct.frame1")["score"]["value"] == pytest.approx(20 * np.log10(100 / error), abs=1)
+        saved = pydicom.dcmread("out/ct.frame1.denoised.dcm")
+        error = rms(saved.pixel_array * saved.RescaleSlope + saved.RescaleIntercept - CLEAN)
+        assert described("ct.frame1")["score"]["value"] == pytest.approx(20 * np.log10(100 / error), abs=1e-3)
 
 
 def test_any_failure_is_one_files_alone(command, monkeypatch):

@@ -12,8 +12,9 @@ from pydicom.dataelem import RawDataElement
 from pydicom.encaps import encapsulate
 
 from coldpost import ColdpostError, read_image
-from coldpost.images.files import decode_image, encode_like
+from coldpost.images.files import decode_image
 from coldpost.images.image import Region
+from coldpost.images.writing import encode_like
 from tests.support import dicom_bytes, dicom_path, program, rms
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

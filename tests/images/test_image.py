@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from coldpost.errors import ImageError
-from coldpost.images.files import encode_like
 from coldpost.images.image import as_image
+from coldpost.images.writing import encode_like
 
 RAMP = np.add.outer(np.arange(64.0), np.arange(64.0)) + 10
 

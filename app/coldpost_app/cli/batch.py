@@ -14,6 +14,7 @@ from coldpost.atomic import check_writable, holding, refuse_to_overwrite
 from coldpost.errors import ImageError, RunError, SettingsError, explain
 from coldpost.fitting.result import Result
 from coldpost.images.image import Image
+from coldpost.images.precision import Precision
 from coldpost.images.series import Series, series_of
 from coldpost.jobs.job import Job
 from coldpost.jobs.series_work import SeriesDenoising
@@ -104,14 +105,19 @@ class Batch:
             return None
         return task
 
-    def _place(self, item: Item, work: Denoising, is_stack: bool = False) -> tuple[_Task, Description | None]:
-        """With what the same command left. A region takes its own name only where other pixels have the image's."""
+    def _place(
+        self, item: Item, work: Denoising, precision: Precision | None = None
+    ) -> tuple[_Task, Description | None]:
+        """With what the same command left. A region takes its own name only where other pixels have the image's.
+
+        A series gives its `precision`, and its files are written with all their frames.
+        """
         if os.access(item.folder, os.W_OK):
             with holding(item.folder):  # which undoes what a killed batch had half written
                 pass
         image = work.problem.cropped.image
-        image = replace(image, frames=1) if is_stack else image
-        own, plain = _paths(item, image), _paths(item, replace(image, region=None))
+        image = replace(image, frames=1) if precision else image
+        own, plain = _paths(item, image, precision), _paths(item, replace(image, region=None), precision)
         is_taken = not self.overwrite and is_of_other_pixels(plain["settings"], work.problem)
         paths = own if is_taken or os.path.lexists(own["settings"]) else plain
         earlier = None if self.overwrite else earlier_result(paths, work, self.strength)
@@ -135,12 +141,13 @@ class Batch:
             work = series_work(series_of([file_of(item) for item in readable]), None, self.flags, self.settings)
             places = []
             for item, image in zip(readable, work.series, strict=True):
-                task, earlier = self._place(item, Denoising(replace(work.problem, image=image), self.settings))
+                alone = Denoising(replace(work.problem, image=image), self.settings)
+                task, earlier = self._place(item, alone, work.series.precision)
                 places.append(Place(item, task.paths, earlier))
             self._series(work, places)
 
     def _stack(self, item: Item, work: SeriesDenoising) -> None:
-        task, earlier = self._place(item, Denoising(work.problem, self.settings), is_stack=True)
+        task, earlier = self._place(item, Denoising(work.problem, self.settings), work.series.precision)
         if earlier and earlier.get("series", {}).get("sha256") != work.digest:
             refuse_to_overwrite(task.paths.values())
         self._series(work, [Place(item, task.paths, earlier)])
@@ -222,5 +229,5 @@ class Batch:
             print(json.dumps({"file": str(item.path), "state": state, **details}), flush=True)
 
 
-def _paths(item: Item, image: Image) -> dict[str, Path]:
-    return {part: item.folder / name for part, name in export.file_names(image).items()}
+def _paths(item: Item, image: Image, precision: Precision | None) -> dict[str, Path]:
+    return {part: item.folder / name for part, name in export.file_names(image, precision=precision).items()}

@@ -15,7 +15,7 @@ from coldpost.export.result import derivation, describe
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.images.image import Image
-from coldpost.images.tiff import write_tiff_stack
+from coldpost.images.writing import write_map
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Denoising
 from coldpost.settings import Settings
@@ -57,9 +57,7 @@ def restore_rows(
     def write(name: str, file: BinaryIO) -> None:
         result, data = next(slices())
         canvas = replace(result.operator.canvas(data, result.mean), frames=len(rows))
-        write_tiff_stack(
-            file, (getattr(each, name) for each, _ in slices()), canvas, derivation(result, data), as_source=False
-        )
+        write_map(file, (getattr(each, name) for each, _ in slices()), canvas, derivation(result, data), is_stack=True)
 
     described = [describe(*each) for each in slices()]
     contents = partial(write, "mean"), partial(write, "std"), json.dumps({"slices": described}, indent=2).encode()

@@ -1,0 +1,34 @@
+"""A result's pixels as its file holds them, so that a figure on screen is that of the download."""
+
+from coldpost.images.encoding import Encoding
+from coldpost.images.image import Array, Image
+from coldpost.images.precision import Precision
+from coldpost.operators import Identity, Operator
+
+_IDENTITY = Identity()
+
+
+def precision_of(data: Image, operator: Operator) -> Precision:
+    """Data that are no picture give floats anyway."""
+    if not operator.keeps_values:
+        return Precision()
+    return Precision.of([operator.checked(data) if operator.restores else data])  # without its holes
+
+
+def as_saved(estimate: Array, data: Image, operator: Operator = _IDENTITY, precision: Precision | None = None) -> Array:
+    """`estimate` after the rounding, clipping and compression of `NAME.denoised.EXT`.
+
+    Args:
+        estimate: Such as `result.mean`, in stored values.
+        data: What was denoised or restored, cropped to the region if there is one.
+        operator: That of the result.
+        precision: For a slice, `series.precision`, which all slices share. By default it follows from `data`.
+
+    Returns:
+        Float64 in the stored values of `data`: `data.in_units` makes them what a reader of the file finds.
+
+    Example:
+        >>> as_saved(result.mean, image, result.operator).std()
+    """
+    canvas = operator.canvas(data, estimate)
+    return Encoding.of(canvas, precision or precision_of(data, operator)).read_back(estimate, canvas)

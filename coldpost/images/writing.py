@@ -1,0 +1,88 @@
+"""A result's maps as files like their source. A stack is written a frame at a time."""
+
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import BinaryIO
+
+import numpy as np
+
+from coldpost.errors import ColdpostError, ImageError
+from coldpost.images import raster
+from coldpost.images.derived_dicom import write_derived
+from coldpost.images.encoding import Encoding
+from coldpost.images.image import Array, Image
+from coldpost.images.precision import Precision
+from coldpost.images.spacing import spacing_of
+from coldpost.images.tiff import write_tiff
+
+_AS_SOURCE = Precision()
+
+
+def encode_like(
+    values: Array, source: Image, description: str, key: str = "", precision: Precision = _AS_SOURCE
+) -> bytes:
+    """As `write_like`, for one frame alone."""
+    file = io.BytesIO()
+    write_like(file, [(values, source)], source, description, key, precision, is_stack=False)
+    return file.getvalue()
+
+
+def write_like(
+    file: BinaryIO,
+    frames: Iterable[tuple[Array, Image]],
+    first: Image,
+    description: str,
+    key: str,
+    precision: Precision,
+    *,
+    is_stack: bool,
+) -> None:
+    """Each frame's stored values, with its source, in the format, units and polarity of `first`.
+
+    DICOM files of one source series and one `key` make one derived series.
+    """
+    with _encoding(first):
+        encoding = Encoding.of(first, precision)
+        numbers, like = (encoding.numbers(*frame) for frame in frames), encoding.like(first)
+        if like.format == "dicom":
+            write_derived(file, numbers, first, description, key, precision.gain, is_stack=is_stack)
+        elif like.format == "tiff":
+            write_tiff(file, numbers, _for_tiff(like, first), description, as_source=True, is_stack=is_stack)
+        elif is_stack:
+            raster.write_npy_stack(file, numbers, like)
+        else:
+            file.write(raster.encode(next(numbers), like, description))
+
+
+def encode_map(values: Array, source: Image, description: str = "") -> bytes:
+    """As `write_map`, for one frame alone."""
+    file = io.BytesIO()
+    write_map(file, [values], source, description, is_stack=False)
+    return file.getvalue()
+
+
+def write_map(file: BinaryIO, frames: Iterable[Array], first: Image, description: str, *, is_stack: bool) -> None:
+    """A float32 TIFF file with a value for each pixel of the frames, of which `first` is the source."""
+    like, numbers = replace(first, depth="float32"), (values.astype(np.float32) for values in frames)
+    write_tiff(file, numbers, _for_tiff(like, first), description, as_source=False, is_stack=is_stack)
+
+
+def _for_tiff(like: Image, source: Image) -> Image:
+    if source.format != "dicom":
+        return like
+    units = {"cf": "0", "vunit": source.units} if source.units else None
+    return replace(like, resolution=spacing_of(source).resolution, extent=None, header=None, imagej=units)
+
+
+@contextmanager
+def _encoding(source: Image) -> Iterator[None]:
+    try:
+        yield
+    except (ColdpostError, OSError):
+        raise
+    except Exception as error:  # the encoders raise anything, and their texts can quote patient tags
+        raise ImageError(
+            f"The result of {source.name} cannot be written under its damaged header ({type(error).__name__})."
+        ) from error
