@@ -9,6 +9,9 @@ import pytest
 from tests.test_series import NOISY, write_series
 
 _HIDDEN = "plot.renderers[1].data_source.data.image[0]?.filter(Number.isNaN).length"
+_ON_SCREEN = """(({dw, dh}, {x_range: x, y_range: y}) =>
+    (dh[0] * plot.inner_height / (y.start - y.end)) / (dw[0] * plot.inner_width / (x.end - x.start))
+)(plot.renderers[0].data_source.data, plot)"""  # a picture's height over its width
 
 
 def test_a_series_is_denoised_wiped_measured_and_downloaded(dashboard, tmp_path):
@@ -27,6 +30,18 @@ def test_a_series_is_denoised_wiped_measured_and_downloaded(dashboard, tmp_path)
     mean = slices[2].pixel_array.mean() - 1024
     page.until(lambda: (shown := page.picture("denoised")) and abs(shown[1] / 48**2 - mean) < 0.5)
     assert page.figure("input", "plot.renderers[0].glyph.color_mapper.low") == -1350
+
+    page.choose("Reformat", "Sagittal")
+    page.until(lambda: page.figure("input reformat", "plot.title.text") == "Sagittal, at column 24")
+    box = page.tab.locator(".bk-Figure").filter(visible=True).first.bounding_box()
+    middle, height = box["x"] + 5 + page.figure("input", "plot.inner_width") / 2, box["y"] + box["height"] / 2
+    pixel = page.figure("input", "plot.inner_height") / 48
+    page.drag((middle + 0.5 * pixel, height), (middle + 6.5 * pixel, height))
+    page.until(lambda: page.field("Column").input_value() == "30")
+    column = sum(pydicom.pixels.apply_rescale(each.pixel_array, each)[:, 30].sum() for each in slices)
+    page.until(lambda: page.figure("input reformat", "plot.title.text") == "Sagittal, at column 30")
+    assert page.picture("denoised reformat")[1] == pytest.approx(column, abs=20)
+    assert page.figure("map reformat", _ON_SCREEN) == pytest.approx(3 * 5 / (48 * 0.661468), rel=0.02)
 
     page.click("Wipe")
     page.until(lambda: page.figure("input", _HIDDEN) == 48 * 24)

@@ -116,7 +116,8 @@ class Picture:
         zoom = WheelZoomTool(zoom_on_axis=False, modifiers=zoom_key or {})
         tooltips = [("row, column", "$x{place}"), ("value", "@image")]
         place = CustomJSHover(args={"source": self.source}, code=_PLACE)
-        plot.add_tools(zoom, HoverTool(renderers=[renderer], tooltips=tooltips, formatters={"$x": place}))
+        self.hover = HoverTool(renderers=[renderer], tooltips=tooltips, formatters={"$x": place})
+        plot.add_tools(zoom, self.hover)
         plot.toolbar.active_scroll = zoom
         self._bar = ColorBar(
             color_mapper=self.colours, title=" ", height=8, ticker=BasicTicker(desired_num_ticks=3), **COLOUR_BAR
@@ -154,8 +155,8 @@ class Picture:
             self._values, self.source.data = None, {name: [] for name in self.source.data}
         self._set_hint(hint)
 
-    def show(self, values: Array, placed: Region, slope: float = 1, intercept: float = 0) -> None:
-        """Draw `slope · values + intercept` over `placed`. Nothing is sent if nothing has changed."""
+    def show(self, values: Array, placed: Region, slope: float = 1, intercept: float = 0, aspect: float = 1) -> None:
+        """Draw `slope · values + intercept` over `placed`, in rows `aspect` high. Only a change is sent."""
         part, stride = Region(0, 0, *values.shape), 1
         if self._viewport.live and max(values.shape) > _SENT_WHOLE:
             part = self._viewport.visible(placed)
@@ -170,7 +171,7 @@ class Picture:
             placed.top + part.top,
             placed.left + part.left,
         )
-        self.source.data = {"image": [sent], "x": [left], "y": [top], "dw": [width], "dh": [height]}
+        self.source.data = {"image": [sent], "x": [left], "y": [top], "dw": [width], "dh": [height * aspect]}
 
     def _set_hint(self, hint: str) -> None:
         """An empty picture's colour bar keeps its place, so that the pictures stay one size."""

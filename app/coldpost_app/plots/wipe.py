@@ -1,6 +1,6 @@
 """A second picture laid over the right of a first, with a divider to drag. The browser does the cutting."""
 
-from bokeh.models import ColumnDataSource, CustomJS, HoverTool, LinearColorMapper, Span
+from bokeh.models import ColumnDataSource, CustomJS, LinearColorMapper, Span
 
 from coldpost_app.plots.pictures import Picture
 from coldpost_app.plots.theme import SERIES
@@ -25,7 +25,7 @@ class Wipe:
             dimension="height", editable=True, visible=False, line_color=SERIES[0], line_width=3, name="divider"
         )
         under.figure.add_layout(self._divider)
-        self._hover = next(tool for tool in under.figure.tools if isinstance(tool, HoverTool))
+        self._hover = under.hover
         self._hovered = list(self._hover.renderers)
         cut = CustomJS(args={"source": self._source, "divider": self._divider}, code=_CUT)
         self._divider.js_on_change("location", cut)

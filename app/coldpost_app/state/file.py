@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from coldpost.caching import cached_property
 from coldpost.errors import ImageError, RunError
 from coldpost.images.image import Image, blankness, check_frame, not_blank
+from coldpost.images.sections import plane_name
 from coldpost.images.series import Series, SeriesFile, series_among
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.store import Store
@@ -64,6 +65,12 @@ class File:
     def nearest_picture(self) -> int:
         """The position of the nearest slice that is not blank."""
         return _nearest_picture(self.series, self.index) if self.series and self.is_blank else self.position
+
+    @cached_property
+    def planes(self) -> tuple[str, ...]:
+        """Those of the cuts through its series, along a row and along a column."""
+        place = self.series.places[self.index] if self.series else None
+        return (plane_name(place, 0), plane_name(place, 1)) if place else ()
 
     @cached_property
     def upload_key(self) -> str:

@@ -233,6 +233,7 @@ class Source:
             self.noise_description,
             self.problem.canvas,
             self.typical.problem.canvas,
+            self.file.planes,
             [each.upload_key for each in self.files],
         )
         return self

@@ -27,6 +27,7 @@ from coldpost_app.views import series
 from coldpost_app.views.base import SOON, View, button, filling, notes
 from coldpost_app.views.data import DataPictures
 from coldpost_app.views.painting import Painting
+from coldpost_app.views.reformats import Reformats
 from coldpost_app.views.window import Window
 from coldpost_app.wording import number
 
@@ -66,11 +67,14 @@ class DenoiseView(View):
         first, *beside = (pn.pane.Bokeh(each.figure, css_classes=["shrinks"]) for each in pictures)
         self._beside, self._below = beside, filling(pn.pane.Bokeh(self._curves.figure))
         self._data = DataPictures(self._viewport, partial(self.poll_in, SOON))
+        self._reformats = Reformats(self.session, self._input, self.poll_in)
         self._painting = Painting(self.session, self._data.linked)
         return pn.Column(
             pn.Row(self._window.layout, self.form(self._tools, align="end"), sizing_mode="stretch_width"),
             self.form(self._remarks),
             filling(*self._data.panes, first, *beside, share=2),
+            self.form(lambda: () if self._wipes else self._reformats.controls()),
+            self._reformats.layout,
             self._below,
             self.form(self._outputs),
             sizing_mode="stretch_both",
@@ -102,7 +106,7 @@ class DenoiseView(View):
             yield button(label, self._toggle_region, name="region")
         elif task.kind == "inpaint":
             yield self._painting.switch()
-        yield button("Reset zoom", self._data.reset)
+        yield button("Reset zoom", self._reset_zoom)
         if self._painting.is_on:
             return
         toggle = partial(setattr, self, "_wipes", not self._wipes)
@@ -112,6 +116,10 @@ class DenoiseView(View):
         choose, options = partial(setattr, self, "_chosen_map"), {name: name for name in self._maps}
         explained = "\n".join(f"{name}: {MAPS[name].meaning}." for name in self._maps)
         yield Control("select", "Map", choose, self._map_name, options, style="right inline", help=explained)
+
+    def _reset_zoom(self) -> None:
+        self._data.reset()
+        self._reformats.reset_zoom()
 
     def _remarks(self) -> Iterator[Control]:
         source = self.session.setup.source
@@ -208,7 +216,9 @@ class DenoiseView(View):
         self._data.show(source if source.task.restores and not wipes else None, self._window.scale())
         for part in self._beside:
             part.visible = not (wipes or paints)
-        self._below.visible = not (wipes or paints or (shown and shown.card.kind == "series"))  # a slice has no curve
+        reformats = self._reformats.show(not wipes, self._window.scale(), self._map_name)
+        has_curve = not (shown and shown.card.kind == "series")
+        self._below.visible = has_curve and not (wipes or paints or reformats)
         title = "Classical" if source.task.restores else "Input"
         if source.problem.restores:
             title = source.problem.operator.classical_name
