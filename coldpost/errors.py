@@ -37,8 +37,24 @@ class StoppedError(ColdpostError):
     """Work was stopped before it had a result."""
 
 
+def is_lack_of_memory(error: BaseException) -> bool:
+    """Of the main memory. torch says so in a RuntimeError's text alone."""
+    signs = "DefaultCPUAllocator", "bad_alloc", "bad allocation", "Cannot allocate memory"
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError | OSError) and any(sign in str(error) for sign in signs)
+    )
+
+
+def raise_lack_of_memory(error: Exception) -> None:
+    """For a handler that would else blame a sound file, or pass on an allocator's words."""
+    if is_lack_of_memory(error):
+        raise DeviceError(explain(error)) from error
+
+
 def explain(error: BaseException) -> str:
     """One line about any exception, for places that must not show a traceback."""
+    if is_lack_of_memory(error):
+        return "The computer ran out of memory; try a region or a smaller size, or close other programs."
     text = " ".join(str(error).split())
     return text if isinstance(error, ColdpostError) else f"{type(error).__name__}: {text}"
 

@@ -132,6 +132,8 @@ def _decoding(name: str) -> Iterator[None]:
         yield
     except ImageError:
         raise
+    except MemoryError as error:
+        raise ImageError(f"The computer ran out of memory for {name}, which is too large or damaged.") from error
     except Exception as error:  # the decoders raise anything, and their texts can quote patient tags
         raise ImageError(f"{name} is damaged or truncated, and cannot be decoded ({type(error).__name__}).") from error
 

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from coldpost.errors import ColdpostError, ImageError
+from coldpost.errors import ColdpostError, ImageError, raise_lack_of_memory
 from coldpost.images import raster
 from coldpost.images.derived_dicom import write_derived
 from coldpost.images.encoding import Encoding

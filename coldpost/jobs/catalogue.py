@@ -14,7 +14,7 @@ import cattrs
 import filelock
 import platformdirs
 
-from coldpost.errors import RunError, explain
+from coldpost.errors import RunError, explain, raise_lack_of_memory
 from coldpost.jobs import space
 from coldpost.jobs.index import Damage, Index
 from coldpost.jobs.record import KINDS, Record
@@ -192,6 +192,7 @@ class Catalogue:
         except RunError:
             raise
         except Exception as error:  # damaged data can fail in any way
+            raise_lack_of_memory(error)
             cause = (
                 f"{Path(error.filename).name} is missing" if isinstance(error, FileNotFoundError) else explain(error)
             )

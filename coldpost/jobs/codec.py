@@ -13,7 +13,7 @@ import numpy as np
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 
 from coldpost.atomic import replacing
-from coldpost.errors import RunError
+from coldpost.errors import RunError, raise_lack_of_memory
 from coldpost.images.image import Array, Region, digest
 from coldpost.jobs.catalogue import UnknownKeyError, structure
 from coldpost.jobs.schema import SCHEMA
@@ -38,6 +38,7 @@ class Packed:
         try:
             return decode(json.loads(self.text), kind, self.arrays.__getitem__)
         except Exception as error:  # data of another shape can fail in any way
+            raise_lack_of_memory(error)
             raise RunError("The run's setup is damaged, or from a newer coldpost.") from error
 
 

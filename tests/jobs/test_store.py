@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import coldpost
 from coldpost import ColdpostError, Settings
+from coldpost.errors import DeviceError
 from coldpost.evaluation.comparison import Comparison
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import Image, Region, as_image
@@ -100,6 +101,13 @@ def test_an_id_cannot_name_a_path(data_dir, run_id):
     for attempt in (Store(data_dir).open, Store(data_dir).delete):
         with pytest.raises(ColdpostError, match="no such run"):
             attempt(run_id)
+
+
+def test_a_run_that_does_not_fit_in_memory_is_not_called_damaged(service, small, monkeypatch):
+    run_id = finished(service.submit(Denoising(small, QUICK))).record.id
+    monkeypatch.setattr(np, "load", lambda *_, **__: np.empty(2**58))
+    with pytest.raises(DeviceError, match=r"^The computer ran out of memory"):  # after a RunError it would be replaced
+        service.store.open(run_id)
 
 
 def test_a_damaged_or_newer_run_is_reported_beside_the_rest(service, small):

@@ -5,7 +5,7 @@ import sys
 
 from cyclopts import CycloptsError
 
-from coldpost.errors import ColdpostError, explain, printable
+from coldpost.errors import ColdpostError, explain, is_lack_of_memory, printable
 from coldpost_app.cli.commands import app
 
 
@@ -17,7 +17,9 @@ def main() -> int:
     except CycloptsError as error:
         print(printable(" ".join(str(error).split())), file=sys.stderr)
         return 2
-    except ColdpostError as error:
+    except Exception as error:
+        if not (isinstance(error, ColdpostError) or is_lack_of_memory(error)):
+            raise
         print(printable(explain(error)), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
