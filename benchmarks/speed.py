@@ -14,13 +14,13 @@ import coldpost
 from benchmarks import eager_paper
 from benchmarks.data import clean_image, noisy_image
 from benchmarks.rival import run_bm3d
-from coldpost.fitting.devices import Lane, find_devices
+from coldpost.fitting.devices import Lane, find_device
 from coldpost.fitting.loop import Training
 from coldpost.fitting.presets import resolve
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import Array, as_image
 
-DEVICE = find_devices()[0]
+DEVICE = find_device()
 
 
 def timed(steps: dict[str, Callable[[], object]]) -> dict[str, float]:

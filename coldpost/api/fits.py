@@ -9,7 +9,7 @@ import numpy as np
 
 from coldpost.api.arguments import Picture, callback, hints_of, problem_of
 from coldpost.errors import SettingsError
-from coldpost.fitting.devices import find_devices
+from coldpost.fitting.devices import find_device
 from coldpost.fitting.posterior import Posterior, fit
 from coldpost.fitting.presets import resolve
 from coldpost.fitting.problem import Problem
@@ -118,7 +118,7 @@ def _fitted(
     if not isinstance(start, Result | None):
         raise SettingsError(f"start must be a Result, as denoise returns it, not a {type(start).__name__}.")
     problem = problem_with(start.noise if start else None)
-    home = find_devices(device)[0]
+    home = find_device(device)
     if start is None:
         snapshots = fit(problem, settings, home)
     else:

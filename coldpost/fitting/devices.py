@@ -1,5 +1,6 @@
 """Choosing a device, and using it from one thread among several."""
 
+import warnings
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -7,24 +8,62 @@ from contextlib import contextmanager, nullcontext
 from threading import Lock
 
 import torch
+from torch.nn import functional
 
 from coldpost.cores import one_thread
-from coldpost.errors import DeviceError
+from coldpost.errors import DeviceError, raise_lack_of_memory
+from coldpost.precision import full_precision
 
+_CPU = torch.device("cpu")
 _STREAMS_IN_TORCH = 32
 
 
 def find_devices(name: str | torch.device | None = None) -> list[torch.device]:
-    """What `name` stands for: "cpu", "cuda:1", every GPU for "cuda", and the GPUs or else the CPU for None."""
-    gpus = [
-        torch.device("cuda", index) for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
-    ]
-    known = {"cpu": [torch.device("cpu")], **({"cuda": gpus} if gpus else {}), **{str(gpu): [gpu] for gpu in gpus}}
-    if name is None:
-        return gpus or known["cpu"]
-    if str(name) not in known:
-        raise DeviceError(f"There is no device {str(name)!r} here; choose from {', '.join(known)}.")
-    return known[str(name)]
+    """What `name` stands for: "cpu", "cuda:1", every usable GPU for "cuda", and those or else the CPU for None."""
+    return list(_usable(name))
+
+
+def find_device(name: str | torch.device | None = None) -> torch.device:
+    """The first of those. The other GPUs are not tried, as that takes memory on each."""
+    return next(_usable(name))
+
+
+def gpus() -> list[torch.device]:
+    """All that the driver shows, usable or not."""
+    return [torch.device("cuda", i) for i in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
+
+
+def check_usable(gpu: torch.device) -> None:
+    """torch also lists a GPU that its build has no kernels for, or that another program has taken."""
+    try:
+        ones = torch.ones(1, 1, 2, 2, device=gpu)
+        functional.conv2d(ones, ones).item()
+    except Exception as error:  # torch raises several kinds as it sets CUDA up
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise DeviceError(f"torch {torch.__version__} cannot compute on {gpu}: {cause}.") from error
+
+
+def _usable(name: str | torch.device | None) -> Iterator[torch.device]:
+    if str(name) == "cpu":
+        yield _CPU
+        return
+    present = gpus()
+    known = {**({"cuda": present} if present else {}), **{str(gpu): [gpu] for gpu in present}}
+    if name is not None and str(name) not in known:
+        raise DeviceError(f"There is no device {str(name)!r} here; choose from {', '.join(['cpu', *known])}.")
+    wanted, failures = known.get(str(name), present), 0
+    for gpu in wanted:
+        try:
+            check_usable(gpu)
+        except DeviceError as error:
+            failures += 1
+            if name is not None and failures == len(wanted):
+                raise
+            warnings.warn(f"{error} It is left out.", stacklevel=2)
+        else:
+            yield gpu
+    if failures == len(wanted):
+        yield _CPU
 
 
 class _Streams:
@@ -73,9 +112,13 @@ class Lane:
                 torch.inference_mode(False),
                 torch.enable_grad(),
                 torch.autocast(self.device.type, enabled=False),
+                full_precision(),
             ):
                 yield
-        except (torch.OutOfMemoryError, MemoryError) as error:
+        except torch.OutOfMemoryError as error:
             raise DeviceError(
                 f"{self.device} ran out of memory; try a region, a smaller size or another device."
             ) from error
+        except Exception as error:
+            raise_lack_of_memory(error)
+            raise

@@ -58,7 +58,7 @@ class Training:
         self._design = design_of(problem, settings)
         self._recipe = self._design.begin(self._inversion, method.learns_noise, self._generator, stop)
         self._method = method(self._recipe.start, settings, self._generator)
-        self.step = Step(self._recipe, self._method)
+        self.step = Step(self._recipe, self._method, problem.operator.is_capturable)
         self._steps = last_step(settings) - settings.first_step
         # A new optimiser's first steps are mostly noise, and a short stage could not undo them in a learnt prior.
         self._peak = min(1.5 * self._steps / (settings.iterations or 1), 1) if self._design.prior.learnt else 1

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from coldpost.caching import cached_property
-from coldpost.errors import ImageError, raise_lack_of_memory
+from coldpost.errors import ImageError
 from coldpost.fitting.saved import precision_of
 from coldpost.images.encoding import Encoding
 from coldpost.images.image import Array, Image

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from coldpost.errors import explain
+from coldpost.errors import DeviceError, explain
 from coldpost.fitting.recipes.base import Recipe
 from coldpost.inference.base import Method
 from coldpost.inference.muon import Muon
@@ -17,12 +17,13 @@ from coldpost.networks.constants import holding
 
 _WARM_UP_STEPS = 3  # the libraries choose algorithms and allocate workspaces in these
 _CAPTURING = Lock()  # torch allows one capture at a time in a process
+_broken: list[torch.cuda.CUDAGraph] = []
+"""A graph whose capture could not be ended. torch's allocator may go on calling into it, so it must never be freed."""
 
 
 class Step:
-    def __init__(self, recipe: Recipe, method: Method) -> None:
+    def __init__(self, recipe: Recipe, method: Method, is_capturable: bool) -> None:
         self._recipe, self._method = recipe, method
-        on_gpu = method.offset.is_cuda
         self._parameters: list[Tensor] = [parameter for group in method.groups for parameter in group["params"]]
         self._optimiser = torch.optim.AdamW(method.groups, fused=True)
         for parameter in self._parameters:  # made now, so that a checkpoint can be copied into it
@@ -35,7 +36,7 @@ class Step:
         self._muon = Muon(method.offset, start.kernels, start.kernel_rate) if start.kernels else None
         self._constants: dict[Hashable, Any] = {}
         self._graph: torch.cuda.CUDAGraph | None = None
-        self._until_capture = _WARM_UP_STEPS if on_gpu else -1
+        self._until_capture = _WARM_UP_STEPS if is_capturable and method.offset.is_cuda else -1
 
     def __call__(self) -> None:
         if self._until_capture == 0:
@@ -82,15 +83,20 @@ def capture(update: Callable[[], None]) -> torch.cuda.CUDAGraph | None:
     """
     try:
         with _CAPTURING:
+            if _broken:
+                raise DeviceError("An earlier one broke off, and none is safe until this program is restarted.")
             torch.cuda.empty_cache()  # a graph's pool cannot borrow what the warm-up and earlier graphs left cached
             graph = torch.cuda.CUDAGraph()
-            graph.capture_begin(capture_error_mode="thread_local")
+            _broken.append(graph)
             try:
+                graph.capture_begin(capture_error_mode="thread_local")
                 update()
             finally:
-                graph.capture_end()
+                graph.capture_end()  # even when it raises, the stream has stopped recording and runs work again
+                _broken.remove(graph)
     except RuntimeError as error:  # lack of memory too: plain steps need no pool of their own
-        warnings.warn(f"CUDA graph capture failed, so this run is slower. {explain(error)}", stacklevel=2)
+        cause = explain(error.__context__ or error)  # ending a spoilt capture fails too, and says less
+        warnings.warn(f"CUDA graph capture failed, so this run is slower. {cause}", stacklevel=2)
         return None
     return graph
 
@@ -101,6 +107,7 @@ def _release(graph: torch.cuda.CUDAGraph, optimiser: torch.optim.Optimizer) -> N
     graph.reset()
     if _CAPTURING.acquire(blocking=False):
         try:
-            torch.cuda.empty_cache()
+            if not _broken:  # or the allocator may still count a capture, and fail an assertion
+                torch.cuda.empty_cache()
         finally:
             _CAPTURING.release()

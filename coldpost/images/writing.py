@@ -83,6 +83,7 @@ def _encoding(source: Image) -> Iterator[None]:
     except (ColdpostError, OSError):
         raise
     except Exception as error:  # the encoders raise anything, and their texts can quote patient tags
+        raise_lack_of_memory(error)
         raise ImageError(
             f"The result of {source.name} cannot be written under its damaged header ({type(error).__name__})."
         ) from error

@@ -11,7 +11,7 @@ from typing import Any
 import cattrs
 
 from coldpost.errors import DeviceError, StoppedError, explain
-from coldpost.fitting.devices import find_devices
+from coldpost.fitting.devices import find_device
 from coldpost.fitting.posterior import Posterior
 from coldpost.fitting.presets import prior_of
 from coldpost.fitting.problem import Problem
@@ -140,7 +140,7 @@ def _fit_on_worker(
 
     threading.Thread(target=relay_stop, daemon=True).start()
     try:
-        for result in Fit(problem, settings, origin=origin, predicts=predicts).snapshots(find_devices()[0], stop):
+        for result in Fit(problem, settings, origin=origin, predicts=predicts).snapshots(find_device(), stop):
             if result.progress.fraction == 1:
                 return result
             if time.monotonic() > reported + _INTERVAL:

@@ -72,6 +72,11 @@ class Operator(ABC):
     def on(self, shape: Shape, device: torch.device) -> Map:
         """The map itself, prepared for float32 images of `shape`."""
 
+    @property
+    def is_capturable(self) -> bool:
+        """Whether a CUDA graph may replay the map. A user's may work on the CPU, which a replay would leave out."""
+        return type(self).__module__.startswith(f"{__package__}.")
+
     def __call__(self, image: Tensor) -> Tensor:
         return self.on(tuple(image.shape), image.device)(image.float())
 

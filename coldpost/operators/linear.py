@@ -18,6 +18,7 @@ from coldpost.noise.hints import Hints
 from coldpost.noise.model import Noise
 from coldpost.operators.base import CPU, Operator, Shape
 from coldpost.operators.solver.least_squares import Map, adjoint_of
+from coldpost.precision import full_precision
 
 _NOT_STORED = "A run with your own function cannot be stored, as the function cannot. Keep the script that made it."
 _ONE_CHANNEL = (
@@ -35,6 +36,7 @@ class Linear(Operator):
         forward: From a float32 tensor of `shape` to the noise-free data: real or complex, of any shape. It must be
             linear and differentiable.
         shape: (rows, columns), after any number of ones.
+        device: Where `forward` runs, which is where its own tensors are. The fit may run on another.
 
     Example:
         >>> result = coldpost.restore(data, Linear(physics.A, (1, 1, 256, 256)))  # a deepinv physics
@@ -42,8 +44,11 @@ class Linear(Operator):
 
     forward: Callable[[Tensor], Tensor]
     shape: Shape
+    device: str | torch.device
 
-    def __init__(self, forward: Callable[[Tensor], Tensor], shape: Sequence[int]) -> None:
+    def __init__(
+        self, forward: Callable[[Tensor], Tensor], shape: Sequence[int], device: str | torch.device = "cpu"
+    ) -> None:
         if not callable(forward):
             raise SettingsError("forward must be a function from a torch tensor to a torch tensor.")
         try:
@@ -55,8 +60,9 @@ class Linear(Operator):
         check_size(sides[-2:], "The operator's image")
         object.__setattr__(self, "forward", forward)
         object.__setattr__(self, "shape", sides)
+        object.__setattr__(self, "device", device)
         self._check_linear()
-        probe = self._probes(self._home(CPU))[0]
+        probe = self._probes()[0]
         if self(torch.ones_like(probe)).norm() < 0.01 * self(probe).norm():
             raise SettingsError(
                 "forward does not measure the image's mean, so the result's level would be arbitrary. Add what you "
@@ -64,7 +70,11 @@ class Linear(Operator):
             )
 
     def __call__(self, image: Tensor) -> Tensor:
-        return self.forward(image.float().reshape(self.shape))
+        return self.forward(image.float().reshape(self.shape).to(self.device)).to(image.device)
+
+    @property
+    def is_capturable(self) -> bool:
+        return False
 
     def adjoint(self, data: Tensor) -> Tensor:
         return adjoint_of(self, self.shape[-2:], data.device)(data)
@@ -88,22 +98,21 @@ class Linear(Operator):
         values = as_array(data, "measurement")
         if values.dtype.kind not in "buifc":
             raise ImageError(f"The measurement holds values of type {values.dtype}, not numbers.")
-        expected = self(torch.zeros(self.shape, device=self._home(CPU)))
+        expected = self(torch.zeros(self.shape))
         if values.squeeze().shape != expected.squeeze().shape or (values.dtype.kind == "c") != expected.is_complex():
             raise ImageError(
                 f"The measurement is {values.dtype} of shape {values.shape}, but forward gives "
                 f"{str(expected.dtype).removeprefix('torch.')} of shape {tuple(expected.shape)}."
             )
         table = _table(torch.tensor(values.astype(np.result_type(values, np.float32))), math.nan)
-        is_measured = self.on(self.shape, CPU)(self._probes(CPU)[0]) != 0  # a mask leaves zeros, which say nothing
+        is_measured = self.on(self.shape, CPU)(self._probes()[0]) != 0  # a mask leaves zeros, which say nothing
         return table.where(is_measured, math.nan).numpy()
 
     def image_shape(self, data: Shape) -> Shape:
         return self.shape[-2:]
 
     def on(self, shape: Shape, device: torch.device) -> Map:
-        home = self._home(device)
-        return lambda image: _table(self(image.to(home)), 0).float().to(device)
+        return lambda image: _table(self(image), 0).float()
 
     def summary(self) -> dict[str, Any]:
         return {"shape": self.shape, "note": _NOT_STORED}
@@ -119,7 +128,7 @@ class Linear(Operator):
         """Only if a noise-free picture with anatomy's spectrum, f⁻³, would not itself pass for much of that noise."""
         noise, (rows, columns) = super().unaided_noise(data), self.shape[-2:]
         gain = (torch.fft.fftfreq(rows)[:, None] ** 2 + torch.fft.rfftfreq(columns) ** 2 + rows**-2) ** -0.75
-        picture = torch.fft.irfft2(torch.fft.rfft2(self._probes(CPU)[0].view(rows, columns)) * gain, (rows, columns))
+        picture = torch.fft.irfft2(torch.fft.rfft2(self._probes()[0].view(rows, columns)) * gain, (rows, columns))
         values = np.where(np.isfinite(data.pixels), self.on(self.shape, CPU)(picture).detach().numpy(), np.nan)
         probe = as_image(values * np.nanstd(data.pixels) / np.nanstd(values))
         if super().unaided_noise(probe).typical(probe) > _MOST_LEAK * noise.typical(data):
@@ -135,29 +144,22 @@ class Linear(Operator):
             return super().noise_of(data, hints)
         return Noise((0.0,), (hints.level,), hints.correlation or 0.0)
 
-    def _home(self, wanted: torch.device) -> torch.device:
-        """Where `forward` runs: on the `wanted` device if it can, else wherever its own tensors are."""
-        errors = []
-        for device in dict.fromkeys(
-            [wanted, CPU, *(torch.device("cuda", i) for i in range(torch.cuda.device_count()))]
-        ):
-            try:
-                self(torch.zeros(self.shape, device=device))
-            except Exception as error:  # the user's code can fail in any way
-                errors.append(error)
-            else:
-                return device
-        failure = f"forward fails on a tensor of shape {self.shape}. {explain(errors[0])}"
-        raise SettingsError(f"{failure} {_ONE_CHANNEL}") from errors[0]
-
-    def _probes(self, device: torch.device) -> Tensor:
-        return torch.randn(2, *self.shape, generator=torch.Generator().manual_seed(0)).to(device)
+    def _probes(self) -> Tensor:
+        return torch.randn(2, *self.shape, generator=torch.Generator().manual_seed(0))
 
     @torch.inference_mode(False)
     @torch.enable_grad()
+    @full_precision()
     def _check_linear(self) -> None:
-        one, other = self._probes(self._home(CPU)).requires_grad_()
-        whole = self(one - 2 * other)
+        try:
+            one, other = self._probes().to(self.device).requires_grad_()
+            self.forward(one.detach())
+        except Exception as error:  # the user's code can fail in any way
+            raise SettingsError(
+                f"forward fails on a tensor of shape {self.shape} on {self.device}, which `device` can change. "
+                f"{explain(error)} {_ONE_CHANNEL}"
+            ) from error
+        whole = self.forward(one - 2 * other)
         if not isinstance(whole, Tensor) or not whole.requires_grad:
             raise SettingsError("forward must give a torch tensor that gradients flow through, so it cannot use NumPy.")
         if not (whole - self(one) + 2 * self(other)).abs().max() < 1e-3 * whole.abs().max():

@@ -53,11 +53,15 @@ def projector(side: int, degrees: Array, centre: float, device: torch.device, fi
 
     gain = tensor(field_of_view(side) / np.outer(taper, taper), torch.float32)
     phases = tensor(fine * np.exp(-2j * np.pi * frequencies * centre), torch.complex64)
+    # A real signal's first and Nyquist bins are real. The CPU drops their imaginary parts; cuFFT's answer is undefined.
+    is_complex = np.arange(len(frequencies)) % (fine * length // 2) > 0
+    parts = tensor(np.stack([np.ones_like(is_complex), is_complex], 1), torch.float32)
 
     def project(image: Tensor) -> Tensor:
         padded = functional.pad(image * gain, [0, grid - side] * 2).roll((-(side // 2),) * 2, (0, 1))
         lines = torch.view_as_complex(interpolate(torch.view_as_real(torch.fft.fft2(padded))))
-        return torch.fft.irfft(lines * phases, fine * length)[:, : fine * side]
+        spectra = torch.view_as_complex(torch.view_as_real(lines * phases) * parts)
+        return torch.fft.irfft(spectra, fine * length)[:, : fine * side]
 
     _IN_USE[key] = project
     return project

@@ -13,7 +13,7 @@ from coldpost.fitting.devices import Lane
 from coldpost.fitting.posterior import fit
 from coldpost.fitting.problem import Problem
 from coldpost.networks import enlargement
-from coldpost.operators import Downsample, Inpaint
+from coldpost.operators import Downsample, Inpaint, Linear
 from coldpost.settings import METHODS
 from tests.support import CPU, final
 
@@ -45,6 +45,13 @@ def test_the_gpu_restores_as_well_as_the_cpu(small, small_scan, preset, task):
     operator = Inpaint(np.eye(*small.shape)) if task == "holes" else Downsample(2, 0.7)
     problem = small_scan if task == "scan" else Problem.simulated(small.reference, 0.02, operator=operator)
     assert final(problem, Settings(preset), GPU).score == pytest.approx(final(problem, Settings(preset)).score, abs=0.4)
+
+
+@pytest.mark.parametrize("home", [CPU, GPU])
+def test_the_users_operator_may_live_on_either_device(small, home):
+    blur = torch.ones(64, 64, device=home).tril(1).triu(-1) / 3
+    problem = Problem.simulated(small.reference, 0.02, operator=Linear(lambda x: blur @ x @ blur, (64, 64), home))
+    assert final(problem, Settings(), GPU).score == pytest.approx(final(problem, Settings()).score, abs=0.4)
 
 
 def test_threads_capture_and_train_side_by_side(small):

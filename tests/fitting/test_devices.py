@@ -14,10 +14,11 @@ import torch
 from coldpost import ColdpostError, Settings
 from coldpost.cores import one_thread
 from coldpost.fitting import devices, step
-from coldpost.fitting.devices import Lane
+from coldpost.fitting.devices import Lane, find_device, find_devices
 from coldpost.fitting.loop import Training
 from coldpost.fitting.presets import resolve
 from coldpost.networks import enlargement
+from coldpost.operators import Downsample, Linear, Radon
 from tests.support import CPU, final
 
 
@@ -81,6 +82,77 @@ def test_a_step_keeps_the_constants_that_the_cache_drops(small):
     training.step()
     assert held
     assert all(training.step._constants[key] is value for key, value in held.items())
+
+
+def test_a_gpu_that_torch_cannot_use_is_left_out_unless_it_was_asked_for(monkeypatch):
+    old, new = torch.device("cuda", 0), torch.device("cuda", 1)
+
+    def ones(*shape, device):
+        if device == old:
+            raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nFor debugging")
+        return torch.zeros(shape)
+
+    monkeypatch.setattr(torch, "ones", ones)
+    for present, name, expected in ([old, new], None, new), ([old, new], "cuda", new), ([old], None, CPU):
+        monkeypatch.setattr(devices, "gpus", present.copy)
+        with pytest.warns(UserWarning, match="cuda:0: CUDA error: no kernel image .* device. It is left out"):
+            assert find_devices(name) == [find_device(name)] == [expected]
+    for name in "cuda", "cuda:0":
+        with pytest.raises(ColdpostError, match="cannot compute on cuda:0"):
+            find_device(name)
+
+
+def test_fits_compute_in_full_precision_and_leave_the_callers_choice_as_it_was():
+    def choices():
+        backends = torch.backends
+        newer = backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.matmul
+        return backends.cudnn.allow_tf32, torch.get_float32_matmul_precision(), *(each.fp32_precision for each in newer)
+
+    torch.set_float32_matmul_precision("medium")
+    try:
+        before = choices()
+        with Lane(CPU).active():
+            with Lane(CPU).active():
+                pass
+            assert choices() == (False, "highest", "ieee", "ieee", "ieee")
+        assert choices() == before == (True, "medium", "tf32", "tf32", "bf16")
+    finally:
+        torch.set_float32_matmul_precision("highest")
+
+
+def test_only_coldposts_own_operators_are_captured():
+    class Theirs(Downsample):
+        pass
+
+    del Theirs.kinds["Theirs"]
+    operators = Downsample(2), Theirs(2), Linear(torch.neg, (20, 20))
+    assert [operator.is_capturable for operator in operators] == [True, False, False]
+
+
+def test_the_projector_hands_its_inverse_transform_a_real_signals_spectrum(monkeypatch):
+    seen, irfft = [], torch.fft.irfft
+    monkeypatch.setattr(torch.fft, "irfft", lambda spectra, size: seen.append(spectra) or irfft(spectra, size))
+    Radon(range(0, 180, 9), 15.3)(torch.rand(32, 32, generator=torch.Generator().manual_seed(0)))
+    assert not seen[0].imag[:, [0, -1]].any()
+
+
+def test_a_capture_that_cannot_be_ended_is_the_last_and_its_graph_is_kept(monkeypatch):
+    class Graph:
+        def capture_begin(self, capture_error_mode):
+            pass
+
+        def capture_end(self):
+            raise RuntimeError("operation failed due to a previous error during capture")
+
+    def update():
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", Graph)
+    monkeypatch.setattr(step, "_broken", [])
+    for cause in "not permitted", "An earlier one broke off":
+        with pytest.warns(UserWarning, match=cause):
+            assert step.capture(update) is None
+    assert len(step._broken) == 1
 
 
 def test_no_two_lanes_share_one_of_torchs_streams(monkeypatch):

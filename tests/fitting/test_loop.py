@@ -95,6 +95,10 @@ def test_divergence_and_lack_of_memory_are_plain_errors(small, monkeypatch):
     monkeypatch.setattr(step.Step, "update", exhaust)
     with pytest.raises(ColdpostError, match="ran out of memory"):
         final(small, Settings(iterations=2))
+    for library in torch, np:
+        monkeypatch.setattr(step.Step, "update", lambda _, library=library: library.empty(2**58))
+        with pytest.raises(ColdpostError, match=r"^The computer ran out of memory"):
+            final(small, Settings(iterations=2))
 
 
 class Recorder(TorchDispatchMode):

@@ -131,6 +131,7 @@ def test_a_sinogram_that_breaks_its_geometry_is_doubted(spoil, operator, doubt):
         (lambda: Linear(lambda image: image + torch.rand(20), (20, 20)), "add no noise"),
         (lambda: Linear(lambda image: image.detach(), (20, 20)), "gradients"),
         (lambda: Linear(lambda image: image @ torch.ones(5, 5), (20, 20)), "fails on a tensor of shape"),
+        (lambda: Linear(torch.neg, (20, 20), "cuda:99"), "on cuda:99"),
         (lambda: Linear(torch.neg, (3, 20, 20)), "rows, columns"),
     ],
 )

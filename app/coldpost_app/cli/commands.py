@@ -236,7 +236,7 @@ def compare(
 
 @app.command
 def doctor(*, device: str | None = None, data_dir: DataDir = None) -> int:
-    """Show the versions, test the decoders, and time a short fit on each device against the CPU's.
+    """Show the versions, test the decoders, and try every preset, method and operator on each device.
 
     Args:
         device: cpu, cuda or cuda:N, to check beside the CPU. Default: every GPU.

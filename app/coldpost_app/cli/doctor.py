@@ -1,8 +1,8 @@
 """`coldpost doctor`: what is installed, and whether each decoder and device gives the right answer."""
 
 import platform
-import time
 import warnings
+from collections.abc import Callable
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
@@ -13,13 +13,9 @@ import torch
 
 from coldpost.atomic import check_writable
 from coldpost.errors import RunError, explain
-from coldpost.fitting.devices import find_devices
-from coldpost.fitting.posterior import fit
-from coldpost.fitting.problem import Problem
-from coldpost.fitting.result import Result
-from coldpost.images.files import read_sample
+from coldpost.fitting.devices import check_usable, find_devices, gpus
 from coldpost.jobs.store import Store
-from coldpost.settings import Settings
+from coldpost_app.cli.device_checks import checks_of
 from coldpost_app.cli.terminal import print_rows, say
 from coldpost_app.wording import Rows
 
@@ -30,25 +26,22 @@ _CODECS: dict[str, tuple[str, dict[str, Any]]] = {
     "JPEG 2000": ("jpeg2k", {"reversible": True}),
     "PNG": ("png", {}),
 }
-_STEPS = 60
-_LEAST_GAIN = 3.0  # dB over the noisy image
-# Devices draw different random numbers, so their fits are as far apart as two seeds'.
-_MOST_SCORE_GAP, _MOST_PIXEL_GAP = 0.3, 0.15  # in dB, and as a share of the noise
 
 
 def doctor(device: str | None, store: Store) -> int:
     """The exit code: 1 if a check failed."""
-    devices = list(dict.fromkeys([torch.device("cpu"), *find_devices(device)]))
+    with warnings.catch_warnings(action="ignore"):  # a GPU that is left out gets a row
+        devices = list(dict.fromkeys([torch.device("cpu"), *find_devices(device)]))
     rows = [["Python", "", f"{platform.python_version()} on {platform.platform()}"]]
     rows += [[package, "", _version(package)] for package in (*_PACKAGES, "distributed")]
     rows.append(["CUDA", "", _cuda()])
-    fits = _Fits()
-    checks = {
+    checks: dict[str, Callable[[], str]] = {
         **{f"Decoder {name}": partial(_round_trip, *codec) for name, codec in _CODECS.items()},
         "Data folder": partial(_data_folder, store),
-        **{f"Fit on {each}": partial(fits.check, each) for each in devices},
+        **{str(gpu): partial(_name_if_usable, gpu) for gpu in gpus() if gpu in devices or device in (None, "cuda")},
+        **checks_of(devices),
     }
-    say(f"Checking the decoders, and {_STEPS} steps of a fit on {', '.join(map(str, devices))}.")
+    say(f"Checking the decoders, and every preset, method and operator on {', '.join(map(str, devices))}.")
     for name, check in checks.items():
         with warnings.catch_warnings(record=True) as caught:
             try:
@@ -86,28 +79,6 @@ def _data_folder(store: Store) -> str:
     return f"{store.root}, whose runs take {store.usage()}"
 
 
-class _Fits:
-    """One small fit on each device. The first, the CPU's, is the yardstick for the others."""
-
-    def __init__(self) -> None:
-        self._first: Result | None = None
-
-    def check(self, device: torch.device) -> str:
-        problem = Problem.simulated(read_sample("chest").shrunk(128), 0.05)
-        list(fit(problem, Settings(iterations=5), device))  # imports and kernels load here, outside the timing
-        started = time.perf_counter()
-        *_, result = fit(problem, Settings(iterations=_STEPS), device)
-        speed = _STEPS / (time.perf_counter() - started)
-        self._first = first = self._first or result
-        noisy = problem.score(problem.image.pixels)
-        name = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
-        details = f"{name}: {noisy:.2f} → {result.score:.2f} dB, {speed:.1f} steps a second"
-        if not result.score > noisy + _LEAST_GAIN:
-            raise RunError(f"It did not denoise. {details}.")
-        if result is first:
-            return details
-        gap = float(np.sqrt(np.mean(np.square(result.mean - first.mean)))) / problem.noise.typical(problem.image)
-        details += f", {gap:.1%} of the noise from the CPU's result"
-        if abs(result.score - first.score) > _MOST_SCORE_GAP or gap > _MOST_PIXEL_GAP:
-            raise RunError(f"It disagrees with the CPU. {details}.")
-        return details
+def _name_if_usable(gpu: torch.device) -> str:
+    check_usable(gpu)
+    return torch.cuda.get_device_name(gpu)
