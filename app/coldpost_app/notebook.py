@@ -16,7 +16,11 @@ from coldpost_app.panel_patches import EchoFilter
 from coldpost_app.redraw import redraw_soon
 from coldpost_app.state.session import Session
 
-_NOTE = "Run this cell again to show the dashboard. Its runs are kept, and carry on."
+_NOTE = (
+    "To show this dashboard as you left it, run a cell that holds only its variable, such as “dashboard”. "
+    "A new Dashboard() begins blank, with the earlier runs under Runs."
+)
+_MOVED = "The dashboard has moved to the cell that showed it last."
 _FADE_IN = "<style>@keyframes coldpost-wait { from { opacity: 0 } }</style>"
 
 
@@ -35,9 +39,10 @@ class Outlet:
     def __init__(self, session: Session) -> None:
         self._session, self._note_id = session, f"coldpost-{secrets.token_hex(8)}"
         self._page: Page | None = None
+        self._is_open = True
         self._scripts: list[Any] = []
         self._greeter = Greeter(width=0, height=0, margin=0)
-        self._greeter.on_msg(lambda _: self._soon(self._open))
+        self._greeter.on_msg(lambda _: self._soon(self._answer))
         self._content = pn.Column(sizing_mode="stretch_both")
         self.layout = pn.Column(EchoFilter(), self._greeter, self._content, sizing_mode="stretch_both")
 
@@ -57,20 +62,27 @@ class Outlet:
         return data | {"text/html": note + data.get("text/html", ""), "text/plain": _NOTE}, metadata
 
     def close(self) -> None:
+        """For good, even if the browser has yet to answer: a page left behind would take the next one's downloads."""
+        self._is_open = False
         if self._page is not None:
             self._page.close()
-            self._content.objects = [pn.pane.HTML("The dashboard has moved to the cell that showed it last.")]
-            self.layout.styles = {}
+            self._show_moved()
 
     def _soon(self, draw: Callable[[], None]) -> None:
         redraw_soon(self.layout, draw)
 
-    def _open(self) -> None:
+    def _show_moved(self) -> None:
+        self._content.objects, self.layout.styles = [pn.pane.HTML(_MOVED)], {}
+
+    def _answer(self) -> None:
         if self._page is not None:  # a second copy of the output, which has missed every change so far
             return
-        self._page = Page(self._session, self._soon, has_address=False)
-        self._content.objects = [self._page.layout]
-        self.layout.styles = {"height": "760px", "flex": "none"}
+        if self._is_open:
+            self._page = Page(self._session, self._soon, has_address=False)
+            self._content.objects = [self._page.layout]
+            self.layout.styles = {"height": "760px", "flex": "none"}
+        else:
+            self._show_moved()
         self._greeter._send_msg(self._note_id)
         for script in self._scripts:  # they have run, and would add 7 MB to the saved notebook
             script.update({"text/plain": ""}, raw=True)

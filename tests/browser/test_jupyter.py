@@ -8,22 +8,17 @@ from tests.support import ROOT, Server, free_port
 
 def test_the_notebook_streams_while_its_kernel_stays_free(browser, tmp_path):
     notebook = json.loads((ROOT / "app" / "dashboard.ipynb").read_text())
-    _, show, _, use = notebook["cells"]
-    array = (
-        "import coldpost\nfrom coldpost_app import Dashboard\narray = "
-        "coldpost.read_sample('chest').pixels[600:696, 400:480]\n"
-    )
-    show["source"] = (
-        "".join(show["source"])
-        .replace("Dashboard()", "Dashboard(array)")
-        .replace("from coldpost_app import Dashboard\n", array)
-    )
-    live = use | {
-        "id": "live",
-        "source": "print('shape', dashboard.result.mean.shape, dashboard.result.progress.fraction < 1)",
-    }
-    notebook["cells"] = [show, live, use | {"source": "print('trials', len(dashboard.study.finished))"}]
-    notebook["cells"].append(use | {"id": "again", "source": "dashboard"})
+    _, make, show, _, use = notebook["cells"]
+    array = "import coldpost\narray = coldpost.read_sample('chest').pixels[600:696, 400:480]\n"
+    make["source"] = array + make["source"].replace("Dashboard()", "Dashboard(array)")
+    shape = "dashboard.result and print('shape', dashboard.result.mean.shape, dashboard.result.progress.fraction < 1)"
+    notebook["cells"] = [
+        make,
+        show,
+        show | {"id": "again"},
+        use | {"id": "live", "source": shape},
+        use | {"source": "dashboard.study and print('trials', len(dashboard.study.finished))"},
+    ]
     (tmp_path / "dashboard.ipynb").write_text(json.dumps(notebook))
 
     port = free_port()
@@ -59,13 +54,15 @@ def test_the_notebook_streams_while_its_kernel_stays_free(browser, tmp_path):
             page.tab.keyboard.press("Control+Enter")
 
         page.shows("| Idle")
-        run_cell(0)
+        page.tab.get_by_role("menuitem", name="Run", exact=True).click()
+        page.tab.get_by_text("Run All Cells", exact=True).click()
+        page.shows("The dashboard has moved")
         page.state("Ready")
         page.set(Iterations=2000)
         page.click("Denoise")
         first = page.until(lambda: page.picture("denoised"))
         page.until(lambda: page.picture("denoised") != first and page.curve_lengths()[0] > 1)
-        run_cell(1)
+        run_cell(3)
         page.shows("shape (96, 80) True")
         page.click("Stop")
         page.state("Denoising stopped")
@@ -76,7 +73,7 @@ def test_the_notebook_streams_while_its_kernel_stays_free(browser, tmp_path):
         page.until(lambda: len(page.surfaces()) == 3 and all(page.surfaces()))
         page.click_surface()
         page.shows("The point you clicked")
-        run_cell(2)
+        run_cell(4)
         page.shows("trials 4")
         (tmp_path / "scan.npy").write_bytes(b"\x93NUMPY" + bytes(12 * 2**20))  # over Jupyter's limit for one message
         page.upload(tmp_path / "scan.npy")
@@ -88,11 +85,12 @@ def test_the_notebook_streams_while_its_kernel_stays_free(browser, tmp_path):
         page.until(lambda: "trials 4" in saved.read_text())
         assert saved.stat().st_size < 200_000
         page.tab.reload()
-        page.shows("Run this cell again")
+        page.shows("To show this dashboard as you left it")
         assert page.button("Denoise").count() == 0
         page.shows("| Idle")
-        run_cell(3)
+        run_cell(1)
         page.state("Search finished")
         page.click("Denoise")
         page.state("Denoising finished")
+        assert json.loads(page.download("Settings").path().read_text())["input"]["shape"] == [96, 80]
         page.tab.context.close()
