@@ -1,10 +1,13 @@
 """Series and stacks: read, denoised, written, stopped and continued."""
 
 import gc
+import io
 import json
 import subprocess
+import tempfile
 import tracemalloc
 import weakref
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +20,8 @@ from pydicom.uid import generate_uid
 import coldpost
 from coldpost.images import dicom
 from coldpost.images.image import MAX_STACK_BYTES, as_image
-from coldpost.images.series import as_series
+from coldpost.images.series import Series, SeriesFile, as_series
+from coldpost.jobs.footprint import expected_size
 from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service
@@ -208,7 +212,12 @@ def test_the_limits(tmp_path):
         coldpost.read_series(tmp_path / "a.npy")
     with pytest.raises(coldpost.ColdpostError, match="goes straight to denoise_series"):
         coldpost.read_series(NOISY)
-    for bad, cause in (NOISY[0], "3-D array"), (0 * NOISY, "constant"), (NOISY[:, :8], "too small"):
+    for bad, cause in (
+        (NOISY[0], "3-D array"),
+        (0 * NOISY, "constant"),
+        (NOISY[:, :8], "too small"),
+        (NOISY.T, "axis order"),
+    ):
         with pytest.raises(coldpost.ColdpostError, match=cause):
             coldpost.denoise_series(bad)
 
@@ -257,6 +266,24 @@ def test_rounding_in_the_orientation_does_not_split_a_series(tmp_path):
         dataset.ImageOrientationPatient = [1, 0, 0, 0, 0.994472, sine]
         dataset.save_as(path)
     assert len(coldpost.read_series(tmp_path)) == 3
+
+
+def test_a_killed_process_would_leave_nothing_in_the_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    seen = []
+    result = coldpost.denoise_series(NOISY, iterations=1, progress=lambda _: seen.extend(tmp_path.rglob("*.np*")))
+    assert not seen
+    assert rms(result.mean - CLEAN) < 8
+
+
+def test_the_quota_counts_the_upload_behind_a_series(tmp_path):
+    np.save(file := io.BytesIO(), np.tile(NOISY.astype(float), (1, 6, 6)))
+    series = Series.of_stack(SeriesFile("a.npy", data=file.getvalue())).shrunk(64)
+    with closing(Service(Store(tmp_path))) as service:
+        job = service.submit(SeriesDenoising.of(series, coldpost.Settings(iterations=1), Hints()))
+        job.done.wait()
+    used = sum(path.stat().st_size for path in tmp_path.rglob("*") if path.is_file())
+    assert expected_size(job.run) == pytest.approx(used, rel=0.1)
 
 
 def test_a_stopped_series_continues_with_the_slices_that_are_missing(tmp_path):

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from html import escape
 from importlib.resources import files
-from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import ZipFile
 
@@ -16,7 +15,7 @@ from bokeh.resources import Resources
 
 from coldpost import export
 from coldpost.evaluation.comparison import Comparison, Table
-from coldpost.export.series import save_series
+from coldpost.export.series import SeriesFiles
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.scores import PSNR
@@ -74,9 +73,9 @@ def archive_of(run: Run[SeriesResult], strength: float = 1.0) -> tuple[str, Call
 
     def content() -> bytes:
         archive = io.BytesIO()
-        with TemporaryDirectory() as folder, ZipFile(archive, "w") as zipped:
-            for path in save_series(result, work.series, folder, strength=strength) if is_whole else ():
-                zipped.write(path, path.name)
+        with ZipFile(archive, "w") as zipped:
+            if is_whole:
+                SeriesFiles(result, work.series, strength).archive(zipped)
             for index in done:
                 image, blended = work.series[index], result[index].blended(strength)
                 image = image.cropped(result.region) if result.region else image

@@ -1,17 +1,12 @@
 """`coldpost.denoise_series`."""
 
-import shutil
-import tempfile
-import weakref
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from coldpost.api.arguments import callback, hints_of, runner_on
 from coldpost.errors import SettingsError
-from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.loop import check_fits
 from coldpost.images.series import Series, as_series
 from coldpost.jobs.series_result import SeriesResult
@@ -32,7 +27,7 @@ def denoise_series(
 ) -> SeriesResult:
     """Denoise every slice of a series.
 
-    The result's maps lie in a temporary folder for as long as it is in use.
+    The result's maps lie in nameless temporary files, which go with it or with its process.
 
     Args:
         series: What `read_series` returned, or an array of (slices, rows, columns).
@@ -58,13 +53,7 @@ def denoise_series(
         raise SettingsError("A repeat exposure goes with one image, not a series.")
     work = SeriesDenoising.of(as_series(series), checked, hints)
     check_fits(work.problem, work.settings)
-    folder = Path(tempfile.mkdtemp(prefix="coldpost-"))
-    try:
-        with runner_on(device, client) as runner:
-            for result in work.run(runner, None, Checkpoint(folder / "checkpoint.npz", ())):
-                report(result)
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-    weakref.finalize(result, shutil.rmtree, folder, ignore_errors=True)
+    with runner_on(device, client) as runner:
+        for result in work.run(runner, None, None):
+            report(result)
     return result

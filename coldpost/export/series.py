@@ -1,17 +1,20 @@
 """A denoised series as files: a derived DICOM series, or a stack in its own format."""
 
 import hashlib
+import io
 import json
 import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 
 from coldpost.atomic import Content, holding, refuse_to_overwrite
 from coldpost.caching import cached_property
 from coldpost.errors import ImageError
+from coldpost.export.leftovers import remove_leftovers
 from coldpost.export.result import derivation, describe, file_names, request_of
 from coldpost.fitting.result import Result
 from coldpost.images.image import Image
@@ -24,7 +27,7 @@ _OF_A_FRAME = ("noise", "score", "warnings", "seconds")
 
 
 class SeriesFiles:
-    """Sets of the three files of `export.file_names`: one set for each slice, or one for a whole stack."""
+    """Sets of the three files of `export.file_names`: one set for each file of the series."""
 
     def __init__(self, result: SeriesResult, series: Series, strength: float = 1.0) -> None:
         if len(result) != len(series):
@@ -50,15 +53,23 @@ class SeriesFiles:
         errors = (each.std * abs(image.slope / described["input"]["slope"]) for each, image in map(self._pair, slices))
         means = ((each.mean, image) for each, image in map(self._pair, slices))
         precision, is_stack = self._series.precision, len(slices) > 1
+        # A stack is one instance, and shares its derived series with the other stacks of its source's.
+        key = request_of(result, first, self._result.hints) if self._series.is_stack else self._key
         return {
-            "denoised": lambda file: write_like(
-                file, means, first, description, self._key, precision, is_stack=is_stack
-            ),
+            "denoised": lambda file: write_like(file, means, first, description, key, precision, is_stack=is_stack),
             "std": lambda file: write_map(file, errors, first, description, is_stack=is_stack),
             "settings": json.dumps(
                 described | {"series": described["series"] | self._origin(index)}, indent=2
             ).encode(),
         }
+
+    def archive(self, zipped: ZipFile) -> None:
+        """Write all sets into it, without a copy on disk."""
+        for index, names in enumerate(self.names()):
+            for part, content in self.contents(index).items():
+                file = io.BytesIO()  # which can seek, as a TIFF writer must
+                content(file) if callable(content) else file.write(content)
+                zipped.writestr(names[part], file.getbuffer())
 
     @cached_property
     def _key(self) -> str:
@@ -103,14 +114,14 @@ def save_series(
     strength: float = 1.0,
     overwrite: bool = False,
 ) -> list[Path]:
-    """As `save_result`: three files for each slice of a DICOM series, or for a whole stack.
+    """As `save_result`: three files for each file of the series.
 
     Args:
         result: What `denoise_series` returned.
         series: What it was given.
         folder: It is made if need be.
         strength: From 0, the input, to 1, the full estimate.
-        overwrite: Whether to replace files of these names.
+        overwrite: Whether to replace files of these names, and remove the other slices of their result.
 
     Returns:
         The paths that were written.
@@ -121,6 +132,8 @@ def save_series(
     files = SeriesFiles(result, as_series(series), strength)
     sets = files.names()
     paths = [Path(folder) / name for names in sets for name in names.values()]
+    if overwrite:
+        remove_leftovers([Path(folder) / names["settings"] for names in sets])
     with holding(Path(folder)) as held:
         if not overwrite:
             refuse_to_overwrite(paths)

@@ -77,6 +77,9 @@ def write_derived(
         series = _uid(series_identity(original) if is_of_a_series else content.hexdigest(), key)
         instance = _uid(series, content.hexdigest(), source.frame, description)
         put(dataset, SeriesInstanceUID=series, SOPInstanceUID=instance)
+        for keyword in ("ConcatenationUID", "SOPInstanceUIDOfConcatenationSource"):
+            if earlier := value_of(dataset, keyword):
+                put(dataset, **{keyword: _uid(series, earlier)})
         _save(dataset, getattr(spool, "file", spool), pixels.dtype, file)  # Windows wraps it
 
 

@@ -5,7 +5,7 @@ from pydicom import Dataset
 from pydicom.datadict import keyword_for_tag
 
 from coldpost.images.image import Array, Image
-from coldpost.images.tags import drop, first, nested, numbers, set_decimals
+from coldpost.images.tags import drop, first, nested, numbers, put, set_decimals
 
 _SPACINGS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "ImagePlanePixelSpacing")
 _OUTLINES = ("Shutter", "CollimatorShape", "Edge", "Circular", "Polygonal", "Regions")
@@ -16,10 +16,11 @@ def move_geometry(dataset: Dataset, source: Image) -> None:
     assert source.extent is not None
     corner, covered = np.array(source.extent[:2]), np.array(source.extent[2:])
     scale = covered / source.pixels.shape
-    shift = np.zeros(3)
+    shift, steps = np.zeros(3), corner + (scale - 1) / 2  # of the first pixel's centre
     spacing, orientation = first(dataset, "PixelSpacing", 2), first(dataset, "ImageOrientationPatient", 6)
     if spacing is not None and orientation is not None:
-        shift = ((corner + (scale - 1) / 2) * spacing) @ orientation.reshape(2, 3)[::-1]
+        shift = (steps * spacing) @ orientation.reshape(2, 3)[::-1]
+    _move_rt_image(dataset, steps)
     if not np.allclose(covered, (dataset.Rows, dataset.Columns)):
         _crop_field_of_view(dataset, corner, covered)
     for item in nested(dataset):
@@ -31,6 +32,18 @@ def move_geometry(dataset: Dataset, source: Image) -> None:
         for tag in list(item.keys()):  # overlays and outlines are given in the old pixels
             if tag.group >> 8 == 0x60 or any(word in keyword_for_tag(tag) for word in _OUTLINES):
                 del item[tag]
+
+
+def _move_rt_image(dataset: Dataset, steps: Array) -> None:
+    """Its position is the x and y of its first pixel on the receptor, where y runs up."""
+    if (position := first(dataset, "RTImagePosition", 2)) is None:
+        return
+    spacing, orientation = first(dataset, "ImagePlanePixelSpacing", 2), first(dataset, "RTImageOrientation", 6)
+    if spacing is None:
+        put(dataset, RTImagePosition=None)  # unknown, as the standard allows
+        return
+    directions = np.reshape((1, 0, 0, 0, -1, 0) if orientation is None else orientation, (2, 3))[::-1, :2]
+    set_decimals(dataset, "RTImagePosition", position + (steps * spacing) @ directions)
 
 
 def _crop_field_of_view(dataset: Dataset, corner: Array, covered: Array) -> None:

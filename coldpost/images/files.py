@@ -150,12 +150,12 @@ def is_dicom(start: bytes) -> bool:
 
 
 def files_in(folder: Path, with_results: bool = False) -> list[Path]:
-    """The images in a folder and below it, but for hidden ones and coldpost's own results."""
+    """The images in a folder and below it, but for hidden ones and coldpost's own results and error maps."""
 
     def is_wanted(file: Path) -> bool:
         is_hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
-        is_result = file.stem.endswith((".denoised", ".restored")) or file.name.endswith(".std.tif")
-        is_skipped = is_result and not with_results
+        is_result = stem_of(file.name).endswith((".denoised", ".restored"))
+        is_skipped = (is_result and not with_results) or file.name.endswith((".std.tif", ".std.nii", ".std.nii.gz"))
         is_file = os.path.isfile(file)  # noqa: PTH113  (pathlib raises in a folder that is closed)
         return is_file and not (is_hidden or is_skipped or file.name == "DICOMDIR") and _looks_like_image(file)
 

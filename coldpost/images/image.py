@@ -21,6 +21,7 @@ MAX_BYTES = 512 * 2**20
 MAX_STACK_BYTES = 64 * 2**30
 MAX_PIXELS = 64_000_000
 MIN_SIDE = 16
+AXIS_ORDER = "The axis order is (slices, rows, columns); if the slices come last, use numpy.moveaxis(array, -1, 0)."
 
 
 class Region(NamedTuple):
@@ -201,6 +202,14 @@ def check_size(shape: tuple[int, ...], name: str) -> None:
         raise ImageError(f"{name} has {rows}x{columns} pixels, over the limit of {MAX_PIXELS // 10**6} megapixels.")
     if min(shape) < MIN_SIDE:
         raise ImageError(f"{name} is too small: it has {rows}x{columns} pixels, and each side needs {MIN_SIDE}.")
+
+
+def check_stack(shape: tuple[int, ...], name: str) -> None:
+    """As `check_size`, for (frames, rows, columns)."""
+    frames, rows, columns = shape
+    if columns < MIN_SIDE <= min(frames, rows):
+        raise ImageError(f"{name} is too small, with {rows}x{columns} pixels in a stack of shape {shape}. {AXIS_ORDER}")
+    check_size((rows, columns), name)
 
 
 def check_frame(frame: int, frames: int, name: str) -> None:

@@ -7,6 +7,8 @@ from itertools import pairwise
 from statistics import median_low
 from typing import NamedTuple
 
+import numpy as np
+
 _SAME_AXES = 0.01
 _GAP = 1.5  # times the usual distance
 _OWN_SPACING = 3  # equal steps in a row, from which they are a change of spacing and not gaps
@@ -26,6 +28,12 @@ class Place(NamedTuple):
     """What orders the slices of one position in time."""
     corner: tuple[float, ...] = ()
     """Where its first pixel lies, in the patient's axes."""
+    number: int | None = None
+    """In its file's name, where nothing else tells its place."""
+
+    @property
+    def normal(self) -> list[float]:
+        return np.cross(self.axes[:3], self.axes[3:]).tolist()
 
     def is_parallel(self, other: "Place") -> bool:
         return len(self.axes) == len(other.axes) and math.dist(self.axes, other.axes) < _SAME_AXES
@@ -33,7 +41,8 @@ class Place(NamedTuple):
     @property
     def level(self) -> float | None:
         """`depth`, without the digits in which the headers of one position may differ."""
-        return None if self.depth is None else round(self.depth, 2)
+        digits = 1 - math.floor(math.log10(self.thickness)) if self.thickness and self.thickness > 0 else 0
+        return None if self.depth is None else round(self.depth, max(digits, 2))
 
 
 class Step(NamedTuple):
@@ -47,11 +56,13 @@ class Step(NamedTuple):
 def steps_between(places: Sequence[Place]) -> list[Step]:
     """One fewer than `places`."""
     distances, is_cine = _distances(places), len({place.level for place in places}) == 1
-    usual = _usual_distances(places, distances)
+    usual, stride = _usual_distances(places, distances), _usual_stride(places)
 
     def step(index: int, before: Place, place: Place) -> Step:
         if before.volume != place.volume or not before.is_parallel(place):
             return Step(False)
+        if before.number is not None and place.number is not None and place.number - before.number > _GAP * stride:
+            return Step(False, f"Its file has the number {place.number}, after {before.number}, so one may be missing.")
         if before.depth is None or place.depth is None:
             return Step(True)
         if before.level == place.level:
@@ -95,6 +106,12 @@ def _usual_distances(places: Sequence[Place], distances: list[float | None]) -> 
         if distance and before.thickness == place.thickness:
             found[place.thickness].append(distance)
     return {thickness: median_low(each) for thickness, each in found.items()}
+
+
+def _usual_stride(places: Sequence[Place]) -> int:
+    """From one file's number to the next."""
+    numbers = sorted({place.number for place in places if place.number is not None})
+    return median_low([after - before for before, after in pairwise(numbers)] or [1])
 
 
 def _is_own_spacing(distances: list[float | None], index: int) -> bool:

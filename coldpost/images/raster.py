@@ -14,7 +14,17 @@ import PIL.PngImagePlugin
 
 from coldpost.errors import ImageError
 from coldpost.images import jpeg
-from coldpost.images.image import MAX_PIXELS, Array, Frames, Image, Resolution, check_size, from_samples
+from coldpost.images.image import (
+    AXIS_ORDER,
+    MAX_PIXELS,
+    Array,
+    Frames,
+    Image,
+    Resolution,
+    check_size,
+    check_stack,
+    from_samples,
+)
 from coldpost.images.samples import through_palette, upright
 
 _ORIENTATION = PIL.ExifTags.Base.Orientation
@@ -76,14 +86,15 @@ def open_npy(file: BinaryIO, name: str) -> Frames:
     if dtype.hasobject or len(shape) not in (2, 3):
         raise ImageError(f"{name} holds {dtype} values of shape {shape}, not an image.")
     stack = shape if len(shape) == 3 and shape[2] > 4 else (1, *shape)
-    check_size(stack[1:3], name)
+    check_stack(stack[:3], name)
+    notices = [f"Its last axis was taken as {shape[2]} channels. {AXIS_ORDER}"] if stack[3:] > (1,) else []
     start = file.tell()
 
     def read(frame: int) -> Image:
         # Mapped anew for each frame, so that the pages of the others are let go.
         data = file.getvalue() if isinstance(file, io.BytesIO) else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         frames = np.frombuffer(data, dtype, math.prod(shape), start).reshape(stack, order="F" if fortran else "C")
-        return from_samples(frames[frame], name, "npy", frame=frame, frames=stack[0])
+        return from_samples(frames[frame], name, "npy", notices, frame=frame, frames=stack[0])
 
     return Frames(stack[0], read)
 

@@ -1,43 +1,35 @@
-"""Slices that belong together: the files of a DICOM series, the frames of a stack, or a 3-D array."""
+"""Slices that belong together: the files of a DICOM series, numbered files, the frames of a stack, or a 3-D array."""
 
 import hashlib
 import io
-import math
 import operator
 import os
 import weakref
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
 from pathlib import Path
 from threading import Lock
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import numpy as np
 from pydicom import Dataset
 
 from coldpost.caching import cached_property
 from coldpost.errors import ImageError
-from coldpost.images.dicom import PIXEL_TAGS, parse
+from coldpost.images.dicom import parse
 from coldpost.images.dicom_places import places_in
-from coldpost.images.files import SUFFIXES, files_in, is_dicom, open_frames, opened
-from coldpost.images.image import Array, Frames, Image, as_array, check_size, from_samples
+from coldpost.images.files import is_dicom, open_frames, opened
+from coldpost.images.image import AXIS_ORDER, Array, Frames, Image, as_array, check_stack, from_samples
+from coldpost.images.numbering import places_by_name
 from coldpost.images.places import Place, Step, steps_between
 from coldpost.images.precision import Precision
-from coldpost.images.tags import numbers, value_of
 from coldpost.settings import SIZE
 
 MAX_SLICES = 10_000
 _MOST_DICOM_BYTES = 2**32 - 2  # of uncompressed pixels in one file
-_SAME_AXES = 0.01
-
-
-class _Place(NamedTuple):
-    series: str
-    """What a slice shares with its series, beside its orientation."""
-    axes: tuple[float, ...]
-    depth: float
-    number: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +44,75 @@ class SeriesFile:
     def at(cls, path: Path, name: str | None = None) -> "SeriesFile":
         return cls(name or path.name, str(path.absolute()))
 
-    @property
+    @cached_property
     def digest(self) -> str:
-        """SHA-256 of its content."""
-        with self.open() as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
+        """SHA-256 of its content. From now on, `unchanged` holds it to that."""
+        return self._digest_at(self._stamp())
 
     def open(self) -> BinaryIO:
         return io.BytesIO(self.data or b"") if self.path is None else opened(Path(self.path))
+
+    def header(self) -> Dataset | None:
+        """None unless it is DICOM that can be parsed."""
+        try:
+            with self.open() as stream:
+                is_readable = is_dicom(stream.read(132))
+                stream.seek(0)
+                return parse(stream, self.name) if is_readable else None
+        except Exception:  # reading its pixels will say what is wrong
+            return None
+
+    @contextmanager
+    def unchanged(self) -> Iterator[Hashable]:
+        """Around a read, so that no result is made of other pixels than its digest says. Gives the file's stamp."""
+        stamp, message = self._stamp(), f"{self.name} changed while it was in use. Start again once it stays as it is."
+        if self._digests and self._digest_at(stamp) != self.digest:
+            raise ImageError(message)
+        yield stamp
+        if self._stamp() != stamp:
+            raise ImageError(message)
+
+    @cached_property
+    def _digests(self) -> dict[Hashable, str]:
+        """By stamp."""
+        return {}
+
+    def _digest_at(self, stamp: Hashable) -> str:
+        if stamp not in self._digests:
+            with self.open() as stream:
+                self._digests[stamp] = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
+        return self._digests[stamp]
+
+    def _stamp(self) -> Hashable:
+        """Another after any write."""
+        with suppress(OSError):  # opening it will say what is wrong
+            if self.path is not None:
+                status = os.stat(self.path)  # noqa: PTH116
+                return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return None
+
+
+class _Reader:
+    """Keeps the last stack open, so that its directory is parsed once."""
+
+    def __init__(self) -> None:
+        self._lock, self._closer = Lock(), ExitStack()
+        self._last: dict[Hashable, Frames] = {}
+        weakref.finalize(self, self._closer.close)
+
+    @contextmanager
+    def frames_of(self, file: SeriesFile) -> Iterator[Frames]:
+        with self._lock, file.unchanged() as stamp:
+            if (file, stamp) not in self._last:
+                self._close()
+                self._last[file, stamp] = open_frames(self._closer.enter_context(file.open()), file.name)
+            yield (frames := self._last[file, stamp])
+            if frames.total == 1:
+                self._close()
+
+    def _close(self) -> None:
+        self._last.clear()
+        self._closer.close()
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,16 +120,25 @@ class Series:
     """`series[index]` reads that slice as an `Image`. No slice is kept in memory."""
 
     files: tuple[SeriesFile, ...] = field(repr=False)
-    """One for each slice, in their order, or the one file of a stack."""
+    """In the order of their slices."""
     length: int
     name: str
     size: int | None = None
     array: Array | None = field(default=None, repr=False)
     """In place of files."""
+    counts: tuple[int, ...] = field(default=(), repr=False)
+    """The frames in each file, if there are several files and any has several."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.length <= MAX_SLICES:
             raise ImageError(f"{self.name} has {self.length:,} slices; a series takes 1 to {MAX_SLICES:,}.")
+
+    @classmethod
+    def of_files(cls, files: Sequence[SeriesFile], counts: Sequence[int]) -> "Series":
+        """With so many frames in each."""
+        if len(files) == 1 and counts[0] > 1:
+            return cls.of_stack(files[0])
+        return cls(tuple(files), sum(counts), files[0].name, counts=tuple(counts) if max(counts) > 1 else ())
 
     @classmethod
     def of_stack(cls, file: SeriesFile) -> "Series":
@@ -89,12 +151,13 @@ class Series:
 
     @property
     def is_stack(self) -> bool:
-        return len(self.files) < self.length or self.array is not None
+        return len(self.files) == 1 < self.length or self.array is not None
 
     @cached_property
     def slices_by_file(self) -> list[range]:
         """An array counts as one file."""
-        return [range(self.length)] if self.is_stack else [range(index, index + 1) for index in range(self.length)]
+        counts = [self.length] if self.is_stack else self.counts or [1] * self.length
+        return [range(*ends) for ends in pairwise([0, *accumulate(counts)])]
 
     def __len__(self) -> int:
         return self.length
@@ -112,10 +175,11 @@ class Series:
 
     @cached_property
     def digest(self) -> str:
-        """SHA-256 of all that it is read from."""
+        """SHA-256 of all that it is read from. A file that changes after this is refused."""
         hasher = hashlib.sha256()
         for file in self.files:
-            with file.open() as stream:
+            _ = file.digest
+            with file.unchanged(), file.open() as stream:
                 while chunk := stream.read(2**20):
                     hasher.update(chunk)
         for frame in () if self.array is None else self.array:
@@ -144,8 +208,13 @@ class Series:
         return 0 <= index < self.length - 1 and self._steps[index].joins
 
     def irregularities(self) -> dict[int, str]:
-        """By index, the slices that follow a gap or repeat a position."""
-        return {index: step.warning for index, step in enumerate(self._steps, 1) if step.warning}
+        """By index, the slices that follow a gap or repeat a position; and the first, if the axes seem turned."""
+        found = {index: step.warning for index, step in enumerate(self._steps, 1) if step.warning}
+        if self.is_stack and (first := self._read(0)).format == "npy":
+            rows, columns = first.pixels.shape
+            if self.length == rows > columns:
+                found[0] = f"The array was taken as {rows} slices of {rows}x{columns} pixels. {AXIS_ORDER}"
+        return found
 
     @cached_property
     def _steps(self) -> list[Step]:
@@ -156,71 +225,27 @@ class Series:
         if self.array is not None:
             return [Place()] * self.length
         if self.is_stack:
-            frames, lock = self._stack
-            assert frames.places is not None
-            with lock:
+            with self._reader.frames_of(self.files[0]) as frames:
+                assert frames.places is not None
                 return frames.places()
-        return [Place() if (header := _header(file)) is None else places_in(header)[0] for file in self.files]
+        if self.files[0].header() is None:
+            return places_by_name([file.name for file in self.files])
+        places = []
+        for file, slices in zip(self.files, self.slices_by_file, strict=True):
+            with file.unchanged():
+                places += [Place()] * len(slices) if (header := file.header()) is None else places_in(header)
+        return places
 
     def _read(self, index: int) -> Image:
         if self.array is not None:
             return from_samples(self.array[index], self.name, "npy", frame=index, frames=self.length)
-        if self.is_stack:
-            frames, lock = self._stack
-            with lock:
-                return frames.read(index)
-        with self.files[index].open() as stream:
-            return open_frames(stream, self.files[index].name).read(0)
+        number = bisect_right(self.slices_by_file, index, key=lambda slices: slices.start) - 1
+        with self._reader.frames_of(self.files[number]) as frames:
+            return frames.read(index - self.slices_by_file[number].start)
 
     @cached_property
-    def _stack(self) -> tuple[Frames, Lock]:
-        """Its directory is parsed once, and its file stays open."""
-        stream = self.files[0].open()
-        weakref.finalize(self, stream.close)
-        return open_frames(stream, self.files[0].name), Lock()
-
-
-def read_series(path: str | os.PathLike[str]) -> Series:
-    """Open a series. Its slices are read one at a time, each as `read_image` gives it.
-
-    Args:
-        path: A folder with one DICOM series, or a multi-frame DICOM, TIFF or `.npy` file.
-
-    Example:
-        >>> series = coldpost.read_series("scan/")
-        >>> len(series), series[0].pixels.shape
-    """
-    first, *others = found = read_all_series(path)
-    if others:
-        listed = ", ".join(f"{each.name} ({len(each)} slices)" for each in found[:5])
-        raise ImageError(f"{path} holds {len(found)} series, which read_all_series returns: {listed}.")
-    return first
-
-
-def read_all_series(path: str | os.PathLike[str]) -> list[Series]:
-    """As `read_series`, for each series that there is.
-
-    Args:
-        path: A folder, which is searched in depth, or a stack.
-
-    Example:
-        >>> [(series.name, len(series)) for series in coldpost.read_all_series("study/")]
-    """
-    if not isinstance(path, str | os.PathLike):
-        raise ImageError(
-            f"A series is read from the path of a folder or a stack, not from a {type(path).__name__}. "
-            "An array goes straight to denoise_series."
-        )
-    path = Path(path)
-    if not os.path.isdir(path):  # noqa: PTH112  (pathlib raises for a name that is too long)
-        return [Series.of_stack(SeriesFile.at(path))]
-    files = [SeriesFile.at(file) for file in files_in(path) or files_in(path, with_results=True)]
-    found, others = grouped(files)
-    if not found:
-        raise ImageError(f"{path} holds no DICOM slices with a position. For a stack, name its file.")
-    if damaged := next(filter(_is_cut_short, others), None):  # a slice must not go missing unnoticed
-        raise ImageError(f"{damaged.name} is damaged, so its series is unknown; move it out of {path}.")
-    return found
+    def _reader(self) -> _Reader:
+        return _Reader()
 
 
 def as_series(source: Any) -> Series:
@@ -231,79 +256,7 @@ def as_series(source: Any) -> Series:
     if array.ndim != 3:
         found = f"an array of shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
         raise ImageError(f"The series must be a 3-D array or come from read_series, but it is {found}.")
-    check_size(array.shape[1:], "Each slice")
+    check_stack(array.shape, "Each slice")
     if np.ma.is_masked(source):
         array = np.where(np.ma.getmaskarray(source), np.nan, array.astype(np.result_type(array, np.float32)))
     return Series((), len(array), "series", array=array)
-
-
-def grouped(files: Iterable[SeriesFile]) -> tuple[list[Series], list[SeriesFile]]:
-    """The DICOM series among `files`, each sorted along its slices' normal, and the files that are in none.
-
-    A slice is a single frame with a position, so two views of a chest stay two images. A localiser
-    that shares a series' UID differs in its orientation or size, and becomes a series of its own.
-    """
-    groups: dict[str, dict[tuple[float, ...], list[tuple[tuple[float, float], SeriesFile]]]] = defaultdict(dict)
-    others = []
-    for file in files:
-        if place := _place(file):
-            turned = groups[place.series]
-            axes = next((known for known in turned if math.dist(known, place.axes) < _SAME_AXES), place.axes)
-            turned.setdefault(axes, []).append(((place.depth, place.number), file))
-        else:
-            others.append(file)
-    ordered = (sorted(group, key=operator.itemgetter(0)) for turned in groups.values() for group in turned.values())
-    return [series_of([file for _, file in group]) for group in ordered], others
-
-
-def series_among(files: list[SeriesFile]) -> tuple[list[Series], list[str]]:
-    """Each DICOM series, then each other image or stack as one of its own; and the names of the files that are neither.
-
-    A folder's README or DICOMDIR is left out, but a damaged slice is refused: it must not go missing unnoticed.
-    """
-    found, others = grouped(files)
-    refused: list[tuple[str, ImageError]] = []
-    for file in others:
-        try:
-            found.append(Series.of_stack(file))
-        except ImageError as error:
-            if _is_cut_short(file) and not file.name.startswith("."):  # macOS puts a ._NAME.dcm beside each file
-                raise
-            refused.append((file.name, error))
-    if not found:
-        raise refused[0][1]
-    return found, [name for name, _ in refused]
-
-
-def series_of(files: list[SeriesFile]) -> Series:
-    return Series(tuple(files), len(files), files[0].name)
-
-
-def _header(file: SeriesFile) -> Dataset | None:
-    """None unless it is DICOM that can be parsed."""
-    try:
-        with file.open() as stream:
-            is_readable = is_dicom(stream.read(132))
-            stream.seek(0)
-            return parse(stream, file.name) if is_readable else None
-    except Exception:  # reading its pixels will say what is wrong
-        return None
-
-
-def _is_cut_short(file: SeriesFile) -> bool:
-    """Whether it is meant to be a DICOM image, but ends before its pixels."""
-    if (dataset := _header(file)) is None:
-        return file.name.lower().endswith(SUFFIXES["dicom"])
-    kind = getattr(value_of(dataset.file_meta, "MediaStorageSOPClassUID"), "name", "Image")
-    return "Image" in kind and not any(tag in dataset for tag in PIXEL_TAGS)
-
-
-def _place(file: SeriesFile) -> _Place | None:
-    if (dataset := _header(file)) is None or numbers(dataset, "NumberOfFrames") not in ([], [1]):
-        return None
-    position, axes = (numbers(dataset, tag) or [] for tag in ("ImagePositionPatient", "ImageOrientationPatient"))
-    shared = [value_of(dataset, tag) for tag in ("SeriesInstanceUID", "Rows", "Columns", "BitsAllocated")]
-    if not all(shared) or (len(position), len(axes)) != (3, 6):
-        return None
-    depth, number = np.cross(axes[:3], axes[3:]) @ position, (numbers(dataset, "InstanceNumber") or [0])[0]
-    return _Place(str(shared), tuple(axes), float(depth), number)

@@ -11,6 +11,7 @@ from coldpost.images.tags import group_of, numbers
 
 _DICOM_TAGS = {
     "PixelSpacing": "Pixel Spacing",
+    "ImagePlanePixelSpacing": "Image Plane Pixel Spacing, at the imager",
     "ImagerPixelSpacing": "Imager Pixel Spacing, at the detector",
     "NominalScannedPixelSpacing": "Nominal Scanned Pixel Spacing, on the film",
 }

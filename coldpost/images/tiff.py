@@ -9,7 +9,7 @@ import tifffile
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
 from coldpost.errors import ImageError
-from coldpost.images.image import Array, Frames, Image, Resolution, check_size, from_samples
+from coldpost.images.image import Array, Frames, Image, Resolution, check_size, check_stack, from_samples
 from coldpost.images.samples import through_palette, upright
 
 _LENGTH_KEYS = ("unit", "yunit")
@@ -31,6 +31,8 @@ def open_tiff(file: BinaryIO, name: str) -> Frames:
         )
     in_a_row = _frames_in_a_row(tiff, first, shared) if len(pages) == 1 else 1
     frames = len(pages) * planes * in_a_row
+    is_turned = first.samplesperpixel > 4 and first.axes == "YXS"
+    check_stack(first.shape if is_turned else (frames, first.imagelength, first.imagewidth), name)
 
     def read(frame: int) -> Image:
         page, notices = tiff.pages[pages[frame // (planes * in_a_row)]].aspage(), shared.copy()

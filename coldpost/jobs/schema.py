@@ -48,7 +48,7 @@ SCHEMA: dict[str, Keys] = {
     "Display": Keys("slope intercept units inverted window tone spacing"),
     "PriorId": Keys("name digest"),
     "SeriesDenoising": Keys("series digest index problem settings"),
-    "Series": Keys("files length name size array"),
+    "Series": Keys("files length name size array counts"),
     "SeriesFile": Keys("name path data"),
     "SeriesResult": Keys("folder length digest region hints keys posterior done", retired=("draws",)),
     "Key": Keys("index noise slope intercept darkest brightest grain"),

@@ -3,22 +3,21 @@
 import json
 import os
 import re
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from coldpost.atomic import replacing
 from coldpost.errors import RunError
 from coldpost.fitting.posterior import Posterior
 from coldpost.fitting.result import Result
 from coldpost.images.image import Array, Region
 from coldpost.jobs import codec
+from coldpost.jobs.slice_files import NamedFiles, NamelessFiles
 from coldpost.noise.hints import Hints
 from coldpost.noise.series import Key
 
@@ -27,12 +26,10 @@ MAPS = ("noisy", "mean", "std", "epistemic", "aleatoric")
 
 @dataclass(frozen=True, eq=False)
 class SeriesResult:
-    """`result[index]` is one slice's `Result`. The maps are read-only, (slices, rows, columns), in stored values.
+    """`result[index]` is one slice's `Result`. The maps are read-only, (slices, rows, columns), in stored values."""
 
-    `folder` has a `.npy` file for each of `MAPS`, and INDEX.json for each slice that is whole in all of them.
-    """
-
-    folder: Path = field(repr=False)
+    folder: Path | None = field(repr=False)
+    """Of its slices. If it is not to be stored it has none, and `nameless` holds them."""
     length: int
     digest: str = field(repr=False)
     """Of the series."""
@@ -42,6 +39,7 @@ class SeriesResult:
     posterior: Posterior | None = field(default=None, repr=False)
     """Of the one fit that predicts all slices, under a preset that can do so."""
     done: int = 0
+    nameless: NamelessFiles = field(default_factory=NamelessFiles, repr=False)
 
     @property
     def mean(self) -> Array:
@@ -65,7 +63,7 @@ class SeriesResult:
         kinds: dict[str, dict[int, str]] = defaultdict(dict)
         for index in filter(self.has, range(self.length)):
             with self._disk("read"):
-                for warning in json.loads(self._mark(index).read_bytes())["warnings"]:
+                for warning in json.loads(self._files.read_mark(index))["warnings"]:
                     kinds[re.sub(r"[\d.,]+", "", warning)][index] = warning
         return tuple(f"{_listed(list(found))}: {next(iter(found.values()))}" for found in kinds.values())
 
@@ -80,33 +78,35 @@ class SeriesResult:
         if not self.has(index):
             raise RunError(f"Slice {index} is not denoised yet.")
         with self._disk("read"):
-            data = json.loads(self._mark(index).read_bytes())
-            result = codec.decode(data, Result, lambda name: np.array(self._map(MAPS[MAPS.index(name)])[index]))
+            data = json.loads(self._files.read_mark(index))
+            result = codec.decode(data, Result, lambda name: np.array(self.so_far(MAPS[MAPS.index(name)])[index]))
         return replace(result, weights=self.posterior.weights if self.posterior else None)
 
     def has(self, index: int) -> bool:
-        return self._mark(index).exists()
+        return self._files.has_mark(index)
 
     def so_far(self, name: str) -> Array:
         """One of `MAPS`, finished or not. Only the slices that it `has` mean anything."""
-        with self._disk("read"):
-            return np.asarray(self._map(name))
+        with self._disk("read"), self._files.open(name) as file:
+            return np.asarray(_mapped(file))
 
     def clear(self, like: Array) -> None:
         """Make room for slices of the shape and precision of `like`, in place of any earlier ones."""
         with self._disk("write"):
-            shutil.rmtree(self.folder, ignore_errors=True)
-            self.folder.mkdir()
+            self._files.clear(MAPS)
             for name in MAPS:
                 dtype = np.result_type(like, np.float32) if name in MAPS[:2] else np.float32
-                np.lib.format.open_memmap(self.folder / f"{name}.npy", "w+", dtype, (self.length, *like.shape))
+                with self._files.open(name, to_write=True) as file:
+                    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": (self.length, *like.shape)}
+                    np.lib.format.write_array_header_1_0(file, header)
+                    file.truncate(file.tell() + self.length * like.size * np.dtype(dtype).itemsize)
 
     def keep(self, index: int, result: Result) -> None:
         """Written, not mapped: a full disk is then an error, and not a crash."""
         with self._disk("write"):
             for name in MAPS:
-                stack = self._map(name)
-                with (self.folder / f"{name}.npy").open("r+b") as file:
+                with self._files.open(name, to_write=True) as file:
+                    stack = _mapped(file)
                     file.seek(stack.offset + index * stack[0].nbytes)
                     file.write(getattr(result, name).astype(stack.dtype).tobytes())
                     file.flush()
@@ -114,14 +114,11 @@ class SeriesResult:
         # The codec would hash each map, and hold on to it until the garbage is next collected.
         no_maps: dict[str, Any] = dict.fromkeys(MAPS, np.empty(0))
         data = codec.encode(replace(result, weights=None, **no_maps), {}) | {name: name for name in MAPS}
-        with replacing(self._mark(index), make_folder=False) as mark:
-            mark.write(codec.dumps(data).encode())
+        self._files.write_mark(index, codec.dumps(data).encode())
 
-    def _mark(self, index: int) -> Path:
-        return self.folder / f"{index}.json"
-
-    def _map(self, name: str) -> np.memmap[tuple[int, ...], np.dtype[np.floating]]:
-        return np.lib.format.open_memmap(self.folder / f"{name}.npy", "r")
+    @property
+    def _files(self) -> NamedFiles | NamelessFiles:
+        return self.nameless if self.folder is None else NamedFiles(self.folder)
 
     def _whole(self, name: str) -> Array:
         if self.done < self.length:
@@ -134,7 +131,15 @@ class SeriesResult:
             yield
         except (OSError, ValueError, LookupError) as error:
             cause = getattr(error, "strerror", None) or "they are damaged"
-            raise RunError(f"Cannot {verb} the slices in {self.folder}: {cause}.") from error
+            raise RunError(f"Cannot {verb} the slices in {self._files.folder}: {cause}.") from error
+
+
+def _mapped(file: BinaryIO) -> np.memmap[tuple[int, ...], np.dtype[np.floating]]:
+    np.lib.format.read_magic(file)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+    if dtype.kind != "f":
+        raise ValueError("a map holds floats")
+    return np.memmap(file, dtype, "r", file.tell(), shape)
 
 
 def _listed(indices: list[int]) -> str:

@@ -92,13 +92,13 @@ class SeriesDenoising:
     def run(
         self, runner: Runner, earlier: SeriesResult | None, checkpoint: Checkpoint | None
     ) -> Iterator[SeriesResult]:
-        assert checkpoint is not None
+        if self.series.digest != self.digest:
+            raise ImageError(f"The files of {self.series.name} have changed since this run began.")
         problem, result = self.problem, earlier
         if result is None:
             keys = tuple(self._keys(runner))
-            result = SeriesResult(
-                checkpoint.folder / "slices", len(self), self.digest, problem.region, problem.hints, keys
-            )
+            folder = None if checkpoint is None else checkpoint.folder / "slices"
+            result = SeriesResult(folder, len(self), self.digest, problem.region, problem.hints, keys)
             result.clear(problem.cropped.image.pixels)
         waiting = [index for index in range(len(self)) if not result.has(index)]
         yield (result := replace(result, done=len(self) - len(waiting)))

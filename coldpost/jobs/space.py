@@ -51,18 +51,26 @@ def surplus(
 ) -> list[Record]:
     """Oldest first: the runs begun over `older_than` days ago, and as many more as leave at most `keep` bytes.
 
-    A run that is in progress, or was interrupted and will go on, is never among them.
+    A run that is in progress, or was interrupted and will go on, is never among them. One without a date counts as new.
     """
     if older_than is None and keep is None:
         raise SettingsError("Say which runs may go: those older than some days, or those beyond a size.")
     if older_than is not None and not older_than >= 0:
         raise SettingsError(f"An age is a number of days from 0, not {older_than!r}.")
-    now, left, chosen = datetime.now(UTC), sum(map(size_of, records)), []
-    for record in sorted(records, key=lambda record: record.created):
-        days = (now - datetime.fromisoformat(record.created)).total_seconds() / 86_400
+    left, chosen = sum(map(size_of, records)), []
+    for days, record in sorted(((_age(record), record) for record in records), key=lambda pair: -pair[0]):
         if record.state != "running" and (
             (older_than is not None and days > older_than) or (keep is not None and left > keep)
         ):
             chosen.append(record)
             left -= size_of(record)
     return chosen
+
+
+def _age(record: Record) -> float:
+    """In days. A date without a zone is in UTC."""
+    try:
+        created = datetime.fromisoformat(record.created)
+    except ValueError:
+        return 0
+    return (datetime.now(UTC) - created.replace(tzinfo=created.tzinfo or UTC)).total_seconds() / 86_400

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import PIL.Image
 import pydicom
 import pytest
 import SimpleITK
@@ -11,6 +12,7 @@ import SimpleITK
 import coldpost
 from coldpost.jobs.series_result import SeriesResult
 from coldpost_app.cli.progress import Bars
+from tests.images.test_grouping import write_enhanced
 from tests.support import rms, wait_until
 from tests.test_series import CLEAN, NOISY, errors, volume, write_series
 
@@ -64,6 +66,38 @@ def test_slices_that_were_finished_one_by_one_are_skipped(command):
     for path in write_series(Path("in"), slices=NOISY[:2]).iterdir():
         command("denoise", path, *QUICK)
     assert "0 denoised, 2 skipped" in command("denoise", "in", *QUICK).stderr
+
+
+def test_a_slice_that_changes_during_a_run_spoils_no_rerun(command, monkeypatch):
+    path, clear = write_series(Path("in")) / "a0.dcm", SeriesResult.clear
+    original = path.read_bytes()
+    with monkeypatch.context() as patch:
+        changed = original[:-2000] + original[-4000:-2000]
+        patch.setattr(SeriesResult, "clear", lambda *arguments: (clear(*arguments), path.write_bytes(changed)))
+        assert "a0.dcm changed while it was in use" in command("denoise", "in", *QUICK).stderr
+    path.write_bytes(original)
+    assert command("denoise", "in", *QUICK).returncode == 0
+    assert rms([image.pixels for image in coldpost.read_series("out")] - CLEAN) < 8
+
+    path.unlink()
+    assert "That result has 1 more, such as a0" in command("denoise", "in", *QUICK).stderr
+    Path("out/a1.std.tif").unlink()
+    assert "no longer has, such as a0" in command("denoise", "in", *QUICK).stderr
+    assert (len(series_uids("*.dcm")), len(list(Path("out").iterdir()))) == (1, 8)
+    assert "Removed the earlier result" in command("denoise", "in", *QUICK, "--overwrite").stderr
+    assert (len(series_uids("*.dcm")), len(list(Path("out").iterdir()))) == (1, 6)
+
+
+def test_all_frames_of_enhanced_files_and_of_numbered_pictures_are_one_series_each(command):
+    write_enhanced(Path("in"), np.concatenate([NOISY, NOISY[:1]]))
+    for number, pixels in zip((9, 10), NOISY, strict=False):
+        PIL.Image.fromarray(pixels.astype(np.uint16)).save(f"in/p{number}.png")
+    assert "4 denoised" in command("denoise", "in", *QUICK, "--frame", "all").stderr
+    assert len(series_uids("*.dcm")) == 1
+    assert rms([image.pixels for image in coldpost.read_series("out")][:3] - CLEAN) < 8
+    assert json.loads(Path("out/p10.json").read_text())["series"]["index"] == 1
+    assert rms(np.array(PIL.Image.open("out/p10.denoised.png")) - CLEAN[1]) < 8
+    assert "4 skipped" in command("denoise", "in", *QUICK, "--frame", "all").stderr
 
 
 def test_all_frames_survive_an_interruption(command, monkeypatch):

@@ -22,7 +22,7 @@ def stored_classes(kind, found):
 def test_no_class_or_attribute_is_left_out_by_accident():
     roots = *KINDS.values(), *(kind.outcome_type for kind in KINDS.values()), Bookmark, codec.Packed
     attributes = {
-        kind.__name__: {each.name for each in fields(kind) if each.init} - {"unshrunk", "raw"}
+        kind.__name__: {each.name for each in fields(kind) if each.init} - {"unshrunk", "raw", "nameless"}
         for kind in stored_classes(tuple[roots], set())
     }
     assert attributes == {name: set(keys.by_attribute) for name, keys in SCHEMA.items()}

@@ -65,6 +65,9 @@ def test_pruning_names_the_oldest_and_spares_what_will_go_on(service, small, dat
     assert [record.id for record in store.prunable(older_than=15)] == ["30", "20"]
     assert [record.id for record in store.prunable(keep=f"{on_disk(data_dir) // 2}B")] == ["30", "20", "10"]
     assert sorted(Path(data_dir).rglob("*")) == before
+    for run_id, created in ("20", "yesterday"), ("10", "2001-01-01T00:00"):
+        store.save(replace(run, record=replace(run.record, id=run_id, created=created, state="finished")))
+    assert [record.id for record in store.prunable(older_than=15)] == ["10", "30"]
     for arguments in {}, {"older_than": -1}, {"keep": "5"}:
         with pytest.raises(ColdpostError):
             store.prunable(**arguments)

@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 from coldpost import export
 from coldpost.atomic import check_writable, holding, refuse_to_overwrite
 from coldpost.errors import ImageError, RunError, SettingsError, explain
+from coldpost.export.leftovers import leftovers
 from coldpost.fitting.result import Result
+from coldpost.images.grouping import joined, kind_of
 from coldpost.images.image import Image
 from coldpost.images.precision import Precision
-from coldpost.images.series import Series, series_of
+from coldpost.images.series import Series
 from coldpost.jobs.job import Job
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service
@@ -65,7 +67,7 @@ class Batch:
         together, alone = split(self._items, self.flags)
         waiting, bars = alone[::-1], self._bars
         for slices in together:
-            self._dicom_series(slices)
+            self._files_of_a_series(slices)
         try:
             while waiting or self._running:
                 if waiting and len(self._running) < (self.service.cluster or self.service.local).capacity:
@@ -84,7 +86,7 @@ class Batch:
             flags = self.flags
             if flags.frame == "all":
                 if not is_sample(item.path) and (stack := Series.of_stack(file_of(item))).is_stack:
-                    self._stack(item, series_work(stack, reference, flags, self.settings))
+                    self._placed_series(series_work(stack, reference, flags, self.settings), [item])
                     return
                 flags = replace(flags, frame=0)
             task = self._plan(item, Denoising(read_problem(item.path, reference, flags, item.name), self.settings))
@@ -127,36 +129,40 @@ class Batch:
             raise ImageError(f"The result of {item.path} would replace that of {other.path}; rename one of them.")
         return _Task(item, work, paths), earlier
 
-    def _dicom_series(self, slices: list[Item]) -> None:
-        """A slice that cannot be read fails alone. A result of another command in any slice's place stops them all."""
-        readable = []
-        for item in slices:
+    def _files_of_a_series(self, items: list[Item]) -> None:
+        """A file that cannot be read fails alone."""
+        files, kinds = {file_of(item): item for item in items}, {}
+        for file, item in files.items():
             with self._isolated(item):
-                series_of([file_of(item)])[0]
-                readable.append(item)
-        if not readable:
-            return
-        check_writable(self.output)
-        with self._isolated(*readable):
-            work = series_work(series_of([file_of(item) for item in readable]), None, self.flags, self.settings)
-            places = []
-            for item, image in zip(readable, work.series, strict=True):
-                alone = Denoising(replace(work.problem, image=image), self.settings)
-                task, earlier = self._place(item, alone, work.series.precision)
-                places.append(Place(item, task.paths, earlier))
-            self._series(work, places)
+                kinds[file] = kind_of(file)
+        for series in joined(kinds):
+            check_writable(self.output)
+            with self._isolated(*(own := [files[file] for file in series.files])):
+                self._placed_series(series_work(series, None, self.flags, self.settings), own)
 
-    def _stack(self, item: Item, work: SeriesDenoising) -> None:
-        task, earlier = self._place(item, Denoising(work.problem, self.settings), work.series.precision)
-        if earlier and earlier.get("series", {}).get("sha256") != work.digest:
-            refuse_to_overwrite(task.paths.values())
-        self._series(work, [Place(item, task.paths, earlier)])
+    def _placed_series(self, work: SeriesDenoising, items: list[Item]) -> None:
+        """A result of another command in any file's place stops them all."""
+        places = []
+        for item, slices in zip(items, work.series.slices_by_file, strict=True):
+            described = work.series[work.index if work.index in slices else slices[0]]
+            alone = Denoising(replace(work.problem, image=described), self.settings)
+            task, earlier = self._place(item, alone, work.series.precision)
+            if earlier and work.series.is_stack and earlier.get("series", {}).get("sha256") != work.digest:
+                refuse_to_overwrite(task.paths.values())
+            places.append(Place(item, task.paths, earlier))
+        self._series(work, places)
 
     def _series(self, work: SeriesDenoising, places: list[Place]) -> None:
         name = f"{places[0].item.path.name} ({len(work)} slices)"
-        if is_whole([place.earlier for place in places], work.digest):
+        if is_whole([place.earlier for place in places], work.series):
             state, described = "skipped", [place.earlier or {} for place in places]
-            say(f"{name}: already finished.")
+            gone = leftovers([place.paths["settings"] for place in places])
+            more = (
+                f" That result has {len(gone)} more, such as {gone[0].stem}; --overwrite leaves them out."
+                if gone
+                else ""
+            )
+            say(f"{name}: already finished.{more}")
         else:
             state, described = (
                 "denoised",

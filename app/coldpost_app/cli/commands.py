@@ -87,7 +87,8 @@ def denoise(
 ) -> int:
     """Denoise files or folders. Writes NAME.denoised.EXT, NAME.std.tif and NAME.json for each image.
 
-    The slices of a DICOM series are denoised together, and come out as one series. So does a stack with --frame all.
+    The slices of a DICOM series are denoised together, and come out as one series. With --frame all, so do the
+    frames of a stack, and numbered pictures.
 
     Args:
         files: DICOM, PNG, TIFF, JPEG or .npy files, folders of them, or sample:chest.

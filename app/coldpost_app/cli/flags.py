@@ -72,7 +72,10 @@ class ImageFlags:
     size: Annotated[int | None, flag(SIZE)] = None
     region: Annotated[str | None, Parameter(help="Work on this part alone: TOP,LEFT,HEIGHT,WIDTH in pixels.")] = None
     frame: Annotated[
-        int | Literal["all"], Parameter(help="The frame of a multi-frame file, from 0. denoise also takes all.")
+        int | Literal["all"],
+        Parameter(
+            help="The frame of a multi-frame file, from 0. denoise also takes all, which joins numbered files too."
+        ),
     ] = 0
     reference_units: Annotated[
         Literal["stored", "rescaled"] | None,

@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 from coldpost.atomic import check_writable, holding, refuse_to_overwrite
 from coldpost.errors import RunError
+from coldpost.export.leftovers import refuse_leftovers, remove_leftovers
 from coldpost.export.series import SeriesFiles
-from coldpost.images.series import SeriesFile, grouped
+from coldpost.images.dicom_series import dicom_series
+from coldpost.images.grouping import numbered
+from coldpost.images.series import Series, SeriesFile
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service
 from coldpost_app.cli.earlier import Description
@@ -20,7 +23,7 @@ from coldpost_app.cli.terminal import say
 
 class Split(NamedTuple):
     series: list[list[Item]]
-    """The slices of each DICOM series, in their order."""
+    """The files of each, in their order."""
     alone: list[Item]
 
 
@@ -37,7 +40,13 @@ def split(items: list[Item], flags: ImageFlags) -> Split:
     if flags.add_noise is not None or flags.frame not in (0, "all"):
         return Split([], items)
     files = {file_of(item): item for item in items}
-    series = [[files[file] for file in each.files] for each in grouped(files)[0] if len(each) > 1]
+    found, others = dicom_series(files)
+    groups = [list(each.files) for each in found if flags.frame == "all" or len(each) == len(each.files)]
+    if flags.frame == "all":
+        groups += numbered(others)
+    elif runs := numbered(others):  # which may well be of different patients
+        say(f"{runs[0][0].name} and its like are denoised one by one. If they are a series, give --frame all.")
+    series = [[files[file] for file in group] for group in groups if len(group) > 1]
     taken = {item for slices in series for item in slices}
     return Split(series, [item for item in items if item not in taken])
 
@@ -46,11 +55,16 @@ def file_of(item: Item) -> SeriesFile:
     return SeriesFile.at(item.path, item.name)
 
 
-def is_whole(earlier: list[Description | None], digest: str) -> bool:
-    """Whether these descriptions are of one finished series. Slices that were each finished alone count too."""
+def is_whole(earlier: list[Description | None], series: Series) -> bool:
+    """Whether these descriptions are of one finished result of these files. Slices finished one by one count too."""
     found = [each.get("series") or {} for each in earlier if each and each["finished"]]
-    origins = {(each.get("key"), each.get("sha256", digest)) for each in found}
-    return len(found) == len(earlier) and len(origins) == 1 and origins.pop()[1] == digest
+    return (
+        len(found) == len(earlier)
+        and len({each.get("key") for each in found}) == 1
+        and all(
+            each.get("file_sha256", file.digest) == file.digest for each, file in zip(found, series.files, strict=True)
+        )
+    )
 
 
 def denoise(
@@ -59,6 +73,9 @@ def denoise(
     """Run or continue it, write its files, and drop the run, which would only be a second copy of them."""
     for folder in {place.item.folder for place in places}:
         check_writable(folder)
+    descriptions = [place.paths["settings"] for place in places]
+    if not overwrite:
+        refuse_leftovers(descriptions)
     if any(place.earlier for place in places):
         say(f"{work.series.name}: its series was written in part, or has changed, so all of it is written again.")
     announce_wait(service, work)
@@ -73,6 +90,8 @@ def denoise(
     if job.run.record.state != "finished" or job.run.outcome is None:
         raise RunError(job.run.record.summary)
     files, described = SeriesFiles(job.run.outcome, work.series, strength), []
+    for path in remove_leftovers(descriptions) if overwrite else ():
+        say(f"Removed the earlier result {path.with_suffix('')}, as the series no longer has that slice.")
     for index, (item, paths, earlier) in enumerate(places):
         with holding(item.folder) as held:
             if not (overwrite or earlier):  # another batch may have written here meanwhile
