@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from importlib.metadata import version
 
 import imagecodecs
 import pytest
@@ -19,7 +20,7 @@ def test_a_sound_installation_passes_with_every_preset_method_and_operator(comma
     monkeypatch.setattr(device_checks, "_STEPS", 2)
     done = command("doctor", "--device", "cpu")
     assert done.returncode == 0, done.stdout
-    assert torch.__version__ in done.stdout
+    assert version("torch") in done.stdout
     assert re.search(r"Speed of cpu +ok .* steps a second", done.stdout)
     fits = re.findall(r"Fit on cpu: (\S+), (\S+), (\S+) +ok", done.stdout)
     built_in = set(operators.__all__) - {"Operator", "as_operator"}
