@@ -14,6 +14,7 @@ import torch
 from matplotlib import pyplot
 
 import coldpost
+from coldpost.figures.sheet import colour_bar
 from coldpost.tuning.study import Axis, Study, Trial
 from tests.support import ct_slice, dicom_path, with_noise
 
@@ -120,3 +121,11 @@ def test_without_matplotlib_it_says_what_to_install(result, monkeypatch):
     assert "coldpost[plot]" in result._repr_html_()
     with pytest.raises(ImportError, match=r"coldpost\[plot\]"):
         result.plot()
+
+
+def test_a_colour_bar_gives_a_scale_whatever_its_range():
+    axes = pyplot.gca()
+    for high in np.geomspace(1e-3, 1e5, 33):
+        colour_bar(shown := axes.imshow([[-high, high]]), "HU", room=1.44)
+        assert 2 <= len(shown.colorbar.get_ticks()) <= 5
+        shown.colorbar.remove()

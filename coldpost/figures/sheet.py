@@ -55,8 +55,10 @@ def colour_bar(shown: Any, label: str, room: float, is_cut: bool = False) -> Non
         "pad": 0.025,
         "extend": "max" if is_cut else "neither",
     }
-    inside = [tick for tick in ticks if low <= tick <= high and round(tick / step) % every == 0]
-    shown.axes.figure.colorbar(shown, location="bottom", label=label, ticks=inside, **shape)
+    inside = [tick for tick in ticks if low <= tick <= high]
+    spaced = [tick for tick in inside if round(tick / step) % every == 0]
+    labelled = spaced if len(spaced) > 1 else [inside[0], inside[-1]]  # one alone would give no scale
+    shown.axes.figure.colorbar(shown, location="bottom", label=label, ticks=labelled, **shape)
 
 
 def on_sheet(draw: Drawing) -> Figure:
