@@ -137,7 +137,7 @@ def _comparison_report(run: Run[Table], table: Table) -> bytes:
     )
     diagram = hv.render(calibration_plot(table, width=420, height=380), "bokeh")
     problem = run.work.problems[0].cropped
-    gallery = Gallery(problem, list(table.by_variant()), map_rows=2, live=False)
+    gallery = Gallery(problem, table, map_rows=2, live=False)
     gallery.show(table, ["Expected error", "True error" if problem.restores else "Total"])
     plots = row(curves.figure, diagram, sizing_mode="stretch_width")
     return page(

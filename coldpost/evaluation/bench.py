@@ -14,6 +14,7 @@ from coldpost.evaluation.others import Other
 from coldpost.evaluation.provenance import point_in_file, region_in_file, subject_of
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
+from coldpost.fitting.saved import as_saved
 from coldpost.images.image import Array, Image, Region
 from coldpost.images.spacing import Spacing
 
@@ -30,7 +31,10 @@ def measure(
     background: Region | None = None,
     line: Line | None = None,
 ) -> Measurements:
-    """`other` stands beside `result`. The spectrum is the background's, or else the region's."""
+    """`result` counts as its file holds it, and `other` stands beside it.
+
+    The spectrum is the background's, or else the region's.
+    """
     check_regions(problem.image, region, background)
     bench = _Bench(problem, result, other, spacing)
     if region:
@@ -74,7 +78,7 @@ class _Bench:
         self._image, self._spacing, self._unit, self._scale = image, spacing, image.units, abs(image.slope)
         self._frequency = f"cycles/{spacing.unit}"
         self._fit = result if isinstance(result, Result) else None  # another method has no error bars
-        estimate = result.mean if isinstance(result, Result) else result.pixels
+        estimate = as_saved(result.mean, image) if isinstance(result, Result) else result.pixels
         assert estimate is not None
         self._noise, self._brightness = (self._fit.noise, estimate) if self._fit else (problem.noise, image.pixels)
         self._valid = np.isfinite(estimate)

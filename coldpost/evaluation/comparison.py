@@ -6,6 +6,8 @@ from itertools import chain, count
 from statistics import fmean, stdev
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from coldpost.errors import SettingsError
 from coldpost.evaluation import metrics
 from coldpost.evaluation.others import Other
@@ -17,7 +19,8 @@ from coldpost.fitting.presets import label_of, resolve, search_box
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Fit, Runner
-from coldpost.fitting.scores import Psnr
+from coldpost.fitting.saved import as_saved
+from coldpost.fitting.scores import Psnr, psnr
 from coldpost.images.files import read_sample
 from coldpost.images.image import Array
 from coldpost.settings import SEEDS, Settings
@@ -112,7 +115,7 @@ class Table:
         for other in others:
             names, taken = chain([other.name], (f"{other.name} ({number})" for number in count(2))), table.summary()
             other = replace(other.cropped(problem.region), name=next(name for name in names if name not in taken))
-            scores = {} if other.pixels is None else {other.name: assess(problem.cropped, other.pixels)}
+            scores = {} if other.pixels is None else {other.name: assess(problem.cropped, other)}
             table = Table(table.entries, table.peers | scores, (*table.others, other))
         return table
 
@@ -180,7 +183,8 @@ class Comparison:
         return sum(entry.done for entry in table.entries)
 
     def summary(self, table: Table) -> str:
-        return f"{self.milestones(table)} of {len(table.entries)} fits, {len(table.by_variant())} variants"
+        fits = f"{self.milestones(table)} of {len(table.entries)} fits, {len(table.by_variant())} variants"
+        return ", beside ".join([fits, *(other.name for other in self.others)])
 
     def run(self, runner: Runner, table: Table | None = None, checkpoint: Checkpoint | None = None) -> Iterator[Table]:
         """Yield the table whenever it changes. Given an earlier `table`, run only what it lacks."""
@@ -192,7 +196,8 @@ class Comparison:
                 for label, variant in zip(self.labels, self.variants, strict=True)
             ),
             {name: assess(problem, estimate) for name, estimate in peers_of(problem).items()},
-        ).with_others(self.problem, self.others)
+        )
+        table = table.with_others(self.problem, self.others)
         yield table
         entries = list(table.entries)
         fits = {index: Fit(problem, entry.settings) for index, entry in enumerate(entries) if not entry.done}
@@ -236,15 +241,18 @@ def example() -> Comparison:
     )
 
 
-def assess(problem: Problem, outcome: Result | Array) -> Scores:
-    """Score a result, or a bare estimate, against the problem's reference."""
+def assess(problem: Problem, outcome: Result | Array | Other) -> Scores:
+    """Against the reference: a result or a bare estimate as its file would hold it, and another's as it is."""
     clean = problem.reference
     assert clean is not None
-    estimate = (outcome.mean if isinstance(outcome, Result) else outcome).clip(*clean.limits).astype(float)
-    black = clean.limits[0]
-    where = Psnr(problem.inversion, clean).where
+    if isinstance(outcome, Other):
+        estimate = np.asarray(outcome.pixels, float)
+    else:
+        estimate = as_saved(outcome.mean if isinstance(outcome, Result) else outcome, problem.image, problem.operator)
+    black, where = clean.limits[0], Psnr(problem.inversion, clean).where
     scores = Scores(
-        problem.score(estimate), metrics.ssim(estimate - black, clean.pixels.astype(float) - black, clean.span, where)
+        psnr(estimate[where], clean.pixels[where], clean.span),
+        metrics.ssim(estimate - black, clean.pixels.astype(float) - black, clean.span, where),
     )
     if not isinstance(outcome, Result):
         return scores

@@ -1,22 +1,27 @@
 """The results of the user's own methods, to stand beside coldpost's: from a function, an array or a file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from coldpost.caching import cached_property
 from coldpost.errors import ImageError, MethodError, explain
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
-from coldpost.images.image import Array, Image, Region, as_array
+from coldpost.images.dicom import header_of
+from coldpost.images.dicom_places import places_in
+from coldpost.images.image import Array, Image, Region, as_array, digest
 from coldpost.images.reference import has_units
+from coldpost.images.spacing import spacing_of
 
 Function = Callable[[Array], Any]
 """From the data's stored values as floats, to the result's."""
 
 _MOST_NOISE, _LEAST_SHARE = 3, 0.01  # a result further from its input, in deviations and of the range, is suspect
+_SAME_SPACING, _SAME_DEPTH = 0.01, 0.05  # as a share, and in mm
 _SAMPLED = 10**6  # pixels
 
 
@@ -29,6 +34,16 @@ class Other:
     """On the result's grid, in stored values. None if it failed."""
     warnings: tuple[str, ...] = ()
     """Why it failed, or what speaks against it."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Other) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    @cached_property
+    def key(self) -> tuple[str, str]:
+        return self.name, "" if self.pixels is None else digest(self.pixels)
 
     @classmethod
     def of_function(cls, function: Function, data: Array, problem: Problem) -> "Other":
@@ -43,7 +58,9 @@ class Other:
         rescaled = ((np.float64(slope) * stored + intercept - canvas.intercept) / canvas.slope).astype(stored.dtype)
         is_stated = isinstance(picture, Image) and has_units(picture) and has_units(canvas)
         is_rescaled = is_stated or _distance(rescaled, canvas) < _distance(stored, canvas)
-        return _judged(name, rescaled if is_rescaled else stored, problem)
+        other = _judged(name, rescaled if is_rescaled else stored, problem)
+        misplaced = _misplacements(picture, canvas) if isinstance(picture, Image) else ()
+        return replace(other, warnings=(*misplaced, *other.warnings))
 
     def cropped(self, region: Region | None) -> "Other":
         return self if region is None or self.pixels is None else replace(self, pixels=self.pixels[region.slices])
@@ -106,6 +123,17 @@ def _judged(name: str, pixels: Array, problem: Problem) -> Other:
         "Check that it is of this image, the same way up and in the same units."
     )
     return Other(name, pixels, (warning,))
+
+
+def _misplacements(picture: Image, canvas: Image) -> Iterator[str]:
+    """By the files' headers, as the pixels of a neighbouring slice may differ by no more than the noise."""
+    theirs, ours = spacing_of(picture), spacing_of(canvas)
+    if theirs.unit == ours.unit and not np.allclose(theirs[:2], ours[:2], rtol=_SAME_SPACING, atol=0):
+        yield f"{picture.name} has pixels of {theirs}, but is measured as if it had the input's, of {ours}."
+    if picture.header and canvas.header:
+        there, here = (places_in(header_of(each))[each.frame].depth for each in (picture, canvas))
+        if there is not None and here is not None and abs(there - here) > _SAME_DEPTH:
+            yield f"{picture.name} is of another slice, {abs(there - here):.3g} mm from the input."
 
 
 def _distance(pixels: Array, canvas: Image) -> float:

@@ -74,7 +74,7 @@ SCHEMA: dict[str, Keys] = {
     "Lineup": Keys("vary methods pairs presets seeds"),
     "Source": Keys(
         "sample upload size mode added_noise reference reference_units noise_from flat repeat noise_level "
-        "noise_correlation task"
+        "noise_correlation task other"
     ),
     "File": Keys("image uploaded chosen index left_out unstored kept_as"),
     "Task": Keys("kind mask strokes factor blur angles centre views fan"),

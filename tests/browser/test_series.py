@@ -5,6 +5,7 @@ import zipfile
 
 import pydicom
 import pytest
+from pydicom.pixels import apply_modality_lut
 
 from tests.test_series import NOISY, write_series
 
@@ -54,6 +55,9 @@ def test_a_series_is_denoised_wiped_measured_and_downloaded(dashboard, tmp_path)
     page.view("Measure")
     page.type("At", "2, 2, 40, 18")
     page.shows("NPS peak")
+    page.upload(sorted(tmp_path.glob("a?.dcm")), "Upload another method")
+    page.choose("Show", "Other")
+    page.until(lambda: page.picture("measured denoised") == page.picture("measured input"))
     page.choose("Tool", "Line")
     page.type("At", "24, 10, 24, 38")
     page.shows("Edge 10–90% (mm)")
@@ -66,5 +70,8 @@ def test_a_series_is_denoised_wiped_measured_and_downloaded(dashboard, tmp_path)
         rows = {row["quantity"]: row for row in csv.DictReader(file)}
     assert float(rows["mean"]["input"]) == pytest.approx(NOISY[2, 2:42, 2:20].mean() - 1024)
     assert float(rows["std"]["result"]) < float(rows["std"]["input"]) / 2
+    saved = apply_modality_lut(slices[2].pixel_array, slices[2])[2:42, 2:20]
+    assert float(rows["std"]["result"]) == pytest.approx(saved.std(ddof=1))
+    assert rows["std"]["other"] == rows["std"]["input"]
     assert float(rows["lesion_kept"]["result"]) == pytest.approx(100, abs=15)
     assert "Lesion kept" in page.download("Report").path().read_text("utf-8")

@@ -2,9 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from skimage.metrics import peak_signal_noise_ratio
 
 from coldpost import ColdpostError, Settings
-from coldpost.evaluation.comparison import Comparison, method_variants, variant_of
+from coldpost.evaluation.comparison import Comparison, assess, method_variants, variant_of
+from coldpost.fitting.problem import Problem
+from coldpost.images.image import as_image
+from coldpost.noise.model import Noise
 from tests.support import final
 
 
@@ -18,6 +22,13 @@ def test_a_comparison_scores_each_seed_as_a_single_run_would(small, scheduler):
     scores = [first.scores.psnr, second.scores.psnr]
     assert table.summary()["DIP"]["final_psnr"] == pytest.approx((np.mean(scores), np.std(scores, ddof=1)))
     assert table.summary()["Gaussian blur"].keys() == {"final_psnr", "ssim"}
+
+
+def test_an_estimate_beyond_the_references_range_is_scored_unclipped_as_its_file_is():
+    clean = np.eye(32, dtype=np.float32)
+    noisy = clean + np.random.default_rng(0).normal(0, 0.1, clean.shape).astype(np.float32)
+    problem = Problem.of(as_image(noisy), as_image(clean), noise=Noise((0.0,), (0.1,)))
+    assert assess(problem, noisy).psnr == pytest.approx(peak_signal_noise_ratio(clean, noisy, data_range=1), abs=0.01)
 
 
 def test_presets_stand_side_by_side_and_each_variant_has_its_own_settings(small, scheduler):

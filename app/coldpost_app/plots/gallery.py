@@ -6,20 +6,23 @@ from bokeh import layouts
 
 from coldpost.evaluation.comparison import Table
 from coldpost.fitting.problem import Problem
+from coldpost.fitting.result import Result
 from coldpost.images.image import Array, Region
 from coldpost_app.plots.maps import MAPS, grey_scale, map_scale
 from coldpost_app.plots.pictures import Picture, Viewport
 
 GALLERY_HELP = "Each variant's first seed. Ctrl and the wheel zoom; a double click resets."
-_ABREAST = 4  # variants
+_ABREAST = 5  # the four methods, and another's result
 _LINE = 20  # letters of a title that fit over a picture
 
 
 class Gallery:
     """Blocks of variants, each with its images over its maps, and the noisy and the clean image in its first column."""
 
-    def __init__(self, problem: Problem, labels: list[str], map_rows: int = 1, live: bool = True) -> None:
+    def __init__(self, problem: Problem, table: Table, map_rows: int = 1, live: bool = True) -> None:
         self._problem, self.viewport = problem, Viewport(live)
+        self.others = table.others
+        labels = [*table.by_variant(), *["Other result"] * len(table.others)]
         self._placed = Region(0, 0, *problem.canvas.pixels.shape)
         self.viewport.frame(self._placed)
         sizing = "stretch_both" if live and len(labels) <= _ABREAST else "stretch_width"
@@ -48,23 +51,34 @@ class Gallery:
     def show(self, table: Table, map_names: list[str]) -> None:
         image, clean = self._problem.canvas, self._problem.reference
         assert clean is not None
-        results = dict(enumerate(entries[0].result for entries in table.by_variant().values()))
-        finished = {index: result for index, result in results.items() if result is not None}
+        fits = [entries[0].result for entries in table.by_variant().values()]
+        results: list[Result | Array | None] = [*fits, *(other.pixels for other in self.others)]
+        finished = {index: result for index, result in enumerate(results) if result is not None}
         greys = [
             (each, (clean if row == 1 else image).pixels) for given in self._given for row, each in enumerate(given)
         ]
         scale = grey_scale(clean)
-        for picture, values in greys + [(self._variants[index][0], result.mean) for index, result in finished.items()]:
+        for index, result in finished.items():
+            greys.append((self._variants[index][0], result.mean if isinstance(result, Result) else result))
+        for picture, values in greys:
             picture.set_scale(scale, image.units)
             picture.show(values, self._placed, image.slope, image.intercept)
         for row, name in enumerate(map_names, 1):
-            for index, result in finished.items():
-                if (index, name) not in self._maps:
-                    self._maps[index, name] = MAPS[name].values(result, self._problem)
-            scale = map_scale([self._maps[index, name] for index in finished], MAPS[name].signed)
-            for index in finished:
-                self._variants[index][row].set_scale(scale, f"{name.lower()} {image.units}")
-                self._variants[index][row].show(self._maps[index, name], self._placed)
-        for index in results.keys() - finished.keys():
-            for picture in self._variants[index]:
+            self._show_maps(row, name, finished)
+        for index, column in enumerate(self._variants):
+            for picture in column if index not in finished else ():
                 picture.clear("No result yet")
+
+    def _show_maps(self, row: int, name: str, finished: dict[int, Result | Array]) -> None:
+        mapped = [index for index, result in finished.items() if isinstance(result, Result) or MAPS[name].signed]
+        for index in mapped:
+            if (index, name) not in self._maps:
+                self._maps[index, name] = MAPS[name].values(finished[index], self._problem)
+        scale = map_scale([self._maps[index, name] for index in mapped], MAPS[name].signed)
+        for index in finished:
+            picture = self._variants[index][row]
+            picture.set_scale(scale, f"{name.lower()} {self._problem.canvas.units}")
+            if index in mapped:
+                picture.show(self._maps[index, name], self._placed)
+            else:
+                picture.clear("No error bars")

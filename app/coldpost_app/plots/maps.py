@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from bokeh import palettes
@@ -18,19 +18,20 @@ Scale = tuple[list[str], float, float]
 
 class Map(NamedTuple):
     meaning: str
-    stored: Callable[[Result, Problem], Array]
+    stored: Callable[[Any, Problem], Array]
     signed: bool = False
+    """A difference, which is of the bare estimate, so that another method's has it too."""
 
-    def values(self, result: Result, problem: Problem) -> Array:
+    def values(self, result: Result | Array, problem: Problem) -> Array:
         """In the image's units, and NaN outside the picture."""
-        image = problem.canvas
-        values = (image.slope if self.signed else abs(image.slope)) * self.stored(result, problem)
+        image, subject = problem.canvas, result.mean if self.signed and isinstance(result, Result) else result
+        values = (image.slope if self.signed else abs(image.slope)) * self.stored(subject, problem)
         return values if image.padding is None else np.where(image.padding, np.nan, values)
 
 
-def _true_error(result: Result, problem: Problem) -> Array:
+def _true_error(estimate: Array, problem: Problem) -> Array:
     assert problem.reference is not None
-    return np.subtract(result.mean, problem.reference.pixels)
+    return np.subtract(estimate, problem.reference.pixels)
 
 
 MAPS = {
@@ -38,7 +39,7 @@ MAPS = {
     "Epistemic": Map("the posterior's spread", lambda result, _: result.epistemic),
     "Aleatoric": Map("the noise", lambda result, _: result.aleatoric),
     "Total": Map("the likely distance from a noisy image", lambda result, _: result.total),
-    "Residual": Map("input − denoised", lambda result, problem: problem.image.pixels - result.mean, True),
+    "Residual": Map("input − denoised", lambda estimate, problem: problem.image.pixels - estimate, True),
     "True error": Map("result − clean", _true_error, True),
 }
 _OF_THE_NOISE = ("Aleatoric", "Total", "Residual")

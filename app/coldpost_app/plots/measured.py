@@ -15,8 +15,8 @@ from coldpost_app.plots.theme import MUTED, SERIES, style
 from coldpost_app.wording import Rows
 
 CURVES = {"nps": "Noise power spectrum", "profile": "Profile, 95% band", "mtf": "MTF of the edge"}
-_PICTURES = {"input": "Input", "result": "Denoised", "reference": "Reference", "assumed": "Assumed"}
-_COLOURS = dict(zip(_PICTURES, (SERIES[1], SERIES[0], SERIES[2], MUTED), strict=True))
+_PICTURES = {"input": "Input", "result": "Denoised", "other": "Other", "reference": "Reference", "assumed": "Assumed"}
+_COLOURS = dict(zip(_PICTURES, (SERIES[1], SERIES[0], SERIES[3], SERIES[2], MUTED), strict=True))
 _MARKS = {"region": SERIES[1], "background": SERIES[2], "line": SERIES[3], "lesion": SERIES[4]}
 _LABELS = {
     "lesion_kept": "Lesion kept",
@@ -124,6 +124,11 @@ def circle(row: float, column: float, radius: float, spacing: Spacing) -> list[t
     angles = np.linspace(0, 2 * np.pi, 33)
     rows, columns = row + radius * np.sin(angles) / spacing.down, column + radius * np.cos(angles) / spacing.across
     return list(zip((rows + 0.5).tolist(), (columns + 0.5).tolist(), strict=True))
+
+
+def other_title(survival: Survival | None) -> str:
+    """Lest a disc that was never in it seem lost."""
+    return "Other, with no disc planted" if survival else "Other"
 
 
 def with_lesion(before: Array, after: Array, survival: Survival) -> list[Array]:

@@ -76,6 +76,26 @@ def upload_repeat(session: Session, files: list[SeriesFile]) -> None:
     session.change("Loading the repeat exposure", make)
 
 
+def upload_other(session: Session, files: list[SeriesFile]) -> None:
+    """A series goes with the input's slice by slice, and a single picture with the slice on show."""
+
+    def make(setup: Setup) -> Setup:
+        own, file = setup.source.file, _one_series(files)
+        theirs, ours = (len(each.series) if each.series else 1 for each in (file, own))
+        if theirs not in (1, ours):
+            raise ImageError(f"The other result has {theirs} slices, but the input has {ours}.")
+        source = replace(setup.source, other=replace(file.at(own.index) if file.series else file, index=own.index))
+        if source.other_obstacle and not source.blankness:
+            raise ImageError(source.other_obstacle)
+        return replace(setup, source=source)
+
+    session.change("Loading the other result", make)
+
+
+def remove_other(session: Session) -> None:
+    session.change("Updating", lambda setup: replace(setup, source=replace(setup.source, other=None)))
+
+
 def upload_mask(session: Session, files: list[SeriesFile]) -> None:
     def make(setup: Setup) -> Setup:
         source, file = setup.source, _only(files)
@@ -110,10 +130,14 @@ def _only(files: list[SeriesFile]) -> SeriesFile:
 
 
 def _companion(files: list[SeriesFile], setup: Setup) -> File:
+    return _one_series(files).at(setup.source.file.position)
+
+
+def _one_series(files: list[SeriesFile]) -> File:
     file = File.of_files(files)
     if len(file.uploaded) > 1:
         raise ImageError("These files are not one series; upload one image, one stack or one series.")
-    return file.at(setup.source.file.position)
+    return file
 
 
 def apply_point(session: Session, searched: Settings, values: dict[str, float], description: str) -> None:

@@ -47,7 +47,7 @@ def describe(setup: Setup, kind: str | None = None) -> dict[str, str]:
 
 
 def dropped_files(before: Setup, after: Setup) -> list[str]:
-    files = {"Reference": "reference", "Repeat exposure": "repeat"}
+    files = {"Reference": "reference", "Repeat exposure": "repeat", "Other result": "other"}
     return [label for label, name in files.items() if getattr(before.source, name) and not getattr(after.source, name)]
 
 

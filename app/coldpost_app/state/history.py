@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from coldpost.errors import RunError
+from coldpost.evaluation.comparison import Comparison, Table
 from coldpost.fitting.presets import label_of, search_box
 from coldpost.fitting.result import Progress, Result
 from coldpost.jobs.job import Job
@@ -144,6 +145,17 @@ class History:
                 problem = replace(problem, noise=noise, region=run.outcome.region, hints=run.outcome.hints)
                 return Denoised(card, replace(run, work=Denoising(problem, card.settings), outcome=result), result)
         return None
+
+    def table_to_rescore(self, setup: Setup) -> Table | None:
+        """The latest comparison's, if a new one would have the same fits beside another method's new result."""
+        if (latest := self.latest(setup, "compare")) is None:
+            return None
+        card, run, then = latest[0], latest[1].run, latest[1].run.work
+        assert isinstance(then, Comparison)
+        is_usable = run.record.state == "finished" and not run.is_outdated and card.is_scored_like(setup)
+        fits = setup.variants, setup.lineup.seeds, setup.problem.noise
+        is_same = (then.variants, then.seeds, then.problem.noise) == fits
+        return run.outcome if is_usable and is_same and then.others != setup.others else None
 
     def first_result(self, card: Card) -> Result | None:
         """Of the fit from which the sliders have led to this one."""

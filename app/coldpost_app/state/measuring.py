@@ -9,6 +9,7 @@ from coldpost.evaluation.bench import measure
 from coldpost.evaluation.edges import Line
 from coldpost.evaluation.lesion import Lesion, Survival, lesion_test, repeated
 from coldpost.evaluation.measurements import Measurements
+from coldpost.evaluation.others import Other
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.images.image import Region
@@ -29,24 +30,26 @@ class Marks(NamedTuple):
 
 
 class Subject(NamedTuple):
-    """A result at a strength, with the input and the reference that it covers."""
+    """A result at a strength, with as much of the input, the reference and another method's result as it covers."""
 
     problem: Problem
     result: Result
     strength: float
+    other: Other | None
 
 
 class Measured(NamedTuple):
     result: Result
     """At its strength."""
     found: Measurements
+    other: Other | None
 
 
 def measured(asked: tuple[Subject, Marks]) -> Measured:
-    (problem, result, strength), marks = asked
+    (problem, result, strength, other), marks = asked
     result = result.blended(strength)
-    found = measure(problem, result, spacing_of(problem.image), **marks._asdict())
-    return Measured(result, found)
+    found = measure(problem, result, spacing_of(problem.image), other=other, **marks._asdict())
+    return Measured(result, found, other)
 
 
 class LesionTest:

@@ -221,7 +221,8 @@ class Session(param.Parameterized):
 
         def plan(_: None) -> None:
             self.check_entries(kind)
-            self.launch(self.setup.work(kind), ask)
+            table = self.history.table_to_rescore(self.setup) if kind == "compare" else None
+            self.launch(self.setup.work(kind), ask and table is None, table)
 
         if self.may_start(kind):
             self._has_slid &= kind != "denoise"

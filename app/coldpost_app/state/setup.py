@@ -5,6 +5,7 @@ from typing import Literal
 
 from coldpost.errors import SettingsError
 from coldpost.evaluation.comparison import Comparison
+from coldpost.evaluation.others import Other
 from coldpost.fitting.presets import PRESETS, resolve, search_box
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import MIN_SIDE, Region
@@ -102,11 +103,15 @@ class Setup:
             problem = replace(source.problem, region=self.region)
             return SeriesDenoising(series, whole.digest, source.file.index, problem, self.settings)
         if kind == "compare":
-            return Comparison(self.problem, self.variants, self.lineup.seeds)
+            return Comparison(self.problem, self.variants, self.lineup.seeds, self.others)
         if kind == "tune":
             box = {name: ends for name, ends in self.box.items() if name in search_box(self.settings)}
             return Search((self.problem,), self.settings, self.search, box)
         return Denoising(self.problem, self.settings)
+
+    @property
+    def others(self) -> tuple[Other, ...]:
+        return (other,) if (other := self.source.other_result) else ()
 
     @property
     def variants(self) -> tuple[Settings, ...]:

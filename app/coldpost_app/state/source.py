@@ -10,6 +10,7 @@ import numpy as np
 
 from coldpost.caching import cached_property
 from coldpost.errors import ColdpostError, ImageError, explain
+from coldpost.evaluation.others import Other
 from coldpost.evaluation.peers import best_blur
 from coldpost.fitting.problem import Problem
 from coldpost.images.files import SAMPLES, read_sample
@@ -50,6 +51,8 @@ class Source:
     task: Task = field(default_factory=Task)
     raw: RawScan | None = None
     """The projections of which `upload` is one row. They are not stored."""
+    other: File | None = None
+    """What another method made of the input."""
 
     @classmethod
     def of_problem(cls, problem: Problem) -> "Source":
@@ -82,7 +85,7 @@ class Source:
     @property
     def files(self) -> list[File]:
         """All that were uploaded."""
-        return [each for each in (self.upload, self.reference, self.repeat) if each]
+        return [each for each in (self.upload, self.reference, self.repeat, self.other) if each]
 
     @cached_property
     def image(self) -> Image:
@@ -170,6 +173,34 @@ class Source:
             reference = reference.shrunk(self.size * self.task.factor)
         return Problem.of(self.image, reference, hints, operator)
 
+    @property
+    def other_result(self) -> Other | None:
+        return self._other[0]
+
+    @property
+    def other_obstacle(self) -> str:
+        """Why `other` cannot stand beside a result of the input as it is now."""
+        return self._other[1]
+
+    @cached_property
+    def _other(self) -> tuple[Other | None, str]:
+        try:
+            return self._other_of(self.other) if self.other else None, ""
+        except ImageError as error:
+            return None, explain(error)
+
+    def _other_of(self, file: File) -> Other:
+        name = file.image.name
+        if self.obstacle:
+            raise ImageError(self.obstacle)
+        if self.mode == "simulated":
+            raise ImageError(f"{name} was not made from the simulated noise. Choose “Its own” or “With reference”.")
+        if file.index != self.file.index:
+            raise ImageError(f"{name} is of {replace(self.file, index=file.index).place.lower()} alone.")
+        if self.image.pixels.shape != self.file.image.pixels.shape == file.image.pixels.shape:
+            raise ImageError(f"{name} was made from the full image. Set “Working size” to “Full”.")
+        return Other.of_picture(file.image, self.problem)
+
     @cached_property
     def input_key(self) -> str:
         """The same for two sources that put the same picture before the denoiser, whatever they say of it."""
@@ -232,6 +263,7 @@ class Source:
             self.baseline,
             self.noise_description,
             self.problem.canvas,
+            self.other_result and self.other_result.key,
             self.typical.problem.canvas,
             self.file.planes,
             [each.upload_key for each in self.files],
@@ -242,20 +274,22 @@ class Source:
         return self.with_files(lambda file: file.at(frame))
 
     def with_files(self, change: Callable[[File], File]) -> "Source":
-        upload, reference, repeat = (each and change(each) for each in (self.upload, self.reference, self.repeat))
-        return replace(self, upload=upload, reference=reference, repeat=repeat)
+        files = self.upload, self.reference, self.repeat, self.other
+        upload, reference, repeat, other = (each and change(each) for each in files)
+        return replace(self, upload=upload, reference=reference, repeat=repeat, other=other)
 
     def of_scan(self, raw: RawScan) -> "Source":
         """With that row's sinogram, and any angles that the files hold."""
         image, angles, *_ = raw.sinogram()
         task = self.task if angles is None else replace(self.task, angles=Radon(angles).angles)
-        return replace(self, upload=File(image), sample=None, size=None, raw=raw, task=task)
+        return replace(self, upload=File(image), sample=None, size=None, raw=raw, task=task, other=None)
 
     def for_task(self, task: Task) -> "Source":
         """With the task's usual simulated noise unless another was typed, and without what does not suit it."""
         before, source = self.task, replace(self, task=task)
         if task.kind == before.kind:
             return source
+        source = replace(source, other=None)
         if self.added_noise == before.words.added_noise:
             source = replace(source, added_noise=task.words.added_noise)
         if self.reference and not (task.keeps_grid and before.keeps_grid):

@@ -5,7 +5,7 @@ from functools import partial
 
 import panel as pn
 
-from coldpost.evaluation.comparison import Table
+from coldpost.evaluation.comparison import Comparison, Table
 from coldpost.fitting.scores import PSNR
 from coldpost.jobs.job import Job
 from coldpost_app import text
@@ -18,6 +18,7 @@ from coldpost_app.plots.maps import maps_of
 from coldpost_app.state import actions
 from coldpost_app.state.history import outdated
 from coldpost_app.views.base import SOON, Text, View, button, notes
+from coldpost_app.views.other_result import OtherResult
 
 _EMPTY = (
     "Choose what to vary, and press Compare. The sidebar's image needs simulated noise or a reference.\n\n"
@@ -47,6 +48,7 @@ class CompareView(View):
         self._empty = Text(_EMPTY, "empty", margin=40)
         return pn.Column(
             self.form(self._lineup),
+            OtherResult(self.session, self.form).layout,
             self.form(self._outputs),
             self._empty,
             self._scores,
@@ -80,6 +82,9 @@ class CompareView(View):
         if self._part == "warnings":
             yield from notes("\n".join(warnings), style="warning")
         yield from notes(outdated(shown[0], session.setup), style="caution")
+        if isinstance(work := job.run.work, Comparison) and work.others != session.setup.others:
+            at_once = " The fits need not run again." * bool(session.history.table_to_rescore(session.setup))
+            yield from notes(f"The other result has changed since this run: press Compare.{at_once}", style="caution")
 
     def update(self) -> None:
         shown = self.session.history.latest(self.session.setup, "compare")
@@ -106,8 +111,8 @@ class CompareView(View):
             self._diagram.object = calibration_plot(table, responsive=True)
 
     def _show_pictures(self, job: Job, table: Table) -> None:
-        if self._gallery is None:
-            self._gallery = Gallery(job.run.work.problems[0].cropped, list(table.by_variant()))
+        if self._gallery is None or self._gallery.others != table.others:
+            self._gallery = Gallery(job.run.work.problems[0].cropped, table)
             self._gallery.viewport.on_move(partial(self.poll_in, SOON))
             self._pictures.objects = [pn.pane.Bokeh(self._gallery.layout, sizing_mode="stretch_both")]
         self._gallery.show(table, [self._map_name])

@@ -21,13 +21,23 @@ from coldpost.settings import Spec
 from coldpost_app.components.form import Control
 from coldpost_app.components.table import TextTable
 from coldpost_app.measure_report import LEGEND, measure_report
-from coldpost_app.plots.measured import CURVES, MeasuredPlot, Outlines, circle, measured_rows, path_of, with_lesion
+from coldpost_app.plots.measured import (
+    CURVES,
+    MeasuredPlot,
+    Outlines,
+    circle,
+    measured_rows,
+    other_title,
+    path_of,
+    with_lesion,
+)
 from coldpost_app.plots.pictures import Picture, Viewport
 from coldpost_app.state.chores import Follower
 from coldpost_app.state.field import parse
 from coldpost_app.state.history import outdated
 from coldpost_app.state.measuring import LesionTest, Marks, Measured, Subject, measured
 from coldpost_app.views.base import SOON, Text, View, button, filling, notes
+from coldpost_app.views.other_result import OtherResult
 from coldpost_app.views.window import Window
 from coldpost_app.wording import Rows, number
 
@@ -49,6 +59,8 @@ class MeasureView(View):
 
     def build(self) -> pn.viewable.Viewable:
         self._tool, self._marks, self._spacing = "region", Marks(), Spacing()
+        self._beside = "result"
+        """What the second picture shows."""
         self._subject: Subject | None = None
         self._made_of: object = None
         self._frame: object = None
@@ -71,9 +83,7 @@ class MeasureView(View):
             picture.figure.on_event(SelectionGeometry, self._dragged)
             picture.figure.on_event(Tap, self._clicked)
         self._outlines = Outlines(*self._pictures)
-        self._table = TextTable(
-            sizing_mode="stretch_both", css_classes=["shrinks"], styles={"flex": "0 0 max(42%, 380px)"}
-        )
+        self._table = TextTable(sizing_mode="stretch_both", css_classes=["shrinks"])
         self._plots = {name: MeasuredPlot(name, sizing_mode="stretch_both") for name in CURVES}
         self._panes = {name: pn.pane.Bokeh(plot.figure, css_classes=["shrinks"]) for name, plot in self._plots.items()}
         self._advice = Text(style="empty", margin=14)
@@ -85,6 +95,7 @@ class MeasureView(View):
                 *(pn.pane.Bokeh(each.figure, css_classes=["shrinks"]) for each in self._pictures), self._table, share=3
             ),
             filling(self._advice, *self._panes.values(), share=2),
+            OtherResult(self.session, self.form).layout,
             self.form(self._outputs),
             sizing_mode="stretch_both",
         )
@@ -94,6 +105,9 @@ class MeasureView(View):
         yield from self._window.presets()
         labels = {name: name.capitalize() for name in _TOOLS}
         yield Control("radio", "Tool", partial(setattr, self, "_tool"), self._tool, labels)
+        if self._subject and self._subject.other:
+            labels = {"result": "Denoised", "other": "Other"}
+            yield Control("radio", "Show", partial(setattr, self, "_beside"), self._beside, labels)
         yield button("Reset zoom", self._viewport.reset)
         yield button("Clear", self._clear, any(self._marks) or bool(self._points), style="right")
 
@@ -138,6 +152,8 @@ class MeasureView(View):
         self._measured = self._measure()
         found = self._measured and self._measured.found
         self._table.set_rows(measured_rows(found) if found and found.quantities else Rows([], []))
+        more = sum(map(bool, (self._subject.problem.reference, self._subject.other))) if self._subject else 0  # columns
+        self._table.styles = {"flex": f"0 0 max({42 + 6 * more}%, {380 + 50 * more}px)"}
         curves = found.curves if found else {}
         for name, pane in self._panes.items():
             pane.visible = name in curves
@@ -156,8 +172,9 @@ class MeasureView(View):
             return self._forget_test()
         whole = session.setup.source.problem
         if (made_of := (whole, shown.result, session.strength)) != self._made_of:
-            problem = replace(whole, region=shown.run.work.problems[0].region).cropped
-            self._made_of, self._subject = made_of, Subject(problem, shown.result, session.strength)
+            region, other = shown.run.work.problems[0].region, session.setup.source.other_result
+            problem, self._made_of = replace(whole, region=region).cropped, made_of
+            self._subject = Subject(problem, shown.result, session.strength, other and other.cropped(region))
             self._forget_test()
             self._spacing, image = spacing_of(problem.image), problem.image
             if (frame := (image.pixels.shape, image.extent, image.units)) != self._frame:
@@ -184,15 +201,18 @@ class MeasureView(View):
         if latest is None or latest[0][0] is not subject:
             return None
         with self.session.reporting():
-            result, found = latest[1].result()
-            image = subject.problem.image
-            return Measured(result, found.with_lesion(self._survival[0], image) if self._survival else found)
+            now, image = latest[1].result(), subject.problem.image
+            return now._replace(found=now.found.with_lesion(self._survival[0], image)) if self._survival else now
         return None
 
     def _show_pictures(self) -> None:
         subject, scale = self._subject, self._window.scale()
         image = subject.problem.image if subject else self.session.setup.source.problem.image
         arrays = self._survival[1] if self._survival else [image.pixels, self._measured and self._measured.result.mean]
+        title = "Denoised"
+        if subject and subject.other and self._beside == "other":
+            arrays, title = [arrays[0], subject.other.pixels], other_title(self._survival and self._survival[0])
+        self._pictures[1].figure.title.update(text=title)
         whole = Region(0, 0, *image.pixels.shape)
         self._viewport.frame(whole)
         kind = BoxSelectTool if subject and self._tool in ("region", "background") else PanTool
