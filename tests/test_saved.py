@@ -1,5 +1,8 @@
 """What is scored is what is saved, and it is saved as finely as it needs."""
 
+import io
+import json
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +22,7 @@ from coldpost.fitting.saved import as_saved
 from coldpost.images.files import decode_image
 from coldpost.images.image import Region
 from coldpost.images.precision import Precision
+from coldpost.images.spacing import spacing_of
 from coldpost.images.writing import encode_like
 from coldpost.operators import Downsample, Inpaint
 from tests.support import dicom_bytes, dicom_path
@@ -133,6 +137,53 @@ def test_no_value_wraps_and_padding_stays_padding(level, contrast, padding):
     np.testing.assert_allclose(found[~image.padding], image.in_units(values)[~image.padding], atol=0.5 / precision.gain)
     if not precision.is_float:
         np.testing.assert_array_equal(saved.padding, image.padding)
+
+
+def test_one_slope_gives_every_frames_error_in_true_units(tmp_path):
+    dataset = dicom_of(noisy(500 + np.zeros((2, 48, 48)), 30).astype("u2"), "eCT_Supplemental.dcm")
+    shared = dataset.SharedFunctionalGroupsSequence[0].pop("PixelValueTransformationSequence")
+    for group, slope in zip(dataset.PerFrameFunctionalGroupsSequence, (0.2, 2), strict=True):
+        group.add(deepcopy(shared))
+        group.PixelValueTransformationSequence[0].RescaleSlope = slope
+    dataset.save_as(tmp_path / "a.dcm")
+    result = coldpost.denoise_series(series := coldpost.read_series(tmp_path / "a.dcm"), iterations=1)
+    _, std, described = coldpost.save_series(result, series, tmp_path)
+    slope = json.loads(described.read_text())["input"]["slope"]
+    np.testing.assert_allclose(read(std) * slope, result.std * np.reshape([0.2, 2], (2, 1, 1)), rtol=1e-6)
+
+
+def test_slices_restored_one_by_one_are_one_new_series_and_other_pixels_another_instance(tmp_path):
+    saved = []
+    for index in range(2):
+        pixels = noisy(100 + (1000 + 500 * index) * STEPS, 30).astype("i2")
+        image = decode_image(dicom_bytes(dicom_of(pixels, ImagePositionPatient=[0, 0, index])), f"{index}.dcm")
+        result = coldpost.restore(image, Inpaint(np.eye(48, k=index, dtype=bool)), iterations=1)
+        saved.append(pydicom.dcmread(coldpost.save_result(result, image, tmp_path)[0]))
+    nudged = replace(result, mean=result.mean + np.eye(48))  # as on another device
+    saved.append(pydicom.dcmread(coldpost.save_result(nudged, image, tmp_path, overwrite=True)[0]))
+    assert (len({each.SeriesInstanceUID for each in saved}), len({each.SOPInstanceUID for each in saved})) == (1, 3)
+    assert saved[0].SeriesNumber != dicom_of(pixels).SeriesNumber
+
+
+def test_an_rt_image_has_its_spacing_and_its_position_follows_a_crop():
+    dataset = dicom_of(noisy(STEPS, 30).astype("i2"), ImagePlanePixelSpacing=[0.5, 0.25], RTImagePosition=[-6, 12])
+    del dataset.PixelSpacing
+    part = decode_image(dicom_bytes(dataset), "a.dcm").cropped(Region(10, 4, 32, 32)).shrunk(16)
+    assert spacing_of(part)[:3] == (1, 0.5, "mm")
+    saved = pydicom.dcmread(io.BytesIO(encode_like(part.pixels, part, "")))
+    assert saved.RTImagePosition == [-6 + 4.5 * 0.25, 12 - 10.5 * 0.5]
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_a_region_is_measured_through_a_modality_lut(power):
+    dataset, table = dicom_of(noisy(100 + STEPS, 10).astype("i2"), BitsStored=9, HighBit=8), pydicom.Dataset()
+    table.add_new("LUTDescriptor", "SS", [512, -256, 16])
+    table.add_new("LUTData", "US", (np.arange(512) ** power * 60_000 / 511**power).round().astype(int).tolist())
+    del dataset.RescaleSlope, dataset.RescaleIntercept
+    dataset.ModalityLUTSequence = [table]
+    image, truth = decode_image(dicom_bytes(dataset), "a.dcm"), apply_modality_lut(dataset.pixel_array, dataset)
+    found = coldpost.measure(image, image.pixels, region=(0, 0, 48, 48))
+    assert (found["mean"].input, found["std"].input) == pytest.approx((truth.mean(), truth.std(ddof=1)), rel=1e-3)
 
 
 def test_ordinary_images_keep_their_whole_numbers():

@@ -36,14 +36,16 @@ def _canvas(result: Result, image: Image) -> Image:
 def file_names(image: Image, operator: Operator = _IDENTITY, precision: Precision | None = None) -> dict[str, str]:
     """By part. The JSON comes last, so it marks a whole set. A slice has the `precision` of its series."""
     precision = precision or precision_of(image, operator)
-    stem, suffix = split_name(replace(image, format=precision.format_for(operator.format_of(image))))
+    format = precision.format_for(operator.format_of(image))
+    stem, suffix = split_name(replace(image, format=format))
+    std = ".std" + (suffix.lower() if format == "nifti" else ".tif")
     if image.region is not None:
         stem += ".region-{}-{}-{}x{}".format(*image.region)
     if operator.restores:
         stem = shortened(stem, f".restored.std{suffix}") + ".restored"
-        return {"denoised": stem + suffix, "std": f"{stem}.std.tif", "settings": f"{stem}.json"}
+        return {"denoised": stem + suffix, "std": stem + std, "settings": f"{stem}.json"}
     stem = shortened(stem, f".denoised{suffix}")
-    return {"denoised": f"{stem}.denoised{suffix}", "std": f"{stem}.std.tif", "settings": f"{stem}.json"}
+    return {"denoised": f"{stem}.denoised{suffix}", "std": stem + std, "settings": f"{stem}.json"}
 
 
 def describe_input(image: Image) -> dict[str, Any]:

@@ -16,17 +16,20 @@ from coldpost.errors import ImageError
 from coldpost.images import raster
 from coldpost.images.dicom import open_dicom
 from coldpost.images.image import MAX_BYTES, MAX_STACK_BYTES, Frames, Image, check_frame, not_blank
+from coldpost.images.nifti import is_nifti, open_nifti
 from coldpost.images.places import Place
 from coldpost.images.tiff import open_tiff
 
 SAMPLES = {"chest": "RG1_UNCR.dcm", "leg": "RG3_UNCR.dcm", "head": "693_UNCR.dcm"}
 SUFFIXES = {
     "dicom": (".dcm", ".dicom", ".ima"),
+    "nifti": (".nii", ".nii.gz"),
     "png": (".png",),
     "jpeg": (".jpg", ".jpeg"),
     "tiff": (".tif", ".tiff"),
     "npy": (".npy",),
 }
+_START = 4096  # bytes that tell a file's format
 _LONGEST_NAME = 255  # bytes, on the common file systems
 
 
@@ -48,7 +51,7 @@ _OTHERS: dict[tuple[bytes, ...], _Opener] = {
 
 
 def read_image(path: str | os.PathLike[str], frame: int = 0) -> Image:
-    """Read a DICOM, PNG, TIFF, JPEG or `.npy` file.
+    """Read a DICOM, NIfTI, PNG, TIFF, JPEG or `.npy` file.
 
     Args:
         path: Its content decides the format, not its name.
@@ -100,7 +103,7 @@ def decode_image(data: bytes, name: str, frame: int = 0) -> Image:
 def open_frames(file: BinaryIO, name: str) -> Frames:
     """`file` must stay open for as long as frames are read. A frame may be blank."""
     with _decoding(name):
-        start, size = file.read(132), file.seek(0, os.SEEK_END)
+        start, size = file.read(_START), file.seek(0, os.SEEK_END)
         file.seek(0)
     if not size:
         raise ImageError(f"{name} is empty.")
@@ -109,7 +112,7 @@ def open_frames(file: BinaryIO, name: str) -> Frames:
     elif size > MAX_STACK_BYTES:
         raise ImageError(f"{name} is larger than the limit of {MAX_STACK_BYTES // 2**30} GB.")
     if (opener := _opener_for(start, _STACKS | _OTHERS)) is None:
-        raise ImageError(f"{name} is not a DICOM, PNG, TIFF, JPEG or .npy file.")
+        raise ImageError(f"{name} is not a DICOM, NIfTI, PNG, TIFF, JPEG or .npy file.")
     with _decoding(name):
         frames = opener(file, name)
 
@@ -141,6 +144,8 @@ def _decoding(name: str) -> Iterator[None]:
 def _opener_for(start: bytes, openers: dict[tuple[bytes, ...], _Opener]) -> _Opener | None:
     if start[128:132] == b"DICM":  # first, because a DICOM preamble may itself look like a TIFF header
         return open_dicom
+    if is_nifti(start):
+        return open_nifti
     return next((opener for signatures, opener in openers.items() if start.startswith(signatures)), None)
 
 
@@ -166,15 +171,15 @@ def _looks_like_image(path: Path) -> bool:
     """By its suffix or its first bytes. A file that cannot be read counts, so that it is reported."""
     try:
         with path.open("rb") as file:
-            return stem_of(path.name) != path.name or _opener_for(file.read(132), _STACKS | _OTHERS) is not None
+            return stem_of(path.name) != path.name or _opener_for(file.read(_START), _STACKS | _OTHERS) is not None
     except OSError:
         return True
 
 
 def stem_of(name: str) -> str:
     """Without an image format's suffix. The last digits of a UID are not one."""
-    suffix = PurePath(name).suffix
-    return name.removesuffix(suffix) if any(suffix.lower() in each for each in SUFFIXES.values()) else name
+    suffixes = (suffix for each in SUFFIXES.values() for suffix in each if len(suffix) < len(name))
+    return next((name[: -len(suffix)] for suffix in suffixes if name.lower().endswith(suffix)), name)
 
 
 def base_name(name: str) -> str:

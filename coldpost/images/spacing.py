@@ -1,12 +1,14 @@
 """How large an image's pixels are."""
 
 import io
+import math
 from typing import NamedTuple
 
 import numpy as np
 import pydicom
 
 from coldpost.images.image import Image, Resolution
+from coldpost.images.nifti import pixel_size
 from coldpost.images.tags import group_of, numbers
 
 _DICOM_TAGS = {
@@ -15,9 +17,8 @@ _DICOM_TAGS = {
     "ImagerPixelSpacing": "Imager Pixel Spacing, at the detector",
     "NominalScannedPixelSpacing": "Nominal Scanned Pixel Spacing, on the film",
 }
-_MILLIMETRES = {"inch": 25.4, "centimeter": 10, "cm": 10, "mm": 1, "nm": 1e-6} | dict.fromkeys(
-    ("micron", "um", "µm", "\\u00B5m"), 1e-3
-)
+_MILLIMETRES = {"inch": 25.4, "centimeter": 10, "m": 1000, "cm": 10, "mm": 1, "nm": 1e-6, "Å": 1e-7, "pm": 1e-9}
+_MILLIMETRES |= dict.fromkeys(("micron", "microns", "um", "µm", "μm", "\\u00B5m"), 1e-3)
 _SCREENS = (72, 96)  # dots an inch, which programs write when they know nothing
 
 
@@ -40,11 +41,28 @@ class Spacing(NamedTuple):
 
 def spacing_of(image: Image) -> Spacing:
     """Of its present pixels, which may be shrunk."""
-    spacing = _in_header(image.header, image.frame) if image.header else _in_resolution(image)
-    if spacing is None:
+    if (spacing := _in_file(image)) is None:
         return Spacing()
     down, across = np.divide(image.extent[2:], image.pixels.shape).tolist() if image.extent else (1, 1)
     return spacing._replace(down=spacing.down * down, across=spacing.across * across)
+
+
+def millimetres(length: str | float | None, unit: str) -> float | None:
+    """None unless it is a positive number in a known unit."""
+    try:
+        found = float(length or 0) * _MILLIMETRES[unit]
+    except (ValueError, KeyError):
+        return None
+    return found if 0 < found < math.inf else None
+
+
+def _in_file(image: Image) -> Spacing | None:
+    if image.header and image.format == "dicom":
+        return _in_header(image.header, image.frame)
+    if image.header and image.format == "nifti":
+        down, across = (millimetres(side, "mm") for side in pixel_size(image.header))
+        return Spacing(down, across, "mm", "the file's affine") if down and across else None
+    return _in_resolution(image)
 
 
 def _in_header(header: bytes, frame: int) -> Spacing | None:

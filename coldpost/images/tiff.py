@@ -1,4 +1,4 @@
-"""TIFF files, with the conventions of ImageJ and tifffile for stacks, look-up tables and calibration."""
+"""TIFF files, with the conventions of ImageJ, OME and tifffile for stacks, look-up tables and calibration."""
 
 import math
 from collections.abc import Iterator
@@ -9,8 +9,12 @@ import tifffile
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
 from coldpost.errors import ImageError
+from coldpost.images import ome
 from coldpost.images.image import Array, Frames, Image, Resolution, check_size, check_stack, from_samples
+from coldpost.images.places import Place
 from coldpost.images.samples import through_palette, upright
+from coldpost.images.spacing import millimetres
+from coldpost.images.stack_axes import places_along
 
 _LENGTH_KEYS = ("unit", "yunit")
 _VALUE_KEYS = ("cf", "c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8", "vunit", "zeroclip")
@@ -33,9 +37,23 @@ def open_tiff(file: BinaryIO, name: str) -> Frames:
     frames = len(pages) * planes * in_a_row
     is_turned = first.samplesperpixel > 4 and first.axes == "YXS"
     check_stack(first.shape if is_turned else (frames, first.imagelength, first.imagewidth), name)
+    described = (tiff.ome_metadata or "").encode()
+    volumes = ome.volumes_in(described, len(pages))
+    resolutions = {page: volume.resolution for volume in volumes for page in volume.pages}
+    if ome.are_whole(volumes, pages):
+        pages = [page for volume in volumes for page in volume.pages]
+    elif described:
+        shared.append("Its OME description does not match the planes in this one file, so its axes are not kept.")
+        described, volumes = b"", []
+
+    def places() -> list[Place]:
+        return [place for number, volume in enumerate(volumes) for place in volume.places(number)] or _places(
+            tiff, frames
+        )
 
     def read(frame: int) -> Image:
-        page, notices = tiff.pages[pages[frame // (planes * in_a_row)]].aspage(), shared.copy()
+        index = pages[frame // (planes * in_a_row)]
+        page, notices = tiff.pages[index].aspage(), shared.copy()
         if in_a_row > 1:
             _check_page(page, name)
             file.seek(page.dataoffsets[0] + frame * page.nbytes)
@@ -57,11 +75,25 @@ def open_tiff(file: BinaryIO, name: str) -> Frames:
             inverted=inverted,
             frame=frame,
             frames=frames,
-            resolution=_resolution(page, orientation),
+            header=described or None,
+            resolution=resolutions.get(index) or _resolution(page, orientation),
             **_calibration(tiff.imagej_metadata or {}, notices),
         )
 
-    return Frames(frames, read)
+    return Frames(frames, read, places)
+
+
+def _places(tiff: TiffFile, frames: int) -> list[Place]:
+    """By the axes in ImageJ's description, or in tifffile's."""
+    axes, shape, spacing = "", tuple[int, ...](), None
+    if stated := tiff.imagej_metadata:
+        axes, shape = "TZC", tuple(stated.get(key, 1) for key in ("frames", "slices", "channels"))
+        spacing = millimetres(stated.get("spacing"), stated.get("zunit", stated.get("unit", "")))
+    elif shaped := tiff.shaped_metadata:
+        shape = tuple(shaped[0]["shape"])
+        axes = str(shaped[0].get("axes", "")).ljust(len(shape), "Q")
+        shape = shape[: -3 if tiff.pages.first.axes == "YXS" else -2]
+    return places_along(axes, shape, spacing) if math.prod(shape) == frames else [Place()] * frames
 
 
 def _check_page(page: TiffPage, name: str) -> None:
@@ -152,6 +184,8 @@ def _options(source: Image, as_source: bool, is_stack: bool) -> dict[str, Any]:
     options: dict[str, Any] = {"photometric": "miniswhite" if as_source and source.inverted else "minisblack"}
     if resolution := source.scaled_resolution:
         options |= {"resolution": (resolution.across, resolution.down), "resolutionunit": resolution.unit}
+    if source.header:
+        return options | {"description": ome.description_for(source, is_stack=is_stack), "metadata": None}
     stated, keys = source.imagej or {}, (*_LENGTH_KEYS, *(_VALUE_KEYS if as_source else ()))
     kept = {key: value for key, value in stated.items() if key in keys}
     if kept.get("cf") == "0":

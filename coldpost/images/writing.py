@@ -13,6 +13,7 @@ from coldpost.images import raster
 from coldpost.images.derived_dicom import write_derived
 from coldpost.images.encoding import Encoding
 from coldpost.images.image import Array, Image
+from coldpost.images.nifti import write_nifti
 from coldpost.images.precision import Precision
 from coldpost.images.spacing import spacing_of
 from coldpost.images.tiff import write_tiff
@@ -48,6 +49,8 @@ def write_like(
         numbers, like = (encoding.numbers(*frame) for frame in frames), encoding.like(first)
         if like.format == "dicom":
             write_derived(file, numbers, first, description, key, precision.gain, is_stack=is_stack)
+        elif like.format == "nifti":
+            write_nifti(file, numbers, like, description, is_stack=is_stack)
         elif like.format == "tiff":
             write_tiff(file, numbers, _for_tiff(like, first), description, as_source=True, is_stack=is_stack)
         elif is_stack:
@@ -64,9 +67,13 @@ def encode_map(values: Array, source: Image, description: str = "") -> bytes:
 
 
 def write_map(file: BinaryIO, frames: Iterable[Array], first: Image, description: str, *, is_stack: bool) -> None:
-    """A float32 TIFF file with a value for each pixel of the frames, of which `first` is the source."""
+    """A float32 value for each pixel of the frames, of which `first` is the source: TIFF, or NIfTI for NIfTI."""
     like, numbers = replace(first, depth="float32"), (values.astype(np.float32) for values in frames)
-    write_tiff(file, numbers, _for_tiff(like, first), description, as_source=False, is_stack=is_stack)
+    if like.format == "nifti":  # whose readers apply the slope
+        like = replace(like, slope=abs(like.slope), intercept=0.0, window=None)
+        write_nifti(file, numbers, like, description, is_stack=is_stack)
+    else:
+        write_tiff(file, numbers, _for_tiff(like, first), description, as_source=False, is_stack=is_stack)
 
 
 def _for_tiff(like: Image, source: Image) -> Image:

@@ -91,7 +91,7 @@ def denoise(
     frames of a stack, and numbered pictures.
 
     Args:
-        files: DICOM, PNG, TIFF, JPEG or .npy files, folders of them, or sample:chest.
+        files: DICOM, NIfTI, PNG, TIFF, JPEG or .npy files, folders of them, or sample:chest.
         output: The folder to write to. Images that are finished there are skipped.
         reference: A clean version of the one image, to score against.
         settings: The name of saved settings, or an earlier NAME.json. Other flags override them.
