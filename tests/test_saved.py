@@ -182,8 +182,17 @@ def test_a_region_is_measured_through_a_modality_lut(power):
     del dataset.RescaleSlope, dataset.RescaleIntercept
     dataset.ModalityLUTSequence = [table]
     image, truth = decode_image(dicom_bytes(dataset), "a.dcm"), apply_modality_lut(dataset.pixel_array, dataset)
-    found = coldpost.measure(image, image.pixels, region=(0, 0, 48, 48))
+    found = coldpost.measure(image, lambda pixels: pixels + 0.0, region=(0, 0, 48, 48), lesion=(24, 24, 5, 500))
+    assert found["std"].assumed == pytest.approx(truth.std(), rel=0.1)
+    planted = image.in_units(found.survival.before) - truth[found.survival.box.slices]
+    assert np.median(planted[planted > 400]) == pytest.approx(500, rel=0.02)
     assert (found["mean"].input, found["std"].input) == pytest.approx((truth.mean(), truth.std(ddof=1)), rel=1e-3)
+
+
+def test_a_measurement_of_logarithmic_values_says_so():
+    dataset = dicom_of(noisy(STEPS, 30).astype("i2"), PixelIntensityRelationship="LOG")
+    image = decode_image(dicom_bytes(dataset), "a.dcm")
+    assert "logarithmic" in coldpost.measure(image, image.pixels, region=(0, 0, 20, 20)).notes[0]
 
 
 def test_ordinary_images_keep_their_whole_numbers():

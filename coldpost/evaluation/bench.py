@@ -75,7 +75,7 @@ class _Bench:
         self.curves: dict[str, Curve] = {}
         self.notes: list[str] = []
         image, reference = problem.image, problem.reference
-        self._image, self._spacing, self._unit, self._scale = image, spacing, image.units, abs(image.slope)
+        self._image, self._spacing, self._unit = image, spacing, image.units
         self._frequency = f"cycles/{spacing.unit}"
         self._fit = result if isinstance(result, Result) else None  # another method has no error bars
         estimate = as_saved(result.mean, image) if isinstance(result, Result) else result.pixels
@@ -92,10 +92,16 @@ class _Bench:
             if each is not None and each.padding is not None:
                 self._valid &= ~each.padding
         self._pictures = {
-            name: np.where(self._valid, np.float64(image.slope) * values + image.intercept, np.nan)
+            name: np.where(self._valid, image.in_units(values), np.nan)
             for name, values in stored.items()
             if values is not None
         }
+        self._slopes = abs(image.slope_at(self._brightness))
+        if image.nonlinearity:
+            self.notes.append(
+                f"The file's values are {image.nonlinearity}, and are measured as they are. "
+                "A detector's MTF and noise spectrum are defined on values that are proportional to intensity."
+            )
 
     def statistics(self, region: Region, name: str, prefix: str) -> None:
         weights = self._weights(region, name)
@@ -103,7 +109,7 @@ class _Bench:
         self._add(f"{prefix}mean", self._unit, {picture: each.mean() for picture, each in values.items()})
         self._add(f"{prefix}mean_interval", self._unit, self._intervals(weights))
         deviations = {picture: each.std(ddof=1) for picture, each in values.items()}
-        assumed = np.sqrt(np.mean(self._noise.total_map(self._brightness)[weights > 0] ** 2)) * self._scale
+        assumed = np.sqrt(np.mean((self._noise.total_map(self._brightness) * self._slopes)[weights > 0] ** 2))
         self._add(f"{prefix}std", self._unit, deviations | {"assumed": assumed})
         self.notes.append(f"{name.capitalize()}: {region_in_file(self._image, region)}.")
 
@@ -123,7 +129,7 @@ class _Bench:
             self.notes.append(f"For a noise power spectrum, the {name} needs {LEAST_SIDE} px a side and no padding.")
             return
         rings, noise = Rings(flat[2:], self._spacing), self._noise
-        variance = np.mean(np.square(noise.deviation_map(self._brightness)[flat.slices] * self._scale, dtype=float))
+        variance = np.mean(np.square((noise.deviation_map(self._brightness) * self._slopes)[flat.slices]))
         powers = {name: rings.measured(each[flat.slices]) for name, each in self._pictures.items()}
         powers["assumed"] = rings.assumed(noise.power, float(variance))
         unit = f"{self._unit or 'value'}² {self._spacing.unit}²"
@@ -140,7 +146,7 @@ class _Bench:
         values, band = {name: profile(each, points) for name, each in self._pictures.items()}, None
         if self._fit:
             error = result_error(self._fit, box, lambda sample: profile(sample, points - box[:2]))
-            band = NINETY_FIVE * self._scale * error
+            band = NINETY_FIVE * profile(self._slopes, points) * error
         self.curves["profile"] = Curve(self._spacing.unit, self._unit or "value", distances, values, band)
         self.notes.append("Line: from {} to {}.".format(*(point_in_file(self._image, *end) for end in line.ends)))
 
@@ -175,14 +181,15 @@ class _Bench:
 
     def _intervals(self, weights: Array) -> dict[str, Any]:
         """Half of the 95% interval of a weighted sum. The result's adds what was removed, which may be a lesion."""
-        of_input = {"input": NINETY_FIVE * self._scale * input_error(self._noise, self._brightness, weights)}
+        of_stored = weights * self._slopes
+        of_input = {"input": NINETY_FIVE * input_error(self._noise, self._brightness, of_stored)}
         if self._fit is None:
             return of_input
         (top, bottom), (left, right) = ((each.min(), each.max() + 1) for each in np.nonzero(weights))
         box = Region.of((top, left, bottom - top, right - left))
-        spread = result_error(self._fit, box, lambda sample: np.nansum(weights[box.slices] * sample))
+        spread = result_error(self._fit, box, lambda sample: np.nansum(of_stored[box.slices] * sample))
         removed = np.nansum(weights * (self._pictures["input"] - self._pictures["result"]))
-        return of_input | {"result": NINETY_FIVE * self._scale * spread + abs(removed)}
+        return of_input | {"result": NINETY_FIVE * spread + abs(removed)}
 
     def _add(self, name: str, unit: str, values: Mapping[str, Any]) -> None:
         known = {picture: float(value) for picture, value in values.items() if value is not None}

@@ -94,7 +94,9 @@ class _Planted:
             image.padding is not None and image.padding[box.slices][(cover > 0) | ring].any()
         ):
             raise ImageError("The lesion lies on padding or a constant area; put it inside the picture.")
-        self._added = cover * lesion.contrast / image.slope
+        if not (slope := image.slope_at(image.pixels[box.slices])[cover > 0].mean()):
+            raise ImageError("The file's look-up table is flat there, so a lesion would have no contrast.")
+        self._added = cover * lesion.contrast / slope
         self.without = image.pixels.astype(np.result_type(image.pixels, np.float32))
         self.within = self.without.copy()
         self.within[box.slices] += self._added

@@ -22,6 +22,7 @@ MAX_STACK_BYTES = 64 * 2**30
 MAX_PIXELS = 64_000_000
 MIN_SIDE = 16
 AXIS_ORDER = "The axis order is (slices, rows, columns); if the slices come last, use numpy.moveaxis(array, -1, 0)."
+_TABLE_REACH = 4
 
 
 class Region(NamedTuple):
@@ -113,6 +114,13 @@ class Image:
         if self.table is not None:
             return np.asarray(np.interp(stored, *self.table))
         return self.slope * np.asarray(stored, float) + self.intercept
+
+    def slope_at(self, stored: Array) -> Array:
+        """`units` for each stored value there. A table's is taken over a few entries, as they are whole numbers."""
+        if self.table is None:
+            return np.broadcast_to(self.slope, np.shape(stored))
+        stored = np.nan_to_num(np.asarray(stored, float))
+        return (self.in_units(stored + _TABLE_REACH) - self.in_units(stored - _TABLE_REACH)) / (2 * _TABLE_REACH)
 
     @property
     def span(self) -> float:
