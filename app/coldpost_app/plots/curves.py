@@ -15,7 +15,7 @@ from coldpost.fitting.result import Progress
 from coldpost.fitting.scores import HELD_OUT, HELD_OUT_DATA, PSNR, RESIDUAL
 from coldpost.fitting.stages import stages_of
 from coldpost.settings import Settings
-from coldpost_app.plots.theme import MUTED, SERIES, style
+from coldpost_app.plots.theme import MUTED, SERIES, SURFACE, style
 
 _AXIS_LABELS = {HELD_OUT: "Removed (%)", HELD_OUT_DATA: PSNR, RESIDUAL: "Ratio"}  # the axis is short
 _LONGEST_KEY = 56  # letters in the legend; hovering shows the whole label
@@ -61,7 +61,7 @@ def _placed(marks: list[tuple[int, float, str, str]], lines: Sequence[tuple[Any,
     places = (np.array([mark[:2] for mark in marks]) - low) / np.where(span, span, 1)
     placed = []
     for index, (across, up) in enumerate(places):
-        crowding = np.count_nonzero((abs(places[:index] - (across, up)) < (0.12, 0.15)).all(1))
+        crowding = np.count_nonzero((abs(places[:index] - (across, up)) < (0.25, 0.15)).all(1))
         drop = (14 if up > 0.5 else -14) * (1 + int(crowding) % 3)
         placed.append((*marks[index], "left" if across < 0.5 else "right", drop))
     return placed
@@ -77,7 +77,10 @@ class CurvePlot:
         columns = ("step", "score", "label", "colour", "align", "drop")
         self._marks = ColumnDataSource({name: [] for name in columns}, name="marks")
         plot.scatter("step", "score", marker="diamond", size=12, color="colour", source=self._marks)
+        self._ends = ColumnDataSource({name: [] for name in ("step", "score", "colour")})
+        plot.scatter("step", "score", size=5, color="colour", source=self._ends)  # one score alone draws no line
         words: dict[str, Any] = {"text_font_size": "11px", "text_align": {"field": "align"}, "text_baseline": "middle"}
+        words |= {"background_fill_color": SURFACE, "background_fill_alpha": 0.85, "padding": 1}  # over any line
         plot.text("step", "score", "label", text_color="colour", y_offset="drop", source=self._marks, **words)
         tooltips = [("", "@label"), ("iteration", "$snap_x{0,0}"), ("score", "$snap_y{0.000}")]
         plot.add_tools(HoverTool(renderers=[lines], tooltips=tooltips, line_policy="nearest", visible=False))
@@ -97,7 +100,7 @@ class CurvePlot:
         if self._shown == (title, score_name, curves, level):
             return
         self._shown = title, score_name, curves, level
-        lines, bands, marks = [], [], []
+        lines, bands, marks, ends = [], [], [], []
         for label, runs, colour_index, changes in curves:
             if not runs:
                 continue
@@ -107,6 +110,7 @@ class CurvePlot:
             )
             scores = np.array([np.interp(steps, run.steps, run.scores, right=np.nan) for run in runs])
             lines.append((steps, np.nanmean(scores, 0), label, colour, "solid"))
+            ends += [(step, score, colour) for step, score in zip(steps[-1:], lines[-1][1][-1:], strict=True)]
             marks += [(step, float(np.interp(step, steps, scores[0])), change, colour) for step, change in changes]
             if len(runs) > 1:
                 bands.append(
@@ -116,7 +120,8 @@ class CurvePlot:
             last = max(run.iterations for curve in curves for run in curve.runs)
             lines.append((np.array([0.0, last]), np.full(2, level[1]), f"{level[0]}: {level[1]:.2f}", MUTED, "dashed"))
         keyed = [(*line, textwrap.shorten(line[2], _LONGEST_KEY, placeholder="…")) for line in lines]
-        for source, rows in (self._lines, keyed), (self._bands, bands), (self._marks, _placed(marks, lines)):
+        placed = _placed(marks, lines)
+        for source, rows in (self._lines, keyed), (self._bands, bands), (self._marks, placed), (self._ends, ends):
             source.data = {name: [row[column] for row in rows] for column, name in enumerate(source.data)}
         self._placeholder.visible = not lines
         self.figure.title.update(text=title)

@@ -26,6 +26,7 @@ from coldpost.images.image import Array, Region
 from coldpost_app.plots.maps import Scale
 from coldpost_app.plots.theme import COLOUR_BAR, MISSING, style, text_style
 
+LEAST_HEIGHT = 190  # pixels, with the title and the colour bar; a view with less room scrolls
 _SENT_WHOLE = 512  # an image with no longer side needs no resampling on zoom
 
 # Keeps pixels square: Bokeh's own match_aspect does not work with fixed, linked ranges.

@@ -99,11 +99,10 @@ def notes(*texts: str, style: str = "") -> Iterator[Control]:
     return (Control("note", text, style=style) for text in texts if text)
 
 
-def filling(*parts: Any, share: int = 1, **layout: Any) -> pn.Row:
-    """A row that takes its `share` of the height that is left."""
-    return pn.Row(
-        *parts, sizing_mode="stretch_both", styles={"flex": f"{share} 1 0"}, css_classes=["shrinks"], **layout
-    )
+def filling(*parts: Any, share: int = 1, least: int = 0, **layout: Any) -> pn.Row:
+    """A row that takes its `share` of the height that is left, and at `least` so many pixels."""
+    styles = {"flex": f"{share} 1 0", "min-height": f"{least}px"}
+    return pn.Row(*parts, sizing_mode="stretch_both", styles=styles, css_classes=["shrinks"], **layout)
 
 
 class Fold:

@@ -16,7 +16,7 @@ from coldpost_app import text
 from coldpost_app.components.form import Control
 from coldpost_app.plots.curves import Curve, CurvePlot, changes_in
 from coldpost_app.plots.maps import MAPS, Drawn, Wanted, draw, maps_of
-from coldpost_app.plots.pictures import Picture, Viewport
+from coldpost_app.plots.pictures import LEAST_HEIGHT, Picture, Viewport
 from coldpost_app.plots.theme import SERIES
 from coldpost_app.plots.wipe import Wipe
 from coldpost_app.state.chores import Follower
@@ -72,12 +72,13 @@ class DenoiseView(View):
         return pn.Column(
             pn.Row(self._window.layout, self.form(self._tools, align="end"), sizing_mode="stretch_width"),
             self.form(self._remarks),
-            filling(*self._data.panes, first, *beside, share=2),
+            filling(*self._data.panes, first, *beside, share=2, least=LEAST_HEIGHT),
             self.form(lambda: () if self._wipes else self._reformats.controls()),
             self._reformats.layout,
             self._below,
             self.form(self._outputs),
             sizing_mode="stretch_both",
+            css_classes=["scrolls"],
         )
 
     @property

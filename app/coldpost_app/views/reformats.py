@@ -14,7 +14,7 @@ from coldpost.images.series import Series
 from coldpost.settings import Spec
 from coldpost_app.components.form import Control
 from coldpost_app.plots.maps import Scale
-from coldpost_app.plots.pictures import Picture, Viewport
+from coldpost_app.plots.pictures import LEAST_HEIGHT, Picture, Viewport
 from coldpost_app.plots.reformat import Cut, Cutter, Reformat
 from coldpost_app.plots.theme import SERIES
 from coldpost_app.state.chores import Follower
@@ -39,9 +39,8 @@ class Reformats:
         ]
         for picture in self._pictures:
             picture.hover.tooltips = [("value", "@image")]
-        self.layout = filling(
-            *(pn.pane.Bokeh(each.figure, css_classes=["shrinks"]) for each in self._pictures), share=2
-        )
+        panes = (pn.pane.Bokeh(each.figure, css_classes=["shrinks"]) for each in self._pictures)
+        self.layout = filling(*panes, share=2, least=LEAST_HEIGHT)
         # A line across would hide a thin slice.
         self._slice = Label(x=0, x_units="screen", y=0, text="►", text_color=SERIES[0], text_baseline="middle")
         self._lines = [
