@@ -15,7 +15,7 @@ from coldpost_app.state.setup import ONE_SLICE
 from coldpost_app.views.base import Fold, View, button, notes
 
 _MARGIN = (3, 12)
-_UPLOAD = "Upload DICOM, NIfTI, TIFF, PNG, JPEG or .npy"
+_UPLOAD = "Upload DICOM, NIfTI, TIFF, PNG, .npy…"
 # By task, what becomes of the image: as it is, and with simulated noise.
 _TAKEN_AS = {
     "inpaint": ("What the image holds in its holes is never read.", "The holes are cut out of the clean image."),
