@@ -13,7 +13,7 @@ from coldpost_app.plots.pictures import Picture, Viewport
 
 GALLERY_HELP = "Each variant's first seed. Ctrl and the wheel zoom; a double click resets."
 _ABREAST = 5  # the four methods, and another's result
-_LINE = 20  # letters of a title that fit over a picture
+_ROW = 100  # letters of titles that fit across a small screen
 
 
 class Gallery:
@@ -26,10 +26,11 @@ class Gallery:
         self._placed = Region(0, 0, *problem.canvas.pixels.shape)
         self.viewport.frame(self._placed)
         sizing = "stretch_both" if live and len(labels) <= _ABREAST else "stretch_width"
-        lines = max(len(textwrap.wrap(label, _LINE)) for label in labels)
+        letters = _ROW // (1 + min(len(labels), _ABREAST))
+        lines = max(len(textwrap.wrap(label, letters)) for label in labels)
 
         def picture(title: str) -> Picture:
-            wrapped = textwrap.wrap(title, _LINE)
+            wrapped = textwrap.wrap(title, letters)
             padded = "\n".join([" "] * (lines - len(wrapped)) + wrapped)  # so that all pictures have one size
             made = Picture(self.viewport, padded, "ctrl", name=title, sizing_mode=sizing, height=240)
             made.figure.title.update(text_font_size="11px")

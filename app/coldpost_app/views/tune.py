@@ -128,7 +128,8 @@ class TuneView(View):
         if step >= 0:
             self._show_surfaces(study, step)
         self._trials.set_rows(text.trial_rows(study, running))
-        drawn = min(step + 1, study.trials[-1].step) if self._replayed is None else step
+        begun = max((trial.step for trial in study.trials if trial.progress), default=0)
+        drawn = begun if self._replayed is None else step
         trials = [trial for trial in study.trials if trial.step == drawn]
         curves = [
             Curve(f"Trial {trial.number}", [trial.progress], index)
