@@ -18,13 +18,16 @@ from pydicom.pixels import apply_modality_lut
 from skimage.metrics import peak_signal_noise_ratio
 
 import coldpost
+from coldpost.export import encode_part
+from coldpost.fitting.problem import Problem
 from coldpost.fitting.saved import as_saved
 from coldpost.images.files import decode_image
-from coldpost.images.image import Region
+from coldpost.images.image import Region, as_image
 from coldpost.images.precision import Precision
 from coldpost.images.spacing import spacing_of
 from coldpost.images.writing import encode_like
 from coldpost.operators import Downsample, Inpaint
+from coldpost_app.plots.maps import Wanted, draw
 from tests.support import dicom_bytes, dicom_path
 from tests.test_series import errors
 
@@ -80,6 +83,14 @@ def test_the_psnr_is_that_of_the_file(tmp_path, name, dtype, black, white, devia
     expected = peak_signal_noise_ratio(image.in_units(clean), saved, data_range=white - black)
     assert result.score == pytest.approx(expected, abs=1e-4)
     np.testing.assert_allclose(image.in_units(as_saved(result.mean, image)), saved, atol=1e-9)
+
+
+def test_the_psnr_above_the_picture_is_that_of_the_download(tmp_path):
+    image = write(tmp_path / "a.tif", noisy(STEPS, 0.1).astype("f4"))
+    result, problem = coldpost.denoise(image, iterations=1), Problem.of(image, as_image(STEPS))
+    saved = tifffile.imread(io.BytesIO(encode_part("denoised", result.blended(0.5), image)))
+    title = draw(Wanted(result, problem, None, 0.5, "Expected error")).title
+    assert title.endswith(f": {peak_signal_noise_ratio(STEPS, saved.astype(float), data_range=1):.2f} dB")
 
 
 @pytest.mark.parametrize("operator", [Downsample(2), Inpaint(np.eye(48, dtype=bool))], ids=["enlarged", "filled"])

@@ -216,7 +216,7 @@ def check_stack(shape: tuple[int, ...], name: str) -> None:
     """As `check_size`, for (frames, rows, columns)."""
     frames, rows, columns = shape
     if columns < MIN_SIDE <= min(frames, rows):
-        raise ImageError(f"{name} is too small, with {rows}x{columns} pixels in a stack of shape {shape}. {AXIS_ORDER}")
+        raise ImageError(f"{name} has the shape {shape}, so its slices of {rows}x{columns} are too small. {AXIS_ORDER}")
     check_size((rows, columns), name)
 
 

@@ -26,6 +26,7 @@ from coldpost.images.image import AXIS_ORDER, Array, Frames, Image, as_array, ch
 from coldpost.images.numbering import places_by_name
 from coldpost.images.places import Place, Step, steps_between
 from coldpost.images.precision import Precision
+from coldpost.images.sections import volume_around
 from coldpost.settings import SIZE
 
 MAX_SLICES = 10_000
@@ -199,6 +200,12 @@ class Series:
         depths = [place.depth for place in self.places]
         return None if None in depths else np.array(depths, float)
 
+    @cached_property
+    def middle(self) -> int:
+        """Of its middle volume. In a 4-D series, the slice halfway may be an empty one at a volume's end."""
+        volume = volume_around(self.places, self.length // 2)
+        return volume[len(volume) // 2]
+
     def are_neighbours(self, index: int) -> bool:
         """Whether slices `index` and `index + 1` may be adjacent parts of one volume or cine, by their headers.
 
@@ -256,7 +263,7 @@ def as_series(source: Any) -> Series:
     if array.ndim != 3:
         found = f"an array of shape {array.shape}" if array.ndim else f"a {type(source).__name__}"
         raise ImageError(f"The series must be a 3-D array or come from read_series, but it is {found}.")
-    check_stack(array.shape, "Each slice")
+    check_stack(array.shape, "The series")
     if np.ma.is_masked(source):
         array = np.where(np.ma.getmaskarray(source), np.nan, array.astype(np.result_type(array, np.float32)))
     return Series((), len(array), "series", array=array)

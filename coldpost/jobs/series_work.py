@@ -53,7 +53,7 @@ class SeriesDenoising:
     @classmethod
     def of(cls, series: Series, settings: Settings, hints: Hints, region: Region | None = None) -> Self:
         """Fitted on the middle slice, or the nearest to it that is not blank."""
-        for index in sorted(range(len(series)), key=lambda index: abs(index - len(series) // 2)):
+        for index in sorted(range(len(series)), key=lambda index: abs(index - series.middle)):
             if not blankness(image := series[index]):
                 problem = replace(Problem.of(image, None, hints), region=region)
                 return cls(series, series.digest, index, problem, settings)

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import PIL.Image
 import pydicom
@@ -98,6 +99,14 @@ def test_all_frames_of_enhanced_files_and_of_numbered_pictures_are_one_series_ea
     assert json.loads(Path("out/p10.json").read_text())["series"]["index"] == 1
     assert rms(np.array(PIL.Image.open("out/p10.denoised.png")) - CLEAN[1]) < 8
     assert "4 skipped" in command("denoise", "in", *QUICK, "--frame", "all").stderr
+
+
+def test_a_nifti_file_is_denoised_whole_unless_a_frame_is_named(command):
+    nibabel.Nifti1Image(NOISY.T, np.eye(4)).to_filename("a.nii.gz")
+    for flags in (), ("--frame", 0):
+        assert command("denoise", "a.nii.gz", *QUICK, *flags).returncode == 0
+    assert rms(nibabel.load("out/a.denoised.nii.gz").get_fdata().T - CLEAN) < 8
+    assert rms(nibabel.load("out/a.frame0.denoised.nii.gz").get_fdata().T - CLEAN[:1]) < 8
 
 
 def test_all_frames_survive_an_interruption(command, monkeypatch):

@@ -64,6 +64,7 @@ def test_echoes_and_times_come_volume_by_volume(tmp_path, tag):
     series = coldpost.read_series(write_slices(tmp_path, tags))
     np.testing.assert_array_equal(pixels_of(series), SLICES[[0, 2, 4, 1, 3, 5]])
     assert (joins(series), series.irregularities()) == ([True, True, False, True, True], {})
+    assert series.slice_positions()[series.middle] == 2
 
 
 def test_series_without_a_uid_are_told_apart_by_their_other_tags_and_their_folders(tmp_path):

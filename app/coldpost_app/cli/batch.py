@@ -14,6 +14,7 @@ from coldpost.atomic import check_writable, holding, refuse_to_overwrite
 from coldpost.errors import ImageError, RunError, SettingsError, explain
 from coldpost.export.leftovers import leftovers
 from coldpost.fitting.result import Result
+from coldpost.images.files import SUFFIXES
 from coldpost.images.grouping import joined, kind_of
 from coldpost.images.image import Image
 from coldpost.images.precision import Precision
@@ -84,7 +85,8 @@ class Batch:
         task = None
         with self._isolated(item):
             flags = self.flags
-            if flags.frame == "all":
+            is_volume = item.path.name.lower().endswith(SUFFIXES["nifti"])
+            if flags.frame == "all" or (flags.frame is None and is_volume):
                 if not is_sample(item.path) and (stack := Series.of_stack(file_of(item))).is_stack:
                     self._placed_series(series_work(stack, reference, flags, self.settings), [item])
                     return

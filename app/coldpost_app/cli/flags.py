@@ -72,11 +72,12 @@ class ImageFlags:
     size: Annotated[int | None, flag(SIZE)] = None
     region: Annotated[str | None, Parameter(help="Work on this part alone: TOP,LEFT,HEIGHT,WIDTH in pixels.")] = None
     frame: Annotated[
-        int | Literal["all"],
+        int | Literal["all"] | None,
         Parameter(
-            help="The frame of a multi-frame file, from 0. denoise also takes all, which joins numbered files too."
+            help="The frame of a multi-frame file; 0 by default. denoise also takes all, which joins numbered files "
+            "too, and is its default for NIfTI."
         ),
-    ] = 0
+    ] = None
     reference_units: Annotated[
         Literal["stored", "rescaled"] | None,
         Parameter(

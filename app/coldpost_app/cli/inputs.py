@@ -59,7 +59,7 @@ def read_problem(
     operator = operator_of(task, bundle) if task else Identity()
     if operator.restores and flags.size and flags.add_noise is None:
         raise SettingsError("--size would change what was measured. Here it goes with --add-noise alone.")
-    image = bundle.image if bundle else _read(path, flags.frame, flags.size)
+    image = bundle.image if bundle else _read(path, flags.frame or 0, flags.size)
     image = replace(image, name=name or image.name)
     _say_notices(image)
     hints = _hints(flags)
@@ -81,7 +81,9 @@ def read_problem(
 
 def series_work(series: Series, reference: Path | None, flags: ImageFlags, settings: Settings) -> SeriesDenoising:
     if reference or repeat_file(flags) or flags.add_noise is not None:
-        raise SettingsError("A reference, a repeat exposure and simulated noise go with one frame, not --frame all.")
+        raise SettingsError(
+            "A reference, a repeat exposure and simulated noise go with one frame; choose it by --frame."
+        )
     series = series if flags.size is None else series.shrunk(flags.size)
     return SeriesDenoising.of(series, settings, _hints(flags), _region("--region", flags.region))
 

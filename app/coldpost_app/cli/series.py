@@ -37,7 +37,7 @@ class Place(NamedTuple):
 
 def split(items: list[Item], flags: ImageFlags) -> Split:
     """Simulated noise is an experiment on each image by itself."""
-    if flags.add_noise is not None or flags.frame not in (0, "all"):
+    if flags.add_noise is not None or flags.frame not in (None, 0, "all"):
         return Split([], items)
     files = {file_of(item): item for item in items}
     found, others = dicom_series(files)

@@ -8,7 +8,7 @@ from coldpost.caching import cached_property
 from coldpost.errors import ImageError, RunError
 from coldpost.images.grouping import series_among
 from coldpost.images.image import Image, blankness, check_frame, not_blank
-from coldpost.images.sections import plane_name
+from coldpost.images.sections import is_spatial, plane_name
 from coldpost.images.series import Series, SeriesFile
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.store import Store
@@ -39,9 +39,9 @@ class File:
 
     @classmethod
     def of_series(cls, uploaded: tuple[Series, ...], chosen: int = 0) -> "File":
-        """At a stack's first frame or a scan's middle slice, or the nearest to it that is not blank."""
+        """At a cine's first frame or a volume's middle slice, or the nearest to it that is not blank."""
         series = uploaded[chosen]
-        index = _nearest_picture(series, 0 if series.is_stack else len(series) // 2)
+        index = _nearest_picture(series, 0 if series.is_stack and not is_spatial(series.places) else series.middle)
         return cls(not_blank(series[index]), uploaded if sum(map(len, uploaded)) > 1 else (), chosen, index)
 
     @property
