@@ -55,7 +55,7 @@ def test_the_notebook_streams_while_its_kernel_stays_free(browser, tmp_path):
 
         page.shows("| Idle")
         page.tab.get_by_role("menuitem", name="Run", exact=True).click()
-        page.tab.get_by_text("Run All Cells", exact=True).click()
+        page.tab.get_by_text("Run All Cells", exact=True).filter(visible=True).click()
         page.shows("The dashboard has moved")
         page.state("Ready")
         page.set(Iterations=2000)
