@@ -191,7 +191,7 @@ def test_an_unknown_key_is_refused_and_the_run_is_left_alone(service, small, par
 
 
 @dataclass(frozen=True)
-class Setup:
+class OwnSetup:
     image: Image
     file: bytes
     region: Region | None
@@ -199,10 +199,10 @@ class Setup:
 
 
 def test_a_run_keeps_its_submitters_setup(service, small):
-    setup = Setup(replace(small.reference, frame=np.int64(2)), b"\0file", Region(1, 2, 16, 16), ENDLESS)
+    setup = OwnSetup(replace(small.reference, frame=np.int64(2)), b"\0file", Region(1, 2, 16, 16), ENDLESS)
     run = finished(service.submit(Denoising(small, QUICK), setup=setup))
     for each in run, coldpost.open_run(run.record.id):
-        assert describe(each.setup.unpack(Setup)) == describe(setup)
+        assert describe(each.setup.unpack(OwnSetup)) == describe(setup)
 
 
 def test_a_scan_reads_each_run_once_and_misses_no_change(service, small, monkeypatch):
