@@ -9,14 +9,15 @@ from numpy.random import Generator
 from torch import Tensor
 
 from coldpost.fitting.recipes.refinement import input_of
-from coldpost.networks.priors import PHANTOMS, REFINER
-from coldpost.networks.pyramid import Pyramid
+from coldpost.networks.priors import FUSION, PHANTOMS, REFINER, Network
 from prior.examples import Examples
 from prior.restorations import Restorations
+from prior.stacks import Stacks
 
 
 class Lesson(Protocol):
-    network: Pyramid
+    @property
+    def network(self) -> Network: ...
 
     def attempt(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         """The network's output for a fresh batch, and its loss."""
@@ -68,8 +69,28 @@ class Refining:
         return removed, 0.12 * error.mean() + 0.04 * (_miscalibration(squared, log_variance) * support).mean()
 
 
+class Fusing:
+    """A stack takes longer to denoise than a step, so each serves many."""
+
+    def __init__(self, rng: Generator) -> None:
+        self.network, self._rng, self._source = FUSION.network, rng, Stacks(rng)
+        self._stacks = [self._source.draw() for _ in range(150)]
+
+    def attempt(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """An object in one slice alone counts several times, there and in the next slices."""
+        rng, stacks = self._rng, self._stacks
+        if rng.random() < 0.25:
+            stacks[rng.integers(len(stacks))] = self._source.draw()
+        examples = (stacks[place].example(rng) for place in rng.integers(len(stacks), size=8))
+        maps, deviation, spectra, clean, objects = map(torch.cat, zip(*examples, strict=True))
+        noise, log_variance = self.network.forward(weights, maps, deviation, spectra)
+        squared, weight = (noise - (maps[:, :1] - clean) / deviation) ** 2, 1 + 4 * (2 * objects).clamp(max=1)
+        error = (weight * squared).mean((1, 2, 3)).sqrt().mean()
+        return noise, error + 0.02 * (weight * _miscalibration(squared, log_variance)).mean()
+
+
 def _miscalibration(squared_error: Tensor, log_variance: Tensor) -> Tensor:
     return squared_error.detach() * torch.exp(-log_variance) + log_variance
 
 
-LESSONS: dict[str, Callable[[Generator], Lesson]] = {PHANTOMS.name: Denoising, REFINER.name: Refining}
+LESSONS: dict[str, Callable[[Generator], Lesson]] = {PHANTOMS.name: Denoising, REFINER.name: Refining, FUSION.name: Fusing}

@@ -76,15 +76,19 @@ def scan(rng: Generator) -> Scan:
 
 
 def back_projected(rng: Generator, clean: Field, scans: Sequence[Scan]) -> Example:
-    """Anatomy fills the dip of the ramp filter at low frequencies, so an estimate often has little of that."""
     flip, turns = rng.choice([-1, 1]), int(rng.integers(4))
     noise, level, spectrum = (np.rot90(part[::flip], turns) for part in scans[int(rng.integers(len(scans)))])
     window = tuple(slice(start, start + len(clean)) for start in rng.integers(SIDE - len(clean) + 1, size=2))
     level = level[window] / np.sqrt(np.mean(level[window] ** 2))
-    filled = rng.uniform(0, 0.7) * spectrum[(FREQUENCY > 0.08) & (FREQUENCY < 0.25)].mean() * (FREQUENCY < 0.12)
     deviation = level * np.exp(0.08 * smooth_field(rng, len(clean)) + rng.normal(0, 0.05))
     noisy = clean + rng.choice([-1, 1]) * level * noise[window]
-    return Example(clean, noisy, deviation, _misjudged(rng, np.maximum(spectrum, filled), 0.15))
+    return Example(clean, noisy, deviation, misjudged_ramp(rng, spectrum))
+
+
+def misjudged_ramp(rng: Generator, spectrum: Field) -> Field:
+    """Anatomy fills the dip of the ramp filter at low frequencies, so an estimate often has little of that."""
+    filled = rng.uniform(0, 0.7) * spectrum[(FREQUENCY > 0.08) & (FREQUENCY < 0.25)].mean() * (FREQUENCY < 0.12)
+    return _misjudged(rng, np.maximum(spectrum, filled), 0.15)
 
 
 def enlarged(rng: Generator, clean: Field) -> Example:

@@ -1,4 +1,4 @@
-"""Learn a pyramid network's prior mean from generated pictures: `python -m prior.train phantoms|refiner OUT.npz`."""
+"""Learn a prior's mean from generated pictures: `python -m prior.train phantoms|refiner|fusion OUT.npz`."""
 
 import argparse
 from pathlib import Path
@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from coldpost.inference.muon import orthogonalised
-from coldpost.networks.priors import PHANTOMS
-from coldpost.networks.pyramid import Pyramid
+from coldpost.networks.priors import PHANTOMS, Network
 from prior.lessons import LESSONS, Lesson
 
 
@@ -23,7 +22,7 @@ def _curvature(weights: Tensor, lesson: Lesson, draws: int) -> Tensor:
     return total / draws
 
 
-def _first_tensors(network: Pyramid, start: Path | None) -> list[Tensor]:
+def _first_tensors(network: Network, start: Path | None) -> list[Tensor]:
     """Kernels as matrices (outputs, the rest), each followed by its bias.
 
     The denoiser's weights can start the refiner, which then ignores its further inputs at first.

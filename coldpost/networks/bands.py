@@ -30,7 +30,7 @@ def laplacian_bands(image: Tensor, deviation: Tensor) -> list[Tensor]:
     bands = []
     for _ in range(4):
         coarser = functional.avg_pool2d(image, 2)
-        bands.append(_compressed((image - enlarge(coarser)) / deviation))
+        bands.append(compressed((image - enlarge(coarser)) / deviation))
         image, deviation = coarser, functional.avg_pool2d(deviation, 2)
     return bands
 
@@ -44,7 +44,7 @@ def matched_bands(image: Tensor, deviation: Tensor, spectrum: Tensor) -> Tensor:
     inverse_power, high_pass, _ = _tables(image.device)
     ratios = spectrum * inverse_power
     gains = torch.cat([ratios / (1 + ratios), high_pass * (spectrum + 0.02).rsqrt()], 1)
-    return _compressed(filtered(image, gains) / deviation)
+    return compressed(filtered(image, gains) / deviation)
 
 
 def filtered(image: Tensor, gains: Tensor) -> Tensor:
@@ -67,7 +67,7 @@ def averages(spectra: Tensor) -> Tensor:
     return torch.einsum("bcij,mij->bcm", spectra, _tables(spectra.device)[2]).flatten(1)[..., None, None]
 
 
-def _compressed(band: Tensor) -> Tensor:
+def compressed(band: Tensor) -> Tensor:
     """Keeps sharp edges in range."""
     return _KNEE * torch.asinh(band / _KNEE)
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from coldpost.caching import cached_property
 from coldpost.networks.decoder import Decoder
+from coldpost.networks.fusion import Fusion
 from coldpost.networks.hourglass import Hourglass
 from coldpost.networks.layout import Layout
 from coldpost.networks.pyramid import Pyramid
@@ -67,6 +68,7 @@ class Prior(Generic[Network_co]):
 
 PHANTOMS = Prior("phantoms", Pyramid(), learnt=True, revision="2")
 REFINER = Prior("refiner", Pyramid(conditioning=5, further_spectra=2), learnt=True, revision="2")
+FUSION = Prior("fusion", Fusion(), learnt=True)
 SHRINKAGE = Prior("shrinkage", Shrinkage())
 HOURGLASS = Prior("hourglass", Hourglass(16, (16, 32, 64, 128, 128), outputs=2))
 SMALL_HOURGLASS = Prior("small-hourglass", Hourglass(8, (16, 32, 32), outputs=2))
