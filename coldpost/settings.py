@@ -28,6 +28,10 @@ class Spec:
             if not isinstance(value, str) or value not in self.choices:
                 raise SettingsError(f"{name} must be one of {', '.join(self.choices)}, not {value!r}.")
             return value
+        if self.kind is bool:
+            if not isinstance(value, bool):
+                raise SettingsError(f"{name} must be True or False, not {value!r}.")
+            return value
         low, high = self.bounds
         number, noun = (Integral, "whole number") if self.kind is int else (Real, "number")
         if isinstance(value, bool) or not isinstance(value, number) or not low <= float(value) <= high:
@@ -41,6 +45,10 @@ def _number(default: float | None, label: str, help: str, low: float, high: floa
 
 def _choice(default: str | None, label: str, help: str, *choices: str) -> Any:
     return field(default=default, metadata={"spec": Spec(label, help, str, choices=choices)})
+
+
+def _switch(default: bool, label: str, help: str) -> Any:
+    return field(default=default, metadata={"spec": Spec(label, help, bool)})
 
 
 @dataclass(frozen=True)
@@ -141,6 +149,11 @@ class Settings(Checked):
     )
     earlier: tuple[Stage, ...] = ()
     """Of a fit that was continued: the stages before these values took over. A new fit goes through them again."""
+    neighbours: bool = _switch(
+        True,
+        "Neighbours",
+        "For a series under fast or best: whether the three slices on either side help each slice.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -157,6 +157,7 @@ class Training:
             classical=self._problem.canvas.pixels if self._problem.restores else None,
             notices=self._problem.image.notices,
             weights=self._method.learnt(),
+            neighbours=len(self._problem.neighbours),
             display=self._display,
         )
 

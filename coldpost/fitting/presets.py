@@ -97,7 +97,7 @@ def resolve(settings: Settings, restores: bool = False) -> Settings:
     values: dict[str, Any] = {
         name: given[name] or default for name, default in (defaults | {"iterations": preset.iterations}).items()
     }
-    kept = {name: getattr(settings, name) for name in ("preset", "method", "seed", "defects", "earlier")}
+    kept = {name: getattr(settings, name) for name in ("preset", "method", "seed", "defects", "earlier", "neighbours")}
     return Settings(**kept, **values)
 
 

@@ -33,6 +33,8 @@ class Problem:
     """What the user said of the noise. `noise` follows from it and `image`."""
     operator: Operator = _IDENTITY
     """What made `image` from the picture that is sought."""
+    neighbours: dict[int, "Problem"] = field(default_factory=dict, repr=False)
+    """Of a slice: those of its series that may help it, by their offset."""
 
     def __post_init__(self) -> None:
         if self.restores and self.region is not None:
@@ -93,7 +95,8 @@ class Problem:
 
     @cached_property
     def inversion(self) -> Inversion:
-        return Inversion(self.image, self.noise, self.operator, self.held_out)
+        neighbours = {offset: each.inversion for offset, each in self.neighbours.items()}
+        return Inversion(self.image, self.noise, self.operator, self.held_out, neighbours=neighbours)
 
     @cached_property
     def score(self) -> Score:

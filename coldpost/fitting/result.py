@@ -82,6 +82,8 @@ class Result:
     """What was done to the data before the fit, such as finding a scan's axis, as plain sentences."""
     is_predicted: bool = False
     """Whether `weights` were fitted to another image, as for a slice of a series."""
+    neighbours: int = 0
+    """How many slices of its series helped it."""
     display: Display = field(default_factory=Display, repr=False)
     """The units, window and pixel size of the maps."""
 

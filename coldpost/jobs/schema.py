@@ -33,7 +33,7 @@ SCHEMA: dict[str, Keys] = {
     "Hints": Keys("level correlation flat repeat"),
     "Settings": Keys(
         "preset method objective temperature prior_scale dropout step_noise weight_decay iterations seed defects "
-        "earlier"
+        "earlier neighbours"
     ),
     "Stage": Keys("steps values"),
     "Posterior": Keys("weights settings progress"),
@@ -41,7 +41,7 @@ SCHEMA: dict[str, Keys] = {
     "Progress": Keys("iterations steps scores seconds likelihoods divergences"),
     "Result": Keys(
         "mean std epistemic aleatoric settings noise score_name progress device warnings prior noisy strength "
-        "operator classical posterior notices is_predicted display",
+        "operator classical posterior notices is_predicted neighbours display",
         attributes={"posterior": "weights"},
         retired=("draws",),
     ),

@@ -1,8 +1,9 @@
 """Denoising a whole series: its noise from a few slices, one fit, and that fit applied to each slice."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from coldpost.images.display import Display
 from coldpost.images.image import Image, Region, blankness
 from coldpost.images.series import Series
 from coldpost.jobs.series_result import SeriesResult
+from coldpost.networks.fusion import OFFSETS
 from coldpost.noise.estimation import estimate_noise
 from coldpost.noise.hints import Hints
 from coldpost.noise.model import Noise
@@ -28,6 +30,7 @@ from coldpost.noise.series import Key, key_indices, noise_at
 from coldpost.settings import Settings
 
 _SAVES = 10  # of the run, which only tell a list how far it is; each slice is on disk as soon as it is done
+_UNLIKE_NOISE = 2  # the ratio of two slices' noise beyond which the fusion network has not learnt to weigh them
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,8 @@ class SeriesDenoising:
         if self._shares and result.posterior is None:
             fitted = runner.submit(Fit(self._slice(self.index, result), self.settings, checkpoint=checkpoint)).result()
             yield (result := replace(result, posterior=Posterior.of(fitted)))
-        waiting.sort(key=lambda index: abs(index - self.index))  # a page shows that slice
+        # A page shows the fitted slice. From there they go in a row, so that each is read once for all its neighbours.
+        waiting.sort(key=lambda index: (index < self.index, abs(index - self.index)))
         odd = self.series.irregularities()
         for index, each in self._results(waiting, result, runner):
             result.keep(index, replace(each, warnings=(*each.warnings, odd[index])) if index in odd else each)
@@ -131,17 +135,30 @@ class SeriesDenoising:
             for future in sorted(wait(running, return_when=FIRST_COMPLETED).done, key=lambda f: bool(f.exception())):
                 yield running.pop(future), future.result()
 
-        most = runner.capacity + 1
+        most, slice_at = runner.capacity + 1, lru_cache(len(OFFSETS) + 2)(partial(self._slice, so_far=so_far))
         for index in waiting:
-            problem = self._slice(index, so_far)
+            problem = slice_at(index)
             if blankness(problem.image):
                 yield index, self._unchanged(problem)
             else:
+                problem = replace(problem, neighbours=self._neighbours(index, slice_at))
                 running[runner.submit(Fit.applying(so_far.posterior, problem, self.settings))] = index
             if len(running) >= most:
                 yield from finished()
         while running:
             yield from finished()
+
+    def _neighbours(self, index: int, slice_at: Callable[[int], Problem]) -> dict[int, Problem]:
+        """By offset, those that no gap or change of echo parts from it, and that have a like noise."""
+        if not (self._shares and self.settings.neighbours):
+            return {}
+        own, found = _noise_level(slice_at(index)), {}
+        for offset in OFFSETS:
+            if all(map(self.series.are_neighbours, range(*sorted((index, index + offset))))):
+                other = slice_at(index + offset)
+                if not blankness(other.image) and own / _UNLIKE_NOISE < _noise_level(other) < own * _UNLIKE_NOISE:
+                    found[offset] = other
+        return found
 
     def _image(self, index: int) -> Image:
         image, fitted = self.series[index], self.problem.image
@@ -162,3 +179,8 @@ class SeriesDenoising:
             pixels, zero, zero, zero, self.settings, problem.noise, RESIDUAL, progress, "cpu", (), prior, pixels
         )
         return replace(result, display=Display.of(problem.image))
+
+
+def _noise_level(problem: Problem) -> float:
+    """In real units."""
+    return problem.noise.typical(problem.image) * abs(problem.image.slope)

@@ -81,7 +81,10 @@ def assert_runs_as_shown(work, texts):
         assert work.seeds == int(texts["seeds"])
         fitted = next(each for each in work.variants if each.method == texts["method"])
     for name, spec in Settings.specs().items():
-        assert getattr(fitted, name) == (spec.kind(texts[name]) if name in texts else None)
+        if name != "neighbours":
+            assert getattr(fitted, name) == (spec.kind(texts[name]) if name in texts else None)
+    if "neighbours" in texts:
+        assert fitted.neighbours == (texts["neighbours"] == "use")
     assert (texts["prior"] == "pre-trained") == (fitted.preset in ("fast", "best"))
     if work.kind == "tune":
         assert work.search == SearchSettings(texts["acquisition"], int(texts["steps"]))

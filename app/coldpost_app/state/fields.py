@@ -70,6 +70,16 @@ def _setting(name: str) -> Field:
         return declared("settings", name, spec, write=switch, options=_everyday_presets)
     if name == "method":
         return declared("settings", name, spec, write=switch)
+    if name == "neighbours":
+        return Field(
+            spec.label,
+            spec.help,
+            lambda setup: "use" if setup.settings.neighbours else "ignore",
+            lambda setup, text: with_changed(setup, "settings", neighbours=text == "use"),
+            lambda _: {"use": "use", "ignore": "ignore"},
+            lambda setup: bool(setup.source.file.series) and PRESETS[setup.settings.preset].prior.learnt,
+            only_for="series",
+        )
     optional = {"placeholder": "default"} if getattr(Settings(), name) is None else {}
     return declared("settings", name, spec, applies=lambda it: getattr(it.settings, name) is not None, **optional)
 

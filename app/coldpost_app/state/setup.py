@@ -133,9 +133,8 @@ class Setup:
         of_preset = [each for each in (now, *self.set_aside) if each.preset == preset]
         own = next((each for each in of_preset if each.method == method), Settings(preset, method))
         iterations = of_preset[0].iterations if of_preset else None
-        return resolve(
-            replace(own, iterations=iterations, seed=now.seed, defects=now.defects), self.source.task.restores
-        )
+        own = replace(own, iterations=iterations, seed=now.seed, defects=now.defects, neighbours=now.neighbours)
+        return resolve(own, self.source.task.restores)
 
     def with_settings(self, settings: Settings) -> "Setup":
         others = (

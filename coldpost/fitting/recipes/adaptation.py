@@ -11,6 +11,7 @@ from torch import Tensor
 
 from coldpost.fitting.recipes.base import Prediction, spaced_steps
 from coldpost.fitting.recipes.moments import accumulate
+from coldpost.fitting.recipes.neighbours import fused
 from coldpost.fitting.recipes.recorruption import (
     PRIOR_PIXELS,
     Recorruption,
@@ -23,7 +24,6 @@ from coldpost.inference.muon import kernels_of
 from coldpost.networks.priors import Prior
 from coldpost.networks.pyramid import Pyramid
 from coldpost.networks.tiles import predict
-from coldpost.noise.measurement import Measurement
 from coldpost.operators.solver.inversion import Inversion
 
 _SPREAD_RATE = 0.02  # the weights' own rate is that of a fine-tuning
@@ -43,7 +43,7 @@ class Adaptation:
     """Muon's. Without, Adam moves the kernels too."""
 
     def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
-        return _Recipe(self, inversion.data, generator, stop)
+        return _Recipe(self, inversion, generator, stop)
 
 
 class _State(NamedTuple):
@@ -55,16 +55,18 @@ class _State(NamedTuple):
 
 
 class _Recipe:
-    def __init__(self, design: Adaptation, measurement: Measurement, generator: torch.Generator, stop: Event) -> None:
+    def __init__(self, design: Adaptation, inversion: Inversion, generator: torch.Generator, stop: Event) -> None:
         self._design, self._generator, self._stop = design, generator, stop
-        prior, device = design.prior, generator.device
+        prior, measurement, device = design.prior, inversion.data, generator.device
         assert prior.curvature is not None
         weights = prior.mean.to(device)
         self._input = input_given(measurement.blurred(), measurement, device)
         if not measurement.is_complete:  # the level stays the blur's: the network would find its own spots in it
             completed = measurement.completed(self._output(weights, 5)[0].cpu().numpy())
             self._input = self._input._replace(noisy=torch.from_numpy(completed).to(weights))
-        self._anchor, self._anchor_variance = (self._output(weights, 0) + self._output(weights, 7)) / 2
+        alone = (self._output(weights, 0) + self._output(weights, 7)) / 2
+        self._anchor, self._anchor_variance = alone
+        self._answer = fused(inversion, self._input, alone, stop) if inversion.neighbours else alone
         self._valid = torch.from_numpy(measurement.valid).to(device)
         self._likelihood = Recorruption(prior.network, self._input, measurement, design.crop, 8, self._anchor)
         self.mean_nll = self._likelihood.mean_nll
@@ -115,12 +117,15 @@ class _Recipe:
         accumulate(state.mean, state.variance, draws, 2 / (index + 2))
 
     def estimate(self) -> Prediction:
-        """Given the weights, the error is what the prior expects, and the two changes that were made to its answer."""
-        noisy, deviation, _ = self._input
+        """Given the weights, the error is what the prior expects, and the two changes that were made to its answer.
+
+        The fit corrects the error that a slice has alone, so it counts for as much of that as neighbours leave.
+        """
+        (noisy, deviation, _), (answer, expected) = self._input, self._answer
         change = without_inversion(self.state.mean - self._anchor, noisy - self._anchor, deviation)
-        change.mul_(self._design.share)
-        variance = change.square().add_(self._anchor_variance)
-        mean = change.add_(self._anchor)
-        feedback = residual_feedback((noisy - mean).mul_(self._valid), self._anchor_variance, deviation)
+        change.mul_((expected / self._anchor_variance).clamp_(max=1)).mul_(self._design.share)
+        variance = change.square().add_(expected)
+        mean = change.add_(answer)
+        feedback = residual_feedback((noisy - mean).mul_(self._valid), expected, deviation)
         maps = mean.add_(feedback), self.state.variance, variance.addcmul_(feedback, feedback), deviation
         return Prediction(*(each.cpu().numpy() for each in maps))

@@ -1,6 +1,6 @@
 """A measurement with the operator that it came through."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -29,6 +29,7 @@ class Inversion:
     held_out: Array | None = None
     """Of this, a fit learns only which data are not its own."""
     fills_defects: bool = False
+    neighbours: dict[int, "Inversion"] = field(default_factory=dict, repr=False)
 
     @cached_property
     def data(self) -> Measurement:
