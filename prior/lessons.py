@@ -93,4 +93,8 @@ def _miscalibration(squared_error: Tensor, log_variance: Tensor) -> Tensor:
     return squared_error.detach() * torch.exp(-log_variance) + log_variance
 
 
-LESSONS: dict[str, Callable[[Generator], Lesson]] = {PHANTOMS.name: Denoising, REFINER.name: Refining, FUSION.name: Fusing}
+LESSONS: dict[str, Callable[[Generator], Lesson]] = {
+    PHANTOMS.name: Denoising,
+    REFINER.name: Refining,
+    FUSION.name: Fusing,
+}

@@ -11,13 +11,19 @@ from coldpost.images.image import Array
 from coldpost.noise.filters import filled, robust_deviation
 
 _STUCK, _SPIKE = 0.01, 0.2  # of the peak: how far a whole bin, or one value, may stand out from its neighbours
+_BROAD = 0.2  # the correlation of offsets three bins apart, from which the pattern is taken to have broad stripes too
 
 
 def dead_bins(views: Array, centre: float | None) -> Array:
     """(bins,): those that stand out from both sides alike in many views."""
     apart, sheer, peak, deviation = _standing_out(views)
-    heights = np.pad(np.quantile(sheer, 0.75, axis=0)[1:-1], 1)  # the outermost have one side alone
-    is_dead = heights > _STUCK * peak + 4 * deviation
+    often, heights = np.pad(
+        np.quantile(sheer, [0.75, 0.9], axis=0)[:, 1:-1], [(0, 0), (1, 1)]
+    )  # the ends have one side
+    least = _STUCK * peak + 4 * deviation
+    # Some fail only behind dense parts. A wire, too, lingers on a bin, but then it stands out on others.
+    elsewhere = np.quantile(sheer[:, heights <= least].max(1), 0.75)
+    is_dead = (often > least) | (heights > max(least, 2.5 * elsewhere))
     if centre is None:
         return is_dead
     stripes = np.median(apart, 0)
@@ -38,12 +44,28 @@ def fixed_offsets(views: Array, centre: float | None) -> Array:
     if centre is None:
         return np.zeros(views.shape[1])
     ranked, width = np.sort(whole(views), 0)[:: 1 + len(views) // 60], max(views.shape[1] // 40, 11) | 1
-    offsets = np.median(ranked - ndimage.median_filter(ranked, (1, width), mode="mirror"), 0)
+    offsets = _stripes(ranked, width)
     offsets *= abs(offsets) < 7 * robust_deviation(offsets)
     shared, own = (ndimage.gaussian_filter1d(offsets * each, width) for each in (_mirrored(offsets, centre), offsets))
-    is_own = shared < 0.5 * own
-    chance = rough_deviation(views) / np.sqrt(len(views))
-    return offsets * is_own * (is_own.mean() > 0.5 and robust_deviation(offsets[is_own]) > 2.5 * chance)
+    offsets *= (is_own := shared < 0.5 * own)
+    if is_own.mean() <= 0.5 or robust_deviation(offsets[is_own]) <= 2.5 * rough_deviation(views) / np.sqrt(len(views)):
+        return np.zeros_like(offsets)
+    is_broad = offsets[3:] @ offsets[:-3] > _BROAD * (offsets @ offsets)
+    return offsets + _broad_offsets(ranked - offsets, width, centre) if is_broad else offsets
+
+
+def _broad_offsets(ranked: Array, width: int, centre: float) -> Array:
+    """A detector's pattern is as strong in its odd part about the axis as in its even one. The rest is the object's."""
+    for _ in range(2):  # on the object's flanks, a median follows broad stripes and so misses them
+        ranked = ranked - ndimage.gaussian_filter1d(ranked, width, axis=1, mode="nearest")
+    offsets = _stripes(ranked, 4 * width + 1)
+    odd = (offsets - _mirrored(offsets, centre)) / 2
+    even_power = ndimage.gaussian_filter1d((offsets - odd) ** 2, width)
+    return odd + (offsets - odd) / np.maximum(even_power / (2 * np.mean(odd**2)), 1)
+
+
+def _stripes(ranked: Array, width: int) -> Array:
+    return np.median(ranked - ndimage.median_filter(ranked, (1, width), mode="mirror"), 0)
 
 
 def whole(views: Array) -> Array:

@@ -89,7 +89,9 @@ def air_of(views: Array) -> Air | None:
     for _ in range(2):
         is_reached = abs(outer - level) < tolerance
         level = np.median(outer[is_reached]) if is_reached.any() else level
-    slope = abs(np.median((inner - outer)[is_reached])) if is_reached.any() else np.inf
+    # A detector's pattern can tilt one end, so the other may vouch alone.
+    parts = [is_reached, *(np.s_[:, end] for end in (0, 1) if is_reached[:, end].mean() > 0.25)]
+    slope = min(abs(np.median((inner - outer)[part])) for part in parts) if is_reached.any() else np.inf
     is_air = is_reached.mean() > 0.25 and slope < max(_LEVEL * abs(np.median(complete) - level), tolerance / 4)
     return Air(float(level), is_reached, abs(outer - level) < 2.5 * tolerance) if is_air else None
 

@@ -14,7 +14,8 @@ from coldpost.fitting.problem import Problem
 from coldpost.images.image import as_image
 from coldpost.images.projections import files_at, read_row
 from coldpost.images.series import SeriesFile
-from coldpost.operators import Radon
+from coldpost.operators import Radon, sinograms
+from coldpost.operators.detector import fixed_offsets
 from tests.support import ct_slice, rms, with_noise
 
 HALF, FULL = np.arange(0, 180, 4.0), np.arange(0, 360, 6.0)
@@ -87,6 +88,17 @@ def test_fixed_offsets_are_removed_and_a_wall_about_the_axis_is_not():
         (unmended - plain.canvas.pixels)[outside]
     )
     assert mended.canvas.pixels[wall].mean() == pytest.approx(plain.canvas.pixels[wall].mean(), rel=0.03)
+
+
+def test_broad_offsets_are_removed_too_and_a_tube_about_the_axis_stays():
+    rng, places = np.random.default_rng(0), np.arange(1200) - 600.0
+    around = places - 90 * np.cos(np.radians(np.arange(180)))[:, None]
+    outer, inner, body = (np.sqrt(np.maximum(r**2 - x**2, 0)) for r, x in [(500, places), (480, places), (300, around)])
+    clean, pattern = (outer - inner + body) / 300, ndimage.gaussian_filter1d(rng.normal(size=1200), 5)
+    pattern = 0.02 * pattern / pattern.std() + rng.normal(0, 0.005, 1200)
+    left = pattern - fixed_offsets(with_noise(clean + pattern, 0.01), 600)
+    assert rms(left[abs(places) < 200]) < 0.6 * rms(pattern)
+    assert abs(left[abs(abs(places) - 485) < 20]).max() < 0.15 * (outer - inner).max() / 300
 
 
 @pytest.mark.parametrize("noise", [0.001, 0.01])
@@ -245,5 +257,10 @@ def test_the_real_scans_come_with_their_axis_and_without_a_doubt(external):
     synchrotron = posed(coldpost.line_integrals(*counts), np.loadtxt(folder / "angles.txt"))
     neutrons = posed(tifffile.imread(external / "scans" / "neutron_counts.tif"), np.linspace(0, 360, 459))
     assert (synchrotron.noise.doubts, neutrons.noise.doubts) == ((), ())
+    assert np.flatnonzero(np.isnan(neutrons.image.pixels).all(0)).tolist() == [139, 314, 346]
+    with np.load(external / "scans" / "dendrite.npz") as dendrite:
+        views = sinograms.corrected(dendrite["sinogram"], 629).views
+        assert not sinograms.doubts(views, dendrite["angles"], 629)
+        assert abs(views[:, np.r_[:140, 1120:1260]].mean()) < 0.01 * views.max()  # the air
     with np.load(external / "sinograms" / "tooth.npz") as tooth:
         assert posed(tooth["sinogram"], tooth["angles"]).operator.centre == pytest.approx(tooth["centre"], abs=0.5)
