@@ -120,6 +120,17 @@ def test_edges_that_no_view_sees_get_the_wider_error_bars():
     assert std[rim & (abs(columns) < 6)].mean() > 2 * std[rim & (abs(rows) < 6)].mean()
 
 
+def test_a_limited_arc_is_filled_in_with_attenuation_that_is_not_negative_unless_the_data_are():
+    clean, angles = np.pad(ct_slice(88), 4), np.linspace(0, 45, 16)
+    views = radon(clean, angles).T
+    up, down = (
+        sign
+        * coldpost.restore(with_noise(sign * views, 0.005 * views.max()), Radon(angles, 48, False), iterations=1).mean
+        for sign in (1, -1)
+    )
+    assert rms(up - clean) < 0.9 * rms(down - clean) < 0.5 * rms(clean)
+
+
 @pytest.mark.parametrize("arc", [15, 90, 150])
 def test_under_a_limited_arc_the_intervals_cover_the_object(arc):
     rows, columns = np.mgrid[-32:32, -32:32]

@@ -175,6 +175,10 @@ class Operator(ABC):
         """A bound on each pixel's error, from the noise's `deviation` in the `known` data."""
         return np.inf
 
+    def floor(self, data: Array) -> float:
+        """The least value that a guess may have, given these noisy `data`."""
+        return -np.inf
+
     def unseen(self, estimate: Array) -> tuple[Array, Array] | None:
         """If whole directions go unmeasured: the variance of what could lie there, and of what `estimate` has."""
         return None

@@ -83,6 +83,11 @@ class Radon(Operator):
         gaps = np.diff(directions, append=directions[0] + 180)
         return directions[gaps.argmax()] + gaps.max() / 2, float(gaps.max() - np.quantile(gaps, 0.5, method="lower"))
 
+    def floor(self, data: Array) -> float:
+        """Attenuation is not negative, which fills in part of a missing wedge. Data can show that theirs is."""
+        smooth = ndimage.uniform_filter1d(data, 9)
+        return 0.0 if self.wedge[1] >= _LEAST_WEDGE and smooth.min() > -0.1 * smooth.max() else -np.inf
+
     def unseen(self, estimate: Array) -> tuple[Array, Array] | None:
         """Attenuation is not negative, so what a missing wedge can hide is in proportion to the local level."""
         (middle, width), side = self.wedge, len(estimate)

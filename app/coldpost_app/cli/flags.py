@@ -25,7 +25,8 @@ _OF_STUDIES = ("method", "objective", "dropout", "step_noise", "weight_decay")
 
 def flag(spec: Spec, default: object = None) -> Parameter:
     choices = f" One of {', '.join(spec.choices)}." if spec.choices else ""
-    return Parameter(help=spec.help + choices + ("" if default is None else f" Default: {default}."))
+    help = spec.help + choices + ("" if default is None else f" Default: {default}.")
+    return Parameter(help=help, negative=f"--no-{spec.label.lower()}" if spec.kind is bool else ())
 
 
 def _flags_of(declared: type[Checked], group: str) -> Any:

@@ -26,13 +26,14 @@ from coldpost.networks.priors import Prior
 from coldpost.networks.pyramid import Pyramid
 from coldpost.networks.tiles import NetworkInput, predict
 from coldpost.operators.solver.gaps import gap_error
-from coldpost.operators.solver.inversion import Inversion
+from coldpost.operators.solver.inversion import MOST_MISFIT, Inversion
 from coldpost.operators.solver.system import System
 
 _CHAINED_PIXELS = 1_200_000  # over a whole run; a large image gets one chain
 _PREDICTED_PIXELS = 4_000_000
 _SPREAD_RATE = 0.02
-_MOST_MISFIT = 1.1
+_MOST_PICTURE_MISFIT = 1.1
+_SLACK, _MOST_SLACK = 1.6, 3  # an estimate absorbs part of the model's error, so its misfit understates that
 _GAP_DOUBT = 1.25
 
 
@@ -73,10 +74,16 @@ class _Recipe:
             curvature=prior.curvature.to(device),
         )
         self._support = torch.from_numpy(inversion.support).to(device)
-        self._inversion, self._system = inversion, inversion.system(device)
+        self._inversion, self._chains = inversion, max(_CHAINED_PIXELS // self._support.numel(), 1)
+        self._begin(slack=1)
+        # No image explains beam hardening or scatter. Unless that counts as noise, it is drawn as streaks.
+        if not inversion.operator.keeps_values and (misfit := inversion.misfit(self.estimate().mean)) > MOST_MISFIT:
+            self._begin(slack=min(_SLACK * misfit, _MOST_SLACK))
+
+    def _begin(self, slack: float) -> None:
+        self._slack, self._system = slack, self._inversion.system(self._generator.device, slack=slack)
         self._last_inputs: dict[int, NetworkInput] = {}
-        self._chains = max(_CHAINED_PIXELS // self._support.numel(), 1)
-        mean, expected = self._output(weights, self._last_input(0), 0)
+        mean, expected = self._output(self.start.prior_mean, self._last_input(0), 0)
         self.state = _State(mean, torch.zeros_like(mean), expected, *torch.zeros(2, dtype=torch.long))
 
     @cached_property
@@ -86,9 +93,9 @@ class _Recipe:
         data, operator = inversion.data, inversion.operator
         held = operator.held_out(data.valid, np.random.default_rng(self._generator.initial_seed()))
         rest = data.valid & ~held
-        shown = self._chain(inversion.system(device, rest), operator.classical(data.values, rest), 0)
+        shown = self._chain(inversion.system(device, rest, self._slack), operator.classical(data.values, rest), 0)
         around = self._output(self.start.prior_mean, shown, 0)[0]
-        return HeldOutSplit(self._design.prior.network, shown, around, inversion.system(device, held))
+        return HeldOutSplit(self._design.prior.network, shown, around, inversion.system(device, held, self._slack))
 
     @cached_property
     def _most_variance(self) -> Tensor:
@@ -105,10 +112,11 @@ class _Recipe:
     def _chain(self, system: System, guess: np.ndarray, chain: int) -> NetworkInput:
         """What the last round is shown."""
         iterate = Iterate.first(torch.tensor(guess, device=self._support.device))
+        floor = self._inversion.operator.floor(self._inversion.data.values)
         for turn in range(1, self._design.rounds):
             shown = input_of(system, iterate, self._support)
             mean, variance = self._output(self.start.prior_mean, shown, chain + 3 * turn)
-            iterate = iterate.following(shown, mean, variance.minimum(self._most_variance))
+            iterate = iterate.following(shown, mean.clamp(min=floor), variance.minimum(self._most_variance))
         return input_of(system, iterate, self._support)
 
     def _output(self, weights: Tensor, shown: NetworkInput, orientation: int) -> Tensor:
@@ -143,7 +151,7 @@ class _Recipe:
         """The data have the last word. Only a picture's are pressed on it, as others may come from a wrong geometry."""
         system, inversion = self._system, self._inversion
         gradient = system.adjoint(system.target - system.forward(mean))
-        most = _MOST_MISFIT / (3 if inversion.data.may_miss_noise else 1)  # so faint a grain is partly detail
+        most = _MOST_PICTURE_MISFIT / (3 if inversion.data.may_miss_noise else 1)  # so faint a grain is partly detail
         for inflation in (0.5, 1, 2, 4):
             corrected = (mean + system.correction(gradient, inflation * std)).cpu().numpy()
             if not inversion.operator.keeps_values or inversion.misfit(corrected) <= most:

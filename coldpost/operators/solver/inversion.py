@@ -18,6 +18,9 @@ from coldpost.operators.picture import enlarged
 from coldpost.operators.solver.least_squares import adjoint_of
 from coldpost.operators.solver.system import System
 
+MOST_MISFIT = 1.3
+"""Beyond this, noise alone does not explain what an estimate leaves of its data."""
+
 
 @dataclass(frozen=True, eq=False)
 class Inversion:
@@ -102,10 +105,10 @@ class Inversion:
         touched = back(torch.tensor(probe, dtype=torch.float32)).numpy() != 0
         return (ndimage.distance_transform_edt(~touched) * (self.support & ~self.padding)).astype(np.float32)
 
-    def system(self, device: torch.device, where: Array | None = None) -> System:
-        """Of all the data that count, or of those `where`."""
+    def system(self, device: torch.device, where: Array | None = None, slack: float = 1) -> System:
+        """Of all the data that count, or of those `where`, as if their noise were `slack` times as large."""
         data = self.data
-        parts = data.completed(data.blurred()), (data.valid if where is None else where) / self.deviation
+        parts = data.completed(data.blurred()), (data.valid if where is None else where) / (slack * self.deviation)
         values, weights = (torch.tensor(part, dtype=torch.float32, device=device) for part in parts)
         return System(self.operator.on(self.shape, device), self.shape, values, weights, data.noise.power)
 
