@@ -57,11 +57,19 @@ class Stacks:
         if rng.random() < 0.5:
             length = log_uniform(rng, 0.7, 8)
             clean += faint_objects(rng, SIDE) * np.exp(-(((np.arange(SLICES) - 6) / length) ** 2))[:, None, None]
+        if rng.random() < 0.7:  # tissue has texture about as faint as the noise, which slices share more or less
+            for _ in range(2):
+                across, within = rng.uniform(0, 2), rng.uniform(0, 2)
+                texture = ndimage.gaussian_filter(
+                    rng.standard_normal(clean.shape), (across, within, within), mode="wrap"
+                )
+                patches = np.exp(rng.uniform(0, 0.6) * noises.smooth_field(rng, SIDE))
+                clean += log_uniform(rng, 0.08, 0.5) * patches * texture / texture.std()
         objects = np.zeros_like(clean)
         for index in rng.integers(SLICES, size=rng.integers(4)):
             objects[index] = log_uniform(rng, 0.8, 2) * faint_objects(rng, SIDE)
         clean, noisy, deviation, spectrum, _ = self._noisy(clean + objects)
-        deviation = deviation * np.exp(rng.normal(0, 0.03) + (rng.random() < 0.1) * rng.uniform(-0.15, 0.3))
+        deviation = deviation * np.exp(rng.normal(0, 0.03) + (rng.random() < 0.3) * rng.uniform(-0.1, 0.25))
         parts = (torch.tensor(each, dtype=torch.float32) for each in (noisy, deviation, clean, objects))
         shown, told, truth, lone = (each.view(SLICES, 1, SIDE, SIDE) for each in parts)
         power = torch.tensor(spectrum, dtype=torch.float32)
@@ -73,7 +81,7 @@ class Stacks:
     def _volume(self) -> Field:
         """At times with a cut, or wholly of unrelated frames."""
         rng = self._rng
-        sources = np.cumsum(rng.random(SLICES) < rng.choice([0, 0.15, 1], p=[0.9, 0.05, 0.05]))
+        sources = np.cumsum(rng.random(SLICES) < rng.choice([0, 0.15, 1], p=[0.87, 0.05, 0.08]))
         chosen = rng.integers(len(self._volumes), size=SLICES + 1)[sources]
         return np.array([self._volumes[source][index] for index, source in enumerate(chosen)])
 

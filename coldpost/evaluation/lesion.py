@@ -69,7 +69,9 @@ def lesion_test(fit: Fit, strength: float, lesion: Lesion, spacing: Spacing, run
         runner.submit(replace(fit, problem=Problem(replace(problem.image, pixels=pixels), problem.noise)))
         for pixels in (disc.without, disc.within)
     ]
-    return disc.survival(*(future.result().blended(strength).mean for future in futures))
+    survival = disc.survival(*(future.result().blended(strength).mean for future in futures))
+    alone = "The lesion test denoised this slice alone, without its neighbours."
+    return replace(survival, warnings=(alone,)) if fit.predicts and fit.settings.neighbours else survival
 
 
 def function_lesion_test(
