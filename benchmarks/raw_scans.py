@@ -12,6 +12,7 @@ import numpy as np
 import PIL.Image
 import tifffile
 import torch
+from skimage.transform import radon
 
 import coldpost
 from benchmarks.data import folder
@@ -24,6 +25,7 @@ from coldpost.images.projections import files_at, read_row
 from coldpost.operators import FanBeam, Radon
 from coldpost.operators.base import CPU
 from coldpost.operators.solver.least_squares import adjoint_of
+from tests.support import ct_slice, with_noise
 
 
 def scan(name: str, views: slice = slice(None)) -> tuple[Array, Radon]:
@@ -37,6 +39,8 @@ def scan(name: str, views: slice = slice(None)) -> tuple[Array, Radon]:
     if name == "neutron_counts":
         return tifffile.imread(f"{path}.tif"), Radon(np.linspace(0, 360, 459))
     with np.load(f"{path}.npz") as file:
+        if name == "dendrite":
+            return file["sinogram"], Radon(file["angles"])
         return file["sinogram"][views], FanBeam(file["angles"][views], *(file[key] for key in FAN))
 
 
@@ -82,9 +86,26 @@ def helsinki(name: str, pictures: Path) -> None:
     print(f"An arc of 90°: the intervals cover {coverage(arc.std[inside], (arc.mean - whole)[inside]):.0%}")
 
 
+def timed() -> None:
+    """A head of 512 bins from 60 views."""
+    clean, angles = ct_slice(512), np.arange(0, 180, 3)
+    views = radon(clean, angles).T
+    views = with_noise(views, 0.005 * views.max())
+    started = time.perf_counter()
+    result = coldpost.restore(views, Radon(angles))
+    print(f"coldpost: {psnr(result.mean, clean, 1):.2f} dB in {time.perf_counter() - started:.0f} s")
+    problem = Problem.of(as_image(views), operator=Radon(angles))
+    for weight in 1e-3, 3e-3, 1e-2:
+        started = time.perf_counter()
+        score = psnr(total_variation(problem, weight), clean, 1)
+        print(f"TV {weight}: {score:.2f} dB in {time.perf_counter() - started:.0f} s")
+
+
 if __name__ == "__main__":
-    for chosen in sys.argv[2:] or ["synchrotron", "neutron_counts", "walnut", "helsinki_a", "helsinki_b"]:
-        if chosen.startswith("helsinki"):
+    for chosen in sys.argv[2:] or ["synchrotron", "neutron_counts", "walnut", "helsinki_a", "helsinki_b", "timed"]:
+        if chosen == "timed":
+            timed()
+        elif chosen.startswith("helsinki"):
             helsinki(chosen, Path(sys.argv[1]))
         else:
             run(chosen, slice(None), Path(sys.argv[1]) / f"{chosen}.png")
