@@ -107,6 +107,10 @@ class TaskFlags:
     fan: Annotated[
         str | None, Parameter(help="A fan beam, as SOURCE_TO_AXIS,SOURCE_TO_DETECTOR,PITCH in millimetres.")
     ] = None
+    no_mend: Annotated[
+        bool,
+        Parameter(help="Take the sinogram as it is: its sign, air level, dead bins and rings.", negative=()),
+    ] = False
     flats: Annotated[
         Path | None, Parameter(help="CT from raw counts: frames without the object, in a file or folder.")
     ] = None

@@ -49,8 +49,9 @@ def operator_of(flags: TaskFlags, bundle: Sinogram | None) -> Operator:
         raise SettingsError("Give one task: --mask, --factor, or a sinogram and its angles.")
     if flags.blur is not None and flags.factor is None:
         raise SettingsError("--blur goes with --factor.")
-    if (flags.centre, flags.fan) != (None, None) and not is_scan:
-        raise SettingsError(f"--{'fan' if flags.centre is None else 'centre'} goes with --angles.")
+    for name, is_given in ("centre", flags.centre is not None), ("fan", flags.fan), ("no-mend", flags.no_mend):
+        if is_given and not is_scan:
+            raise SettingsError(f"--{name} goes with --angles.")
     if flags.mask is not None:
         return Inpaint(decode_mask(_content(flags.mask), flags.mask.name))
     if flags.factor is not None:
@@ -64,7 +65,8 @@ def operator_of(flags: TaskFlags, bundle: Sinogram | None) -> Operator:
         angles = decode_angles(_content(file), file.name) if is_file else parse_angles(flags.angles)
     if angles is None:
         raise SettingsError("The input holds no angles, so give --angles.")
-    return scan_of(angles, centre if flags.centre is None else flags.centre, parse_fan(flags.fan) if flags.fan else fan)
+    axis = centre if flags.centre is None else flags.centre
+    return scan_of(angles, axis, parse_fan(flags.fan) if flags.fan else fan, mend=not flags.no_mend)
 
 
 def _content(path: Path) -> bytes:

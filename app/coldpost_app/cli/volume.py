@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import BinaryIO
+
+import numpy as np
 
 from coldpost.atomic import check_writable, holding, refuse_to_overwrite
 from coldpost.errors import RunError
@@ -46,7 +47,7 @@ def restore_rows(
     paths = [output / f"{stem}{suffix}" for suffix in (".tif", ".std.tif", ".json")]
     refuse_to_overwrite([] if overwrite else paths)
     if task.centre is None:
-        task = replace(task, centre=(centre := median(each.operator.arguments()["centre"] for each in judged)))
+        task = replace(task, centre=(centre := _shared_axis(judged)))
         say(f"All rows take the axis to fall on bin {centre:g}.")
     works = (Denoising(problem_of(replace(task, row=str(row))), settings) for row in rows)
     runs = [finished(service, work, overwrite).record.id for work in works]
@@ -71,3 +72,10 @@ def restore_rows(
             service.delete(run)
     if as_json:
         print(json.dumps({"slices": described}))
+
+
+def _shared_axis(rows: list[Problem]) -> float:
+    """Each row counts by its signal over its noise, as those above and below the object show no axis."""
+    centres = [each.operator.arguments()["centre"] for each in rows]
+    weights = [np.var(each.inversion.data.values) for each in rows]
+    return float(np.quantile(centres, 0.5, weights=weights, method="inverted_cdf"))
