@@ -11,6 +11,7 @@ ORDER = 22
 """Of the series in `inconsistency`."""
 _FINE = 20  # steps a bin
 _LEAST_OVERLAP = 0.1  # of the detector
+_VAGUE = 0.1  # bins of error, beyond which the user is told of it
 
 
 class Axis(NamedTuple):
@@ -50,7 +51,8 @@ def from_centres_of_mass(views: Array, degrees: Array, deviation: float) -> tupl
     waves = np.stack([np.ones_like(angles), np.cos(angles), np.sin(angles)], 1)
     fit, *_ = np.linalg.lstsq(waves, centres)
     scatter = np.sqrt(np.sum((centres - waves @ fit) ** 2) / (len(views) - 3))
-    expected = deviation * np.sqrt(bins**3 / 12) / masses.mean()
+    levers = np.flatnonzero(views.any(0)) - centres.mean()  # air that was set to zero has no noise
+    expected = deviation * np.sqrt(levers @ levers) / masses.mean()
     error = max(scatter, expected) * np.sqrt(np.linalg.pinv(waves.T @ waves)[0, 0])
     return Axis(float(fit[0]), float(error)), bool(scatter <= 3 * expected + 0.004 * bins)
 
@@ -81,4 +83,5 @@ def likely_axis(found: Axis | None, bins: int) -> tuple[float, str]:
         return bins // 2, f"The data do not show the axis, so it was taken to fall on bin {bins // 2}."
     middles = (each for each in (bins // 2, (bins - 1) / 2) if abs(each - found.bin) < max(2.5 * found.error, 0.05))
     centre = next(middles, round(found.bin, 2))
-    return centre, f"The axis was found on bin {centre:g}."
+    doubt = f", give or take {2 * found.error:.1f}" if found.error > _VAGUE else ""
+    return centre, f"The axis was found on bin {centre:g}{doubt}."

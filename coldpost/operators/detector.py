@@ -1,4 +1,4 @@
-"""A detector's faults in a sinogram of (views, bins): dead bins, wild values and fixed offsets.
+"""A detector's faults in a sinogram of (views, bins): dead bins, blank views, wild values and fixed offsets.
 
 A pin on the axis and a wall about it make stripes too, but theirs are symmetric about the axis. With a `centre`, such
 stripes are spared.
@@ -12,10 +12,11 @@ from coldpost.noise.filters import filled, robust_deviation
 
 _STUCK, _SPIKE = 0.01, 0.2  # of the peak: how far a whole bin, or one value, may stand out from its neighbours
 _BROAD = 0.2  # the correlation of offsets three bins apart, from which the pattern is taken to have broad stripes too
+_MIRRORED = 0.6  # the correlation of stripes with their mirror image, which a detector's do not reach by chance
 
 
 def dead_bins(views: Array, centre: float | None) -> Array:
-    """(bins,): those that stand out from both sides alike in many views."""
+    """(bins,): those that stand out from both sides alike in many views, and those that never change."""
     apart, sheer, peak, deviation = _standing_out(views)
     often, heights = np.pad(
         np.quantile(sheer, [0.75, 0.9], axis=0)[:, 1:-1], [(0, 0), (1, 1)]
@@ -23,13 +24,39 @@ def dead_bins(views: Array, centre: float | None) -> Array:
     least = _STUCK * peak + 4 * deviation
     # Some fail only behind dense parts. A wire, too, lingers on a bin, but then it stands out on others.
     elsewhere = np.quantile(sheer[:, heights <= least].max(1), 0.75)
-    is_dead = (often > least) | (heights > max(least, 2.5 * elsewhere))
-    if centre is None:
-        return is_dead
-    stripes = np.median(apart, 0)
-    opposite = np.max([_mirrored(stripes, centre + shift) * np.sign(stripes) for shift in (-0.25, 0, 0.25)], 0)
-    is_frozen = (np.ptp(whole(views), axis=0) == 0) & (np.ptp(whole(views), axis=0).mean() > 0)
-    return is_dead & (is_frozen | (opposite < 0.25 * np.maximum(abs(stripes), heights)))
+    is_dead = ((often > least) | (heights > max(least, 2.5 * elsewhere))) & ~_hands_over(apart)
+    if centre is not None:
+        stripes = np.median(apart, 0)
+        opposite = np.max([_mirrored(stripes, centre + shift) * np.sign(stripes) for shift in (-0.25, 0, 0.25)], 0)
+        is_dead &= opposite < 0.25 * np.maximum(abs(stripes), heights)
+    return is_dead | _frozen(whole(views), least)
+
+
+def _hands_over(apart: Array) -> Array:
+    """(bins,): whether what stands out on a bin moves on to the next in other views, as a wire or a wall does."""
+    low, high = np.quantile(apart, [0.1, 0.9], axis=0)
+    heights = np.where(high > -low, high, low)
+    own, before, after = (np.roll(apart, shift, 1) / np.where(heights, heights, np.inf) for shift in (0, 1, -1))
+    has_moved = np.maximum(before, after) > np.maximum(2 * own, 0.5)
+    return (has_moved.sum(0) >= 2) & (np.quantile(own, 0.05, axis=0) > -0.25)  # a bin that flickers takes both signs
+
+
+def _frozen(values: Array, least: float) -> Array:
+    """(bins,): runs of any width that never change and break off from their sides, which noise-free air does not."""
+    is_frozen, last = np.zeros(values.shape[1], bool), values.shape[1] - 1
+    for (run,) in ndimage.find_objects(ndimage.label(np.ptp(values, axis=0) == 0)[0]):
+        sides = [(end, step) for end, step in ((run.start, -1), (run.stop - 1, 1)) if 0 <= end + 2 * step <= last]
+        # An object's own edge goes on rising beyond its first step.
+        steps = (abs(np.diff(values[:, [end, end + step, end + 2 * step]])) for end, step in sides)
+        is_frozen[run] = any(np.quantile(each @ [1, -3], 0.75) > least for each in steps)
+    return is_frozen
+
+
+def blank_views(views: Array) -> Array:
+    """(views,): those without the object, such as a flat or a dark. One that leaves the detector does so gradually."""
+    contrast = ndimage.uniform_filter1d(whole(views), 1 + views.shape[1] // 16).std(1)
+    is_blank, is_faint = (contrast < share * np.median(contrast) for share in (0.1, 0.4))
+    return is_blank & (is_blank == is_faint).all()
 
 
 def wild_values(views: Array) -> Array:
@@ -41,17 +68,26 @@ def wild_values(views: Array) -> Array:
 
 def fixed_offsets(views: Array, centre: float | None) -> Array:
     """(bins,), from how its sorted values stand out from its neighbours'. Zeros for chance, or the object."""
-    if centre is None:
+    width = max(views.shape[1] // 40, 11) | 1
+    if centre is None or views.shape[1] < 3 * width:  # on so few bins, the object itself is no wider than a stripe
         return np.zeros(views.shape[1])
-    ranked, width = np.sort(whole(views), 0)[:: 1 + len(views) // 60], max(views.shape[1] // 40, 11) | 1
+    ranked = np.sort(whole(views), 0)[:: 1 + len(views) // 60]
     offsets = _stripes(ranked, width)
     offsets *= abs(offsets) < 7 * robust_deviation(offsets)
+    centre = _middle_of(offsets, centre)
     shared, own = (ndimage.gaussian_filter1d(offsets * each, width) for each in (_mirrored(offsets, centre), offsets))
     offsets *= (is_own := shared < 0.5 * own)
     if is_own.mean() <= 0.5 or robust_deviation(offsets[is_own]) <= 2.5 * rough_deviation(views) / np.sqrt(len(views)):
         return np.zeros_like(offsets)
     is_broad = offsets[3:] @ offsets[:-3] > _BROAD * (offsets @ offsets)
     return offsets + _broad_offsets(ranked - offsets, width, centre) if is_broad else offsets
+
+
+def _middle_of(stripes: Array, centre: float) -> float:
+    """Over half a turn, the layers of a cell that stands a little aside mirror about a bin beside the axis."""
+    nearby = centre + np.arange(-len(stripes) // 4, len(stripes) // 4) / 8
+    matches = np.array([stripes @ _mirrored(stripes, each) for each in nearby])
+    return float(nearby[matches.argmax()]) if matches.max() > _MIRRORED * (stripes @ stripes) else centre
 
 
 def _broad_offsets(ranked: Array, width: int, centre: float) -> Array:

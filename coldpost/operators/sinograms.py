@@ -11,7 +11,7 @@ from scipy import ndimage
 from coldpost.errors import ImageError
 from coldpost.images.image import Array
 from coldpost.operators import axis
-from coldpost.operators.detector import dead_bins, fixed_offsets, rough_deviation, whole, wild_values
+from coldpost.operators.detector import blank_views, dead_bins, fixed_offsets, rough_deviation, whole, wild_values
 
 _LEVEL = 0.02  # of the range: how far the air may be from level, beyond its noise
 _EDGE = 0.12  # of the peak: an object that just fits the detector may leave this much in the outermost bins
@@ -47,8 +47,9 @@ def check_orientation(sinogram: Array) -> None:
 def corrected(sinogram: Array, centre: float | None) -> Corrected:
     """An object stands above the air beside it. If it lies below, the values are counts, or lack a minus."""
     views, notices = np.where(np.isfinite(sinogram), sinogram, np.nan).astype(float), []
-    if (air := air_of(views)) and np.nanmean(views) < air.level:
-        if np.nanmin(views) >= 0 and air.level > _LEAST_BEAM:
+    if (air := air_of(views) or _air_of_drifting_counts(views)) and np.nanmean(views) < air.level:
+        # Counts can lie a little below their dark, and some detectors mark their gaps with −1.
+        if air.level > _LEAST_BEAM and np.nanquantile(views, 0.01) > -0.1 * air.level:
             views = -np.log(np.where(views > 0, views, np.nan) / air.level)
             notices.append(f"The values are counts, with {air.level:.4g} in air, so −log(I/I₀) was taken.")
         elif np.nanmin(views) < 0 and _lies_wholly_below(views, air.level):
@@ -56,19 +57,55 @@ def corrected(sinogram: Array, centre: float | None) -> Corrected:
             notices.append(
                 "The object lay below the air, as log(I/I₀) without its minus does, so the sign was changed."
             )
+    views[is_blank := blank_views(views) & np.isfinite(views).any(1)] = np.nan
+    if blank := int(is_blank.sum()):
+        notices.append(f"Left out: {blank:,} view{'s' * (blank != 1)} without the object.")
     views[:, is_dead := dead_bins(views, centre) & np.isfinite(views).any(0)] = np.nan
     views[is_wild := wild_values(views)] = np.nan
     if (dead := int(is_dead.sum())) + (wild := int(is_wild.sum())):
         notices.append(f"Left out: {dead:,} dead bin{'s' * (dead != 1)} and {wild:,} wild value{'s' * (wild != 1)}.")
+    if (drift := _drift(views)).any():
+        views -= drift
+        notices.append(f"The beam drifted by {np.ptp(drift):.2g} between the views, which was subtracted.")
     if (offsets := fixed_offsets(views, centre)).any():
         views -= offsets
         notices.append(f"The bins had fixed offsets of about {offsets.std():.2g}, which were subtracted.")
+    if (slope := _slope(views)).any():
+        views -= slope
+        notices.append(f"The air sloped by {np.ptp(slope):.2g} across the detector, which was subtracted.")
     if (air := air_of(views)) and np.nanmean(views) > air.level:
         chance = rough_deviation(views) / np.sqrt(air.is_reached.sum() * _end_width(views))
         if abs(air.level) > max(4 * chance, 1e-3 * np.nanmax(abs(views))):
             views -= air.level
             notices.append(f"The air lay at {air.level:.3g}, which was subtracted.")
     return Corrected(views, tuple(notices))
+
+
+def _drift(views: Array) -> Array:
+    """(views, 1): each one's air above the usual level. Zeros unless that evens their sums, as an object's are even."""
+    complete, width, is_measured = whole(views), _end_width(views), np.isfinite(views).any(1)
+    levels = np.mean([np.median(end, 1) for end in (complete[:, :width], complete[:, -width:])], 0)
+    drift, means = (levels - np.median(levels))[:, None], complete.mean(1)
+    if (means - levels)[is_measured].std() < 0.5 * means[is_measured].std():
+        air = air_of(views - drift)
+        if air and air.is_near.mean() > 0.9:
+            return drift
+    return np.zeros_like(drift)
+
+
+def _slope(views: Array) -> Array:
+    """(bins,): the line from the air at one end to that at the other. Zeros unless it levels each end in itself too."""
+    profile, bins = np.median(whole(views), 0), np.arange(views.shape[1])
+    ends = bins[np.r_[: (width := max(len(bins) // 10, 6)), -width:0]].reshape(2, width)
+    line = (bins - bins.mean()) * np.diff(profile[ends].mean(1)) / np.diff(ends.mean(1))
+    is_levelled = ((profile - line)[ends].std(1) < 0.7 * profile[ends].std(1)).all()
+    return line if is_levelled and air_of(views - line) else np.zeros_like(line)
+
+
+def _air_of_drifting_counts(views: Array) -> Air | None:
+    if np.nanmin(views) < 0 or not np.nanmax(views):
+        return None
+    return air_of(views * np.exp(-_drift(np.log(np.where(views > 0, views, np.nan)))))
 
 
 def _lies_wholly_below(views: Array, level: float) -> bool:

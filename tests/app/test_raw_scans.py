@@ -16,6 +16,7 @@ from coldpost.images.projections import files_at, read_row
 from coldpost.images.series import SeriesFile
 from coldpost.operators import Radon, sinograms
 from coldpost.operators.detector import fixed_offsets
+from coldpost_app.cli.volume import _shared_axis
 from tests.support import ct_slice, rms, with_noise
 
 HALF, FULL = np.arange(0, 180, 4.0), np.arange(0, 360, 6.0)
@@ -62,7 +63,14 @@ def spoilt(views, where, value):
         (lambda views: np.rint(40_000 * np.exp(-views)).astype(np.uint16), "counts"),
         (lambda views: spoilt(views, np.s_[:, 30], 0), "1 dead bin and 0 wild"),
         (lambda views: spoilt(views, np.s_[:, [3, 50]], 9), "2 dead bins"),
+        (lambda views: spoilt(views, np.s_[:, 0], 9), "1 dead bin"),
+        (lambda views: spoilt(views, np.s_[:, 2:6], 9), "4 dead bins"),
+        (lambda views: spoilt(40_000 * np.exp(-views), np.s_[:, 3], -1), "counts"),
         (lambda views: spoilt(views, np.s_[7, 44], 20), "1 wild value"),
+        (lambda views: spoilt(views, 7, with_noise(np.zeros(80), 0.004)), "1 view without the object"),
+        (lambda views: views + np.linspace(0, 0.2, len(views))[:, None], "drifted by 0.2"),
+        (lambda views: np.linspace(4e4, 2e4, len(views))[:, None] * np.exp(-views), "drifted by 0.69"),  # log 2
+        (lambda views: views + np.linspace(0, 0.1, 80), "sloped by 0.1"),
     ],
 )
 def test_a_scan_as_it_was_saved_gives_the_clean_ones_slice_and_says_how(save, said):
@@ -72,6 +80,17 @@ def test_a_scan_as_it_was_saved_gives_the_clean_ones_slice_and_says_how(save, sa
     assert problem.noise.doubts == ()
     again = Problem.of(problem.image, operator=problem.operator)
     np.testing.assert_array_equal(again.image.pixels, problem.image.pixels)
+
+
+def test_a_gap_between_modules_is_left_out_and_does_not_move_the_axis():
+    problem = posed(spoilt(scanned(shift=0.3), np.s_[:, 30:33], 0))
+    assert np.flatnonzero(np.isnan(problem.image.pixels).any(0)).tolist() == [30, 31, 32]
+    assert problem.operator.centre == pytest.approx(40.3, abs=0.1)
+
+
+def test_an_axis_that_a_narrow_arc_leaves_vague_is_said_to_be():
+    angles = np.arange(30.0)
+    assert "give or take" in posed(scanned(angles), angles).image.notices[-1]
 
 
 def test_fixed_offsets_are_removed_and_a_wall_about_the_axis_is_not():
@@ -112,21 +131,34 @@ def test_broad_offsets_are_removed_too_and_a_tube_about_the_axis_stays():
         [(0, 45, 0.1), (0, 44.3, -0.1)],
         [(0, radius, 0.02 * (-1) ** index) for index, radius in enumerate(range(56, 2, -3))],
         [(-20, 15, -0.022), (20, 15, 0.02)],
+        [(0, 45, 0.02), (2.2, 0.8, 0.8)],
+        [(1.5j, radius, 0.02 * (-1) ** index) for index, radius in enumerate(range(56, 2, -3))],
     ],
-    ids=["wire on the axis", "wire", "pin on the axis", "pin", "tube", "layers", "of both signs"],
+    ids=["wire on the axis", "wire", "pin on the axis", "pin", "tube", "layers", "of both signs", "wire near", "cell"],
 )
 def test_a_sound_scan_is_left_as_it_is(discs, noise):
-    """Each disc is its distance from the axis, its radius and its attenuation."""
+    """Each disc is its place as x + iy, its radius and its attenuation."""
     places = np.arange(128)[:, None] - 64 + np.linspace(-0.45, 0.45, 10)
-    cosines = np.cos(np.radians(HALF))[:, None, None]
-    views = sum(2 * mu * np.sqrt(np.maximum(r**2 - (places - x * cosines) ** 2, 0)).mean(-1) for x, r, mu in discs)
+    turns = np.exp(-1j * np.radians(HALF))[:, None, None]
+    views = sum(2 * mu * np.sqrt(np.maximum(r**2 - (places - (z * turns).real) ** 2, 0)).mean(-1) for z, r, mu in discs)
     views = with_noise(views, noise * abs(views).max())
     np.testing.assert_array_equal(posed(views).image.pixels, views)
+
+
+def test_an_object_on_a_few_bins_is_not_taken_for_their_offsets():
+    places = np.arange(16) - 8 - 2 * np.sin(np.radians(np.arange(0, 90, 3)))[:, None]
+    assert not fixed_offsets(with_noise(np.sqrt(np.maximum(9 - places**2, 0)), 0.01), 8).any()
 
 
 def test_without_mending_a_negative_object_stays_negative():
     views = -scanned()
     np.testing.assert_array_equal(Problem.of(as_image(views), operator=Radon(HALF, mend=False)).image.pixels, views)
+
+
+def test_the_command_can_leave_out_the_mending(command, tmp_path):
+    np.savez(tmp_path / "less.npz", sinogram=-scanned(), angles=HALF)
+    command("restore", tmp_path / "less.npz", "--no-mend", "--centre", 40, "--iterations", 1, "-o", tmp_path / "out")
+    assert rms(np.load(tmp_path / "out" / "less.restored.npy") + SLICE) < 0.06 * SLICE.max()
 
 
 def test_a_dead_bin_and_a_half_bin_axis_cost_the_result_little():
@@ -238,6 +270,11 @@ def test_a_range_of_rows_gives_a_volume_and_leaves_no_run(command, raw, tmp_path
     assert rms(volume - SLICE) < 0.06 * SLICE.max()
     assert coldpost.list_runs() == []
     assert "already exists" in command("restore", *given).stderr
+
+
+def test_empty_rows_have_no_say_on_a_volumes_axis():
+    empty = [posed(with_noise(np.zeros((len(HALF), 80)), 0.004, seed)) for seed in range(3)]
+    assert _shared_axis([*empty, posed(scanned(shift=4.7))]) == pytest.approx(44.7, abs=0.1)
 
 
 def test_an_uploaded_file_cannot_lead_to_another(raw, tmp_path):
