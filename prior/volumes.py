@@ -51,7 +51,7 @@ def solid(rng: Generator) -> Field:
     zoom, spacing = log_uniform(rng, 0.7, 2), log_uniform(rng, 0.5, 6)
     space, volume = _Space(rng, spacing / _PLANES), np.zeros(_SHAPE, np.float32)
     roughness, grain = space.field(6, 30), space.field(rng.uniform(3, 5), zoom * log_uniform(rng, 6, 40))
-    count = rng.integers(1, 5) if (is_plain := rng.random() < 0.1) else rng.integers(12, 30 + 6 * spacing)
+    count = rng.integers(1, 5) if (is_plain := rng.random() < 0.1) else rng.integers(12, 30 + int(6 * spacing))
     for size in sorted((zoom * log_uniform(rng, 1.2, 40) for _ in range(count)), reverse=True):
         depth = space.depth(size) + float(rng.choice([0, 0.15])) * size**0.7 * roughness
         value = rng.choice([rng.normal(0, 0.08), rng.uniform(0.15, 0.5), -rng.uniform(0.7, 1)], p=[0.75, 0.18, 0.07])

@@ -44,7 +44,7 @@ def test_what_is_in_every_slice_comes_out_better_and_surer(still):
     assert rms(still.mean - STILL) < 0.8 * rms(alone.mean - STILL)
     assert still.std.mean() < 0.9 * alone.std.mean()
     assert 0.85 < coverage(still.std, still.mean - STILL) < 0.97
-    assert [each.neighbours for each in still] == [3, 4, 5, 6, 5, 4, 3]
+    assert [len(each.neighbours) for each in still] == [3, 4, 5, 6, 5, 4, 3]
     assert not any(each.neighbours for each in alone)
 
 

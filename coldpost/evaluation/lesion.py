@@ -58,7 +58,13 @@ def repeated(result: Result, image: Image) -> Fit:
     if result.progress.fraction < 1:
         raise SettingsError("The lesion test repeats a whole fit, so it needs a run that has finished.")
     posterior = Posterior.of(result) if result.is_predicted else None
-    return Fit.applying(posterior, Problem(image, result.noise), result.settings)
+    neighbours = {}
+    for each in result.neighbours:
+        if each.noisy is None:
+            raise SettingsError("The lesion test needs this slice's neighbours, which are not all denoised yet.")
+        other = replace(image, pixels=each.noisy, slope=each.slope, intercept=each.intercept, smear=None)
+        neighbours[each.offset] = Problem(other, each.noise)
+    return Fit.applying(posterior, Problem(image, result.noise, neighbours=neighbours), result.settings)
 
 
 def lesion_test(fit: Fit, strength: float, lesion: Lesion, spacing: Spacing, runner: Runner) -> Survival:
@@ -66,12 +72,10 @@ def lesion_test(fit: Fit, strength: float, lesion: Lesion, spacing: Spacing, run
     problem = fit.problem
     disc = _Planted(problem, lesion, spacing)
     futures = [
-        runner.submit(replace(fit, problem=Problem(replace(problem.image, pixels=pixels), problem.noise)))
+        runner.submit(replace(fit, problem=replace(problem, image=replace(problem.image, pixels=pixels))))
         for pixels in (disc.without, disc.within)
     ]
-    survival = disc.survival(*(future.result().blended(strength).mean for future in futures))
-    alone = "The lesion test denoised this slice alone, without its neighbours."
-    return replace(survival, warnings=(alone,)) if fit.predicts and fit.settings.neighbours else survival
+    return disc.survival(*(future.result().blended(strength).mean for future in futures))
 
 
 def function_lesion_test(

@@ -69,7 +69,7 @@ def describe(result: Result, image: Image, hints: Hints | None = None) -> dict[s
         "input": describe_input(replace(image, notices=tuple(dict.fromkeys(image.notices + result.notices)))),
         "settings": asdict(settings),
         "strength": result.strength,
-        "neighbours_used": result.neighbours,
+        "neighbours_used": len(result.neighbours),
         "prior": result.prior and asdict(result.prior),
         "noise": result.noise.summary(image),
         "warnings": result.warnings,
@@ -97,7 +97,7 @@ def _describe_operator(operator: Operator, canvas: Image) -> dict[str, Any]:
 def _choices(result: Result, image: Image) -> str:
     facts = asdict(result.settings) | {
         "earlier": None,
-        "neighbours": result.neighbours or None,
+        "neighbours": len(result.neighbours) or None,
         "strength": result.strength,
         "prior": result.prior and f"{result.prior.name} {result.prior.digest}",
         "working size": image.size,

@@ -16,7 +16,7 @@ from coldpost.fitting.problem import Problem
 from coldpost.fitting.recipes.base import spaced_steps
 from coldpost.fitting.report import Report, report
 from coldpost.fitting.restored import report_restored
-from coldpost.fitting.result import Progress, Result
+from coldpost.fitting.result import Neighbour, Progress, Result
 from coldpost.fitting.stages import last_step, stages_of
 from coldpost.fitting.step import Step
 from coldpost.fitting.uncertainty import expected_error
@@ -157,7 +157,10 @@ class Training:
             classical=self._problem.canvas.pixels if self._problem.restores else None,
             notices=self._problem.image.notices,
             weights=self._method.learnt(),
-            neighbours=len(self._problem.neighbours),
+            neighbours=tuple(
+                Neighbour(offset, each.noise, each.image.slope, each.image.intercept)
+                for offset, each in self._problem.neighbours.items()
+            ),
             display=self._display,
         )
 

@@ -49,6 +49,18 @@ class Progress:
 
 
 @dataclass(frozen=True, eq=False)
+class Neighbour:
+    """A slice that lies `offset` slices further on. Its noise and its pixels are in its own stored values."""
+
+    offset: int
+    noise: Noise
+    slope: float
+    intercept: float
+    noisy: Array | None = None
+    """The series keeps it, once that slice is done."""
+
+
+@dataclass(frozen=True, eq=False)
 class Result:
     """A run's estimate at one moment. The arrays are read-only, (rows, columns), in stored values."""
 
@@ -82,8 +94,8 @@ class Result:
     """What was done to the data before the fit, such as finding a scan's axis, as plain sentences."""
     is_predicted: bool = False
     """Whether `weights` were fitted to another image, as for a slice of a series."""
-    neighbours: int = 0
-    """How many slices of its series helped it."""
+    neighbours: tuple[Neighbour, ...] = field(default=(), repr=False)
+    """The slices of its series that helped it."""
     display: Display = field(default_factory=Display, repr=False)
     """The units, window and pixel size of the maps."""
 

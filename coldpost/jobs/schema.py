@@ -45,6 +45,7 @@ SCHEMA: dict[str, Keys] = {
         attributes={"posterior": "weights"},
         retired=("draws",),
     ),
+    "Neighbour": Keys("offset noise slope intercept"),
     "Display": Keys("slope intercept units inverted window tone spacing"),
     "PriorId": Keys("name digest"),
     "SeriesDenoising": Keys("series digest index problem settings"),

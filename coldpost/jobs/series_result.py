@@ -80,7 +80,12 @@ class SeriesResult:
         with self._disk("read"):
             data = json.loads(self._files.read_mark(index))
             result = codec.decode(data, Result, lambda name: np.array(self.so_far(MAPS[MAPS.index(name)])[index]))
-        return replace(result, weights=self.posterior.weights if self.posterior else None)
+        noisy = self.so_far("noisy")
+        neighbours = tuple(
+            replace(each, noisy=noisy[index + each.offset]) if self.has(index + each.offset) else each
+            for each in result.neighbours
+        )
+        return replace(result, neighbours=neighbours, weights=self.posterior.weights if self.posterior else None)
 
     def has(self, index: int) -> bool:
         return self._files.has_mark(index)

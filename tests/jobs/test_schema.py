@@ -25,6 +25,8 @@ def test_no_class_or_attribute_is_left_out_by_accident():
         kind.__name__: {each.name for each in fields(kind) if each.init} - {"unshrunk", "raw", "nameless"}
         for kind in stored_classes(tuple[roots], set())
     }
+    attributes["Problem"].remove("neighbours")  # a series poses them anew
+    attributes["Neighbour"].remove("noisy")
     assert attributes == {name: set(keys.by_attribute) for name, keys in SCHEMA.items()}
 
 
