@@ -1,6 +1,7 @@
 """Fit the factors of `coldpost.fitting.uncertainty`, so that 90% intervals cover 90% of each group of pixels below.
 
-The data are the benchmark's radiographs, and for limited angles the head sample and Shepp and Logan's phantom.
+The data are the benchmark's radiographs, and for limited angles the head sample, Shepp and Logan's phantom, and
+Helsinki's discs against FBP of their whole scans.
 """
 
 from collections import defaultdict
@@ -16,10 +17,12 @@ from skimage.transform import radon, resize
 import coldpost
 from benchmarks import devices
 from benchmarks.data import CONDITIONS, NAMES, clean_image, noisy_image
+from benchmarks.raw_scans import scan
 from benchmarks.tasks import area_means, blobs_and_scratches
 from coldpost.fitting import loop
+from coldpost.fitting.problem import Problem
 from coldpost.fitting.uncertainty import FITTED, Calibration, expected_error
-from coldpost.images.image import Array
+from coldpost.images.image import Array, as_image
 from coldpost.operators import Downsample, Identity, Inpaint, Operator, Radon
 from tests.support import ct_slice, with_noise
 
@@ -53,11 +56,20 @@ def cases() -> Iterator[Case]:
             for top, left in rng.integers(128, size=(3, 2)):
                 part, hole = clean[top : top + 128, left : left + 128], Inpaint(distance < radius)
                 yield fitted(f"a hole of radius {radius}", with_noise(part, 0.003), hole, part, iterations=1)
+    yield from arcs()
+
+
+def arcs() -> Iterator[Case]:
+    for name in "helsinki_a", "helsinki_b":
+        sinogram, operator = scan(name)
+        whole = Problem.of(as_image(sinogram), operator=operator).canvas.pixels
+        case = fitted("a real arc", *scan(name, slice(0, 181, 2)), whole, iterations=1)
+        yield case._replace(error=np.where(whole > 0.05 * whole.max(), case.error, np.nan))
     for index, clean in enumerate([np.pad(ct_slice(88), 4), resize(shepp_logan_phantom(), (96, 96))]):
         for arc in 15, 45, 90, 120, 150:
             views = radon(clean, angles := np.linspace(0, arc, max(16, arc // 3)) + 30 * index).T
-            group, scan = f"an arc {'under' if arc < 90 else 'from'} 90°", Radon(angles, len(clean) // 2)
-            case = fitted(group, with_noise(views, 0.005 * views.max()), scan, clean, iterations=1)
+            group, operator = f"an arc {'under' if arc < 90 else 'from'} 90°", Radon(angles, len(clean) // 2)
+            case = fitted(group, with_noise(views, 0.005 * views.max()), operator, clean, iterations=1)
             yield case._replace(error=np.where(clean > 0.05 * clean.max(), case.error, np.nan))
 
 

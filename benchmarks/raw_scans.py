@@ -1,7 +1,7 @@
 """Real scans as they come: `raw_scans FOLDER [NAME...]` draws FBP, the result and its error map there.
 
 For Helsinki's discs it scores 30 of the 720 views, beside total variation: by the error on the other views, and
-by PSNR against FBP of them all, whose Hann window blurs the edges.
+by PSNR against two reconstructions from them all: FBP, whose Hann window blurs the edges, and least squares.
 """
 
 import sys
@@ -24,7 +24,7 @@ from coldpost.images.image import Array, as_image
 from coldpost.images.projections import files_at, read_row
 from coldpost.operators import FanBeam, Radon
 from coldpost.operators.base import CPU
-from coldpost.operators.solver.least_squares import adjoint_of
+from coldpost.operators.solver.least_squares import adjoint_of, conjugate_gradients
 from tests.support import ct_slice, with_noise
 
 
@@ -61,6 +61,14 @@ def total_variation(problem: Problem, weight: float, steps: int = 250) -> Array:
     return image.numpy()
 
 
+def least_squares(problem: Problem, steps: int = 12) -> Array:
+    """From FBP on."""
+    forward = problem.operator.on(problem.shape, CPU)
+    back, start = adjoint_of(forward, problem.shape, CPU), torch.tensor(problem.canvas.pixels)
+    missed = torch.tensor(problem.image.pixels).float().sub(forward(start)).nan_to_num()
+    return (start + conjugate_gradients(lambda image: back(forward(image)), back(missed), steps)).numpy()
+
+
 def run(name: str, views: slice, target: Path) -> coldpost.Result:
     started = time.perf_counter()
     result = coldpost.restore(*scan(name, views))
@@ -76,12 +84,13 @@ def helsinki(name: str, pictures: Path) -> None:
         return Problem.of(as_image(sinogram), operator=operator)
 
     full, sparse = posed(slice(None)), slice(None, None, 24)
-    whole, problem = full.canvas.pixels, posed(sparse)
+    whole, sharp, problem = full.canvas.pixels, least_squares(full), posed(sparse)
     peak = float(np.quantile(whole, 0.99))
     estimates = {f"TV {weight}": total_variation(problem, weight * peak) for weight in (3e-4, 1e-3, 3e-3, 1e-2)}
     for label, estimate in (estimates | {"coldpost": run(name, sparse, pictures / f"{name}.png").mean}).items():
         misses = np.delete(full.operator(torch.tensor(estimate)).numpy() - full.image.pixels, sparse, 0)
-        print(f"{label}: {np.sqrt(np.nanmean(misses**2)):.4f} on the other views, {psnr(estimate, whole, peak):.2f} dB")
+        scores = " and ".join(f"{psnr(estimate, reference, peak):.2f}" for reference in (whole, sharp))
+        print(f"{label}: {np.sqrt(np.nanmean(misses**2)):.4f} on the other views, {scores} dB")
     arc, inside = run(name, slice(0, 181, 2), pictures / f"{name}.arc.png"), whole > 0.05 * peak
     print(f"An arc of 90°: the intervals cover {coverage(arc.std[inside], (arc.mean - whole)[inside]):.0%}")
 

@@ -5,7 +5,9 @@ import numpy as np
 from coldpost.fitting.recipes.base import Prediction
 from coldpost.fitting.report import Report, defect_warning
 from coldpost.images.image import Array
-from coldpost.operators.solver.inversion import MOST_MISFIT, Inversion
+from coldpost.operators.solver.inversion import Inversion
+
+_MOST_MISFIT = 1.3
 
 
 def report_restored(inversion: Inversion, fill_defects: bool, estimate: Prediction, std: Array) -> Report:
@@ -14,7 +16,7 @@ def report_restored(inversion: Inversion, fill_defects: bool, estimate: Predicti
     warnings = list(data.noise.doubts)
     if count := int(data.defects.sum()):
         warnings.append(defect_warning(count, fill_defects, "taken as measured"))
-    if (misfit := inversion.misfit(mean)) > MOST_MISFIT:
+    if (misfit := inversion.misfit(mean)) > _MOST_MISFIT:
         warnings.append(
             f"The result misses the data by {misfit:.1f} times their noise, so detail is lost, or the noise or the "
             "operator is not as assumed. The error bars were widened, and may still be too small."

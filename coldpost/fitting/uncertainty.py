@@ -26,9 +26,9 @@ class Calibration(NamedTuple):
     gap_deep: float = 1.7
     gap_wide: float = 1.49
     """A further factor in a wide gap, into which whole structures fit."""
-    wedge_open: float = 0.62
+    wedge_open: float = 1.0
     """On the roots of `Operator.unseen`, like the next."""
-    wedge_drawn: float = 0.9
+    wedge_drawn: float = 0.73
 
 
 FITTED = Calibration()

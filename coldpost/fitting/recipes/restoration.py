@@ -26,14 +26,14 @@ from coldpost.networks.priors import Prior
 from coldpost.networks.pyramid import Pyramid
 from coldpost.networks.tiles import NetworkInput, predict
 from coldpost.operators.solver.gaps import gap_error
-from coldpost.operators.solver.inversion import MOST_MISFIT, Inversion
+from coldpost.operators.solver.inversion import Inversion
 from coldpost.operators.solver.system import System
 
 _CHAINED_PIXELS = 1_200_000  # over a whole run; a large image gets one chain
 _PREDICTED_PIXELS = 4_000_000
 _SPREAD_RATE = 0.02
-_MOST_PICTURE_MISFIT = 1.1
-_SLACK, _MOST_SLACK = 1.6, 3  # an estimate absorbs part of the model's error, so its misfit understates that
+_MOST_MISFIT = 1.1
+_MOST_SLACK = 3
 _GAP_DOUBT = 1.25
 
 
@@ -77,8 +77,8 @@ class _Recipe:
         self._inversion, self._chains = inversion, max(_CHAINED_PIXELS // self._support.numel(), 1)
         self._begin(slack=1)
         # No image explains beam hardening or scatter. Unless that counts as noise, it is drawn as streaks.
-        if not inversion.operator.keeps_values and (misfit := inversion.misfit(self.estimate().mean)) > MOST_MISFIT:
-            self._begin(slack=min(_SLACK * misfit, _MOST_SLACK))
+        if not inversion.operator.keeps_values and (misfit := inversion.misfit(self.estimate().mean)) > _MOST_MISFIT:
+            self._begin(slack=min(misfit**2, _MOST_SLACK))  # an estimate absorbs part of that error
 
     def _begin(self, slack: float) -> None:
         self._slack, self._system = slack, self._inversion.system(self._generator.device, slack=slack)
@@ -151,7 +151,7 @@ class _Recipe:
         """The data have the last word. Only a picture's are pressed on it, as others may come from a wrong geometry."""
         system, inversion = self._system, self._inversion
         gradient = system.adjoint(system.target - system.forward(mean))
-        most = _MOST_PICTURE_MISFIT / (3 if inversion.data.may_miss_noise else 1)  # so faint a grain is partly detail
+        most = _MOST_MISFIT / (3 if inversion.data.may_miss_noise else 1)  # so faint a grain is partly detail
         for inflation in (0.5, 1, 2, 4):
             corrected = (mean + system.correction(gradient, inflation * std)).cpu().numpy()
             if not inversion.operator.keeps_values or inversion.misfit(corrected) <= most:

@@ -18,9 +18,6 @@ from coldpost.operators.picture import enlarged
 from coldpost.operators.solver.least_squares import adjoint_of
 from coldpost.operators.solver.system import System
 
-MOST_MISFIT = 1.3
-"""Beyond this, noise alone does not explain what an estimate leaves of its data."""
-
 
 @dataclass(frozen=True, eq=False)
 class Inversion:
