@@ -174,6 +174,15 @@ def test_saturated_areas_have_error_bars_and_a_surround_has_none(lung):
     assert not result.std[:16].any()
 
 
+@pytest.mark.parametrize(("width", "is_saturated"), [(2, False), (30, True)], ids=["blurred step", "slope"])
+def test_a_constant_border_is_saturated_only_if_the_picture_slopes_down_to_it(width, is_saturated):
+    """A CT's field of view ends in a step of a few pixels, after an undershoot that is clipped."""
+    profile = np.interp(np.arange(96), [20, 21, 23, 23 + width], [0, 0.03, 0.05, 1])
+    pixels = (profile > 0) * with_noise(np.tile(profile, (64, 1)), 0.005)
+    error = Problem.of(as_image(pixels), hints=Hints(0.005)).measurement.saturation_error
+    assert (error[:, :20] > 0).mean() == is_saturated
+
+
 def test_anatomy_in_the_residual_is_named(lung):
     measurement = Problem.of(as_image(with_noise(lung, 0.005)), hints=Hints(0.005)).measurement
     blurred = ndimage.gaussian_filter(measurement.values, 4)

@@ -6,8 +6,8 @@ from scipy import ndimage
 from coldpost.images.image import Array
 from coldpost.noise.usable import is_drawing
 
-_RIM, _RAMP = 3, 8  # pixels from an area, at which the slope up to it is read
-_SLOPING = 0.6  # of the height at the ramp's end: a rim that is higher belongs to a step
+_RAMP = 8  # pixels from an area, over which the slope up to it is read
+_SLOPING = {3: 0.6, 5: 0.9}  # by distance, the share of the ramp's height above which it is a step, sharp or blurred
 
 
 def saturation_error(pixels: Array, plateaus: Array, valid: Array) -> Array:
@@ -27,9 +27,13 @@ def saturation_error(pixels: Array, plateaus: Array, valid: Array) -> Array:
             box = tuple(slice(max(side.start - _RAMP, 0), side.stop + _RAMP) for side in found)
             area = labels[box] == label
             distance = ndimage.distance_transform_cdt(~area) * valid[box]
-            rim, beyond = (abs(pixels[box][distance == ring] - np.float64(end)) for ring in (_RIM, _RAMP))
+            heights = {ring: abs(pixels[box][distance == ring] - np.float64(end)) for ring in (*_SLOPING, _RAMP)}
             is_inner = all(side.start > 0 and side.stop < size for side, size in zip(found, pixels.shape, strict=True))
-            if rim.size and beyond.size and (is_inner or np.median(rim) <= _SLOPING * np.median(beyond)):
+            if all(each.size for each in heights.values()) and (is_inner or _slopes(heights)):
                 depth = ndimage.distance_transform_cdt(area)[area]
-                errors[box][area] = np.minimum(beyond.mean() * (1 + depth / _RAMP), ends[1] - ends[0])
+                errors[box][area] = np.minimum(heights[_RAMP].mean() * (1 + depth / _RAMP), ends[1] - ends[0])
     return errors
+
+
+def _slopes(heights: dict[int, Array]) -> bool:
+    return all(np.median(heights[ring]) <= share * np.median(heights[_RAMP]) for ring, share in _SLOPING.items())
