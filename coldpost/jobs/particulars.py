@@ -14,12 +14,16 @@ def particulars(work: Work[Any]) -> tuple[str, ...]:
     problem, settings = work.problems[0], resolve(work.settings)
     usual = resolve(Settings(settings.preset, settings.method))
     unusual = (
-        f"{spec.label.lower()} {getattr(settings, name)}"
+        _setting(spec.label.lower(), getattr(settings, name))
         for name, spec in Settings.specs().items()
         if spec.kind is not float and name != "iterations" and getattr(settings, name) != getattr(usual, name)
     )
     frame = [f"frame {problem.image.frame}"] if problem.image.frames > 1 and work.kind != "series" else []
     return settings.preset, f"{settings.iterations:,} iterations", *unusual, *frame, *_of_the_input(problem)
+
+
+def _setting(label: str, value: object) -> str:
+    return f"no {label}" if value is False else f"{label} {value}"
 
 
 def _of_the_input(problem: Problem) -> Iterator[str]:

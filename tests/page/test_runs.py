@@ -50,11 +50,13 @@ def test_runs_that_differ_in_anything_differ_in_the_list(user, service):
         {"noise_correlation": 0.3},
         {"mode": "simulated"},
         {"preset": "best"},
+        {"neighbours": "ignore"},
     ]:
         user.enter(**change)
         user.run()
     described = [row[3] for row in list_runs(service, "", 0).rows.body]
-    assert len(set(described)) == 12
+    assert len(set(described)) == 13
+    assert "no neighbours" in described[0]
     assert described[-2] == "fast, 7 iterations, 48 × 40 px"
 
 
