@@ -80,6 +80,13 @@ def test_slices_that_cannot_help_do_no_harm(clean, added):
     assert coverage(helped.std, helped.mean - clean) > coverage(alone.std, alone.mean - clean) - 0.05
 
 
+def test_a_far_noisier_slice_is_no_neighbour():
+    added = noise()
+    added[1] *= 4  # not one of those on which the noise is estimated
+    result = denoised(STILL + added)
+    assert [[each.offset for each in result[index].neighbours] for index in (0, 1, 2)] == [[2, 3], [], [-2, 1, 2, 3]]
+
+
 @pytest.mark.parametrize("share", [0, 0.5, 0.9])
 def test_the_noise_that_slices_share_is_measured(share):
     one, other = torch.tensor(np.random.default_rng(0).normal(size=(2, 128, 128)))

@@ -182,5 +182,5 @@ class SeriesDenoising:
 
 
 def _noise_level(problem: Problem) -> float:
-    """In real units."""
-    return problem.noise.typical(problem.image) * abs(problem.image.slope)
+    """In real units, with what the model misses of a slice that is noisier than those that it came from."""
+    return float(np.hypot(problem.noise.typical(problem.image), problem.noise.unexplained)) * abs(problem.image.slope)
