@@ -138,7 +138,7 @@ def test_a_large_dicom_is_tried_on_a_region_and_shows_full_detail_on_zoom(dashbo
     dashboard.click("Draw a region")
     dashboard.shows("Now drag on the input")
     dashboard.drag((400, 200), (425, 220))
-    dashboard.click("Denoise the region")
+    dashboard.click("Denoise region")
     dashboard.state("Denoising finished")
     dashboard.until(
         lambda: dashboard.picture("input")[0] == dashboard.figure("input", "plot.renderers[0].data_source.data.dw[0]")

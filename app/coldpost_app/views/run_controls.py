@@ -71,7 +71,7 @@ class RunButtons(View):
         task = setup.source.task
         series = None if task.restores else setup.source.file.series
         yield button(
-            "Denoise the region" if setup.region else task.words.verb,
+            "Denoise region" if setup.region else task.words.verb,
             partial(session.start, "denoise"),
             session.may_start("denoise"),
             name="denoise",
