@@ -44,7 +44,7 @@ def main(picture: str | None = None) -> None:
     file = np.load(folder() / "sinograms" / "tooth.npz")
     views, angles, centre = file["sinogram"], file["angles"], float(file["centre"])
     used, shift = np.arange(len(views)) % 4 == 0, (0, centre - views.shape[1] // 2)
-    operator = Radon(angles[used], centre)
+    operator = Radon(angles[used], centre, mend=False)  # the other views hold the detector's offsets too
 
     def error(image: Array) -> float:
         """Root mean square, with scikit-image's projector."""
