@@ -104,9 +104,9 @@ def timed() -> None:
     result = coldpost.restore(views, Radon(angles))
     print(f"coldpost: {psnr(result.mean, clean, 1):.2f} dB in {time.perf_counter() - started:.0f} s")
     problem = Problem.of(as_image(views), operator=Radon(angles))
-    for weight in 1e-3, 3e-3, 1e-2:
+    for weight in 3e-5, 1e-4, 3e-4, 1e-3:
         started = time.perf_counter()
-        score = psnr(total_variation(problem, weight), clean, 1)
+        score = psnr(total_variation(problem, weight, steps=600), clean, 1)
         print(f"TV {weight}: {score:.2f} dB in {time.perf_counter() - started:.0f} s")
 
 

@@ -1,8 +1,9 @@
-"""BM3D, told the true noise."""
+"""BM3D and BM4D, told the true noise."""
 
 import time
 
 import bm3d
+import bm4d
 import numpy as np
 from scipy import ndimage
 
@@ -32,3 +33,11 @@ def bm3d_given_noise(noisy: Array, noise: Array) -> Array:
     scale = 20 * noise.std()
     power = ndimage.uniform_filter(abs(np.fft.fft2(noise / scale)) ** 2, 7, mode="wrap")
     return scale * bm3d.bm3d(noisy / scale, power)
+
+
+def bm4d_given_noise(noisy: Array, noise: Array) -> Array:
+    """Told the spectrum of the very `noise`, as the product of its means in the plane and across."""
+    scale = 20 * noise.std()
+    power = abs(np.fft.fftn(noise / scale)) ** 2
+    power = ndimage.uniform_filter(power.mean(0), 7, mode="wrap") * power.mean((1, 2), keepdims=True) / power.mean()
+    return scale * np.moveaxis(bm4d.bm4d(np.moveaxis(noisy / scale, 0, 2), np.moveaxis(power, 0, 2)), 2, 0)

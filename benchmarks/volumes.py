@@ -4,7 +4,6 @@ import time
 from importlib.util import find_spec
 
 import numpy as np
-from scipy import fft, ndimage
 
 import coldpost
 from benchmarks.data import folder
@@ -18,16 +17,6 @@ RADIUS = 4
 
 def error(estimate: Array, reference: Array) -> float:
     return float(np.sqrt(np.mean(np.square(estimate - reference, dtype=float)[SCORED])))
-
-
-def bm4d_given_noise(noisy: Array, noise: Array) -> Array:
-    """Told the spectrum of the very `noise`, as the product of its means in the plane and across."""
-    import bm4d  # noqa: PLC0415  (it is optional)
-
-    scale = 20 * noise.std()
-    power = abs(fft.fftn(noise / scale)) ** 2
-    power = ndimage.uniform_filter(power.mean(0), 7, mode="wrap") * power.mean((1, 2), keepdims=True) / power.mean()
-    return scale * np.moveaxis(bm4d.bm4d(np.moveaxis(noisy / scale, 0, 2), np.moveaxis(power, 0, 2)), 2, 0)
 
 
 def lone_discs(noisy: Array, plain: Array, contrast: float, neighbours: bool) -> tuple[Array, Array]:
@@ -62,6 +51,8 @@ def main() -> None:
                 f"| {name} | {label} | {error(result.mean, reference):.2f} | {covered:.0%} | {seconds:.0f} | {discs} |"
             )
         if find_spec("bm4d"):
+            from benchmarks.rival import bm4d_given_noise  # noqa: PLC0415  (BM4D is optional)
+
             started = time.perf_counter()
             rival = error(bm4d_given_noise(noisy, noisy - reference), reference)
             print(f"| {name} | BM4D, told the noise | {rival:.2f} | – | {time.perf_counter() - started:.0f} | – | – |")
