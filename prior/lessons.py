@@ -84,7 +84,7 @@ class Fusing:
         examples = (stacks[place].example(rng) for place in rng.integers(len(stacks), size=8))
         maps, deviation, spectra, clean, objects = map(torch.cat, zip(*examples, strict=True))
         noise, log_variance = self.network.forward(weights, maps, deviation, spectra)
-        squared, weight = (noise - (maps[:, :1] - clean) / deviation) ** 2, 1 + 4 * (2 * objects).clamp(max=1)
+        squared, weight = (noise - (maps[:, :1] - clean) / deviation) ** 2, 1 + 8 * (2 * objects).clamp(max=1)
         error = (weight * squared).mean((1, 2, 3)).sqrt().mean()
         return noise, error + 0.02 * (weight * _miscalibration(squared, log_variance)).mean()
 

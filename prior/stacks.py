@@ -66,8 +66,8 @@ class Stacks:
                 patches = np.exp(rng.uniform(0, 0.6) * noises.smooth_field(rng, SIDE))
                 clean += log_uniform(rng, 0.08, 0.5) * patches * texture / texture.std()
         objects = np.zeros_like(clean)
-        for index in rng.integers(SLICES, size=rng.integers(4)):
-            objects[index] = log_uniform(rng, 0.8, 2) * faint_objects(rng, SIDE)
+        for index in rng.integers(SLICES, size=rng.integers(6)):
+            objects[index] = log_uniform(rng, 1, 3) * faint_objects(rng, SIDE)
         clean, noisy, deviation, spectrum, _ = self._noisy(clean + objects)
         deviation = deviation * np.exp(rng.normal(0, 0.03) + (rng.random() < 0.3) * rng.uniform(-0.1, 0.25))
         parts = (torch.tensor(each, dtype=torch.float32) for each in (noisy, deviation, clean, objects))
