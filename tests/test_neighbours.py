@@ -48,6 +48,12 @@ def test_what_is_in_every_slice_comes_out_better_and_surer(still):
     assert not any(each.neighbours for each in alone)
 
 
+def test_slices_that_are_kept_share_one_mapping_of_their_neighbours(still):
+    before, after = still[2].neighbours[2], still[4].neighbours[2]
+    np.testing.assert_array_equal(before.noisy, still[3].noisy)
+    assert np.shares_memory(before.noisy, after.noisy)
+
+
 def test_a_disc_in_one_slice_stays_there(still):
     planted = STILL + noise()
     planted[3, disc(40, 24)] += 2 * LEVEL

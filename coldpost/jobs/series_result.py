@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from coldpost.caching import cached_property
 from coldpost.errors import RunError
 from coldpost.fitting.posterior import Posterior
 from coldpost.fitting.result import Result
@@ -80,9 +81,8 @@ class SeriesResult:
         with self._disk("read"):
             data = json.loads(self._files.read_mark(index))
             result = codec.decode(data, Result, lambda name: np.array(self.so_far(MAPS[MAPS.index(name)])[index]))
-        noisy = self.so_far("noisy")
         neighbours = tuple(
-            replace(each, noisy=noisy[index + each.offset]) if self.has(index + each.offset) else each
+            replace(each, noisy=self._noisy[index + each.offset]) if self.has(index + each.offset) else each
             for each in result.neighbours
         )
         return replace(result, neighbours=neighbours, weights=self.posterior.weights if self.posterior else None)
@@ -120,6 +120,11 @@ class SeriesResult:
         no_maps: dict[str, Any] = dict.fromkeys(MAPS, np.empty(0))
         data = codec.encode(replace(result, weights=None, **no_maps), {}) | {name: name for name in MAPS}
         self._files.write_mark(index, codec.dumps(data).encode())
+
+    @cached_property
+    def _noisy(self) -> Array:
+        """Mapped once for all slices' neighbours, as each mapping holds a file descriptor."""
+        return self.so_far("noisy")
 
     @property
     def _files(self) -> NamedFiles | NamelessFiles:
