@@ -12,9 +12,9 @@ from torch.nn import functional
 
 from coldpost.cores import one_thread
 from coldpost.errors import DeviceError, raise_lack_of_memory
+from coldpost.operators.base import CPU
 from coldpost.precision import full_precision
 
-_CPU = torch.device("cpu")
 _STREAMS_IN_TORCH = 32
 
 
@@ -45,7 +45,7 @@ def check_usable(gpu: torch.device) -> None:
 
 def _usable(name: str | torch.device | None) -> Iterator[torch.device]:
     if str(name) == "cpu":
-        yield _CPU
+        yield CPU
         return
     present = gpus()
     known = {**({"cuda": present} if present else {}), **{str(gpu): [gpu] for gpu in present}}
@@ -63,7 +63,7 @@ def _usable(name: str | torch.device | None) -> Iterator[torch.device]:
         else:
             yield gpu
     if failures == len(wanted):
-        yield _CPU
+        yield CPU
 
 
 class _Streams:

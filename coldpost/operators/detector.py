@@ -18,9 +18,9 @@ _MIRRORED = 0.6  # the correlation of stripes with their mirror image, which a d
 def dead_bins(views: Array, centre: float | None) -> Array:
     """(bins,): those that stand out from both sides alike in many views, and those that never change."""
     apart, sheer, peak, deviation = _standing_out(views)
-    often, heights = np.pad(
-        np.quantile(sheer, [0.75, 0.9], axis=0)[:, 1:-1], [(0, 0), (1, 1)]
-    )  # the ends have one side
+    sheer_at = np.quantile(sheer, [0.75, 0.9], axis=0)
+    sheer_at[:, [0, -1]] = 0  # the ends have one side alone
+    often, heights = sheer_at
     least = _STUCK * peak + 4 * deviation
     # Some fail only behind dense parts. A wire, too, lingers on a bin, but then it stands out on others.
     elsewhere = np.quantile(sheer[:, heights <= least].max(1), 0.75)
