@@ -1,6 +1,7 @@
 """Files, processes and waits that several tests need."""
 
 import io
+import json
 import os
 import re
 import shutil
@@ -8,9 +9,11 @@ import socket
 import subprocess
 import sys
 import time
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
+import argon2
 import numpy as np
 import pydicom
 import pytest
@@ -68,6 +71,17 @@ def rms(values):
 def final(problem, settings, device=CPU, **options):
     *_, result = fit(problem, settings, device, **options)
     return result
+
+
+@cache
+def _cheap_hash(password):
+    return argon2.PasswordHasher.from_parameters(argon2.profiles.CHEAPEST).hash(password)
+
+
+def users_json(**passwords):
+    """The text of a users file. One password always gives one hash, and what is no password stays as it is."""
+    entries = {name: _cheap_hash(word) if word and isinstance(word, str) else word for name, word in passwords.items()}
+    return json.dumps(entries, ensure_ascii=False)
 
 
 def wait_until(condition, seconds=120):

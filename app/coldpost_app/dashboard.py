@@ -10,6 +10,7 @@ from coldpost.caching import cached_property
 from coldpost.fitting.result import Result
 from coldpost.images.image import Image, as_image
 from coldpost.tuning.study import Study
+from coldpost_app.foreign_login import refuse_foreign_login
 from coldpost_app.notebook import Outlet
 from coldpost_app.page import Page
 from coldpost_app.process import shared_service, warm_up
@@ -36,6 +37,8 @@ class Dashboard(pn.viewable.Viewer):
         prior = "untrained" if image is None else "pre-trained"
         warm_up()
         self._is_served = bool(pn.state.curdoc and pn.state.curdoc.session_context)
+        if self._is_served:  # perhaps by a script of the user's own
+            refuse_foreign_login()
         self._outlet: Outlet | None = None
         owner = (self._is_served and pn.state.user) or ""
         self._session = Session(shared_service(), owner, Setup(source).with_prior(prior).prepared())

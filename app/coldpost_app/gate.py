@@ -103,9 +103,9 @@ class _Door(RequestHandler):
         self.logins.end(self.get_cookie(_TOKEN) or "")
         self.gate.sweep()
 
-    def show(self, problem: str = "", note: str = "", query: str = "") -> None:
-        asks = self.logins.have_passwords
-        self.finish(_PAGE.generate(asks=asks, login=f"{self.home}login{query}", problem=problem, note=note))
+    def show(self, problem: str = "", note: str = "", query: str = "", name: str = "") -> None:
+        asks, login = self.logins.have_passwords, f"{self.home}login{query}"
+        self.finish(_PAGE.generate(asks=asks, login=login, problem=problem, note=note, name=name))
 
     def write_error(self, status_code: int, **details: Any) -> None:
         error = details.get("exc_info", (None, None))[1]
@@ -115,17 +115,20 @@ class _Door(RequestHandler):
 
 class _PasswordLogin(_Door):
     def get(self) -> None:
-        problem = "Invalid username or password." if self.get_query_argument("error", None) else ""
-        self.show(problem, query=f"?{urlencode({'next': self._next})}")
+        self.show(query=self._query)
 
     async def post(self) -> None:
         user, password = self.get_body_argument("username", ""), self.get_body_argument("password", "", strip=False)
         if not await asyncio.wrap_future(_CHECKER.submit(self.logins.is_password, user, password)):
-            self.redirect(f"{self.home}login?{urlencode({'next': self._next, 'error': 1})}")
+            self.show("Invalid username or password.", query=self._query, name=user)
             return
         self.admit(user)
         self.set_signed_cookie("user", user, expires_days=pn.config.oauth_expiry, **cookie_options(self))
         self.redirect(self._next)
+
+    @property
+    def _query(self) -> str:
+        return f"?{urlencode({'next': self._next})}"
 
     @property
     def _next(self) -> str:

@@ -15,7 +15,7 @@ import panel as pn
 
 from coldpost.atomic import replacing
 from coldpost.errors import RunError
-from coldpost_app.passwords import is_hash, matches
+from coldpost_app.passwords import matches
 from coldpost_app.users import Users, UsersFile
 
 _LOG = logging.getLogger("coldpost")
@@ -48,8 +48,6 @@ class Logins:
         self._logins: dict[str, _Login] = {}
         with suppress(OSError, ValueError, TypeError, AttributeError):  # then everyone logs in again
             self._logins = {key: _Login(*login) for key, login in json.loads(path.read_bytes()).items()}
-        if any(password and not is_hash(password) for password in self._users.values()):
-            _LOG.warning("%s holds plain passwords. The next `coldpost users add` hashes them all.", users_file)
         self.refresh()
 
     @property
@@ -62,10 +60,8 @@ class Logins:
 
     def refresh(self) -> None:
         """Follow the users file, and end the logins that it no longer backs."""
-        before = self._users
         self._file.refresh()
-        logins = {key: self._resealed(login, before.get(login.user)) for key, login in self._logins.items()}
-        self._keep({key: login for key, login in logins.items() if self._holds(login)})
+        self._keep({key: login for key, login in self._logins.items() if self._holds(login)})
 
     def knows(self, user: str) -> bool:
         return user in self._users
@@ -90,13 +86,6 @@ class Logins:
 
     def end(self, token: str) -> None:
         self._keep({key: login for key, login in self._logins.items() if key != _hashed(token)})
-
-    def _resealed(self, login: _Login, before: str | None) -> _Login:
-        """A plain password that has been replaced by its hash has not changed."""
-        now = self._users.get(login.user)
-        if before and now and not is_hash(before) and is_hash(now) and matches(now, before):
-            return login._replace(seal=self._seal(login.user, now))
-        return login
 
     def _holds(self, login: _Login) -> bool:
         return (

@@ -1,7 +1,5 @@
 """Passwords as Argon2id hashes, with argon2-cffi's own choice of costs."""
 
-import hmac
-
 import argon2
 
 _HASHER = argon2.PasswordHasher()
@@ -12,15 +10,15 @@ def hashed(password: str) -> str:
 
 
 def is_hash(stored: str) -> bool:
-    """A damaged hash is one too, or it would serve as a plain password."""
+    """A damaged hash is one too, or a conversion would make it a password."""
     return stored.startswith("$argon2")
 
 
 def matches(stored: str | None, password: str) -> bool:
-    """Whether `password` is the `stored` one, which is a hash, plain text or missing."""
-    if stored is None or not is_hash(stored):
+    """Whether `password` is the `stored` one, a hash. It is None for an unknown user."""
+    if stored is None:
         hashed(password)  # takes as long as a check, so that the delay does not tell which names exist
-        return stored is not None and hmac.compare_digest(ascii(stored), ascii(password))
+        return False
     try:
         return _HASHER.verify(stored, password)
     except (argon2.exceptions.VerificationError, ValueError):

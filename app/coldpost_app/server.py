@@ -1,7 +1,6 @@
 """The dashboard on a web server, and who may reach it."""
 
 import gc
-import os
 import secrets
 import signal
 import socket
@@ -21,10 +20,11 @@ from coldpost_app.logins import Logins, write_private
 from coldpost_app.origins import Origin, Origins, is_loopback
 from coldpost_app.process import shared_service, silence_decoders
 from coldpost_app.users import read_users
-from coldpost_app.visits import NO_LOGIN, SWEEP, dashboard, page
+from coldpost_app.visits import dashboard
 
 _ICON = "static/extensions/panel/images/favicon.ico"
 _LARGEST_MESSAGE = 4 * 2**20  # an upload's chunk, with room to spare
+_SWEEP = 2000  # milliseconds between looks at the users file
 
 
 def check_access(address: str, origins: Sequence[str], users: Path | None, no_login: bool) -> None:
@@ -53,8 +53,6 @@ def serve(
     """Run until interrupted. `announce` gets the URL once it answers."""
     silence_decoders()
     service = shared_service()
-    if no_login:
-        os.environ[NO_LOGIN] = "1"
     secret, logins, provider = None, None, None
     if users is not None:
         secret = pn.config.cookie_secret or _cookie_secret(service.store.root)
@@ -68,7 +66,7 @@ def serve(
         named = [*(Origin("http", host.lower(), port) for host in hosts), *map(Origin.parse, origins)]
         gate = Gate(Origins(named, is_shared=bool(users or no_login)), logins)
         server = pn.io.server.get_server(
-            dashboard if logins else page,
+            dashboard,
             port=port,
             address=address,
             title="coldpost",
@@ -84,7 +82,7 @@ def serve(
         raise SettingsError(
             f"Cannot listen on {address}, port {port}: {getattr(error, 'strerror', error)}. Try another --port."
         ) from error
-    PeriodicCallback(gate.sweep, SWEEP).start()
+    PeriodicCallback(gate.sweep, _SWEEP).start()
     Dashboard()  # loads what all pages share, before the first visitor waits for it
     gc.freeze()  # Panel collects garbage after every page, which would walk all of torch each time
     service.resume_interrupted()

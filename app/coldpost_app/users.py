@@ -1,8 +1,9 @@
-"""The users file: `{"name": "password's hash", ...}`, or for OAuth `["name", ...]`. A plain password works too."""
+"""The users file: `{"name": "password's hash", ...}`, or for OAuth `["name", ...]`."""
 
 import json
 import logging
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from coldpost.errors import SettingsError
 from coldpost_app.passwords import hashed, is_hash
 
 Users = dict[str, str | None]
-"""Passwords by name, as the file stores them. None is for a user whom the OAuth provider vouches for."""
+"""Password hashes by name. None is for a user whom the OAuth provider vouches for."""
 
 _LOG = logging.getLogger("coldpost")
 
@@ -84,17 +85,26 @@ def remove_user(path: Path, name: str) -> None:
             entries[:] = [each for each in entries if each != name]
 
 
+def hash_passwords(path: Path) -> int:
+    """Replace each plain password by its hash, and count them."""
+    _entries(path)  # as in `remove_user`
+    with _editing(path) as entries:
+        if isinstance(entries, list):
+            return 0
+        plain = {name: word for name, word in entries.items() if _is_text(word) and not is_hash(word)}
+        entries |= {name: hashed(word) for name, word in plain.items()}
+    return len(plain)
+
+
 @contextmanager
 def _editing(path: Path) -> Iterator[dict[str, Any] | list[Any]]:
-    """The entries, which are written back with every plain password hashed."""
+    """The entries, which are written back afterwards."""
     target = Path(os.path.realpath(path))
     with holding(target.parent):
         entries = _entries(path) if target.exists() else {}
         if not isinstance(entries, dict | list):
             raise _refusal(path, _flaw(entries, {}))
         yield entries
-        if isinstance(entries, dict):
-            entries |= {name: hashed(word) for name, word in _usable(entries).items() if word and not is_hash(word)}
         with replacing(target) as file:
             _copy_access(target, Path(file.name))
             file.write(f"{json.dumps(entries, indent=2, ensure_ascii=False)}\n".encode())
@@ -115,7 +125,7 @@ def _entries(path: Path) -> Any:
     except json.JSONDecodeError as error:
         if not error.doc.strip():
             return {}
-        cause = f"line {error.lineno} is not JSON: {error.msg.removesuffix(' at')}"
+        cause = _syntax_error(error)
     except UnicodeDecodeError:
         cause = "it is not UTF-8 or UTF-16"
     except OSError as error:
@@ -123,9 +133,16 @@ def _entries(path: Path) -> Any:
     raise _refusal(path, cause)
 
 
+def _syntax_error(error: json.JSONDecodeError) -> str:
+    """Python reports a trailing comma at the bracket after it, which may be on a later line."""
+    if error.doc[error.pos :].startswith(("}", "]")) and (comma := re.search(r",\s*\Z", error.doc[: error.pos])):
+        error = json.JSONDecodeError("No comma may follow the last entry", error.doc, comma.start())
+    return f"line {error.lineno}, column {error.colno} is not JSON: {error.msg.removesuffix(' at')}"
+
+
 def _usable(entries: Any) -> Users:
     if isinstance(entries, dict):
-        return {name: password for name, password in entries.items() if name and _is_text(password)}
+        return {name: word for name, word in entries.items() if name and _is_text(word) and is_hash(word)}
     return dict.fromkeys(filter(_is_text, entries)) if isinstance(entries, list) else {}
 
 
@@ -139,6 +156,8 @@ def _flaw(entries: Any, usable: Users) -> str:
     for entry in entries:
         if not _is_text(entry):
             return "one of its names is empty, or not text"
+        if entry not in usable and isinstance(entries, dict) and _is_text(entries[entry]):
+            return f"the password of {entry!r} is plain text. `coldpost users hash --users FILE` converts the file"
         if entry not in usable:
             return f"the password of {entry!r} is empty, or not text"
     return "" if entries else "it names nobody"

@@ -1,15 +1,20 @@
 import base64
+import gc
 from contextlib import nullcontext
 from types import SimpleNamespace
-from unittest.mock import Mock
 
 import panel as pn
 import pytest
+from bokeh.application import Application
+from bokeh.server.auth_provider import AuthModule
+from bokeh.server.tornado import BokehTornado
 
 from coldpost import ColdpostError
 from coldpost.images import files
 from coldpost_app import server, visits
 from coldpost_app.components.upload import Upload
+from coldpost_app.dashboard import Dashboard
+from tests.support import users_json
 
 
 @pytest.mark.parametrize(
@@ -19,7 +24,7 @@ def test_reaching_beyond_loopback_needs_a_login_or_a_waiver(address, origins, tm
     with pytest.raises(ColdpostError, match="needs a login"):
         server.check_access(address, origins, None, no_login=False)
     server.check_access(address, origins, None, no_login=True)
-    (tmp_path / "users.json").write_text('{"ada": "secret"}')
+    (tmp_path / "users.json").write_text(users_json(ada="secret"))
     server.check_access(address, origins, tmp_path / "users.json", no_login=False)
 
 
@@ -41,23 +46,22 @@ def test_panel_serve_without_a_login_turns_other_machines_away(monkeypatch):
     assert "no login" in visits.page().object
 
 
-def test_oauth_needs_a_list_of_users_however_the_server_is_started(monkeypatch, tmp_path):
+def test_oauth_needs_a_list_of_users(monkeypatch):
     monkeypatch.setenv("PANEL_OAUTH_PROVIDER", "generic")
     with pytest.raises(ColdpostError, match="every account"):
         server.check_access("127.0.0.1", [], None, no_login=False)
-    monkeypatch.setattr(visits, "dashboard", lambda: pn.pane.HTML("the dashboard"))
-    monkeypatch.setattr(pn, "state", Mock(curdoc=None, user="ada"))
-    assert "not among" in visits.page().object
-    users = tmp_path / "users.json"
-    monkeypatch.setenv(visits.USERS, str(users))
-    assert "not among" in visits.page().object
-    users.write_text('["ada", "bo"]')
-    page = visits.page()
-    sweep, _ = pn.state.add_periodic_callback.call_args.args
-    for listed, shown in ('["ada"]', "the dashboard"), ("[]", "not among"):
-        users.write_text(listed)
-        sweep()
-        assert shown in page[0].object
+
+
+def test_a_script_of_the_users_own_gets_no_dashboard_behind_a_foreign_login(monkeypatch, tmp_path):
+    (tmp_path / "auth.py").write_text("login_url = '/login'\nasync def get_user_async(handler): return 'ada'")
+    servers = [BokehTornado({"/": Application()}, auth_provider=AuthModule(tmp_path / "auth.py"))]  # it never listens
+    monkeypatch.setattr(pn, "state", SimpleNamespace(curdoc=SimpleNamespace(session_context=True)))
+    try:
+        with pytest.raises(ColdpostError, match="coldpost serve --users FILE"):
+            Dashboard()
+    finally:
+        servers.clear()
+        gc.collect()
 
 
 def test_the_server_counts_an_uploads_bytes_whatever_the_browser_claims(monkeypatch):

@@ -1,4 +1,4 @@
-import json
+import re
 import stat
 
 import pytest
@@ -8,11 +8,12 @@ from coldpost_app import logins
 from coldpost_app.logins import Logins
 from coldpost_app.origins import Origin, Origins
 from coldpost_app.users import read_users
+from tests.support import users_json
 
 
 @pytest.fixture
 def users(tmp_path):
-    (tmp_path / "users.json").write_text('{"ada": "one", "bo": "two", "cy": "three", "di": "four"}')
+    (tmp_path / "users.json").write_text(users_json(ada="one", bo="two", cy="three", di="four"))
     return tmp_path / "users.json"
 
 
@@ -22,13 +23,22 @@ def started(users):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_users_file_is_read_as_editors_save_it(users, encoding):
-    users.write_text('{"zoë": "pässword"}', encoding)
-    assert read_users(users) == {"zoë": "pässword"}
+    users.write_text(users_json(zoë="pässword"), encoding)
+    assert list(read_users(users)) == ["zoë"]
+    assert started(users).is_password("zoë", "pässword")
 
 
-def test_a_syntax_error_names_its_line_and_no_password(users):
-    users.write_text('{\n"ada": "hunter2"\n"bo": "two"}')
-    with pytest.raises(ColdpostError, match="line 3") as caught:
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{\n"ada": "hunter2"\n"bo": "two"}', "line 3, column 1 "),
+        ('{\n  "ada": "hunter2",\n\n}', "line 2, column 19 .* comma"),
+        ('[\r\n"ada", ]', "line 2, column 6 .* comma"),
+    ],
+)
+def test_a_syntax_error_names_its_place_and_no_password(users, text, cause):
+    users.write_text(text)
+    with pytest.raises(ColdpostError, match=cause) as caught:
         read_users(users)
     assert "hunter2" not in str(caught.value)
 
@@ -39,7 +49,7 @@ def test_a_login_ends_with_its_user_its_password_or_its_log_out(users, restart):
     tokens = [server.begin(name, days=1) for name in ("ada", "bo", "cy", "di", "di")]
     server.end(tokens[3])
     original = users.read_text()
-    for text in json.dumps({"ada": "one", "bo": "changed", "di": "four"}), original:
+    for text in users_json(ada="one", bo="changed", di="four"), original:
         users.write_text(text)
         server = started(users) if restart else server
         server.refresh()
@@ -58,10 +68,12 @@ def test_a_login_ends_with_its_user_its_password_or_its_log_out(users, restart):
         ("\ufeff\n", []),
         ("null", []),
         ('["ada", "bo"]', []),
-        ('{"ada": "one", "bo": ""}', ["ada"]),
-        ('{"ada": "one", "bo": null}', ["ada"]),
-        ('{"ada": "one", "cy": 3}', ["ada"]),
+        (users_json(ada="one", bo=""), ["ada"]),
+        (users_json(ada="one", bo=None), ["ada"]),
+        (users_json(ada="one", cy=3), ["ada"]),
+        (users_json(ada="one")[:-1] + ', "bo": "two"}', ["ada"]),
     ],
+    ids=lambda value: re.sub(r"\$argon2[^\"]*", "hash", str(value)),  # a salt differs between test processes
 )
 def test_whoever_has_no_usable_entry_is_out(users, text, left, caplog):
     server = started(users)
@@ -73,7 +85,7 @@ def test_whoever_has_no_usable_entry_is_out(users, text, left, caplog):
     assert list(filter(None, map(server.user_of, tokens))) == list(filter(server.knows, ["ada", "bo"])) == left
     assert server.have_passwords
     assert len(caplog.records) == 1
-    users.write_text('{"ada": "one", "bo": "two"}')
+    users.write_text(users_json(ada="one", bo="two"))
     server.refresh()
     assert server.knows("bo")
     assert server.user_of(tokens[1]) is None

@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import argon2
 import pytest
 
+from coldpost import ColdpostError
 from coldpost_app import passwords
 from coldpost_app.logins import Logins
 from coldpost_app.users import add_user
+from tests.support import users_json
 
 
 @pytest.fixture
@@ -61,10 +63,24 @@ def test_the_reference_implementations_hash_is_understood_and_a_damaged_one_is_n
         assert not passwords.matches(damaged, damaged)
 
 
-def test_an_edit_hashes_plain_passwords_and_ends_only_the_logins_it_should(users, file, cheap, caplog):
-    file.write_text('{"ada": "one!", "bo": "two!", "cy": "three!"}', "utf-16")
+def test_plain_passwords_are_refused_until_the_file_is_converted(users, file, cheap):
+    file.write_text(users_json(ada="one!")[:-1] + ', "bö": "twö! ", "cy": "three!"}', "utf-16")
+    kept = json.loads(file.read_bytes())["ada"]
+    with pytest.raises(ColdpostError, match=r"'bö' is plain text.*coldpost users hash") as caught:
+        server_of(file)
+    assert "!" not in str(caught.value)
+    assert "Hashed 2 plain passwords" in users("hash").stderr
+    converted = file.read_text("utf-8")
+    assert "!" not in converted
+    assert json.loads(converted)["ada"] == kept
+    assert all(server_of(file).is_password(*pair) for pair in (("ada", "one!"), ("bö", "twö! "), ("cy", "three!")))
+    assert "Hashed 0" in users("hash").stderr
+    assert file.read_text("utf-8") == converted
+
+
+def test_an_edit_ends_only_the_logins_it_should(users, file, cheap, caplog):
+    file.write_text(users_json(ada="one!", bo="two!", cy="three!"), "utf-16")
     server = server_of(file)
-    assert "plain passwords" in caplog.text
     tokens = [server.begin(name, days=1) for name in ("ada", "bo", "cy")]
     assert "Changed the password of bo" in users("add", "bo", piped="new!").stderr
     assert users("remove", "cy").returncode == 0
@@ -109,7 +125,7 @@ def test_edits_at_the_same_moment_lose_no_user(file, cheap):
         ('{"ada": "one"}', ["add", "bo"], "\n", "A password is"),
         ('{"ada": "one"}', ["add", "bo "], "two", "A user name is"),
         ('{"ada": "one"}', ["remove", "bo"], "", "has no user 'bo'"),
-        ('{"ada": "one",}', ["add", "bo"], "two", "line 1 is not JSON"),
+        ('{"ada": "one",}', ["add", "bo"], "two", "line 1, column 14 is not JSON"),
         ('"ada"', ["add", "bo"], "two", "something else"),
     ],
 )

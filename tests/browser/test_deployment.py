@@ -14,7 +14,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.page import CHROMIUM_FLAGS, Page
-from tests.support import COLDPOST, ROOT, Server, free_port, program
+from tests.support import COLDPOST, ROOT, Server, free_port, program, users_json
 
 DOCS = (ROOT / "docs" / "server.md").read_text()
 URL = "https://lab.example.org/coldpost/"
@@ -67,12 +67,14 @@ def another_tab(page):
 
 def test_passwords_isolate_users_and_logins_end(visitor, tmp_path):
     users = tmp_path / "users.json"
-    users.write_text(json.dumps({"ada": "one", "bö": "two"}), "utf-16")
+    users.write_text(users_json(ada="one", bö="two"), "utf-16")
     with documented_server(visitor.port, tmp_path):
         ada, bo = visitor(), visitor()
         ada.log_in(URL, "ada", "two")
         ada.shows("Invalid username or password")
-        ada.log_in(ada.tab.url, "ada", "one")
+        expect(ada.tab.get_by_label("User name")).to_have_value("ada")
+        expect(ada.tab.get_by_label("Password")).to_be_focused()
+        ada.tab.keyboard.type("one\n")
         ada.state("Ready")
         cookies = ada.tab.context.cookies()
         assert {(cookie["secure"], cookie["httpOnly"]) for cookie in cookies} == {(True, True)}

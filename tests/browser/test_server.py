@@ -1,7 +1,11 @@
 """The lab server: real processes, reloaded, killed and shared."""
 
+import os
 import re
+import subprocess
 import sys
+
+import pytest
 
 import coldpost
 from tests.support import COLDPOST, ROOT, Server, free_port, wait_until
@@ -43,24 +47,34 @@ def test_a_killed_server_continues_its_search_and_the_page_follows(page, tmp_pat
     assert len(after.surfaces) == 2
 
 
-def panel_serve(port, log, *more):
-    flags = ["--address", "127.0.0.1", "--port", port, "--allow-websocket-origin", f"127.0.0.1:{port}", *more]
-    return Server([sys.executable, "-m", "panel", "serve", ROOT / "app", *flags], log)
+def panel_serve(port, *more):
+    flags = ["--address", "127.0.0.1", "--port", str(port), "--allow-websocket-origin", f"127.0.0.1:{port}", *more]
+    return [sys.executable, "-m", "panel", "serve", ROOT / "app", *flags]
 
 
-def test_panels_own_passwords_open_no_dashboard(page, tmp_path):
-    port, mistyped = free_port(), str(tmp_path / "user.json")
-    with panel_serve(port, tmp_path / "log", "--basic-auth", mistyped, "--cookie-secret", "secret") as server:
-        page.tab.context.request.post(f"http://127.0.0.1:{port}/login", form={"username": "ada", "password": mistyped})
-        page.tab.goto(f"http://127.0.0.1:{port}/app")
-        page.shows("coldpost serve --users FILE")
-        assert page.button("Denoise").count() == 0
-    assert "coldpost serve --users FILE" in server.log.read_text()
+@pytest.mark.parametrize(
+    ("flags", "variables"),
+    [
+        ("--auth-module auth.py", {}),
+        ("", {"BOKEH_AUTH_MODULE": "auth.py"}),
+        ("--basic-auth word --cookie-secret s", {}),
+        ("--oauth-provider generic --oauth-key k --oauth-secret s --cookie-secret s", {}),
+    ],
+)
+def test_panel_serve_does_not_start_with_a_login(tmp_path, flags, variables):
+    (tmp_path / "auth.py").write_text("login_url = '/login'\ndef get_user(handler): return 'ada'")
+    command, environment = panel_serve(free_port(), *flags.split()), os.environ | variables
+    done = subprocess.run(
+        command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=120, check=False
+    )
+    assert done.returncode == 1
+    assert "coldpost serve --users FILE" in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
 
 
 def test_panel_serve(page, tmp_path):
     port = free_port()
-    with panel_serve(port, tmp_path / "log"):
+    with Server(panel_serve(port), tmp_path / "log"):
         page.open(f"http://127.0.0.1:{port}/app").click("Denoise")
         assert page.until(lambda: page.picture("denoised"))[0] == 241
         assert page.problems == []

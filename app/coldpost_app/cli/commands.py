@@ -274,6 +274,18 @@ def remove(name: str, /, *, users: Path) -> None:
     remove(users, name)
 
 
+@accounts.command(name="hash")
+def hash_passwords(*, users: Path) -> None:
+    """Convert a users file that holds plain passwords, which the server refuses. The passwords stay the same.
+
+    Args:
+        users: The users file.
+    """
+    from coldpost_app.cli.users import convert
+
+    convert(users)
+
+
 @runs.default
 def list_runs(*, data_dir: DataDir = None) -> None:
     """List the stored runs, and the room that they take."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from coldpost.errors import SettingsError
 from coldpost_app.cli.terminal import say
-from coldpost_app.users import add_user, remove_user, wants_password
+from coldpost_app.users import add_user, hash_passwords, remove_user, wants_password
 
 
 def add(path: Path, name: str) -> None:
@@ -22,6 +22,11 @@ def add(path: Path, name: str) -> None:
 def remove(path: Path, name: str) -> None:
     remove_user(path, name)
     say(f"Removed {name} from {path}. Their runs stay.")
+
+
+def convert(path: Path) -> None:
+    count = hash_passwords(path)
+    say(f"Hashed {count} plain password{'s' * (count != 1)} in {path}.")
 
 
 def _ask_password(name: str) -> str:
