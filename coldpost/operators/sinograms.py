@@ -16,6 +16,8 @@ from coldpost.operators.detector import blank_views, dead_bins, fixed_offsets, r
 _LEVEL = 0.02  # of the range: how far the air may be from level, beyond its noise
 _EDGE = 0.12  # of the peak: an object that just fits the detector may leave this much in the outermost bins
 _LEAST_BEAM = 0.9  # a transmission is about 1 in air; less could as well be a line integral's offset
+_OPAQUE = 20  # no line integral is this large: one photon in 500 million would pass
+_UNEVEN = 0.05  # of the beam at the detector's ends
 _FEWEST_VIEWS = 6
 
 
@@ -47,16 +49,15 @@ def check_orientation(sinogram: Array) -> None:
 def corrected(sinogram: Array, centre: float | None) -> Corrected:
     """An object stands above the air beside it. If it lies below, the values are counts, or lack a minus."""
     views, notices = np.where(np.isfinite(sinogram), sinogram, np.nan).astype(float), []
-    if (air := air_of(views) or _air_of_drifting_counts(views)) and np.nanmean(views) < air.level:
-        # Counts can lie a little below their dark, and some detectors mark their gaps with −1.
-        if air.level > _LEAST_BEAM and np.nanquantile(views, 0.01) > -0.1 * air.level:
-            views = -np.log(np.where(views > 0, views, np.nan) / air.level)
-            notices.append(f"The values are counts, with {air.level:.4g} in air, so −log(I/I₀) was taken.")
-        elif np.nanmin(views) < 0 and _lies_wholly_below(views, air.level):
-            views = -views
-            notices.append(
-                "The object lay below the air, as log(I/I₀) without its minus does, so the sign was changed."
-            )
+    air = air_of(views) or _air_of_drifting_counts(views)
+    if beam := _open_beam(views, air, sinogram.dtype.kind in "ui"):
+        views = -np.log(np.where(views > 0, views, np.nan) / beam)
+        notices.append(f"The values are counts, with {beam:.4g} in air, so −log(I/I₀) was taken.")
+        if (excess := np.expm1(-np.quantile(ndimage.uniform_filter(whole(views), 5), 0.02))) > _UNEVEN:
+            notices.append(f"The beam is {excess:.0%} brighter inside than at the ends, which only flats can correct.")
+    elif air and np.nanmean(views) < air.level and np.nanmin(views) < 0 and _lies_wholly_below(views, air.level):
+        views = -views
+        notices.append("The object lay below the air, as log(I/I₀) without its minus does, so the sign was changed.")
     views[is_blank := blank_views(views) & np.isfinite(views).any(1)] = np.nan
     if blank := int(is_blank.sum()):
         notices.append(f"Left out: {blank:,} view{'s' * (blank != 1)} without the object.")
@@ -79,6 +80,29 @@ def corrected(sinogram: Array, centre: float | None) -> Corrected:
             views -= air.level
             notices.append(f"The air lay at {air.level:.3g}, which was subtracted.")
     return Corrected(views, tuple(notices))
+
+
+def _open_beam(views: Array, air: Air | None, are_integers: bool) -> float | None:
+    """The value beside the object, if the values are counts or a transmission.
+
+    A beam is often brightest in the middle, so the counts' mean may lie above their ends, and those need not be flat.
+    """
+    if not (air or are_integers):
+        return None
+    level = air.level if air else float(np.median(whole(views)[:, [0, -1]], 0).max())
+    low, high = np.nanquantile(views, [0.01, 0.99])
+    # Counts can lie a little below their dark, and some detectors mark their gaps with −1.
+    if level <= _LEAST_BEAM or low <= -0.1 * level:
+        return None
+    is_bright = level > max(_OPAQUE, high / 2)
+    if (air and np.nanmean(views) < level) or (is_bright and level - low > high - level):
+        return level
+    if is_bright:
+        raise ImageError(
+            f"The values look like counts, with {level:.4g} at the detector's ends, but the beam's own profile is "
+            "stronger than any object in it. Give the flats; or, if these are line integrals, subtract their offset."
+        )
+    return None
 
 
 def _drift(views: Array) -> Array:

@@ -82,6 +82,21 @@ def test_a_scan_as_it_was_saved_gives_the_clean_ones_slice_and_says_how(save, sa
     np.testing.assert_array_equal(again.image.pixels, problem.image.pixels)
 
 
+def under_a_dome(views, fall):
+    """Counts of a beam that is weaker by the share `fall` at the detector's ends."""
+    return np.rint(40_000 * (1 - fall * np.linspace(-1, 1, views.shape[1]) ** 2) * np.exp(-views)).astype(np.uint16)
+
+
+@pytest.mark.parametrize("fall", [0.2, 0.3, 0.4])
+def test_counts_whose_beam_is_brightest_in_the_middle_are_still_counts(fall):
+    pin = 0.25 * (np.hypot(*(np.mgrid[:80, :80] - np.array([34, 45])[:, None, None])) < 4)
+    problem = posed(under_a_dome(with_noise(radon(pin, HALF).T, 0.004), fall), centre=40)
+    assert problem.canvas.pixels[33:36, 44:47].mean() == pytest.approx(0.25, rel=0.1)
+    assert "only flats can correct" in " ".join(problem.image.notices)
+    with pytest.raises(coldpost.ColdpostError, match="Give the flats"):
+        posed(under_a_dome(with_noise(radon(pin / 100, HALF).T, 0.004), fall))
+
+
 def test_a_gap_between_modules_is_left_out_and_does_not_move_the_axis():
     problem = posed(spoilt(scanned(shift=0.3), np.s_[:, 30:33], 0))
     assert np.flatnonzero(np.isnan(problem.image.pixels).any(0)).tolist() == [30, 31, 32]

@@ -24,7 +24,7 @@ from coldpost_app.state.session import Session
 from coldpost_app.state.task import Stroke
 from coldpost_app.views.denoise import DenoiseView
 from coldpost_app.views.tune import TuneView
-from tests.page.user import npy, scene
+from tests.page.user import User, npy, scene, stack
 from tests.support import with_noise
 
 ANGLES = np.arange(0, 180, 9.0)
@@ -194,3 +194,20 @@ def test_a_search_without_a_reference_explains_its_score(user):
     user.enter(task="enlarge", steps=0)
     user.run("tune")
     assert text.SCORE_HELP[HELD_OUT_DATA] in user.reads(TuneView)
+
+
+@pytest.mark.parametrize("as_stack", [True, False])
+def test_projections_are_read_alike_whether_ct_is_chosen_before_or_after(service, as_stack):
+    frames = np.repeat(SINOGRAM[:, None], 24, 1) * np.linspace(1, 2, 24, dtype=np.float32)[:, None]
+    files = [SeriesFile(f"view_{index}.tif", data=stack(frame)) for index, frame in enumerate(frames)]
+    files = [SeriesFile("views.tif", data=stack(frames))] if as_stack else files
+    before, after = User(service), User(service)
+    before.enter(task="ct")
+    for user in before, after:
+        user.do(actions.upload, files)
+        user.enter(task="ct", row=3)
+        for away, back in ({"mode": "simulated"}, {"mode": "own"}), ({"task": "denoise"}, {"task": "ct"}):
+            np.testing.assert_array_equal(user.session.setup.source.image.pixels, frames[:, 3])
+            user.enter(**away)
+            assert len(user.session.setup.source.file.series) == len(frames)
+            user.enter(**back)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Literal
 
 from coldpost.errors import ImageError
@@ -15,7 +14,6 @@ from coldpost.images.series import SeriesFile
 from coldpost.jobs.saved_settings import checked_name
 from coldpost.jobs.work import Denoising
 from coldpost.operators import Inpaint, Radon
-from coldpost.operators.flat_field import RawScan
 from coldpost.settings import AXIS, LENGTH, Settings
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
@@ -23,7 +21,7 @@ from coldpost_app.state.file import File
 from coldpost_app.state.history import Card, is_retuned
 from coldpost_app.state.session import Message, Question, Session
 from coldpost_app.state.setup import Setup
-from coldpost_app.state.source import Source
+from coldpost_app.state.source import Source, scan_in
 from coldpost_app.state.task import Task
 
 
@@ -31,9 +29,8 @@ def upload(session: Session, files: list[SeriesFile]) -> None:
     def make(setup: Setup) -> Setup:
         is_npz = files[0].name.lower().endswith(".npz")
         if is_hdf5(files[0]) or (setup.source.task.kind == "ct" and not is_npz and _are_projections(files)):
-            raw = RawScan(Path(files[0].name).stem if len(files) == 1 else "projections", tuple(files))
-            setup = setup.with_source(Source(upload=setup.source.file)).with_task(Task("ct"))
-            return replace(setup, source=setup.source.of_scan(raw))
+            setup = setup.with_source(Source(upload=File(setup.source.file.image))).with_task(Task("ct"))
+            return replace(setup, source=setup.source.of_scan(scan_in(files)))
         if len(files) > 1 or not is_npz:
             return setup.with_source(Source(upload=File.of_files(files))).with_best_prior()
         image, angles, centre, fan = decode_sinogram(files[0].data or b"", files[0].name)

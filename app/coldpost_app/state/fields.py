@@ -181,7 +181,8 @@ def _write_series(setup: Setup, text: str) -> Setup:
 def _write_mode(setup: Setup, text: str) -> Setup:
     """A repeat exposure does not share simulated noise."""
     unshared = (text, setup.source.noise_from) == ("simulated", "repeat")
-    return with_changed(setup, "source", mode=text, noise_from="image" if unshared else setup.source.noise_from)
+    setup = with_changed(setup, "source", mode=text, noise_from="image" if unshared else setup.source.noise_from)
+    return replace(setup, source=setup.source.with_frames_as_needed())
 
 
 def _noise_origins(setup: Setup) -> dict[str, str]:

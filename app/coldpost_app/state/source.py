@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -15,8 +16,9 @@ from coldpost.evaluation.peers import best_blur
 from coldpost.fitting.problem import Problem
 from coldpost.images.files import SAMPLES, read_sample
 from coldpost.images.image import Image, Region, digest
+from coldpost.images.projections import is_hdf5
 from coldpost.images.reference import Units, converted
-from coldpost.images.series import Series
+from coldpost.images.series import Series, SeriesFile
 from coldpost.noise.hints import Hints
 from coldpost.noise.model import Noise, add_noise
 from coldpost.operators import Radon
@@ -50,7 +52,7 @@ class Source:
     noise_correlation: float | None = None
     task: Task = field(default_factory=Task)
     raw: RawScan | None = None
-    """The projections of which `upload` is one row. They are not stored."""
+    """The projections of which `upload` is one row, if it `is_sinogram`. They are not stored."""
     other: File | None = None
     """What another method made of the input."""
 
@@ -296,7 +298,16 @@ class Source:
             source = replace(source, reference=None, mode="own" if self.mode == "reference" else self.mode)
         if "ct" in (task.kind, before.kind) and self.mode == "simulated":  # a sinogram's values are on another scale
             source = replace(source, noise_level=None)
-        return replace(source, noise_from="image") if task.restores else source
+        return (replace(source, noise_from="image") if task.restores else source).with_frames_as_needed()
+
+    def with_frames_as_needed(self) -> "Source":
+        """Frames are projections while a measured scan is reconstructed, and pictures at any other time."""
+        raw, file = self.raw, self.file
+        if self.is_sinogram and file.uploaded and file.image.format != "dicom":  # DICOM slices are to be scanned
+            return self.of_scan(raw or scan_in([each for series in file.uploaded for each in series.files]))
+        if raw and not (self.is_sinogram or file.uploaded or is_hdf5(raw.projections[0])):
+            return replace(self, upload=File.of_files(list(raw.projections)))
+        return self
 
     def with_likely_units(self) -> "Source":
         """With a reference that makes no sense as stored values taken as rescaled ones. The page shows which."""
@@ -309,6 +320,10 @@ class Source:
 
     def _at_size(self, image: Image) -> Image:
         return image if self.size is None else image.shrunk(self.size)
+
+
+def scan_in(files: list[SeriesFile]) -> RawScan:
+    return RawScan(Path(files[0].name).stem if len(files) == 1 else "projections", tuple(files))
 
 
 @cache
