@@ -130,7 +130,7 @@ def _misplacements(picture: Image, canvas: Image) -> Iterator[str]:
     theirs, ours = spacing_of(picture), spacing_of(canvas)
     if theirs.unit == ours.unit and not np.allclose(theirs[:2], ours[:2], rtol=_SAME_SPACING, atol=0):
         yield f"{picture.name} has pixels of {theirs}, but is measured as if it had the input's, of {ours}."
-    if picture.header and canvas.header:
+    if picture.format == canvas.format == "dicom":
         there, here = (places_in(header_of(each))[each.frame].depth for each in (picture, canvas))
         if there is not None and here is not None and abs(there - here) > _SAME_DEPTH:
             yield f"{picture.name} is of another slice, {abs(there - here):.3g} mm from the input."

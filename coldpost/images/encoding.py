@@ -23,7 +23,7 @@ class Encoding:
     padding: tuple[int, int] | None = None
     """The lowest and highest number that marks padding."""
     is_in_units: bool = False
-    """Floats that stand in for whole numbers are in the image's units instead, as programs seldom rescale floats."""
+    """Whether it holds floats in the image's units instead. ImageJ, like most programs, does not rescale floats."""
 
     @classmethod
     def of(cls, source: Image, precision: Precision) -> "Encoding":
@@ -31,7 +31,7 @@ class Encoding:
         if precision.is_float:
             return cls(precision.format_for(source.format), np.result_type(dtype, np.float32), is_in_units=True)
         if dtype.kind == "f":
-            return cls(source.format, dtype)
+            return cls(source.format, dtype, is_in_units=source.format == "tiff")
         bits, padding = 8 * dtype.itemsize, None
         if source.format == "dicom":
             dataset = header_of(source)

@@ -87,7 +87,7 @@ class Image:
     extent: tuple[float, float, float, float] | None = None
     """After cropping or shrinking: the top, left, height and width covered, in the file's pixels."""
     header: bytes | None = field(default=None, repr=False)
-    """A DICOM or NIfTI file without its pixels, or an OME description. It holds patient tags, so is never printed."""
+    """A DICOM or NIfTI file without its pixels, or a TIFF stack's axes as OME-XML or JSON. It is never printed."""
     tone: tuple[float, ...] | None = field(default=None, repr=False)
     """A DICOM file's VOI LUT: its output from 0 to 1, at even steps across `window`."""
     resolution: Resolution | None = None

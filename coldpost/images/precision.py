@@ -8,6 +8,7 @@ import numpy as np
 
 from coldpost.images.dicom_rescale import Rescalable, rescalable
 from coldpost.images.image import Array, Image
+from coldpost.images.imagej import has_curve
 
 _BLOCK = 8  # pixels, over which a mean stands in for the result and a deviation for the noise
 _MOST_BLOCKS = 128  # along a side
@@ -47,7 +48,7 @@ class Precision(NamedTuple):
         if first is None or need == _Need.NONE:
             return cls()
         if first.format != "dicom":
-            return cls(is_float=True)
+            return cls(is_float=not has_curve(first))
         allowed = rescalable(first)
         gain = _gain(allowed, largest, need) if allowed and (allowed.is_expected or need == _Need.FEW_COUNTS) else 1
         return cls(gain == 1 and need == _Need.FEW_COUNTS, gain)

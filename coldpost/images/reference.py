@@ -37,7 +37,7 @@ def converted(reference: Image, image: Image, units: Units | None = None, *, rol
 
 def has_units(image: Image) -> bool:
     """Whether its file says what its values mean."""
-    return image.format in ("dicom", "nifti") or (image.slope, image.intercept) != (1, 0)
+    return image.format in ("dicom", "nifti") or (image.slope, image.intercept, image.units) != (1, 0, "")
 
 
 def _mapped(image: Image, gain: float, offset: float) -> Image:

@@ -17,7 +17,8 @@ _DICOM_TAGS = {
     "ImagerPixelSpacing": "Imager Pixel Spacing, at the detector",
     "NominalScannedPixelSpacing": "Nominal Scanned Pixel Spacing, on the film",
 }
-_MILLIMETRES = {"inch": 25.4, "centimeter": 10, "m": 1000, "cm": 10, "mm": 1, "nm": 1e-6, "Å": 1e-7, "pm": 1e-9}
+_MILLIMETRES = {"inch": 25.4, "centimeter": 10, "m": 1000, "cm": 10, "mm": 1, "nm": 1e-6, "pm": 1e-9}
+_MILLIMETRES |= dict.fromkeys(("\N{ANGSTROM SIGN}", "\N{LATIN CAPITAL LETTER A WITH RING ABOVE}"), 1e-7)
 _MILLIMETRES |= dict.fromkeys(("micron", "microns", "um", "µm", "μm", "\\u00B5m"), 1e-3)
 _SCREENS = (72, 96)  # dots an inch, which programs write when they know nothing
 
@@ -80,6 +81,8 @@ def _in_resolution(image: Image) -> Spacing | None:
         return None
     stated = image.imagej or {}
     across = stated.get("unit", resolution.unit)
+    if (across, resolution.unit) == ("um", "centimeter"):  # ImageJ then takes the resolution to be per cm
+        across = "cm"
     down = stated.get("yunit", across)
     if {down, across} - _MILLIMETRES.keys() or (across == "inch" and round(resolution.across) in _SCREENS):
         return None

@@ -1,5 +1,6 @@
 """TIFF files, with the conventions of ImageJ, OME and tifffile for stacks, look-up tables and calibration."""
 
+import json
 import math
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -9,16 +10,12 @@ import tifffile
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
 from coldpost.errors import ImageError
-from coldpost.images import ome
+from coldpost.images import imagej, ome
 from coldpost.images.image import Array, Frames, Image, Resolution, check_size, check_stack, from_samples
 from coldpost.images.places import Place
 from coldpost.images.samples import through_palette, upright
-from coldpost.images.spacing import millimetres
 from coldpost.images.stack_axes import places_along
 
-_LENGTH_KEYS = ("unit", "yunit")
-_VALUE_KEYS = ("cf", "c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8", "vunit", "zeroclip")
-_STACK_KEYS = ("images", "channels", "slices", "frames", "hyperstack", "spacing", "zunit", "finterval", "tunit")
 _LARGEST_PLAIN = 2**32 - 2**25  # bytes; beyond it, BigTIFF
 
 
@@ -45,6 +42,9 @@ def open_tiff(file: BinaryIO, name: str) -> Frames:
     elif described:
         shared.append("Its OME description does not match the planes in this one file, so its axes are not kept.")
         described, volumes = b"", []
+    axes, shape = _shaped(tiff, frames)
+    if not described and axes not in ("", "Q"):  # which a plain stack has anyway
+        described = json.dumps({"axes": axes, "shape": shape}).encode()
 
     def places() -> list[Place]:
         return [place for number, volume in enumerate(volumes) for place in volume.places(number)] or _places(
@@ -77,7 +77,7 @@ def open_tiff(file: BinaryIO, name: str) -> Frames:
             frames=frames,
             header=described or None,
             resolution=resolutions.get(index) or _resolution(page, orientation),
-            **_calibration(tiff.imagej_metadata or {}, notices),
+            **imagej.calibration(tiff.imagej_metadata or {}, samples.dtype.kind == "f", notices),
         )
 
     return Frames(frames, read, places)
@@ -85,15 +85,21 @@ def open_tiff(file: BinaryIO, name: str) -> Frames:
 
 def _places(tiff: TiffFile, frames: int) -> list[Place]:
     """By the axes in ImageJ's description, or in tifffile's."""
-    axes, shape, spacing = "", tuple[int, ...](), None
-    if stated := tiff.imagej_metadata:
-        axes, shape = "TZC", tuple(stated.get(key, 1) for key in ("frames", "slices", "channels"))
-        spacing = millimetres(stated.get("spacing"), stated.get("zunit", stated.get("unit", "")))
-    elif shaped := tiff.shaped_metadata:
-        shape = tuple(shaped[0]["shape"])
-        axes = str(shaped[0].get("axes", "")).ljust(len(shape), "Q")
-        shape = shape[: -3 if tiff.pages.first.axes == "YXS" else -2]
-    return places_along(axes, shape, spacing) if math.prod(shape) == frames else [Place()] * frames
+    if tiff.imagej_metadata:
+        return imagej.places(tiff.imagej_metadata, frames)
+    axes, shape = _shaped(tiff, frames)
+    return places_along(axes, shape, None) if shape else [Place()] * frames
+
+
+def _shaped(tiff: TiffFile, frames: int) -> tuple[str, tuple[int, ...]]:
+    """The letters and lengths of the axes before the rows, by tifffile's description. Empty if it does not fit."""
+    try:
+        stated = json.loads(tiff.pages.first.shaped_description or "")
+    except ValueError:
+        return "", ()
+    shape = tuple(stated.get("shape", ()))[: -3 if tiff.pages.first.axes == "YXS" else -2]
+    axes = str(stated.get("axes", "")).ljust(len(shape), "Q")[: len(shape)]
+    return (axes, shape) if math.prod(shape) == frames else ("", ())
 
 
 def _check_page(page: TiffPage, name: str) -> None:
@@ -147,24 +153,6 @@ def _resolution(page: TiffPage, orientation: int) -> Resolution | None:
     return Resolution.of(down, across, {2: "inch", 3: "centimeter"}.get(page.resolutionunit, "none"), orientation)
 
 
-def _calibration(metadata: dict[str, Any], notices: list[str]) -> dict[str, Any]:
-    """The fields of `Image` that ImageJ's description fills. Its function 0 is the line c0 + c1 · stored."""
-    kept = {key: str(metadata[key]) for key in (*_LENGTH_KEYS, *_VALUE_KEYS, *_STACK_KEYS) if key in metadata}
-    fields: dict[str, Any] = {"imagej": kept or None}
-    slope, intercept = metadata.get("c1"), metadata.get("c0")
-    is_line = all(isinstance(each, int | float) and math.isfinite(each) for each in (slope, intercept))
-    if metadata.get("cf") == 0 and is_line and slope and intercept is not None:
-        units = kept.get("vunit", "")
-        fields |= {
-            "slope": float(slope),
-            "intercept": float(intercept),
-            "units": "" if units == "Gray Value" else units,
-        }
-    elif "cf" in metadata:
-        notices.append("Its calibration is not a straight line: it is kept on export, but numbers are stored values.")
-    return fields
-
-
 def write_tiff(
     file: BinaryIO, frames: Iterator[Array], source: Image, description: str, *, as_source: bool, is_stack: bool
 ) -> None:
@@ -173,28 +161,15 @@ def write_tiff(
     If `as_source`, it also has its polarity and its values' calibration.
     """
     shape, dtype = (*[source.frames] * is_stack, *source.pixels.shape), np.dtype(source.depth)
-    is_big = math.prod(shape) * dtype.itemsize > _LARGEST_PLAIN
-    with tifffile.TiffWriter(file, bigtiff=is_big, ome=False) as tiff:
-        tiff.write(
-            frames, shape=shape, dtype=dtype, software=description or None, **_options(source, as_source, is_stack)
-        )
-
-
-def _options(source: Image, as_source: bool, is_stack: bool) -> dict[str, Any]:
     options: dict[str, Any] = {"photometric": "miniswhite" if as_source and source.inverted else "minisblack"}
     if resolution := source.scaled_resolution:
         options |= {"resolution": (resolution.across, resolution.down), "resolutionunit": resolution.unit}
-    if source.header:
-        return options | {"description": ome.description_for(source, is_stack=is_stack), "metadata": None}
-    stated, keys = source.imagej or {}, (*_LENGTH_KEYS, *(_VALUE_KEYS if as_source else ()))
-    kept = {key: value for key, value in stated.items() if key in keys}
-    if kept.get("cf") == "0":
-        kept |= {"c0": str(source.intercept), "c1": str(source.slope)}
-    if is_stack and stated.get("images") == str(source.frames):
-        kept |= {key: value for key, value in stated.items() if key in _STACK_KEYS}
-    elif is_stack and kept:
-        kept |= dict.fromkeys(("images", "slices"), str(source.frames))
-    if kept:
-        lines = "".join(f"{key}={value}\n" for key, value in ({"ImageJ": "1.11a"} | kept).items())
-        options |= {"description": lines.encode("latin-1", "replace"), "metadata": None}
-    return options
+    if source.header and not source.header.startswith(b"{"):
+        options |= {"description": ome.description_for(source, is_stack=is_stack), "metadata": None}
+    elif source.header and is_stack:
+        stated = json.loads(source.header)
+        shape, options["metadata"] = (*stated["shape"], *source.pixels.shape), {"axes": stated["axes"] + "YX"}
+    elif described := imagej.description_for(source, as_source=as_source, is_stack=is_stack):
+        options |= {"description": described, "metadata": None}
+    with tifffile.TiffWriter(file, bigtiff=math.prod(shape) * dtype.itemsize > _LARGEST_PLAIN, ome=False) as tiff:
+        tiff.write(frames, shape=shape, dtype=dtype, software=description or None, **options)

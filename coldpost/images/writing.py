@@ -11,6 +11,8 @@ import numpy as np
 from coldpost.errors import ColdpostError, ImageError, raise_lack_of_memory
 from coldpost.images import raster
 from coldpost.images.derived_dicom import write_derived
+from coldpost.images.dicom import header_of
+from coldpost.images.dicom_places import places_in
 from coldpost.images.encoding import Encoding
 from coldpost.images.image import Array, Image
 from coldpost.images.nifti import write_nifti
@@ -52,7 +54,7 @@ def write_like(
         elif like.format == "nifti":
             write_nifti(file, numbers, like, description, is_stack=is_stack)
         elif like.format == "tiff":
-            write_tiff(file, numbers, _for_tiff(like, first), description, as_source=True, is_stack=is_stack)
+            write_tiff(file, numbers, _for_tiff(like, first, is_stack), description, as_source=True, is_stack=is_stack)
         elif is_stack:
             raster.write_npy_stack(file, numbers, like)
         else:
@@ -73,14 +75,20 @@ def write_map(file: BinaryIO, frames: Iterable[Array], first: Image, description
         like = replace(like, slope=abs(like.slope), intercept=0.0, window=None)
         write_nifti(file, numbers, like, description, is_stack=is_stack)
     else:
-        write_tiff(file, numbers, _for_tiff(like, first), description, as_source=False, is_stack=is_stack)
+        write_tiff(file, numbers, _for_tiff(like, first, is_stack), description, as_source=False, is_stack=is_stack)
 
 
-def _for_tiff(like: Image, source: Image) -> Image:
+def _for_tiff(like: Image, source: Image, is_stack: bool) -> Image:
+    """With a DICOM file's pixel size and the distance between its frames, in cm, in place of its header."""
     if source.format != "dicom":
         return like
-    units = {"cf": "0", "vunit": source.units} if source.units else None
-    return replace(like, resolution=spacing_of(source).resolution, extent=None, header=None, imagej=units)
+    spacing, axes = spacing_of(source), None
+    if is_stack:
+        steps = np.diff(np.array([place.depth for place in places_in(header_of(source))], float))
+        axes = {"images": str(source.frames), "frames": str(source.frames)}
+        if spacing.unit == "mm" and steps[0] and np.allclose(steps, steps[0], rtol=0.01):
+            axes = {"images": str(source.frames), "slices": str(source.frames), "spacing": f"{abs(steps[0]) / 10:.6g}"}
+    return replace(like, resolution=spacing.resolution, extent=None, header=None, imagej=axes)
 
 
 @contextmanager

@@ -191,8 +191,6 @@ class Operator(ABC):
         """`pixels`, on the result's grid, with the units, spacing and format that follow from `data`."""
         blank = from_samples(pixels.astype(np.float32), data.name, self.format_of(data))
         inherited = {name: getattr(data, name) for name in ("slope", "intercept", "units", "inverted", "added_noise")}
-        if (data.slope, data.intercept) != (1, 0):
-            inherited["imagej"] = {"cf": "0", "c0": str(data.intercept), "c1": str(data.slope), "vunit": data.units}
         return replace(blank, **inherited)
 
     # Its stored form, and its words
