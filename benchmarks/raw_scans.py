@@ -20,8 +20,9 @@ from coldpost.evaluation.metrics import coverage
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.scores import psnr
 from coldpost.images.companions import FAN
+from coldpost.images.folders import files_at
 from coldpost.images.image import Array, as_image
-from coldpost.images.projections import files_at, read_row
+from coldpost.images.projections import read_row
 from coldpost.operators import FanBeam, Radon
 from coldpost.operators.base import CPU
 from coldpost.operators.solver.least_squares import adjoint_of, conjugate_gradients

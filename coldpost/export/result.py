@@ -16,7 +16,7 @@ from coldpost.fitting.presets import resolve
 from coldpost.fitting.result import Result
 from coldpost.fitting.saved import precision_of
 from coldpost.fitting.stages import history_of
-from coldpost.images.files import shortened, split_name
+from coldpost.images.files import base_name, shortened, split_name
 from coldpost.images.image import Image, digest
 from coldpost.images.precision import Precision
 from coldpost.images.spacing import spacing_of
@@ -49,8 +49,10 @@ def file_names(image: Image, operator: Operator = _IDENTITY, precision: Precisio
 
 
 def describe_input(image: Image) -> dict[str, Any]:
-    names = ("name", "frame", "slope", "intercept", "units", "notices", "region", "size", "added_noise")
-    return {name: getattr(image, name) for name in names} | {
+    names = ("frame", "slope", "intercept", "units", "notices", "region", "size", "added_noise")
+    return {
+        "name": base_name(image.name),  # an archive's folders are often named after the patient
+        **{name: getattr(image, name) for name in names},
         "shape": image.pixels.shape,
         "sha256": digest(image.pixels),
     }

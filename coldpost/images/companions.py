@@ -3,7 +3,6 @@
 import io
 import math
 import re
-import zipfile
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,7 +10,8 @@ import numpy as np
 import PIL.Image
 
 from coldpost.errors import ImageError, SettingsError
-from coldpost.images.files import check_bytes, decode_image, open_frames
+from coldpost.images.archives import check_directory, check_entries
+from coldpost.images.files import check_bytes, decode_image, decoding, open_frames
 from coldpost.images.image import Array, Image, from_samples, not_blank
 
 MOST_ANGLES = 100_000
@@ -48,16 +48,13 @@ def decode_sinogram(data: bytes, name: str) -> Sinogram:
     """An image file, or an `.npz` with the array `sinogram`, and perhaps `angles`, `centre` and those of `FAN`."""
     if not data.startswith(b"PK"):
         return Sinogram(decode_image(data, name))
-    try:
-        with np.load(io.BytesIO(data)) as arrays:
-            check_bytes(sum(member.file_size for member in arrays.zip.infolist()), name)
-            held = arrays.files
-            sinogram, angles, centre = (arrays.get(key) for key in ("sinogram", "angles", "centre"))
-            fan = tuple(arrays[key] for key in FAN if key in held)
-    except ImageError:
-        raise
-    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
-        raise ImageError(f"{name} is damaged, or holds something other than arrays of numbers.") from error
+    check_directory(data, name)
+    with decoding(name), np.load(io.BytesIO(data)) as arrays:
+        check_entries(arrays.zip, name)
+        check_bytes(sum(member.file_size for member in arrays.zip.infolist()), name)
+        held = arrays.files
+        sinogram, angles, centre = (arrays.get(key) for key in ("sinogram", "angles", "centre"))
+        fan = tuple(arrays[key] for key in FAN if key in held)
     if (sinogram := np.squeeze(sinogram)).ndim != 2:
         raise ImageError(f"{name} must hold a 2-D array named sinogram; it holds {', '.join(held) or 'nothing'}.")
     if 0 < len(fan) < len(FAN):

@@ -46,7 +46,8 @@ class _Pixels:
         is_deferred = isinstance(raw, RawDataElement) and raw.value is None and raw.length > _LEFT_ON_DISK
         self._raw = raw if isinstance(raw, RawDataElement) and is_deferred and frames > 1 else None
         if not (self.is_on_disk or dataset.get(self._keyword)):
-            raise ImageError(f"{name} has no pixel data: it is truncated, or a DICOM file of another kind.")
+            cause = f"no image, but {kind}" if (kind := other_kind(dataset)) else "truncated"
+            raise ImageError(f"{name} has no pixel data: it is {cause}.")
 
     @property
     def is_on_disk(self) -> bool:
@@ -102,6 +103,20 @@ def class_of(dataset: Dataset) -> uid.UID:
     """Its SOP Class, which an anonymiser may have left in the file meta alone."""
     stated = value_of(dataset, "SOPClassUID") or value_of(dataset.file_meta, "MediaStorageSOPClassUID")
     return stated or uid.SecondaryCaptureImageStorage
+
+
+def has_pixels(dataset: Dataset) -> bool:
+    return any(tag in dataset for tag in PIXEL_TAGS)
+
+
+def other_kind(dataset: Dataset) -> str | None:
+    """What it is, such as a report or a presentation state, if it has no pixels and its class needs none."""
+    kind = uid.UID(str(class_of(dataset)))
+    if has_pixels(dataset) or "Image" in kind.name:
+        return None
+    if kind.keyword:
+        return f"DICOM's {kind.name.partition(' Storage')[0]}"
+    return "DICOM of a private class" if "SOPInstanceUID" in dataset else None  # else it may end within its class
 
 
 def serialise(dataset: Dataset) -> bytes:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coldpost.images.dicom import PIXEL_TAGS
+from coldpost.images.dicom import has_pixels, other_kind
 from coldpost.images.dicom_places import places_in, series_identity
 from coldpost.images.files import SUFFIXES
 from coldpost.images.places import Place
@@ -51,12 +51,11 @@ def is_cut_short(file: SeriesFile) -> bool:
     """Whether it is meant to be a DICOM image, but ends before its pixels."""
     if (dataset := file.header()) is None:
         return file.name.lower().endswith(SUFFIXES["dicom"])
-    kind = getattr(value_of(dataset.file_meta, "MediaStorageSOPClassUID"), "name", "Image")
-    return "Image" in kind and not any(tag in dataset for tag in PIXEL_TAGS)
+    return not has_pixels(dataset) and other_kind(dataset) is None
 
 
 def _member(file: SeriesFile) -> _Member | None:
-    if (dataset := file.header()) is None:
+    if (dataset := file.header()) is None or other_kind(dataset):
         return None
     try:
         described = len(dataset.get("PerFrameFunctionalGroupsSequence") or [None])
@@ -67,7 +66,7 @@ def _member(file: SeriesFile) -> _Member | None:
     if not (all(shape) and places and all(place.corner and place.axes for place in places)):
         return None
     # Two patients' anonymised series may differ in nothing but their folders.
-    folder = None if value_of(dataset, "SeriesInstanceUID") else PurePath(file.path or "").parent
+    folder = None if value_of(dataset, "SeriesInstanceUID") else PurePath(file.path or file.name).parent
     number = tuple((numbers(dataset, tag) or [0])[0] for tag in ("InstanceNumber", "InConcatenationNumber"))
     return _Member(file, (series_identity(dataset), folder, str(shape)), places, number)
 

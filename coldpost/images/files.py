@@ -15,7 +15,7 @@ import numpy as np
 from coldpost.errors import ImageError
 from coldpost.images import raster
 from coldpost.images.dicom import open_dicom
-from coldpost.images.image import MAX_BYTES, MAX_STACK_BYTES, Frames, Image, check_frame, not_blank
+from coldpost.images.image import MAX_BYTES, MAX_STACK_BYTES, MAX_UNPACKED_BYTES, Frames, Image, check_frame, not_blank
 from coldpost.images.nifti import is_nifti, open_nifti
 from coldpost.images.places import Place
 from coldpost.images.tiff import open_tiff
@@ -29,7 +29,7 @@ SUFFIXES = {
     "tiff": (".tif", ".tiff"),
     "npy": (".npy",),
 }
-_START = 4096  # bytes that tell a file's format
+START = 4096  # bytes that tell a file's format
 _LONGEST_NAME = 255  # bytes, on the common file systems
 
 
@@ -96,14 +96,19 @@ def check_bytes(size: int, name: str) -> None:
         raise ImageError(f"{name} is larger than the limit of {MAX_BYTES // 2**20} MB.")
 
 
+def check_unpacked(size: int, name: str) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise ImageError(f"{name} unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GB.")
+
+
 def decode_image(data: bytes, name: str, frame: int = 0) -> Image:
     return not_blank(open_frames(io.BytesIO(data), name).read(frame))
 
 
 def open_frames(file: BinaryIO, name: str) -> Frames:
     """`file` must stay open for as long as frames are read. A frame may be blank."""
-    with _decoding(name):
-        start, size = file.read(_START), file.seek(0, os.SEEK_END)
+    with decoding(name):
+        start, size = file.read(START), file.seek(0, os.SEEK_END)
         file.seek(0)
     if not size:
         raise ImageError(f"{name} is empty.")
@@ -113,24 +118,25 @@ def open_frames(file: BinaryIO, name: str) -> Frames:
         raise ImageError(f"{name} is larger than the limit of {MAX_STACK_BYTES // 2**30} GB.")
     if (opener := _opener_for(start, _STACKS | _OTHERS)) is None:
         raise ImageError(f"{name} is not a DICOM, NIfTI, PNG, TIFF, JPEG or .npy file.")
-    with _decoding(name):
+    with decoding(name):
         frames = opener(file, name)
 
     def read(frame: int) -> Image:
         frame = int(frame) if isinstance(frame, np.integer) else frame
         check_frame(frame, frames.total, name)
-        with _decoding(name):
+        with decoding(name):
             return frames.read(frame)
 
     def places() -> list[Place]:
-        with _decoding(name):
+        with decoding(name):
             return frames.places() if frames.places else [Place()] * frames.total
 
     return Frames(frames.total, read, places)
 
 
 @contextmanager
-def _decoding(name: str) -> Iterator[None]:
+def decoding(name: str) -> Iterator[None]:
+    """Turns what a decoder raises into one sentence."""
     try:
         yield
     except ImageError:
@@ -154,26 +160,17 @@ def is_dicom(start: bytes) -> bool:
     return _opener_for(start, _STACKS | _OTHERS) is open_dicom
 
 
-def files_in(folder: Path, with_results: bool = False) -> list[Path]:
-    """The images in a folder and below it, but for hidden ones and coldpost's own results and error maps."""
-
-    def is_wanted(file: Path) -> bool:
-        is_hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
-        is_result = stem_of(file.name).endswith((".denoised", ".restored"))
-        is_skipped = (is_result and not with_results) or file.name.endswith((".std.tif", ".std.nii", ".std.nii.gz"))
-        is_file = os.path.isfile(file)  # noqa: PTH113  (pathlib raises in a folder that is closed)
-        return is_file and not (is_hidden or is_skipped or file.name == "DICOMDIR") and _looks_like_image(file)
-
-    return sorted(filter(is_wanted, folder.rglob("*")))
+def is_wanted(path: PurePath, with_results: bool) -> bool:
+    """Whether a file at this path within a folder is neither hidden, nor an index, nor one that coldpost wrote."""
+    is_hidden = any(part.startswith(".") for part in path.parts)
+    is_result = stem_of(path.name).endswith((".denoised", ".restored"))
+    is_map = path.name.endswith((".std.tif", ".std.nii", ".std.nii.gz"))
+    return not (is_hidden or is_map or (is_result and not with_results) or path.name.upper() == "DICOMDIR")
 
 
-def _looks_like_image(path: Path) -> bool:
-    """By its suffix or its first bytes. A file that cannot be read counts, so that it is reported."""
-    try:
-        with path.open("rb") as file:
-            return stem_of(path.name) != path.name or _opener_for(file.read(_START), _STACKS | _OTHERS) is not None
-    except OSError:
-        return True
+def looks_like_image(name: str, start: bytes) -> bool:
+    """By its suffix, or by its first `START` bytes."""
+    return stem_of(name) != name or _opener_for(start, _STACKS | _OTHERS) is not None
 
 
 def stem_of(name: str) -> str:

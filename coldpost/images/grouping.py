@@ -9,8 +9,10 @@ from typing import NamedTuple
 from natsort import natsorted
 
 from coldpost.errors import ImageError
+from coldpost.images.archives import unpacked
 from coldpost.images.dicom_series import dicom_series, is_cut_short
-from coldpost.images.files import files_in, is_dicom, open_frames
+from coldpost.images.files import is_dicom, open_frames
+from coldpost.images.folders import images_in, is_collection
 from coldpost.images.numbering import pattern_of
 from coldpost.images.series import Series, SeriesFile
 
@@ -25,8 +27,8 @@ def read_series(path: str | os.PathLike[str]) -> Series:
     """Open a series. Its slices are read one at a time, each as `read_image` gives it.
 
     Args:
-        path: A folder with one DICOM series or with numbered TIFF or PNG files, or a multi-frame DICOM,
-            NIfTI, TIFF or `.npy` file.
+        path: A folder, a zip file or a DICOMDIR with one DICOM series or with numbered TIFF or PNG files; or a
+            multi-frame DICOM, NIfTI, TIFF or `.npy` file.
 
     Example:
         >>> series = coldpost.read_series("scan/")
@@ -43,7 +45,7 @@ def read_all_series(path: str | os.PathLike[str]) -> list[Series]:
     """As `read_series`, for each series that there is.
 
     Args:
-        path: A folder, which is searched in depth, or a stack.
+        path: A folder or a zip file, which is searched in depth; a DICOMDIR; or a stack.
 
     Example:
         >>> [(series.name, len(series)) for series in coldpost.read_all_series("study/")]
@@ -54,9 +56,9 @@ def read_all_series(path: str | os.PathLike[str]) -> list[Series]:
             "An array goes straight to denoise_series."
         )
     path = Path(path)
-    if not os.path.isdir(path):  # noqa: PTH112  (pathlib raises for a name that is too long)
+    if not is_collection(path):
         return [Series.of_stack(SeriesFile.at(path))]
-    files = [SeriesFile.at(file) for file in files_in(path) or files_in(path, with_results=True)]
+    files = (images_in(path) or images_in(path, with_results=True)).values()
     found, others = dicom_series(files)
     # Beside DICOM slices, numbered pictures are their previews.
     if not (found := found or [series for run in numbered(others) for series in _series_in(run)]):
@@ -73,7 +75,7 @@ def series_among(files: list[SeriesFile]) -> tuple[list[Series], list[str]]:
 
     A folder's README or DICOMDIR is left out, but a damaged slice is refused: it must not go missing unnoticed.
     """
-    found, others = dicom_series(files)
+    found, others = dicom_series(unpacked(files))
     runs = numbered(others)
     found += [series for run in runs for series in _series_in(run)]
     taken = {file for run in runs for file in run}

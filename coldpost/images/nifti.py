@@ -20,7 +20,7 @@ from nibabel.nifti1 import Nifti1Header
 from nibabel.nifti2 import Nifti2Header
 
 from coldpost.errors import ImageError
-from coldpost.images.image import MAX_BYTES, MAX_STACK_BYTES, Array, Frames, Image, check_size, from_samples
+from coldpost.images.image import MAX_STACK_BYTES, MAX_UNPACKED_BYTES, Array, Frames, Image, check_size, from_samples
 from coldpost.images.places import Place
 
 _HEADERS: dict[bytes, type[Nifti1Header]] = {
@@ -28,7 +28,6 @@ _HEADERS: dict[bytes, type[Nifti1Header]] = {
 }
 _GZIP = b"\x1f\x8b"
 _MILLIMETRES = {1: 1000, 3: 0.001}  # by the code of its unit; a file that names none is in mm by custom
-_MOST_INFLATED = 4 * MAX_BYTES  # of an upload, which must not fill the server's disk
 _TO_DICOM_AXES = np.diag([-1, -1, 1, 1])
 
 
@@ -71,7 +70,10 @@ def open_nifti(file: BinaryIO, name: str) -> Frames:
     columns, rows, *others = _shape(header)
     check_size((rows, columns), name)
     dtype, frames, start = header.get_data_dtype(), math.prod(others), header.get_data_offset() or len(block) + 4
-    size, most = rows * columns * dtype.itemsize, _MOST_INFLATED if isinstance(file, io.BytesIO) else MAX_STACK_BYTES
+    size, most = (
+        rows * columns * dtype.itemsize,
+        MAX_UNPACKED_BYTES if isinstance(file, io.BytesIO) else MAX_STACK_BYTES,
+    )
     if start + frames * size > most:
         raise ImageError(f"{name} holds more than the limit of {most // 2**30} GB.")
     slope, intercept = header.get_slope_inter()

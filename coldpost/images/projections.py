@@ -1,46 +1,56 @@
 """One detector row of a raw scan: a folder of projections, a stack, or HDF5. No other row is kept in memory."""
 
-import os
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from contextlib import contextmanager
+from functools import reduce
+from operator import and_
+from typing import NamedTuple
 
-import h5py
 import numpy as np
-from natsort import natsorted
 
 from coldpost.errors import ImageError
-from coldpost.images.files import files_in, open_frames
-from coldpost.images.image import Array
+from coldpost.images.exposures import Exposures, Line, Scan, exposures_in
+from coldpost.images.files import open_frames
+from coldpost.images.hdf5 import is_hdf5, opened_hdf5
+from coldpost.images.image import MIN_SIDE, Array
+from coldpost.images.layouts import scan_in
 from coldpost.images.series import SeriesFile
 
-HDF5_SUFFIXES = (".h5", ".hdf", ".hdf5", ".nx", ".nxs")
-_PROJECTION, _FLAT, _DARK = range(3)  # NXtomo's image keys
+_DARK = re.compile(r".*dark.*|df|dc")
+_FLAT = re.compile(r".*(flat|white|bright)(s|fields?)?|openbeam|ob|ff|refs?")
+_JUDGED_VIEWS = 12
+_STILL = 1 / 25  # of the variance of what moves
 
 
 class Row(NamedTuple):
-    """The counts are (frames, bins). An HDF5 file may hold the last three."""
+    """The counts are (frames, bins). An HDF5 file may hold the angles, and flats and darks or one value for each."""
 
     row: int
     projections: Array
     flats: Array | None = None
     darks: Array | None = None
     degrees: Array | None = None
+    is_horizontal: bool = False
+    """Whether the axis runs across the frames, so that `row` is one of their columns."""
+    notices: tuple[str, ...] = ()
 
 
-def files_at(path: Path | None) -> tuple[SeriesFile, ...]:
-    """The one file, or a folder's images."""
-    if path is None:
-        return ()
-    if not (paths := files_in(path) if os.path.isdir(path) else [path]):  # noqa: PTH112  (false for a name too long)
-        raise ImageError(f"There are no images in {path}.")
-    return tuple(map(SeriesFile.at, paths))
+class Roles(NamedTuple):
+    projections: list[SeriesFile]
+    flats: list[SeriesFile]
+    darks: list[SeriesFile]
 
 
-def is_hdf5(file: SeriesFile) -> bool:
-    with file.open() as stream:
-        return stream.read(8) == b"\x89HDF\r\n\x1a\n"
+def by_role(files: Sequence[SeriesFile]) -> Roles:
+    """By the words in their names and folders, such as flat or dark. A word that all of them have says nothing."""
+    words = [Counter(re.findall("[a-z]+", (file.path or file.name).lower())) for file in files]
+    roles, shared = Roles([], [], []), reduce(and_, words or [Counter()])
+    for file, own in zip(files, words, strict=True):
+        is_dark, is_flat = (any(map(kind.fullmatch, own - shared)) for kind in (_DARK, _FLAT))
+        (roles.darks if is_dark else roles.flats if is_flat else roles.projections).append(file)
+    return roles
 
 
 def holds_frames(files: Sequence[SeriesFile]) -> bool:
@@ -51,78 +61,60 @@ def holds_frames(files: Sequence[SeriesFile]) -> bool:
         return open_frames(stream, files[0].name).total > 1
 
 
-def read_row(files: Sequence[SeriesFile], row: int | None) -> Row:
-    """By default the middle one. Several files are taken in natural order: 2 before 10."""
-    name = files[0].name
-    if is_hdf5(files[0]):
-        try:
-            with h5py.File(files[0].path or files[0].open()) as file:  # by its path, so that external links resolve
-                if files[0].path is None and (part := file.visititems_links(partial(_if_elsewhere, file))):
-                    raise ImageError(f"The {part} of {name} lies in another file. Upload one that holds all its data.")
-                return _of_exchange(file["exchange"], row, name) if "exchange" in file else _of_nexus(file, row, name)
-        except (OSError, KeyError, IndexError, ValueError) as error:
-            raise ImageError(f"{name} is damaged, or lacks a part of its layout: {error}") from error
-    lines, shape = [], None
-    for name, frame in _frames(files):
-        if frame.shape != (shape := shape or frame.shape):
-            raise ImageError(f"{name} has {frame.shape} pixels, but the frames before it have {shape}.")
-        lines.append(frame[row := _checked(row, len(frame), name)].copy())
-    return Row(row or 0, np.array(lines))
+def read_row(files: Sequence[SeriesFile], row: int | None, is_horizontal: bool | None = None) -> Row:
+    """By default the middle one, and across the axis as the projections show it."""
+    with _opened(files) as scan:
+        notices: tuple[str, ...] = ()
+        if is_horizontal is None:
+            is_horizontal, notices = _direction(scan.views)
+        rows = scan.views.shape[1 + is_horizontal]
+        if not 0 <= (row := rows // 2 if row is None else row) < rows:
+            kind = "column" if is_horizontal else "row"
+            raise ImageError(f"{files[0].name} has the {kind}s 0 to {rows - 1}, so there is no {kind} {row}.")
+        line: Line = (slice(None), row) if is_horizontal else (row, slice(None))
+        for fields in filter(None, (scan.flats, scan.darks)):
+            if fields.shape[1:] != scan.views.shape[1:]:
+                raise ImageError(f"{files[0].name} has projections and flats or darks of different sizes.")
+        flats, darks = _fields(scan.flats, line, scan.flat_value), _fields(scan.darks, line, scan.dark_value)
+        return Row(row, scan.views.lines(line), flats, darks, scan.degrees, is_horizontal, notices)
 
 
-def _frames(files: Sequence[SeriesFile]) -> Iterator[tuple[str, Array]]:
-    for file in natsorted(files, key=lambda file: file.path or file.name):
-        with file.open() as stream:
-            frames = open_frames(stream, file.name)
-            yield from ((file.name, frames.read(index).pixels) for index in range(frames.total))
+@contextmanager
+def _opened(files: Sequence[SeriesFile]) -> Iterator[Scan]:
+    if not is_hdf5(files[0]):
+        yield Scan(exposures_in(files))
+        return
+    if len(files) > 1:
+        raise ImageError(f"{files[0].name} is HDF5, so it must come alone, not as one of {len(files)} files.")
+    with opened_hdf5(files[0]) as root:
+        yield scan_in(root, files[0])
 
 
-def _if_elsewhere(file: Any, name: str, link: Any) -> str | None:
-    """The name of a part that lies in another file. An upload must not lead to the server's."""
-    item = file[name] if isinstance(link, h5py.HardLink) else None
-    is_elsewhere = isinstance(item, h5py.Dataset) and (item.is_virtual or item.external)
-    return name if is_elsewhere or isinstance(link, h5py.ExternalLink) else None
+def _fields(exposures: Exposures | None, line: Line, value: float | None) -> Array | None:
+    """Without the frames of zeros that were set aside and never written. If none is left, the stated `value`."""
+    if exposures and (lines := exposures.lines(line)).any():
+        return lines[lines.any(1)]
+    return np.array(value) if value else None
 
 
-def _checked(row: int | None, rows: int, name: str) -> int:
-    if row is not None and not 0 <= row < rows:
-        raise ImageError(f"{name} has the rows 0 to {rows - 1}, so there is no row {row}.")
-    return rows // 2 if row is None else row
+def _direction(views: Exposures) -> tuple[bool, tuple[str, ...]]:
+    """Whether the axis is horizontal, and a notice unless it is plainly not.
 
-
-def _of_exchange(group: Any, row: int | None, name: str) -> Row:
-    """Data Exchange."""
-    data = group["data"]
-    if (axes := _text(data.attrs.get("axes", "theta:y:x"))) != "theta:y:x" or data.ndim != 3:
-        raise ImageError(f"{name} has {data.ndim} axes in the order {axes}, not theta:y:x.")
-    row = _checked(row, data.shape[1], name)
-    flats, darks = (
-        group[key][:, row] if key in group and group[key].size else None for key in ("data_white", "data_dark")
-    )
-    return Row(row, data[:, row], flats, darks, _degrees(group["theta"]) if "theta" in group else None)
-
-
-def _of_nexus(file: Any, row: int | None, name: str) -> Row:
-    """NXtomo, whose frames each have an image key. Its entry may be a subentry."""
-    groups = [each for entry in file.values() if isinstance(entry, h5py.Group) for each in (entry, *entry.values())]
-    entries = [
-        each
-        for each in groups
-        if isinstance(each, h5py.Group) and "definition" in each and _text(each["definition"][()]) == "NXtomo"
-    ]
-    if len(entries) != 1:
-        raise ImageError(f"{name} must hold one scan, as Data Exchange or NXtomo, and has {len(entries)}.")
-    detector = entries[0]["instrument/detector"]
-    row, keys = _checked(row, detector["data"].shape[1], name), detector["image_key"][()]
-    lines = detector["data"][:, row]
-    flats, darks = (lines[keys == key] if (keys == key).any() else None for key in (_FLAT, _DARK))
-    is_view = keys == _PROJECTION
-    return Row(row, lines[is_view], flats, darks, _degrees(entries[0]["sample/rotation_angle"])[is_view])
-
-
-def _degrees(angles: Any) -> Array:
-    return np.degrees(angles[()]) if _text(angles.attrs.get("units", "")).startswith("rad") else angles[()]
-
-
-def _text(value: Any) -> str:
-    return str(np.ravel(value).astype(str)[0])
+    Nothing moves along the axis, so a line across it has the same sum of line integrals in every view.
+    """
+    frames, rows, columns = views.shape
+    if rows < MIN_SIDE:
+        return False, ()
+    profiles = []
+    for index in np.unique(np.linspace(0, frames - 1, _JUDGED_VIEWS, dtype=int)).tolist():
+        counts = np.nan_to_num(views.frame(index).astype(np.float32), posinf=0)
+        logs = np.log(np.maximum(counts, max(1e-3 * counts.max(), 1e-30)))
+        logs -= logs.mean()  # the beam may flicker
+        profiles.append((logs.mean(1), logs.mean(0)))
+    of_rows, of_columns = (np.var(each, axis=0) for each in zip(*profiles, strict=True))
+    if _STILL * of_rows.mean() <= of_columns.mean() * max(1, rows / columns):  # the mean of a short row is noisier
+        return False, ()
+    # A beam's drifting stripes move up and down too, but they leave no still air above and below.
+    if of_rows[[0, -1]].max() < _STILL * of_rows.max():
+        return True, ("The object moves up and down, so the axis was taken to be horizontal.",)
+    return False, ("The frames change from top to bottom, not sideways. If the axis is horizontal, transpose them.",)

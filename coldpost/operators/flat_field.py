@@ -1,5 +1,6 @@
 """From a detector's counts to line integrals, by Beer and Lambert's law."""
 
+import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +9,13 @@ from numpy.typing import ArrayLike
 from coldpost.errors import ImageError
 from coldpost.images.companions import Sinogram
 from coldpost.images.image import Array, as_array, from_samples, not_blank
-from coldpost.images.projections import read_row
+from coldpost.images.projections import Roles, by_role, read_row
 from coldpost.images.series import SeriesFile
 
 
 @dataclass(frozen=True, eq=False)
 class RawScan:
-    """An instrument's files. Flats and darks that are given take the place of those in an HDF5 file."""
+    """An instrument's files. Flats and darks that are given take the place of any that come with the projections."""
 
     name: str
     projections: tuple[SeriesFile, ...]
@@ -24,22 +25,46 @@ class RawScan:
 
     def sinogram(self) -> Sinogram:
         """Line integrals, or without flats the counts, which the air beside the object will normalise."""
-        row, counts, flats, darks, degrees = read_row(self.projections, self.row)
+        files = self._by_role()
+        read = read_row(files.projections, self.row)
+        counts, flats, darks = read.projections, read.flats, read.darks
+        if files.flats:
+            given = read_row(files.flats, read.row, read.is_horizontal)
+            flats = given.projections if given.flats is None else given.flats
+        if files.darks:
+            given = read_row(files.darks, read.row, read.is_horizontal)
+            darks = given.projections if given.darks is None else given.darks
+        used = " and ".join(
+            _counted(each, kind) for kind, each in (("flat", flats), ("dark", darks)) if each is not None
+        )
         flats, darks = (
-            read_row(given, row).projections if given else held
-            for held, given in ((flats, self.flats), (darks, self.darks))
+            each if each is None or each.ndim else np.full(counts.shape[1], each) for each in (flats, darks)
         )
         if flats is not None:
             counts = line_integrals(counts, flats, darks)
         elif darks is not None:
             counts = np.maximum(counts - _mean_frame(darks, "darks", counts.shape[1:]), 0)
-        used = " and ".join(
-            f"{len(each)} {kind}{'s' * (len(each) > 1)}"
-            for kind, each in (("flat", flats), ("dark", darks))
-            if each is not None
-        )
-        notice = f"It is row {row} of {len(counts)} projections" + (f", with {used}." if used else ".")
-        return Sinogram(not_blank(from_samples(counts, f"{self.name}.row{row}.tif", "tiff", [notice])), degrees)
+        line = "column" if read.is_horizontal else "row"
+        notice = f"It is {line} {read.row} of {len(counts)} projections" + (f", with {used}." if used else ".")
+        image = from_samples(counts, f"{self.name}.row{read.row}.tif", "tiff", [*read.notices, notice])
+        return Sinogram(not_blank(image), read.degrees)
+
+    def _by_role(self) -> Roles:
+        """Any of the three may name a folder that holds them all."""
+        flats, darks = by_role(self.flats).flats or list(self.flats), by_role(self.darks).darks or list(self.darks)
+        taken = {_identity(file) for file in flats + darks}
+        beside = by_role([file for file in self.projections if _identity(file) not in taken])
+        if not beside.projections:
+            raise ImageError(f"Every file of {self.name} is given or named as a flat or a dark. Give those apart.")
+        return Roles(beside.projections, flats or beside.flats, darks or beside.darks)
+
+
+def _identity(file: SeriesFile) -> object:
+    return os.path.realpath(file.path) if file.path else (file.name, file.data)
+
+
+def _counted(frames: Array, kind: str) -> str:
+    return f"{len(frames)} {kind}{'s' * (len(frames) > 1)}" if frames.ndim else f"a {kind} of {frames:g} counts"
 
 
 def line_integrals(projections: ArrayLike, flats: ArrayLike, darks: ArrayLike | None = None) -> Array:

@@ -11,8 +11,9 @@ from skimage.transform import radon
 
 import coldpost
 from coldpost.fitting.problem import Problem
+from coldpost.images.folders import files_at
 from coldpost.images.image import as_image
-from coldpost.images.projections import files_at, read_row
+from coldpost.images.projections import read_row
 from coldpost.images.series import SeriesFile
 from coldpost.operators import Radon, sinograms
 from coldpost.operators.detector import fixed_offsets

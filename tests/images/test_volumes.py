@@ -12,7 +12,8 @@ from nibabel.affines import apply_affine, from_matvec
 from scipy.spatial.transform import Rotation
 
 import coldpost
-from coldpost.images.files import decode_image, files_in
+from coldpost.images.files import decode_image
+from coldpost.images.folders import files_at
 from coldpost.images.image import Region
 from coldpost.images.precision import Precision
 from coldpost.images.spacing import spacing_of
@@ -97,7 +98,7 @@ def test_a_denoised_nifti_volume_and_its_error_are_in_true_units(tmp_path):
     np.testing.assert_allclose(std.get_fdata().T, 0.5 * result.std)
     np.testing.assert_allclose((denoised.affine, std.affine), (OBLIQUE, OBLIQUE), atol=1e-6)
     (tmp_path / "notes.gz").write_bytes(gzip.compress(b"no image"))
-    assert [path.name for path in files_in(tmp_path)] == ["a.nii.gz"]
+    assert [file.name for file in files_at(tmp_path)] == ["a.nii.gz"]
 
 
 def test_a_nifti_file_that_cannot_be_read_says_why(tmp_path):

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from coldpost.atomic import check_writable, holding, refuse_to_overwrite
 from coldpost.errors import ImageError, RunError, SettingsError, explain
 from coldpost.export.leftovers import leftovers
 from coldpost.fitting.result import Result
+from coldpost.images.dicom import other_kind
 from coldpost.images.files import SUFFIXES
 from coldpost.images.grouping import joined, kind_of
 from coldpost.images.image import Image
@@ -29,7 +31,7 @@ from coldpost_app.cli.flags import ImageFlags
 from coldpost_app.cli.inputs import check_flags, is_sample, read_problem, repeat_file, series_work
 from coldpost_app.cli.listing import Item, list_items
 from coldpost_app.cli.progress import Bars, announce_wait
-from coldpost_app.cli.series import Place, denoise, file_of, is_whole, split
+from coldpost_app.cli.series import Place, denoise, is_whole, split
 from coldpost_app.cli.terminal import say
 
 
@@ -59,13 +61,16 @@ class Batch:
 
     def run(self, paths: list[Path], reference: Path | None) -> int:
         """The exit code: 0 if every image is done, else 1."""
-        self._items = list_items(paths, self.output)
+        together, alone = split(list_items(paths, self.output), self.flags)
+        alone = list(filter(_is_image, alone))
+        self._items = [*chain(*together), *alone]
+        if not self._items:
+            raise ImageError("None of these files is an image.")
         if reference and len(self._items) > 1:
             raise SettingsError("--reference goes with one image, not several.")
         check_flags(self.flags, len(self._items))
         inputs = [*(item.path for item in self._items), reference, repeat_file(self.flags)]
         self._inputs = {os.path.realpath(path) for path in inputs if path}
-        together, alone = split(self._items, self.flags)
         waiting, bars = alone[::-1], self._bars
         for slices in together:
             self._files_of_a_series(slices)
@@ -87,11 +92,13 @@ class Batch:
             flags = self.flags
             is_volume = item.path.name.lower().endswith(SUFFIXES["nifti"])
             if flags.frame == "all" or (flags.frame is None and is_volume):
-                if not is_sample(item.path) and (stack := Series.of_stack(file_of(item))).is_stack:
+                if not is_sample(item.path) and (stack := Series.of_stack(item.file())).is_stack:
                     self._placed_series(series_work(stack, reference, flags, self.settings), [item])
                     return
                 flags = replace(flags, frame=0)
-            task = self._plan(item, Denoising(read_problem(item.path, reference, flags, item.name), self.settings))
+            task = self._plan(
+                item, Denoising(read_problem(item.path, reference, flags, item.name, member=item.member), self.settings)
+            )
         if task is None:
             return
         check_writable(self.output)  # every file would fail, so this ends the batch
@@ -133,7 +140,7 @@ class Batch:
 
     def _files_of_a_series(self, items: list[Item]) -> None:
         """A file that cannot be read fails alone."""
-        files, kinds = {file_of(item): item for item in items}, {}
+        files, kinds = {item.file(): item for item in items}, {}
         for file, item in files.items():
             with self._isolated(item):
                 kinds[file] = kind_of(file)
@@ -235,6 +242,14 @@ class Batch:
             say(f"{item.path.name}: Warning: {warning}")
         if self.as_json:
             print(json.dumps({"file": str(item.path), "state": state, **details}), flush=True)
+
+
+def _is_image(item: Item) -> bool:
+    """A PACS exports reports and the like beside the images."""
+    if (header := item.file().header()) is not None and (kind := other_kind(header)):
+        say(f"{item.path.name}: left out, as it is no image, but {kind}.")
+        return False
+    return True
 
 
 def _paths(item: Item, image: Image, precision: Precision | None) -> dict[str, Path]:

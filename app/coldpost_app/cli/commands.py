@@ -91,7 +91,7 @@ def denoise(
     frames of a stack, and numbered pictures.
 
     Args:
-        files: DICOM, NIfTI, PNG, TIFF, JPEG or .npy files, folders of them, or sample:chest.
+        files: DICOM, NIfTI, PNG, TIFF, JPEG or .npy files, folders or zip files of them, a DICOMDIR, or sample:chest.
         output: The folder to write to. Images that are finished there are skipped.
         reference: A clean version of the one image, to score against.
         settings: The name of saved settings, or an earlier NAME.json. Other flags override them.
@@ -127,7 +127,7 @@ def restore(
 
     Args:
         file: The image or sample:chest, or a sinogram with a view in each row. An .npz may hold the arrays sinogram,
-            angles and centre. Raw projections are a folder, a stack, or HDF5 as Data Exchange or NXtomo.
+            angles and centre. Raw projections are a folder, a zip file, a stack, or HDF5 as Data Exchange or NXtomo.
         output: The folder to write to.
         reference: A clean image of the result's size, to score against.
         settings: The name of saved settings, or an earlier NAME.json. Other flags override them.

@@ -8,10 +8,10 @@ from typing import Any
 
 from coldpost.errors import ImageError, SettingsError
 from coldpost.fitting.problem import Problem
-from coldpost.images.files import SAMPLES, read_image, read_sample
+from coldpost.images.files import SAMPLES, decode_image, read_image, read_sample
 from coldpost.images.image import Image, Region
 from coldpost.images.reference import converted
-from coldpost.images.series import Series
+from coldpost.images.series import Series, SeriesFile
 from coldpost.jobs.saved_settings import SavedSettings, read_settings
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service
@@ -46,9 +46,14 @@ def check_flags(flags: ImageFlags, images: int) -> None:
 
 
 def read_problem(
-    path: Path, reference: Path | None, flags: ImageFlags, name: str | None = None, task: TaskFlags | None = None
+    path: Path,
+    reference: Path | None,
+    flags: ImageFlags,
+    name: str | None = None,
+    task: TaskFlags | None = None,
+    member: SeriesFile | None = None,
 ) -> Problem:
-    """`name` stands in for the file's own."""
+    """`name` stands in for the file's own, and the `member` of a zip file for its content."""
     if reference is not None and flags.add_noise is not None:
         raise SettingsError("Give --reference or --add-noise, not both.")
     if flags.frame == "all":
@@ -59,7 +64,7 @@ def read_problem(
     operator = operator_of(task, bundle) if task else Identity()
     if operator.restores and flags.size and flags.add_noise is None:
         raise SettingsError("--size would change what was measured. Here it goes with --add-noise alone.")
-    image = bundle.image if bundle else _read(path, flags.frame or 0, flags.size)
+    image = bundle.image if bundle else _read(path, flags.frame or 0, flags.size, member)
     image = replace(image, name=name or image.name)
     _say_notices(image)
     hints = _hints(flags)
@@ -123,8 +128,11 @@ def _hints(flags: ImageFlags) -> Hints:
     return Hints(flags.noise_level, flags.noise_correlation, flat)
 
 
-def _read(path: Path, frame: int, size: int | None) -> Image:
-    image = read_sample(_SAMPLES[str(path)]) if is_sample(path) else read_image(path, frame)
+def _read(path: Path, frame: int, size: int | None, member: SeriesFile | None = None) -> Image:
+    if member:
+        image = decode_image(member.data or b"", path.name, frame)
+    else:
+        image = read_sample(_SAMPLES[str(path)]) if is_sample(path) else read_image(path, frame)
     return image if size is None else image.shrunk(size)
 
 

@@ -1,15 +1,16 @@
 """Which files a batch reads, and where each one's results go."""
 
-# ruff: noqa: PTH112  (pathlib raises for a name that is too long, or in a folder that is closed)
-
 import os
 import unicodedata
+from dataclasses import replace
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from coldpost.errors import ImageError
-from coldpost.images.files import base_name, files_in, stem_of
+from coldpost.images.files import base_name, stem_of
+from coldpost.images.folders import images_in, is_collection, is_dicomdir
+from coldpost.images.series import SeriesFile
 
 
 class Item(NamedTuple):
@@ -17,29 +18,39 @@ class Item(NamedTuple):
     folder: Path
     name: str | None
     """Set where the file's own name would give the same results' names as another's."""
+    member: SeriesFile | None
+    """Set if it comes out of a zip file, so that `path` only names it."""
+
+    def file(self) -> SeriesFile:
+        if self.member is None:
+            return SeriesFile.at(self.path, self.name)
+        return replace(self.member, name=PurePath(self.member.name).with_name(self.name or self.path.name).as_posix())
 
 
 def list_items(paths: list[Path], output: Path) -> list[Item]:
-    """Folders are searched in depth, and the output repeats their structure."""
-    found: dict[str, tuple[Path, Path]] = {}
+    """Folders and zip files are searched in depth, and the output repeats their structure."""
+    found: dict[str, Item] = {}
     for path in paths:
-        files = files_in(path) if os.path.isdir(path) else [path]
-        if not files:
-            raise ImageError(f"There are no images in {path}.")
-        for file in files:
-            folder = output if file == path else output / file.parent.relative_to(path)
-            found.setdefault(os.path.realpath(file), (file, folder))
-    own = {_key(folder, base_name(file.name)) for file, folder in found.values()}
+        for item in _items_in(path, output) if is_collection(path) else [Item(path, output, None, None)]:
+            found.setdefault(os.path.realpath(item.path), item)
+    own = {_key(item.folder, base_name(item.path.name)) for item in found.values()}
     items, taken = [], set()
-    for file, folder in found.values():
-        name, plain = None, base_name(file.name)
+    for item in found.values():
+        name, plain, folder = None, base_name(item.path.name), item.folder
         if _key(folder, plain) in taken:
             stem = stem_of(plain)
             numbered = (f"{stem} ({number}){plain.removeprefix(stem)}" for number in count(2))
             name = next(each for each in numbered if _key(folder, each) not in taken and _key(folder, each) not in own)
         taken.add(_key(folder, name or plain))
-        items.append(Item(file, folder, name))
+        items.append(item._replace(name=name))
     return items
+
+
+def _items_in(collection: Path, output: Path) -> list[Item]:
+    if not (files := images_in(collection)):
+        raise ImageError(f"There are no images in {collection}.")
+    root = collection.parent if is_dicomdir(collection) else collection
+    return [Item(root / path, output / path.parent, None, None if file.path else file) for path, file in files.items()]
 
 
 def _key(folder: Path, name: str) -> str:

@@ -11,7 +11,7 @@ from coldpost.export.leftovers import refuse_leftovers, remove_leftovers
 from coldpost.export.series import SeriesFiles
 from coldpost.images.dicom_series import dicom_series
 from coldpost.images.grouping import numbered
-from coldpost.images.series import Series, SeriesFile
+from coldpost.images.series import Series
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service
 from coldpost_app.cli.earlier import Description
@@ -39,7 +39,7 @@ def split(items: list[Item], flags: ImageFlags) -> Split:
     """Simulated noise is an experiment on each image by itself."""
     if flags.add_noise is not None or flags.frame not in (None, 0, "all"):
         return Split([], items)
-    files = {file_of(item): item for item in items}
+    files = {item.file(): item for item in items}
     found, others = dicom_series(files)
     groups = [list(each.files) for each in found if flags.frame == "all" or len(each) == len(each.files)]
     if flags.frame == "all":
@@ -49,10 +49,6 @@ def split(items: list[Item], flags: ImageFlags) -> Split:
     series = [[files[file] for file in group] for group in groups if len(group) > 1]
     taken = {item for slices in series for item in slices}
     return Split(series, [item for item in items if item not in taken])
-
-
-def file_of(item: Item) -> SeriesFile:
-    return SeriesFile.at(item.path, item.name)
 
 
 def is_whole(earlier: list[Description | None], series: Series) -> bool:

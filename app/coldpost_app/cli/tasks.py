@@ -5,9 +5,11 @@ import re
 from pathlib import Path
 
 from coldpost.errors import SettingsError
+from coldpost.images import hdf5
 from coldpost.images.companions import Sinogram, decode_angles, decode_mask, decode_sinogram, parse_angles, parse_fan
 from coldpost.images.files import check_bytes, opened
-from coldpost.images.projections import HDF5_SUFFIXES, files_at, holds_frames
+from coldpost.images.folders import files_at, is_collection
+from coldpost.images.projections import holds_frames
 from coldpost.operators import Downsample, Identity, Inpaint, Operator
 from coldpost.operators.fan_beam import scan_of
 from coldpost.operators.flat_field import RawScan
@@ -23,12 +25,11 @@ def bundled_sinogram(path: Path, flags: TaskFlags) -> Sinogram | None:
         return decode_sinogram(_content(path), path.name)
     if len(rows := rows_of(flags)) > 1:
         raise SettingsError("A range of rows goes with restore alone; choose one row here.")
-    is_scan = flags.angles is not None or path.suffix.lower() in HDF5_SUFFIXES or os.path.isdir(path)  # noqa: PTH112
-    if is_raw or (is_scan and os.path.lexists(path) and holds_frames(files_at(path))):
+    is_scan = flags.angles is not None or path.suffix.lower() in hdf5.SUFFIXES or is_collection(path)
+    files = files_at(path) if is_raw or (is_scan and os.path.lexists(path)) else ()
+    if is_raw or (files and holds_frames(files)):
         name = path.resolve().name if os.path.isdir(path) else path.stem  # noqa: PTH112
-        return RawScan(
-            name, files_at(path), files_at(flags.flats), files_at(flags.darks), next(iter(rows), None)
-        ).sinogram()
+        return RawScan(name, files, files_at(flags.flats), files_at(flags.darks), next(iter(rows), None)).sinogram()
     return None
 
 

@@ -7,9 +7,11 @@ from typing import Literal
 
 from coldpost.errors import ImageError
 from coldpost.evaluation.comparison import example
+from coldpost.images.archives import unpacked
 from coldpost.images.companions import FAN, decode_angles, decode_mask, decode_sinogram
 from coldpost.images.files import is_dicom
-from coldpost.images.projections import holds_frames, is_hdf5
+from coldpost.images.hdf5 import is_hdf5
+from coldpost.images.projections import holds_frames
 from coldpost.images.series import SeriesFile
 from coldpost.jobs.saved_settings import checked_name
 from coldpost.jobs.work import Denoising
@@ -25,8 +27,9 @@ from coldpost_app.state.source import Source, scan_in
 from coldpost_app.state.task import Task
 
 
-def upload(session: Session, files: list[SeriesFile]) -> None:
+def upload(session: Session, uploaded: list[SeriesFile]) -> None:
     def make(setup: Setup) -> Setup:
+        files = unpacked(uploaded)
         is_npz = files[0].name.lower().endswith(".npz")
         if is_hdf5(files[0]) or (setup.source.task.kind == "ct" and not is_npz and _are_projections(files)):
             setup = setup.with_source(Source(upload=File(setup.source.file.image))).with_task(Task("ct"))

@@ -15,8 +15,8 @@ from coldpost.evaluation.others import Other
 from coldpost.evaluation.peers import best_blur
 from coldpost.fitting.problem import Problem
 from coldpost.images.files import SAMPLES, read_sample
+from coldpost.images.hdf5 import is_hdf5
 from coldpost.images.image import Image, Region, digest
-from coldpost.images.projections import is_hdf5
 from coldpost.images.reference import Units, converted
 from coldpost.images.series import Series, SeriesFile
 from coldpost.noise.hints import Hints
