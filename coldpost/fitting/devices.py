@@ -4,7 +4,7 @@ import warnings
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from threading import Lock
 
 import torch
@@ -108,7 +108,7 @@ class Lane:
         try:
             with (
                 one_thread(),
-                nullcontext() if self.stream is None else torch.cuda.stream(self.stream),
+                self._on_stream(),
                 torch.inference_mode(False),
                 torch.enable_grad(),
                 torch.autocast(self.device.type, enabled=False),
@@ -122,3 +122,13 @@ class Lane:
         except Exception as error:
             raise_lack_of_memory(error)
             raise
+
+    @contextmanager
+    def _on_stream(self) -> Iterator[None]:
+        if self.stream is None:
+            yield
+            return
+        # The device first: leaving a stream selects the one before it, which would open a context on cuda:0.
+        with torch.cuda.device(self.device), torch.cuda.stream(self.stream):
+            yield
+            self.stream.synchronize()  # the caller may read a tensor on any other stream

@@ -3,7 +3,7 @@
 import warnings
 import weakref
 from collections.abc import Callable, Hashable
-from threading import Lock
+from threading import Lock, local
 from typing import Any
 
 import torch
@@ -36,12 +36,15 @@ class Step:
         self._muon = Muon(method.offset, start.kernels, start.kernel_rate) if start.kernels else None
         self._constants: dict[Hashable, Any] = {}
         self._graph: torch.cuda.CUDAGraph | None = None
-        self._until_capture = _WARM_UP_STEPS if is_capturable and method.offset.is_cuda else -1
+        self._awaits_capture = is_capturable and method.offset.is_cuda
+        self._thread = local()
 
     def __call__(self) -> None:
-        if self._until_capture == 0:
+        # A fit moves between threads, and cuBLAS and cuDNN set themselves up in each, which no capture may hold.
+        self._thread.steps = getattr(self._thread, "steps", 0) + 1
+        if self._awaits_capture and self._thread.steps > _WARM_UP_STEPS:
+            self._awaits_capture = False
             self._capture()
-        self._until_capture -= 1
         self._recipe.draw()
         self._method.draw()
         self.update() if self._graph is None else self._graph.replay()

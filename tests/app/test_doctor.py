@@ -48,3 +48,10 @@ def test_a_wrong_decoder_and_an_unusable_gpu_fail(command, monkeypatch):
     done = command("doctor")
     assert done.returncode == 1
     assert re.findall(r"(\S+) +FAILED", done.stdout) == ["JPEG-LS", "cuda:0"]
+
+
+def test_an_apple_gpu_is_said_to_be_unused(command, monkeypatch):
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(doctor, "checks_of", lambda _: {})
+    done = command("doctor", "--device", "cpu")
+    assert (done.returncode, bool(re.search(r"Apple GPU +warning .*CPU", done.stdout))) == (0, True)

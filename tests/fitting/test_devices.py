@@ -4,6 +4,7 @@ import gc
 import itertools
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from threading import Event
 from types import SimpleNamespace
 
@@ -174,6 +175,37 @@ def test_after_a_failed_capture_training_goes_on_and_says_so(small, monkeypatch,
 
     monkeypatch.setattr(torch.cuda, "CUDAGraph", refuse)
     plain, refused = (Training(small, resolve(Settings("mini")), CPU, Event()) for _ in range(2))
-    refused.step._until_capture = step._WARM_UP_STEPS
+    refused.step._awaits_capture = True
     with pytest.warns(UserWarning, match="capture failed"):
         np.testing.assert_array_equal(refused.advance(5).mean, plain.advance(5).mean)
+
+
+def test_a_lane_selects_its_gpu_before_its_stream_and_waits_for_that_stream(monkeypatch):
+    calls, gpu = [], torch.device("cuda", 1)
+
+    @contextmanager
+    def selecting(what):
+        calls.append(what)
+        yield
+        calls.append("back")
+
+    stream = SimpleNamespace(cuda_stream=1, synchronize=lambda: calls.append("wait"))
+    for name, mock in ("Stream", lambda device: stream), ("device", selecting), ("stream", selecting):
+        monkeypatch.setattr(torch.cuda, name, mock)
+    monkeypatch.setitem(devices._streams, gpu, devices._Streams())
+    with Lane(gpu).active():
+        calls.append("work")
+    assert calls == [gpu, stream, "work", "wait", "back", "back"]
+
+
+def test_a_step_is_captured_once_on_a_thread_that_has_warmed_up(small, monkeypatch):
+    captures, stepper = [], Training(small, resolve(Settings("mini")), CPU, Event()).step
+    monkeypatch.setattr(step, "capture", captures.append)
+    stepper._awaits_capture = True
+    for _ in range(step._WARM_UP_STEPS):
+        stepper()
+    in_a_new_thread(stepper)
+    assert not captures
+    stepper()
+    stepper()
+    assert len(captures) == 1

@@ -35,6 +35,8 @@ def doctor(device: str | None, store: Store) -> int:
     rows = [["Python", "", f"{platform.python_version()} on {platform.platform()}"]]
     rows += [[package, "", _version(package)] for package in (*_PACKAGES, "distributed")]
     rows.append(["CUDA", "", _cuda()])
+    if torch.backends.mps.is_available():
+        rows.append(["Apple GPU", "warning", "coldpost does not use it, and computes on the CPU"])
     checks: dict[str, Callable[[], str]] = {
         **{f"Decoder {name}": partial(_round_trip, *codec) for name, codec in _CODECS.items()},
         "Data folder": partial(_data_folder, store),
