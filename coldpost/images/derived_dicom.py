@@ -16,6 +16,7 @@ from pydicom.multival import MultiValue
 from coldpost.images.dicom import class_of, header_of
 from coldpost.images.dicom_frame import keep_frame
 from coldpost.images.dicom_geometry import move_geometry
+from coldpost.images.dicom_overlays import drop_overlays, embedded_overlays
 from coldpost.images.dicom_places import series_identity
 from coldpost.images.dicom_rescale import refine
 from coldpost.images.image import Array, Image
@@ -87,6 +88,7 @@ def _derived(original: Dataset, source: Image, description: str, gain: int, is_s
     dataset, is_one_of_several = transcoded(original), source.frames > 1 and not is_stack
     _mark_lossy(dataset, original.file_meta.TransferSyntaxUID)
     drop(dataset, *_STALE_TAGS)
+    drop_overlays(dataset, embedded_overlays(dataset))
     number = int(next(iter(numbers(dataset, "SeriesNumber") or []), 0))
     put(dataset, SOPClassUID=class_of(original), SeriesNumber=(number + _RENUMBERED) % 2**31)
     _mark_derived(dataset, source.frame if is_one_of_several else None, description)

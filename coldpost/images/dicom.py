@@ -14,6 +14,7 @@ from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder, pixel
 
 from coldpost.errors import ImageError
 from coldpost.images import jpeg
+from coldpost.images.dicom_overlays import embedded_overlays
 from coldpost.images.dicom_places import places_in
 from coldpost.images.dicom_values import meaning
 from coldpost.images.image import MAX_BYTES, Array, Frames, Image, check_size, from_samples
@@ -70,6 +71,10 @@ class _Pixels:
 def _read(dataset: Dataset, source: _Pixels, header: bytes, name: str, frame: int) -> Image:
     samples = _decode(dataset, source, frame, name)
     notices: list[str] = []
+    if embedded_overlays(dataset):
+        unused = 8 * samples.itemsize - dataset.BitsStored  # which a compressed stream still holds
+        samples = samples << unused >> unused
+        notices.append("An overlay lies in its pixels' unused bits. It is left out, here and in the result.")
     if corrections := _corrections(dataset, source, samples, frame):
         corrected = pydicom.dcmread(io.BytesIO(header))
         put(corrected, **corrections)
@@ -85,13 +90,19 @@ def _read(dataset: Dataset, source: _Pixels, header: bytes, name: str, frame: in
         name,
         "dicom",
         notices,
-        inverted=dataset.PhotometricInterpretation == "MONOCHROME1",
+        inverted=_is_inverted(dataset),
         padding=_padding(dataset, samples),
         frame=frame,
         frames=source.frames,
         header=header,
         **meaning(dataset, frame, name, notices),
     )
+
+
+def _is_inverted(dataset: Dataset) -> bool:
+    """Digital X-ray says so by both tags, which means one inversion."""
+    kind = dataset.PhotometricInterpretation
+    return kind == "MONOCHROME1" or (kind == "MONOCHROME2" and value_of(dataset, "PresentationLUTShape") == "INVERSE")
 
 
 def header_of(image: Image) -> Dataset:
@@ -156,7 +167,7 @@ def _check_inflated_size(file: BinaryIO, name: str) -> None:
 def _decode(dataset: Dataset, source: _Pixels, frame: int, name: str) -> Array:
     syntax = dataset.file_meta.TransferSyntaxUID
     if syntax in uid.UncompressedTransferSyntaxes or syntax == uid.RLELossless:
-        return source.array(frame)
+        return _uncompressed(dataset, source, frame)
     if syntax not in jpeg.SYNTAXES:
         raise ImageError(f"{name} is compressed as {syntax.name}, which coldpost cannot decode.")
     header = source.stream_header(frame)
@@ -165,6 +176,18 @@ def _decode(dataset: Dataset, source: _Pixels, frame: int, name: str) -> Array:
     if header.shape != (dataset.Rows, dataset.Columns):
         raise ImageError(f"{name} is damaged: its header and its compressed pixels disagree about the size.")
     return source.array(frame, decoding_plugin=jpeg.PLUGIN, planar_configuration=0)
+
+
+def _uncompressed(dataset: Dataset, source: _Pixels, frame: int) -> Array:
+    """pydicom takes the lowest bits, whatever High Bit says. That tag is often wrong, so the pixels must agree."""
+    high, stored = value_of(dataset, "HighBit"), value_of(dataset, "BitsStored")
+    if isinstance(high, int) and isinstance(stored, int) and stored <= high < dataset.BitsAllocated:
+        words = source.array(frame, correct_unused_bits=False)
+        words = words.astype(words.dtype.newbyteorder("="))
+        unused, above = 8 * words.itemsize - stored, 8 * words.itemsize - 1 - high
+        if (words << unused >> unused != words).any():
+            return words << above >> unused
+    return source.array(frame)
 
 
 def _corrections(dataset: Dataset, source: _Pixels, samples: Array, frame: int) -> dict[str, Any]:

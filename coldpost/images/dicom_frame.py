@@ -4,6 +4,7 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.multival import MultiValue
 
+from coldpost.images.dicom_overlays import drop_overlays, overlays_by_frame
 from coldpost.images.image import Array
 from coldpost.images.tags import drop, first, nested, numbers, set_decimals
 
@@ -39,6 +40,7 @@ def keep_frame(dataset: Dataset, frame: int, frames: int) -> None:
     _stop_positioner(dataset, frame, frames)
     _collapse_axes(dataset)
     drop(dataset, *_ABOUT_OTHER_FRAMES)
+    drop_overlays(dataset, overlays_by_frame(dataset))
 
 
 def _stop_positioner(dataset: Dataset, frame: int, frames: int) -> None:

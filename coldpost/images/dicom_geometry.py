@@ -4,6 +4,7 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.datadict import keyword_for_tag
 
+from coldpost.images.dicom_overlays import drop_overlays
 from coldpost.images.image import Array, Image
 from coldpost.images.tags import drop, first, nested, numbers, put, set_decimals
 
@@ -23,14 +24,15 @@ def move_geometry(dataset: Dataset, source: Image) -> None:
     _move_rt_image(dataset, steps)
     if not np.allclose(covered, (dataset.Rows, dataset.Columns)):
         _crop_field_of_view(dataset, corner, covered)
+    drop_overlays(dataset)  # they, and outlines, are given in the old pixels
     for item in nested(dataset):
         for keyword in _SPACINGS:
             if len(values := numbers(item, keyword) or []) == 2:
                 set_decimals(item, keyword, values * scale)
         if len(values := numbers(item, "ImagePositionPatient") or []) == 3:
             set_decimals(item, "ImagePositionPatient", values + shift)
-        for tag in list(item.keys()):  # overlays and outlines are given in the old pixels
-            if tag.group >> 8 == 0x60 or any(word in keyword_for_tag(tag) for word in _OUTLINES):
+        for tag in list(item.keys()):
+            if any(word in keyword_for_tag(tag) for word in _OUTLINES):
                 del item[tag]
 
 

@@ -64,7 +64,7 @@ def refine(dataset: Dataset, source: Image, gain: int) -> None:
     """Make a `transcoded` dataset describe 16-bit values that are `gain` times its own."""
     kind = "SS" if dataset.PixelRepresentation else "US"
     if bounds := finer_padding(dataset, source, gain):
-        first, last = bounds[::-1] if source.inverted else bounds
+        first, last = bounds[::-1] if dataset.PhotometricInterpretation == "MONOCHROME1" else bounds
         dataset.add_new("PixelPaddingValue", kind, first)
         if "PixelPaddingRangeLimit" in dataset:
             dataset.add_new("PixelPaddingRangeLimit", kind, last)

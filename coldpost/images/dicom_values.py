@@ -3,28 +3,41 @@
 from typing import Any
 
 import numpy as np
-from pydicom import Dataset
+from pydicom import Dataset, uid
 
 from coldpost.errors import ImageError
 from coldpost.images.image import Array
 from coldpost.images.tags import group_of, numbers, value_of
 
 _UNREADABLE = (AttributeError, IndexError, TypeError, ValueError)
+_ANGIOGRAMS = (uid.XRayAngiographicImageStorage, uid.XRayRadiofluoroscopicImageStorage)
 _UNITS = ("HU", "OD")
 _NOT_LINEAR = {"LOG": "logarithmic in X-ray intensity", "DISP": "processed for display"}
 
 
 def meaning(dataset: Dataset, frame: int, name: str, notices: list[str]) -> dict[str, Any]:
-    """The fields of `Image` that say so."""
-    fields = _table(dataset, frame, name) or _rescale(dataset, frame, name)
-    relationship = _relationship(dataset, frame)
+    """The fields of `Image` that hold its units and its window."""
+    table, shown = _table(dataset, frame, name), _display(dataset, frame, notices)
+    fields = table or _rescale(dataset, frame, name)
+    # An angiogram's table only leads back to X-ray intensity, so its window is in stored values.
+    is_angiogram = value_of(dataset, "SOPClassUID") in _ANGIOGRAMS or "ModalityLUTSequence" not in dataset
+    is_stored = table is not None and is_angiogram
     if "table" in fields:
         notices.append(
             "Its look-up table is not a straight line. Measurements go through it; "
             "pictures, the noise level and the error map are in stored values."
         )
-        return fields  # a window is in the table's output
-    return fields | {"nonlinearity": relationship} | _display(dataset, frame, notices)
+        return fields | (_before_table(shown, *fields["table"]) if shown and not is_stored else shown)
+    if shown and is_stored:
+        shown["window"] = tuple(sorted(fields["slope"] * end + fields["intercept"] for end in shown["window"]))
+    return fields | {"nonlinearity": _relationship(dataset, frame)} | shown
+
+
+def _before_table(shown: dict[str, Any], inputs: Array, outputs: Array) -> dict[str, Any]:
+    """The window and tone that show stored values as `shown` shows the table's outputs."""
+    tone = shown.get("tone", (0, 1))
+    greys = np.interp(outputs, np.linspace(*shown["window"], len(tone)), tone)
+    return _tone(int(inputs[0]), greys) if np.ptp(greys) else {}
 
 
 def _rescale(dataset: Dataset, frame: int, name: str) -> dict[str, Any]:

@@ -152,14 +152,12 @@ def write_nifti(file: BinaryIO, frames: Iterable[Array], source: Image, descript
 
 
 def _move(header: Any, source: Image, first_slice: int) -> None:
-    """Both of its affines, to the voxels that `source` now has."""
+    """Its affines, to the voxels that `source` now has. A file with none gets none, as readers would assume others."""
     corner, covered = np.reshape(source.covered, (2, 2))[:, ::-1]
     scale = covered / source.pixels.shape[::-1]
     to_old = from_matvec(np.diag([*scale, 1]), np.array([*corner + (scale - 1) / 2, first_slice]))
     if np.array_equal(to_old, np.eye(4)):
         return
-    if not (header["sform_code"] or header["qform_code"]):  # its place would follow from its shape
-        header.set_sform(header.get_best_affine(), "aligned")
     if header["sform_code"]:
         header.set_sform(header.get_sform() @ to_old, int(header["sform_code"]))
     if header["qform_code"]:

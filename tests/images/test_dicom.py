@@ -14,6 +14,7 @@ from pydicom.encaps import encapsulate
 from coldpost import ColdpostError, read_image
 from coldpost.images.files import decode_image
 from coldpost.images.image import Region
+from coldpost.images.precision import Precision
 from coldpost.images.writing import encode_like
 from tests.support import dicom_bytes, dicom_path, program, rms
 
@@ -188,6 +189,73 @@ def test_texts_and_odd_tags_pass_through_byte_for_byte(syntax):
     for kept in b"ID-M\xfcller", b"Name-M\xfcller", b"Denoised Series-M\xfcller", b"7;7!", b"odd?":
         assert kept in written
     np.testing.assert_array_equal(pydicom.dcmread(io.BytesIO(written)).pixel_array, image.pixels)
+
+
+def with_overlay(dataset, bits=16, position=12):
+    for element, kind, value in (0x10, "US", 24), (0x11, "US", 32), (0x100, "US", bits), (0x102, "US", position):
+        dataset.add_new((0x6002, element), kind, value)
+    return dataset
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, *CODECS], ids=lambda syntax: syntax.keyword)
+@pytest.mark.parametrize("gain", [1, 16])
+def test_an_overlay_in_the_unused_bits_is_in_neither_the_pixels_nor_the_result(syntax, gain):
+    words = VALUES >> 2 | np.eye(24, 32, dtype="u2") << 12
+    data = encapsulate([bytes(CODECS[syntax](words, 16))]) if syntax in CODECS else words.tobytes()
+    dataset = changed("CT_small.dcm", Rows=24, Columns=32, PixelData=data, BitsStored=12, HighBit=11)
+    dataset.PixelRepresentation, dataset.file_meta.TransferSyntaxUID = 0, syntax
+    del dataset.PixelPaddingValue
+    image = decode_image(dicom_bytes(with_overlay(dataset)), "x")
+    np.testing.assert_array_equal(image.pixels, VALUES >> 2)
+    assert "overlay" in image.notices[0]
+    output = pydicom.dcmread(io.BytesIO(encode_like(image.pixels, image, "", precision=Precision(gain=gain))))
+    assert not output.group_dataset(0x6002)
+
+
+def test_an_overlay_with_data_of_its_own_stays_unless_it_is_of_other_frames():
+    dataset = with_overlay(changed("emri_small.dcm"), 1, 0)
+    dataset.add_new(0x60023000, "OW", np.packbits(np.eye(24, 32, dtype=bool), bitorder="little").tobytes())
+    np.testing.assert_array_equal(
+        derived(decode_image(dicom_bytes(dataset), "x")).overlay_array(0x6002), np.eye(24, 32)
+    )
+    dataset.add_new(0x60020051, "US", 3)  # Image Frame Origin
+    assert not derived(decode_image(dicom_bytes(dataset), "x")).group_dataset(0x6002)
+
+
+@pytest.mark.parametrize("shift", [0, 4], ids=["as it is often misstated", "as it says"])
+def test_values_in_the_high_bits(shift):
+    values = (VALUES >> 2).astype("i2") - 2048
+    dataset = changed("CT_small.dcm", Rows=24, Columns=32, PixelData=(values << shift).tobytes(), BitsStored=12)
+    image = decode_image(dicom_bytes(dataset), "x")
+    np.testing.assert_array_equal((image.pixels, derived(image).pixel_array), (values, values))
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape", "inverted"),
+    [("MONOCHROME2", "INVERSE", True), ("MONOCHROME1", "INVERSE", True), ("MONOCHROME2", "IDENTITY", False)],
+)
+def test_the_presentation_lut_shape_gives_the_polarity(kind, shape, inverted):
+    dataset = changed("CT_small.dcm", PhotometricInterpretation=kind, PresentationLUTShape=shape)
+    image = decode_image(dicom_bytes(dataset), "x")
+    assert image.inverted == decode_image(encode_like(image.pixels, image, ""), "x").inverted == inverted
+
+
+@pytest.mark.parametrize(
+    ("kind", "power", "window"),
+    [
+        (uid.XRayAngiographicImageStorage, 2, (100, 400)),  # in stored values
+        (uid.XRayAngiographicImageStorage, 1, (200, 800)),  # the same, through what is a rescale
+        (uid.ComputedRadiographyImageStorage, 2, (100, 200)),  # where the table gives 100 and 400
+        (uid.ComputedRadiographyImageStorage, 1, (100, 400)),
+    ],
+)
+def test_a_window_survives_a_modality_lut(kind, power, window):
+    table, inputs = pydicom.Dataset(), np.arange(512)
+    table.add_new("LUTDescriptor", "US", [512, 0, 16])
+    table.add_new("LUTData", "US", (2 * inputs if power == 1 else inputs**2 // 100).tolist())
+    dataset = changed("CT_small.dcm", SOPClassUID=kind, ModalityLUTSequence=[table], BitsStored=9, HighBit=8)
+    dataset.update({"WindowCenter": 250, "WindowWidth": 300, "PixelRepresentation": 0})
+    assert decode_image(dicom_bytes(dataset), "x").window == pytest.approx(window)
 
 
 def test_a_private_tag_of_the_wrong_length_is_copied():

@@ -173,3 +173,14 @@ def test_the_volumes_of_other_tiff_stacks_are_apart(tmp_path, options, expected,
     tifffile.imwrite(tmp_path / "a.tif", VOLUMES, **options)
     series = coldpost.read_series(tmp_path / "a.tif")
     assert (joins(series), series.slice_positions()) == (expected, positions and pytest.approx(positions))
+
+
+def test_a_nifti_file_without_an_orientation_is_given_none(tmp_path):
+    volume = nibabel.Nifti1Image(VOLUMES[0].T, None)
+    volume.header.set_zooms((0.5, 0.75, 2))
+    volume.to_filename(tmp_path / "a.nii")
+    part = coldpost.read_image(tmp_path / "a.nii", 2).cropped(Region(0, 6, 32, 32)).shrunk(16)
+    (tmp_path / "b.nii").write_bytes(encode_like(part.pixels, part, ""))
+    before, after = (SimpleITK.ReadImage(tmp_path / name) for name in ("a.nii", "b.nii"))
+    assert (after.GetDirection(), after.GetSpacing()) == (before.GetDirection(), (1, 1.5, 2))
+    assert len({nibabel.aff2axcodes(nibabel.load(tmp_path / name).affine) for name in ("a.nii", "b.nii")}) == 1

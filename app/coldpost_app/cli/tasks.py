@@ -6,7 +6,8 @@ from pathlib import Path
 
 from coldpost.errors import SettingsError
 from coldpost.images import hdf5
-from coldpost.images.companions import Sinogram, decode_angles, decode_mask, decode_sinogram, parse_angles, parse_fan
+from coldpost.images.angles import decode_angles, parse_angles
+from coldpost.images.companions import Sinogram, decode_mask, decode_sinogram, parse_fan
 from coldpost.images.files import check_bytes, opened
 from coldpost.images.folders import files_at, is_collection
 from coldpost.images.projections import holds_frames

@@ -7,8 +7,9 @@ from typing import Literal
 
 from coldpost.errors import ImageError
 from coldpost.evaluation.comparison import example
+from coldpost.images.angles import decode_angles
 from coldpost.images.archives import unpacked
-from coldpost.images.companions import FAN, decode_angles, decode_mask, decode_sinogram
+from coldpost.images.companions import FAN, decode_mask, decode_sinogram
 from coldpost.images.files import is_dicom
 from coldpost.images.hdf5 import is_hdf5
 from coldpost.images.projections import holds_frames
