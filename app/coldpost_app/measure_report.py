@@ -6,6 +6,7 @@ from typing import Any
 from bokeh.layouts import row
 
 from coldpost.fitting.presets import label_of
+from coldpost.images.display import Display
 from coldpost.images.image import Region
 from coldpost.jobs.run import Run
 from coldpost_app import reports
@@ -23,7 +24,7 @@ LEGEND = (
 def measure_report(run: Run[Any], measured: Measured, marks: Marks, scale: Scale) -> bytes:
     (result, found, other), image = measured, run.work.problems[0].cropped.image
     viewport, whole = Viewport(), Region(0, 0, *image.pixels.shape)
-    viewport.frame(whole)
+    viewport.frame(whole, Display.of(image))
     paths = {name: path_of(mark) for name, mark in marks._asdict().items() if mark}
     arrays = [image.pixels, result.mean]
     if survival := found.survival:

@@ -6,6 +6,7 @@ from typing import Any
 import panel as pn
 
 from coldpost_app.components.browser import Browser
+from coldpost_app.state.address import Address
 from coldpost_app.state.session import Session
 from coldpost_app.views.base import STYLESHEET, View
 from coldpost_app.views.header import Banner, Header
@@ -22,9 +23,11 @@ class Page:
         """`soon` calls a redraw once the browser's current message has been handled."""
         self._session = session
         self._browser = Browser(session.touch, self._navigate, has_address)
-        self._fixed = header, banner, image, settings, buttons = [
-            view(session, self._browser.poll_in) for view in (Header, Banner, ImageControls, RunControls, RunButtons)
-        ]
+        self._header = header = Header(session, self._browser.poll_in)
+        banner, image, settings, buttons = (
+            view(session, self._browser.poll_in) for view in (Banner, ImageControls, RunControls, RunButtons)
+        )
+        self._fixed = header, banner, image, settings, buttons
         self._views: dict[str, View] = {}
         shared: dict[str, Any] = {"sizing_mode": "stretch_both", "stylesheets": [STYLESHEET]}
         sidebar = pn.Column(
@@ -43,9 +46,9 @@ class Page:
     def close(self) -> None:
         self._session.param.unwatch(self._watcher)
 
-    def _navigate(self, run_id: str) -> None:
+    def _navigate(self, query: str) -> None:
         with self._session.action():
-            self._session.open(run_id or None)
+            self._session.open(*Address.of(query))
 
     def _refresh(self) -> None:
         session, browser = self._session, self._browser
@@ -58,9 +61,11 @@ class Page:
             self._main.append(view.layout)
         for name, view in self._views.items():
             view.layout.visible = name == session.view
-        for view in (self._views[session.view], *self._fixed):
+        self._views[session.view].refresh()
+        self._header.view_is_busy_with = self._views[session.view].busy_with
+        for view in self._fixed:
             view.refresh()
         while session.deliveries:
             browser.deliver(*session.deliveries.pop(0))
         if not session.busy_with:
-            browser.run = session.history.address(session.setup)
+            browser.query = session.address.query

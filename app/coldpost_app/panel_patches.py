@@ -1,4 +1,4 @@
-"""All that reaches into Panel's private parts to make a page work in a notebook. test_panel_patches.py guards each."""
+"""All that reaches into Panel's private parts to make a page work. test_panel_patches.py guards each."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +8,16 @@ from bokeh.document import Document
 from bokeh.models import UIElement
 from panel.custom import JSComponent
 from panel.io.notebook import block_comm, patch_inline_stylesheets
+from panel.io.resources import get_dist_path
+
+
+def keep_styles_local() -> None:
+    """Panel links its styles from the internet until it has sent a session's HTML.
+
+    A session that a browser's connection opens never sends any: so it is when a page loads slowly, or after a restart.
+    """
+    assert pn.state.curdoc is not None
+    pn.state.curdoc.template_variables["dist_url"] = get_dist_path(cdn=False)
 
 
 def draw_in_notebook(layout: pn.viewable.Viewable, draw: Callable[[], None]) -> None:

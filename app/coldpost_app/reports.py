@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from html import escape
 from importlib.resources import files
+from os.path import commonprefix
 from typing import Any
 from zipfile import ZipFile
 
@@ -20,6 +21,7 @@ from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.scores import PSNR
 from coldpost.images.files import base_name, shortened, split_name, stem_of
+from coldpost.images.series import Series
 from coldpost.jobs.run import Run
 from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.series_work import SeriesDenoising
@@ -84,7 +86,16 @@ def archive_of(run: Run[SeriesResult], strength: float = 1.0) -> tuple[str, Call
         return archive.getvalue()
 
     ending = _ARCHIVE if is_whole else f".{len(done)}-of-{len(result)}{_ARCHIVE}"
-    return shortened(stem_of(base_name(work.series.name)), ending) + ending, content
+    return shortened(_shared_stem(work.series), ending) + ending, content
+
+
+def _shared_stem(series: Series) -> str:
+    """A stack's own, or what the names of the slices' files share before their numbers."""
+    stems = [stem_of(base_name(file.name)) for file in series.files]
+    if len(stems) < 2:
+        return stem_of(base_name(series.name))
+    shared = commonprefix(stems)  # noqa: RUF071  (of letters, not of folders)
+    return f"{shared.rstrip('0123456789._- ') or 'series'}.{len(series)}-slices"
 
 
 def _search_files(run: Run[Study], study: Study) -> Files:

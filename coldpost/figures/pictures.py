@@ -28,8 +28,8 @@ def draw_plate(plate: Plate, figure: Figure) -> None:
     """Wide pictures take two lines."""
     panels, inset = plate
     rows, columns = panels[-1].stored.shape
-    spacing = panels[-1].display.spacing
-    tallness = rows * spacing.down / (columns * spacing.across)
+    display = panels[-1].display
+    tallness = rows * display.aspect / columns
     abreast = math.ceil(len(panels) / 2) if tallness < 0.5 else len(panels)
     lines = math.ceil(len(panels) / abreast)
     figure.set_size_inches(WIDTH, lines * (0.96 * WIDTH / abreast * min(tallness, _TALLEST) + _TRIMMINGS))
@@ -45,7 +45,8 @@ def draw_plate(plate: Plate, figure: Figure) -> None:
         if inset:
             _magnify(axes, panel, inset, tallness)
         if not has_scale_bar:
-            _scale_bar(axes, columns, spacing)
+            _scale_bar(axes, columns, display.spacing)
+            _name_sides(axes, display.sides)
             has_scale_bar = True
 
 
@@ -55,7 +56,7 @@ def _show(axes: Axes, panel: Panel, part: Region) -> AxesImage:
     palette = colormaps["inferno"] if panel.brightness is None else ListedColormap(np.outer(panel.brightness, [1] * 3))
     top, left = part.top - 0.5, part.left - 0.5
     axes.set(xticks=[], yticks=[])
-    return axes.imshow(
+    image = axes.imshow(
         panel.values(part, stride),
         palette.with_extremes(bad=_MISSING),
         vmin=panel.low,
@@ -64,6 +65,14 @@ def _show(axes: Axes, panel: Panel, part: Region) -> AxesImage:
         extent=(left, left + part.width, top + part.height, top),
         interpolation="nearest",  # a filter would denoise the input too
     )
+    axes.yaxis.set_inverted(not panel.display.flips[0])
+    axes.xaxis.set_inverted(panel.display.flips[1])
+    return image
+
+
+def _name_sides(axes: Axes, sides: str) -> None:
+    for letter, place in zip(sides, ((0.5, 0.95), (0.5, 0.05), (0.04, 0.5), (0.96, 0.5)), strict=False):
+        axes.text(*place, letter, transform=axes.transAxes, color=_INSET, ha="center", va="center", zorder=6)
 
 
 def _magnify(axes: Axes, panel: Panel, part: Region, tallness: float) -> None:
@@ -73,7 +82,9 @@ def _magnify(axes: Axes, panel: Panel, part: Region, tallness: float) -> None:
     most = _INSET_SHARE * np.array([min(max(tallness, 0.6), 1.3), min(max(1 / tallness, 0.6), 2)])
     width, height = shares * (most / shares).min()
     left, bottom = 1 - _GAP - width, _GAP / tallness
-    if part.left + part.width / 2 > left * columns and part.top + part.height / 2 > (1 - bottom - height) * rows:
+    middle = np.array([(part.top + part.height / 2) / rows, (part.left + part.width / 2) / columns])
+    down, across = np.where(panel.display.flips, 1 - middle, middle)
+    if across > left and down > 1 - bottom - height:
         left, bottom = _GAP, 1 - bottom - height
     inner = axes.inset_axes((left, bottom, width, height))
     _show(inner, panel, part)

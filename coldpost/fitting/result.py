@@ -1,5 +1,7 @@
 """What the training loop publishes."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -10,6 +12,7 @@ from coldpost.errors import SettingsError
 from coldpost.figures.cell import sentences_html
 from coldpost.figures.output import figure_html, figure_of
 from coldpost.figures.panels import Panel, Plate, greys_of, inset_of
+from coldpost.fitting.scores import RESIDUAL
 from coldpost.images.display import Display
 from coldpost.images.image import Array
 from coldpost.inference.base import Weights
@@ -134,12 +137,16 @@ class Result:
             sample[:] = self.mean + np.nan_to_num(error)
         return samples
 
-    def blended(self, strength: float) -> "Result":
+    def blended(self, strength: float, score: Callable[[Array], float] | None = None) -> "Result":
         """This result weakened, with no new fit: 0 is the input, and 1 this estimate.
 
         What was removed is uncorrelated with the estimate's error, so the share of it that returns adds
-        to `std` in squares. Its size is √(noise² − std²), or its own at a filled defect. The curve and the
-        score stay the fit's.
+        to `std` in squares. Its size is √(noise² − std²), or its own at a filled defect.
+
+        Args:
+            strength: From 0 to 1.
+            score: Gives the PSNR of a picture, for a result that had a reference. A result does not keep that, so
+                without this the weakened one's `score` is NaN.
         """
         if (strength := STRENGTH.check("strength", strength)) == 1:
             return self
@@ -150,9 +157,12 @@ class Result:
             removed = np.nan_to_num(self.noisy - self.mean, nan=0)
         noise = self._noise_map
         returned = np.where(abs(removed) > 6 * noise, abs(removed), np.sqrt(np.maximum(noise**2 - self.std**2, 0)))
+        mean = np.where(removed == 0, self.mean, self.noisy - strength * removed).astype(self.mean.dtype)
+        scored = strength * self.score if self.score_name == RESIDUAL else score(mean) if score else math.nan
         return replace(
             self,
-            mean=np.where(removed == 0, self.mean, self.noisy - strength * removed).astype(self.mean.dtype),
+            mean=mean,
+            progress=replace(self.progress, scores=(*self.progress.scores[:-1], scored)),
             std=np.hypot(self.std, (1 - strength) * returned).astype(np.float32),
             epistemic=strength * self.epistemic,
             strength=strength * self.strength,
@@ -198,9 +208,10 @@ class Result:
         settings, progress = self.settings, self.progress
         steps = progress.step if progress.fraction == 1 else f"{progress.step} of {progress.iterations}"
         strength = "" if self.strength == 1 else f" Shown at strength {self.strength:g}."
+        score = "" if math.isnan(self.score) else f" {self.score_name}: {self.score:.2f}."
         facts = (
             f"{self.operator.task or 'Denoising'} of {self.mean.shape[0]} × {self.mean.shape[1]} pixels: preset "
-            f"{settings.preset}, {settings.method}, {steps} steps. {self.score_name}: {self.score:.2f}.{strength}"
+            f"{settings.preset}, {settings.method}, {steps} steps.{score}{strength}"
         )
         said = sentences_html(filter(None, (facts, self.operator.caution, *self.notices)), self.warnings)
         return said + figure_html(self._plate(), "The input, the result, the residual and the expected error")

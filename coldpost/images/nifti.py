@@ -115,6 +115,13 @@ def pixel_size(block: bytes) -> list[float]:
     return voxel_sizes(_affine_in_mm(_parsed(block)))[1::-1].tolist()
 
 
+def directions_of(block: bytes) -> list[float]:
+    """Along a row and along a column, in DICOM's patient axes. Empty if the file states no orientation."""
+    header = _parsed(block)
+    is_stated = header["sform_code"] or header["qform_code"]
+    return (_TO_DICOM_AXES @ header.get_best_affine())[:3, :2].T.ravel().tolist() if is_stated else []
+
+
 def _places(header: Any) -> list[Place]:
     affine, (slices, times, *others) = _TO_DICOM_AXES @ _affine_in_mm(header), _shape(header)[2:]
     indices = list(np.ndindex(math.prod(others), times, slices))

@@ -46,7 +46,7 @@ SCHEMA: dict[str, Keys] = {
         retired=("draws",),
     ),
     "Neighbour": Keys("offset noise slope intercept"),
-    "Display": Keys("slope intercept units inverted window tone spacing"),
+    "Display": Keys("slope intercept units inverted window tone spacing pixel_ratio flips sides"),
     "PriorId": Keys("name digest"),
     "SeriesDenoising": Keys("series digest index problem settings"),
     "Series": Keys("files length name size array counts"),
@@ -79,5 +79,5 @@ SCHEMA: dict[str, Keys] = {
     ),
     "File": Keys("image uploaded chosen index left_out unstored kept_as"),
     "Task": Keys("kind mask strokes factor blur angles centre views fan"),
-    "Stroke": Keys("points width erases"),
+    "Stroke": Keys("points width erases mask"),
 }

@@ -97,7 +97,7 @@ def test_strength_blends_with_the_input(command):
 
 
 def test_warnings_are_printed_also_for_a_skipped_file(command, monkeypatch):
-    monkeypatch.setattr(Result, "blended", lambda result, _: replace(result, warnings=("Beware.",)))
+    monkeypatch.setattr(Result, "blended", lambda result, *_: replace(result, warnings=("Beware.",)))
     for _ in range(2):
         assert "a.npy: Warning: Beware." in command("denoise", "a.npy", *QUICK).stderr
 

@@ -117,5 +117,6 @@ class Page:
     def drag(self, start, end):
         self.tab.mouse.move(*start)
         self.tab.mouse.down()
+        self.tab.wait_for_timeout(600)  # a hand rests, for longer than Bokeh's long press
         self.tab.mouse.move(*end, steps=5)
         self.tab.mouse.up()

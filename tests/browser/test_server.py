@@ -4,8 +4,11 @@ import os
 import re
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 import pytest
+from bokeh.client import pull_session
+from bokeh.models import ImportedStyleSheet
 
 import coldpost
 from tests.support import COLDPOST, ROOT, Server, free_port, wait_until
@@ -78,3 +81,10 @@ def test_panel_serve(page, tmp_path):
         page.open(f"http://127.0.0.1:{port}/app").click("Denoise")
         assert page.until(lambda: page.picture("denoised"))[0] == 241
         assert page.problems == []
+
+
+def test_a_session_that_sent_no_html_links_no_style_from_the_internet(server):
+    with pull_session(url=server.url) as session:
+        urls = [sheet.url for sheet in session.document.select({"type": ImportedStyleSheet})]
+    assert urls
+    assert not any(urlsplit(url).netloc for url in urls)

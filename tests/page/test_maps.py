@@ -1,13 +1,19 @@
+import io
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from skimage.metrics import peak_signal_noise_ratio
 
 from coldpost.fitting.result import Progress
 from coldpost.images.files import read_sample
 from coldpost.images.image import as_image
+from coldpost.images.series import SeriesFile
 from coldpost_app.plots.curves import Curve, CurvePlot
 from coldpost_app.plots.maps import Wanted, draw, grey_scale, map_scale, window_limits
+from coldpost_app.state import actions
+from coldpost_app.views.denoise import DenoiseView
 from tests.page.user import npy, scene
 
 
@@ -39,6 +45,27 @@ def test_the_pictures_follow_the_strength(user):
     drawn = draw(Wanted(run.outcome, run.work.problem, None, 0.25, "Residual"))
     assert drawn.picture == pytest.approx(0.75 * scene(1) + 0.25 * scene(1).mean(), rel=1e-5)
     assert drawn.map == pytest.approx(0.25 * (scene(1) - scene(1).mean()), abs=1e-3)
+
+
+@pytest.mark.parametrize("has_reference", [True, False])
+def test_the_score_on_the_curve_and_in_the_json_is_that_of_the_download(user, has_reference):
+    clean = scene(0, deviation=0)
+    if has_reference:
+        user.do(actions.upload_reference, [SeriesFile("clean.npy", data=npy(clean))])
+    run = user.run()
+    user.press(DenoiseView, "Strength", "0.25")
+    for label in "↓ Denoised image", "↓ Settings":
+        user.press(DenoiseView, label)
+    (_, picture), (_, described) = user.session.deliveries
+    saved = np.load(io.BytesIO(picture))
+    exact = (
+        peak_signal_noise_ratio(clean, saved, data_range=np.ptp(clean))
+        if has_reference
+        else run.work.problem.score(saved)
+    )
+    assert json.loads(described)["score"]["value"] == pytest.approx(exact, rel=1e-5)
+    assert f"{exact:.2f} at strength 0.25" in user.settled(DenoiseView)._curves.figure.title.text
+    assert np.isnan(run.outcome.blended(0.25).score) == has_reference
 
 
 def test_a_marks_label_points_into_the_plot_and_clear_of_its_neighbours():

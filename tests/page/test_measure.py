@@ -10,13 +10,16 @@ import pytest
 from scipy import ndimage
 from skimage.metrics import peak_signal_noise_ratio
 
+from coldpost.evaluation.lesion import Survival
+from coldpost.images.image import Region
 from coldpost.images.series import SeriesFile
 from coldpost_app.reports import files_of
-from coldpost_app.state import actions
+from coldpost_app.state import actions, measuring
+from coldpost_app.state.address import Address
 from coldpost_app.state.session import Session
 from coldpost_app.views.compare import CompareView
 from coldpost_app.views.measure import MeasureView
-from tests.page.user import npy, scene, stack
+from tests.page.user import User, npy, scene, stack
 from tests.test_series import NOISY, write_series
 
 BLURRED = ndimage.gaussian_filter(scene(0), 1)
@@ -110,3 +113,52 @@ def test_a_comparison_scores_a_new_result_without_fitting_again(user, service):
     user.enter(seeds=2)
     upload_other(user, npy(BLURRED))
     assert "need not" not in user.reads(CompareView)
+
+
+@pytest.mark.parametrize(
+    ("change", "stays"),
+    [
+        (lambda user: upload_other(user, npy(BLURRED)), True),
+        (lambda user: user.upload(npy(scene(1))), False),
+        (lambda user: user.enter(task="enlarge"), False),
+        (lambda user: user.enter(mode="simulated"), False),
+        (lambda user: setattr(user.session, "strength", 0.5), False),
+        (lambda user: user.run(), False),
+        (lambda user: (user.session.service.delete(user.result.record.id), user.wait()), False),
+    ],
+)
+def test_a_lesion_test_shows_for_just_as_long_as_its_picture(user, monkeypatch, change, stays):
+    def says_kept():
+        return any("Lesion kept" in row[0] for row in user.settled(MeasureView)._table.rows["body"])
+
+    disc = np.zeros((4, 4), np.float32)
+    monkeypatch.setattr(
+        measuring, "lesion_test", lambda _, __, lesion, *___: Survival(lesion, 1, Region(0, 0, 4, 4), disc, disc)
+    )
+    user.run()
+    user.settled(MeasureView)
+    user.press(MeasureView, "Tool", "lesion")
+    user.press(MeasureView, "At", "24, 20")
+    user.press(MeasureView, "Plant and denoise")
+    assert says_kept()
+    change(user)
+    assert says_kept() == stays
+
+
+def test_the_address_brings_back_the_strength_and_the_marks(user):
+    user.run()
+    user.session.strength = 0.35
+    user.settled(MeasureView)
+    for tool, at in ("background", "30, 3, 10, 12"), ("line", "15, 2, 15, 17"), ("lesion", "24, 20"):
+        user.press(MeasureView, "Tool", tool)
+        user.press(MeasureView, "At", at)
+    user.press(MeasureView, "Diameter (px)", "2.5")
+    user.press(MeasureView, "Tool", "region")
+    before, query, again = measured(user), user.session.address.query, User(user.session.service)
+    again.do(Session.open, *Address.of(query))
+    assert measured(again) == before
+    assert again.session.address == user.session.address
+    again.do(Session.open, *Address.of(query.replace("0.35", "7").replace("=30,", "=300,") + "&lesion=nan,x"))
+    again.settled(MeasureView)
+    assert (again.session.strength, again.session.marks) == (1, {})
+    assert "background does not lie inside" in again.message

@@ -75,6 +75,18 @@ def test_holes_are_painted_over_a_mask_and_every_step_can_be_undone(user):
     assert missing_rows(user) == [24, 25, 26, 27]
 
 
+def test_an_uploaded_mask_joins_what_was_painted_and_can_be_undone(user):
+    user.enter(task="inpaint")
+    paint(user, 5)
+    paint(user, 25, erases=True)
+    upload_mask(user)
+    user = user.reopened(user.run())
+    assert missing_rows(user) == [4, 5, 6, 24, 25, 26, 27]
+    user.press(DenoiseView, "Paint holes")
+    user.press(DenoiseView, "Undo")
+    assert missing_rows(user) == [4, 5, 6]
+
+
 def test_what_a_hole_holds_does_not_leak_into_a_smaller_working_size(user):
     image = scene(0, shape=(96, 80))
     image[48:56] = 1e5

@@ -212,3 +212,12 @@ def test_a_series_that_is_only_denoised_whole_is_stored_once(user, service, slic
     file = user.reopened(user.run("series")).session.setup.source.file
     assert (len(file.series), file.left_out, file.unstored) == (3, ("README",), 0)
     assert not list(service.store.root.glob("runs/*/uploads"))
+
+
+@pytest.mark.parametrize(("prefix", "expected"), [("knee_0", "knee"), ("1.2.840.", "series")])
+def test_a_series_archive_is_named_after_all_of_its_files(user, tmp_path, prefix, expected):
+    paths = sorted(write_series(tmp_path / "in", prefix, NOISY[:2]).iterdir())
+    user.do(actions.upload, [SeriesFile(path.name, data=path.read_bytes()) for path in paths])
+    user.run("series")
+    user.press(DenoiseView, "↓ Series")
+    assert user.session.deliveries[0][0] == f"{expected}.2-slices.denoised.zip"

@@ -14,6 +14,7 @@ from coldpost.images.series import SeriesFile
 from coldpost.jobs.work import Denoising
 from coldpost.noise.hints import Hints
 from coldpost.settings import Settings
+from coldpost_app import Dashboard, process
 from coldpost_app.state import actions
 from coldpost_app.state.history import curve_labels, outdated
 from coldpost_app.state.run_list import PAGE, list_runs
@@ -199,3 +200,11 @@ def test_the_list_of_runs_is_paged_and_tells_true_states(user, service):
     assert first.states["broken"] == "damaged"
     assert {first.states[job.run.record.id] for job in jobs} <= {"running", "queued"}
     assert list_runs(service, "someone else", 0).states == {"broken": "damaged"}
+
+
+def test_arrays_from_a_notebook_are_told_apart_by_name(service, monkeypatch):
+    monkeypatch.setattr(process, "_service", service)
+    knee, frames = scene(0), [scene(1), scene(2)]
+    pages = Dashboard(knee), Dashboard(frames[0]), Dashboard(frames[1])
+    names = [page._session.setup.source.image.name for page in pages]
+    assert (names[0], len(set(names))) == ("knee", 3)

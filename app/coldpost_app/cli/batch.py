@@ -211,7 +211,7 @@ class Batch:
 
     def _write(self, task: _Task, result: Result) -> dict[str, Any]:
         """Returns the description that it wrote."""
-        problem, result = task.work.problem, result.blended(self.strength)
+        problem, result = task.work.problem, result.blended(self.strength, task.work.problem.cropped.score)
         files = {
             path.name: export.encode_part(part, result, problem.cropped.image, problem.hints)
             for part, path in task.paths.items()

@@ -17,11 +17,15 @@ export function render({model, view}) {
   listen("focus", ask)  // a run may have been deleted in another tab
   ask()
 
-  const named = () => new URLSearchParams(location.search).get("run") ?? ""
-  model.on("run", () => {
-    if (model.has_address && model.run !== named()) history.pushState(null, "", model.run ? `?run=${encodeURIComponent(model.run)}` : location.pathname)
+  const runIn = (query) => new URLSearchParams(query).get("run")
+  model.on("query", () => {
+    const move = runIn(model.query) === runIn(location.search) ? "replaceState" : "pushState"  // Back goes from run to run
+    if (model.has_address) history[move](null, "", model.query ? `?${model.query}` : location.pathname)
   })
-  listen("popstate", () => model.has_address && model.send_msg({run: named()}))
+  listen("popstate", () => model.has_address && model.send_msg({query: location.search.slice(1)}))
+
+  // Bokeh takes a button that is held still for 0.3 s as a long press, and drops the drag or the click that follows.
+  Bokeh.require("core/ui_gestures").UIGestures.press_threshold = 2 ** 31 - 1
 
   model.on("msg:custom", async ({name, content}) => {
     const href = URL.createObjectURL(await (await fetch(`data:application/octet-stream;base64,${content}`)).blob())

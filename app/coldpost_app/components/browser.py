@@ -17,7 +17,7 @@ class Browser(JSComponent):
 
     # One parameter, as the browser takes in the changes of two in any order.
     request = param.Dict({"number": 0, "delay": 50}, doc="Each change makes the browser ask once, `delay` ms later.")
-    run = param.String(doc="The run for the address to name.")
+    query = param.String(doc="For the address to hold.")
     has_address = param.Boolean(doc="Whether the address is the page's own, which it is not in a notebook.")
 
     _esm = "browser.js"
@@ -39,4 +39,4 @@ class Browser(JSComponent):
             self._asking = False
             self._on_poll()
         else:
-            self._on_navigate(str(data["run"]))
+            self._on_navigate(str(data["query"]))

@@ -105,7 +105,10 @@ export function render({model, el}) {
   function build(control) {
     const shape = JSON.stringify([control.kind, control.options]), old = built.get(control.name)
     if (old?.shape === shape) return old
-    const [parts, draw] = KINDS[control.kind](control, (text) => model.send_msg({name: control.name, text, number: ++sent}))
+    const [parts, draw] = KINDS[control.kind](control, (text) => {
+      form.ariaBusy = true
+      model.send_msg({name: control.name, text, number: ++sent})
+    })
     const made = {shape, draw, element: make("div", {}, ...parts)}
     built.set(control.name, made)
     return made
@@ -113,6 +116,7 @@ export function render({model, el}) {
 
   function draw() {
     if (model.state.heard < sent) return  // it would undo what the user has done since
+    form.ariaBusy = false
     const focused = form.getRootNode().activeElement?.id
     const elements = model.state.controls.map((control) => {
       const {element, draw} = build(control)

@@ -4,7 +4,7 @@ export function render({model, el, view}) {
   const [state, bar, device, logOut] = el.firstChild.children
   const draw = () => {
     state.textContent = state.title = model.state
-    bar.value = model.fraction
+    model.fraction === null ? bar.removeAttribute("value") : bar.value = model.fraction
     device.textContent = model.device
     logOut.textContent = `Log out ${model.user}`
     Object.assign(logOut, {href: model.logout_url, hidden: !model.logout_url})

@@ -6,7 +6,7 @@ from panel.custom import JSComponent
 
 class Status(JSComponent):
     state = param.String()
-    fraction = param.Number()
+    fraction = param.Number(allow_None=True, doc="None for work of unknown length.")
     device = param.String()
     user = param.String()
     logout_url = param.String(doc="Empty where nobody is logged in.")

@@ -7,6 +7,7 @@ from bokeh import layouts
 from coldpost.evaluation.comparison import Table
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
+from coldpost.images.display import Display
 from coldpost.images.image import Array, Region
 from coldpost_app.plots.maps import MAPS, grey_scale, map_scale
 from coldpost_app.plots.pictures import Picture, Viewport
@@ -24,7 +25,7 @@ class Gallery:
         self.others = table.others
         labels = [*table.by_variant(), *["Other result"] * len(table.others)]
         self._placed = Region(0, 0, *problem.canvas.pixels.shape)
-        self.viewport.frame(self._placed)
+        self.viewport.frame(self._placed, Display.of(problem.canvas))
         sizing = "stretch_both" if live and len(labels) <= _ABREAST else "stretch_width"
         letters = _ROW // (1 + min(len(labels), _ABREAST))
         lines = max(len(textwrap.wrap(label, letters)) for label in labels)

@@ -74,11 +74,14 @@ class Drawn(NamedTuple):
     map: Array
     map_title: str
     scale: Scale
+    score: float
+    """At its strength."""
 
 
 def draw(wanted: Wanted) -> Drawn:
     """Too slow for the event loop on a large image."""
-    result, problem = wanted.result.blended(wanted.strength), replace(wanted.problem, region=wanted.region).cropped
+    problem = replace(wanted.problem, region=wanted.region).cropped
+    result = wanted.result.blended(wanted.strength, problem.score if problem.reference else None)
     title = wanted.title if wanted.strength == 1 else f"At strength {wanted.strength:g}"
     if problem.reference is not None:
         title += f": {problem.score(result.mean):.2f} dB"
@@ -89,9 +92,10 @@ def draw(wanted: Wanted) -> Drawn:
         scale = _steadied(scale, _scale_of(first, name, problem))
     if (known := thinned(values)).size and np.ptp(known) <= 1e-3 * abs(known[0]):
         name += f": {float(f'{known[0]:.3g}'):g} everywhere"
-    if wanted.sample:
-        return Drawn(result.samples(1, seed=wanted.sample)[0], f"Plausible image {wanted.sample}", values, name, scale)
-    return Drawn(result.mean, title, values, name, scale)
+    picture = result.samples(1, seed=wanted.sample)[0] if wanted.sample else result.mean
+    return Drawn(
+        picture, f"Plausible image {wanted.sample}" if wanted.sample else title, values, name, scale, result.score
+    )
 
 
 def _scale_of(values: Array, name: str, problem: Problem) -> Scale:

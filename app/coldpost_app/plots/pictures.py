@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -17,28 +18,36 @@ from bokeh.models import (
     HoverTool,
     Label,
     LinearColorMapper,
+    Node,
     Range1d,
     WheelZoomTool,
 )
 from bokeh.plotting import figure
 
+from coldpost.images.display import Display
 from coldpost.images.image import Array, Region
 from coldpost_app.plots.maps import Scale
-from coldpost_app.plots.theme import COLOUR_BAR, MISSING, style, text_style
+from coldpost_app.plots.theme import COLOUR_BAR, MISSING, SERIES, SURFACE, style, text_style
 
 LEAST_HEIGHT = 190  # pixels, with the title and the colour bar; a view with less room scrolls
 _SENT_WHOLE = 512  # an image with no longer side needs no resampling on zoom
+_SIDES = (  # in the order of `Display.sides`
+    ("top_center", "center", "top"),
+    ("bottom_center", "center", "bottom"),
+    ("center_left", "left", "middle"),
+    ("center_right", "right", "middle"),
+)
 
-# Keeps pixels square: Bokeh's own match_aspect does not work with fixed, linked ranges.
+# Keeps the pixels' true shape: Bokeh's own match_aspect does not work with fixed, linked ranges.
 _FIT = """
-const [top, left, height, width] = x.tags;
+const [top, left, height, width, aspect, downwards, rightwards] = x.tags;
 const {inner_width: across, inner_height: down} = plot;
 if (!(across > 20 && down > 20 && width > 0)) return;
 if (cb_obj === plot && plot.fitted === `${across} ${down}`) return;  // shown again, not resized
 plot.fitted = `${across} ${down}`;
-const scale = Math.max(width / across, (stretches ? width : height) / down) / 2;
-const reach = scale * down * (stretches ? height / width : 1);
-x.setv({start: left + width / 2 - scale * across, end: left + width / 2 + scale * across});
+const scale = Math.max(width / across, (stretches ? width : height * aspect) / down) / 2;
+const reach = downwards * scale * down * (stretches ? height / width : 1 / aspect), half = rightwards * scale * across;
+x.setv({start: left + width / 2 - half, end: left + width / 2 + half});
 y.setv({start: top + height / 2 + reach, end: top + height / 2 - reach});
 """
 # The row and column of the pixel whose value is shown, of which a reduced picture has one in every `stride`.
@@ -55,20 +64,22 @@ return (size && (size < 1e-3 || size >= 1e7) ? value.toExponential() : String(va
 
 
 class Viewport:
-    """The ranges that a group of pictures shares, in image pixels with row 0 at the top."""
+    """The ranges that a group of pictures shares, in the image's rows and columns, whichever way those run."""
 
     def __init__(self, live: bool = True, stretches: bool = False) -> None:
         """Without a `live` server behind them, pictures hold all their pixels. One that `stretches` fills a square."""
         self.live, self.stretches = live, stretches
         self.x, self.y = Range1d(0, 1), Range1d(1, 0)
-        self.has_leader = False
+        self.has_leader, self.sides = False, ""
         self._resets = 0
 
-    def frame(self, region: Region) -> None:
-        """Zoom to `region`, if it is not the one that was framed last."""
-        if self.x.tags != (tags := [*region, self._resets]):
-            self.x.update(start=region.left, end=region.left + region.width)
-            self.y.update(start=region.top + region.height, end=region.top)
+    def frame(self, region: Region, display: Display) -> None:
+        """Zoom to `region` in the shape and orientation of `display`, unless that is what was framed last."""
+        (rows, columns), self.sides = region.slices, display.sides
+        downwards, rightwards = (-1 if flips else 1 for flips in display.flips)
+        if self.x.tags != (tags := [*region, display.aspect, downwards, rightwards, self._resets]):
+            self.x.start, self.x.end = (columns.start, columns.stop)[::rightwards]
+            self.y.start, self.y.end = (rows.stop, rows.start)[::downwards]
             self.x.tags = tags
 
     def reset(self) -> None:
@@ -92,6 +103,12 @@ class Viewport:
             overlap(self.x, placed.left, placed.width),
         )
         return Region(top, left, height, width)
+
+
+def _letter_at(symbol: str, align: str, baseline: str) -> Label:
+    place = Node(target="frame", symbol=symbol)
+    looks = text_style("text", SERIES[4], 13) | {"background_fill_color": SURFACE, "background_fill_alpha": 0.7}
+    return Label(x=place, y=place, text="", text_align=align, text_baseline=baseline, padding=3, visible=False, **looks)
 
 
 class Picture:
@@ -127,6 +144,8 @@ class Picture:
         self._hint = Label(x=14, y=14, x_units="screen", y_units="screen", text="", **text_style("text", size=13))
         plot.add_layout(self._bar, "below")
         plot.add_layout(self._hint)
+        self._letters = [_letter_at(*each) for each in _SIDES]
+        plot.center.extend(self._letters)
         style(plot)
         fit = CustomJS(
             args={"plot": plot, "x": viewport.x, "y": viewport.y, "stretches": viewport.stretches}, code=_FIT
@@ -162,10 +181,10 @@ class Picture:
         if self._viewport.live and max(values.shape) > _SENT_WHOLE:
             part = self._viewport.visible(placed)
             stride = math.ceil(max(part.height, part.width) / (1.5 * self._screen_side()))
+        self._set_hint("")
         if values is self._values and self._sampling == (placed, part, stride):
             return
         self._values, self._sampling = values, (placed, part, stride)
-        self._set_hint("")
         sent = (slope * values[part.slices][::stride, ::stride].astype(np.float64) + intercept).astype(np.float32)
         (height, width), top, left = (
             np.multiply(sent.shape, stride).tolist(),
@@ -177,6 +196,8 @@ class Picture:
     def _set_hint(self, hint: str) -> None:
         """An empty picture's colour bar keeps its place, so that the pictures stay one size."""
         self._hint.text, alpha = hint, 0 if hint else 1
+        for label, letter in zip_longest(self._letters, "" if hint else self._viewport.sides, fillvalue=""):
+            label.update(text=letter, visible=bool(letter))
         self._bar.update(scale_alpha=alpha, major_label_text_alpha=alpha, title_text_alpha=alpha)
 
     def _screen_side(self) -> int:

@@ -10,7 +10,8 @@ _CUT = """
 const {whole: [whole], image: [image], x: [left], dw: [width]} = source.data;
 if (!whole) return;
 const columns = whole.shape[1], cut = (divider.location - left) * columns / width - 0.5;
-for (let index = 0; index < whole.length; index++) image[index] = index % columns < cut ? NaN : whole[index];
+const isLeft = (index) => (index % columns < cut) === (across.start < across.end);
+for (let index = 0; index < whole.length; index++) image[index] = isLeft(index) ? NaN : whole[index];
 source.change.emit();
 """
 
@@ -27,7 +28,9 @@ class Wipe:
         under.figure.add_layout(self._divider)
         self._hover = under.hover
         self._hovered = list(self._hover.renderers)
-        cut = CustomJS(args={"source": self._source, "divider": self._divider}, code=_CUT)
+        cut = CustomJS(
+            args={"source": self._source, "divider": self._divider, "across": under.figure.x_range}, code=_CUT
+        )
         self._divider.js_on_change("location", cut)
         self._source.js_on_change("data", cut)
 

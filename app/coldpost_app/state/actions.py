@@ -25,7 +25,7 @@ from coldpost_app.state.history import Card, is_retuned
 from coldpost_app.state.session import Message, Question, Session
 from coldpost_app.state.setup import Setup
 from coldpost_app.state.source import Source, scan_in
-from coldpost_app.state.task import Task
+from coldpost_app.state.task import Stroke, Task
 
 
 def upload(session: Session, uploaded: list[SeriesFile]) -> None:
@@ -105,9 +105,11 @@ def upload_mask(session: Session, files: list[SeriesFile]) -> None:
         if mask.shape not in shapes:
             given, *wanted = ("{} × {}".format(*shape) for shape in (mask.shape, *shapes))
             raise ImageError(f"The mask has {given} pixels, but the image has {', or in full '.join(wanted)}.")
-        return setup.with_task(replace(source.task, mask=mask, strokes=()))
+        return setup.with_task(source.task.painted(Stroke((), 0, mask=mask)))
 
-    session.change("Loading the mask", make)
+    session.change(
+        "Loading the mask", make, "The mask is added to the holes. “Undo”, under “Paint holes”, takes it back."
+    )
 
 
 def upload_angles(session: Session, files: list[SeriesFile]) -> None:

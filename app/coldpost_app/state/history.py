@@ -64,6 +64,10 @@ class Denoised(NamedTuple):
     run: Run[Result]
     result: Result
 
+    def at(self, strength: float) -> Result:
+        """Weakened, and scored as it then is."""
+        return self.result.blended(strength, self.run.work.problems[0].cropped.score)
+
 
 class History:
     def __init__(self, cards: tuple[Card, ...] = (), jobs: dict[str, Job] | None = None) -> None:

@@ -5,17 +5,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from coldpost.errors import SettingsError
-from coldpost.evaluation.bench import measure
+from coldpost.evaluation.bench import check_regions, measure
 from coldpost.evaluation.edges import Line
 from coldpost.evaluation.lesion import Lesion, Survival, lesion_test, repeated
 from coldpost.evaluation.measurements import Measurements
 from coldpost.evaluation.others import Other
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
-from coldpost.images.image import Region
+from coldpost.images.image import Image, Region
 from coldpost.images.spacing import spacing_of
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Denoising
+from coldpost_app.state.address import Numbers
 from coldpost_app.wording import duration
 
 _LONGEST_TEST = 600  # seconds for each fit; a test is not stored, and cannot be continued
@@ -27,6 +28,21 @@ class Marks(NamedTuple):
     region: Region | None = None
     background: Region | None = None
     line: Line | None = None
+
+    @classmethod
+    def of(cls, numbers: Numbers) -> "Marks":
+        region, background, line = map(numbers.get, cls._fields)
+        return cls(
+            Region.of(map(int, region)) if region else None,
+            Region.of(map(int, background)) if background else None,
+            Line(*map(float, line)) if line else None,
+        )
+
+    def check(self, image: Image) -> None:
+        """Raise an `ImageError` if one does not suit `image`."""
+        check_regions(image, self.region, self.background)
+        if self.line:
+            Line.of(self.line, image.pixels.shape)
 
 
 class Subject(NamedTuple):

@@ -15,6 +15,7 @@ from coldpost.jobs.saved_settings import SavedSettings
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Work
 from coldpost.settings import STRENGTH
+from coldpost_app.state.address import Address, Numbers
 from coldpost_app.state.chores import Chores
 from coldpost_app.state.fields import FIELDS, describe, dropped_files
 from coldpost_app.state.history import History, reopen
@@ -69,6 +70,10 @@ class Session(param.Parameterized):
         self.question: Question | None = None
         self.view = "denoise"
         self.strength = 1.0
+        self.marks: Numbers = {}
+        """What is marked in the Measure view, by name."""
+        self.marked_on: object = None
+        """The grid that the marks were made on. None until they have been checked against one."""
         self.window: tuple[str, tuple[list[str], float, float]] | None = None
         """The input that a window was chosen for, and that window's palette and ends."""
         self.drawing: str | None = None
@@ -111,6 +116,10 @@ class Session(param.Parameterized):
             job.runner and (job.runner.stop.is_set() or not (job.run.outcome or local.place(job.runner)))
             for job in self.running
         )
+
+    @property
+    def address(self) -> Address:
+        return Address(self.history.address(self.setup), self.strength, self.marks)
 
     @property
     def errors(self) -> dict[str, str]:
@@ -257,7 +266,7 @@ class Session(param.Parameterized):
         for job in self.running:
             job.stop()
 
-    def open(self, run_id: str | None) -> None:
+    def open(self, run_id: str | None, strength: float = 1.0, marks: Numbers | None = None) -> None:
         """Go back to the page as it was when that run started, or as it first opened."""
 
         def fetch() -> tuple[Setup, History, str]:
@@ -266,7 +275,10 @@ class Session(param.Parameterized):
         def show(fetched: tuple[Setup, History, str]) -> None:
             self.setup, self.history, remarks = fetched
             self.drop_refused()
-            self.question, self.drawing, self.strength, self._has_slid = None, None, 1.0, False
+            self.question, self.drawing, self._has_slid = None, None, False
+            self.strength = 1.0 if self.setup.source.task.restores else strength
+            if marks is not None:
+                self.marks, self.marked_on = marks, None
             self.message = Message(remarks) if remarks else None
             self._watched = self.history.jobs[-1:]
             self.view = _view_of(self._watched[0].run.record.kind) if self._watched else "denoise"

@@ -14,6 +14,7 @@ from coldpost.errors import ColdpostError, ImageError, explain
 from coldpost.evaluation.others import Other
 from coldpost.evaluation.peers import best_blur
 from coldpost.fitting.problem import Problem
+from coldpost.images.display import Display
 from coldpost.images.files import SAMPLES, read_sample
 from coldpost.images.hdf5 import is_hdf5
 from coldpost.images.image import Image, Region, digest
@@ -230,6 +231,11 @@ class Source:
         return f"{series.name} {series.digest} {self.size}" if series else ""
 
     @cached_property
+    def display(self) -> Display:
+        """How pictures on the result's grid are shaped and turned."""
+        return Display.of(self.problem.canvas)
+
+    @cached_property
     def reference_key(self) -> str:
         return _key(self.problem.reference) if self.problem.reference else ""
 
@@ -264,7 +270,7 @@ class Source:
             self.reference_key,
             self.baseline,
             self.noise_description,
-            self.problem.canvas,
+            self.display,
             self.other_result and self.other_result.key,
             self.typical.problem.canvas,
             self.file.planes,

@@ -46,6 +46,8 @@ class Stroke:
     """Across and down, from the top left corner."""
     width: float
     erases: bool = False
+    mask: Array | None = field(default=None, repr=False, compare=False)
+    """An uploaded one, at any size, in place of points."""
 
 
 CLEAR = Stroke((), 0, erases=True)
@@ -58,7 +60,7 @@ class Task:
 
     kind: TaskKind = "denoise"
     mask: Array | None = field(default=None, repr=False)
-    """As uploaded, at any size. The strokes are painted over it."""
+    """The holes that a run came with, at any size. The strokes are painted over it."""
     strokes: tuple[Stroke, ...] = field(default=(), repr=False)
     factor: int = 2
     blur: float = 0.0
@@ -130,14 +132,12 @@ class Task:
         return Downsample(self.factor, self.blur) if self.kind == "enlarge" else Identity()
 
     def _missing(self, shape: tuple[int, ...], is_simulated: bool) -> Array:
-        size, missing = (shape[1], shape[0]), np.zeros(shape, bool) if self.mask is None else self.mask
-        if missing.shape != shape:
-            is_smeared = not is_simulated and missing.shape > shape
-            shares = PIL.Image.fromarray(missing.astype(np.float32)).resize(size, PIL.Image.Resampling.BOX)
-            missing = ndimage.maximum_filter(np.asarray(shares) > 0, 1 + 2 * _SMEAR * is_smeared)
-        sheet = PIL.Image.fromarray(missing.astype(np.uint8)).copy()
+        size = shape[1], shape[0]
+        sheet = PIL.Image.new("L", size)
         pen = PIL.ImageDraw.Draw(sheet)
-        for stroke in self.strokes:
+        for stroke in Stroke((), 0, mask=self.mask), *self.strokes:
+            if stroke.mask is not None:
+                sheet.paste(1, PIL.Image.fromarray(_resized(stroke.mask, shape, is_simulated)))
             if stroke == CLEAR:
                 sheet.paste(0, (0, 0, *size))
             points = [(int(across * max(shape)), int(down * max(shape))) for across, down in stroke.points]
@@ -147,3 +147,11 @@ class Task:
                 pen.circle(point, (width - 1) / 2, ink)
                 pen.point(point, ink)
         return np.asarray(sheet, bool)
+
+
+def _resized(mask: Array, shape: tuple[int, ...], is_simulated: bool) -> Array:
+    if mask.shape == shape:
+        return mask
+    is_smeared = not is_simulated and mask.shape > shape
+    shares = PIL.Image.fromarray(mask.astype(np.float32)).resize((shape[1], shape[0]), PIL.Image.Resampling.BOX)
+    return ndimage.maximum_filter(np.asarray(shares) > 0, 1 + 2 * _SMEAR * is_smeared)

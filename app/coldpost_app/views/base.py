@@ -41,6 +41,11 @@ class View:
         for part in self.layout.select():
             part.stylesheets = [*part.stylesheets, STYLESHEET]
 
+    @property
+    def busy_with(self) -> str:
+        """What it is working out in the background, for the status line."""
+        return ""
+
     def build(self) -> pn.viewable.Viewable:
         raise NotImplementedError
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import panel as pn
 
 from coldpost.fitting.problem import Problem
+from coldpost.images.display import Display
 from coldpost.images.image import Array, Region
 from coldpost_app.plots.maps import Scale, grey_scale
 from coldpost_app.plots.pictures import Picture, Viewport
@@ -44,7 +45,7 @@ class DataPictures:
         _, title, pixels, own_scale = self._made
         picture, whole = self._sinogram if is_sinogram else self.linked, Region(0, 0, *pixels.shape)
         if is_sinogram:
-            self._viewports[1].frame(whole)
+            self._viewports[1].frame(whole, Display())
         picture.set_scale(own_scale if is_sinogram else scale, image.units)
         picture.show(pixels, whole, image.slope, image.intercept)
         picture.figure.title.update(text=f"Sinogram: {len(pixels)} views" if is_sinogram else title)

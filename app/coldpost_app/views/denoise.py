@@ -86,6 +86,10 @@ class DenoiseView(View):
         return self.session.history.result(self.session.setup)
 
     @property
+    def busy_with(self) -> str:
+        return "Drawing" if self._shown and self._drawer.busy else ""
+
+    @property
     def _maps(self) -> list[str]:
         return maps_of(self.session.setup.source.problem)
 
@@ -162,7 +166,7 @@ class DenoiseView(View):
         )
         if shown and shown.result.operator.caution:
             yield Control("note", shown.result.operator.caution, name="facts", style="grows")
-        blended = (lambda: replace(shown.run, outcome=shown.result.blended(strength))) if shown else None
+        blended = (lambda: replace(shown.run, outcome=shown.at(strength))) if shown else None
         yield from self.downloads(
             blended, "Result" if task.restores else "Denoised image", "Expected error", "Settings"
         )
@@ -178,7 +182,9 @@ class DenoiseView(View):
         source = setup.source
         image = source.problem.canvas
         whole = Region(0, 0, *image.pixels.shape)
-        scale = self._window.scale()
+        scale, region = self._window.scale(), shown.run.work.problems[0].region if shown else None
+        is_zoomed = region == setup.region and not self.session.drawing
+        self._viewport.frame(region if region and is_zoomed else whole, source.display)
         for picture in (self._input, self._output):
             picture.set_scale(scale, image.units)
         if source.obstacle and source.task.restores:
@@ -187,15 +193,12 @@ class DenoiseView(View):
             self._input.show(image.pixels, whole, image.slope, image.intercept)
         self._show_regions()
         if shown is None:
-            self._viewport.frame(whole)
             self._clear()
             self._curves.show("Each run's score appears here as it trains.", setup.problem.score.name, [])
             return
         if shown.card.run_id != self._run_id:
             self._run_id, self._sample = shown.card.run_id, 0
-        region = shown.run.work.problems[0].region
-        self._viewport.frame(region if region and region == setup.region and not self.session.drawing else whole)
-        self._show_result(
+        score = self._show_result(
             Wanted(
                 shown.result,
                 source.problem,
@@ -208,7 +211,7 @@ class DenoiseView(View):
             ),
             whole,
         )
-        self._show_curves(shown)
+        self._show_curves(shown, score)
 
     def _arrange(self) -> None:
         """Wiping and painting each take all the room."""
@@ -248,12 +251,14 @@ class DenoiseView(View):
         self._output.figure.title.update(text=task.words.done)
         self._map.figure.title.update(text=self._map_name)
 
-    def _show_result(self, wanted: Wanted, whole: Region) -> None:
+    def _show_result(self, wanted: Wanted, whole: Region) -> float | None:
+        """Returns the score at the wanted strength, once that is drawn."""
         latest = self._drawer.follow(wanted)
         if self._drawer.busy:
             self.poll_in(SOON // 3)
         if latest is None or latest[0].problem is not wanted.problem:
-            return self._clear()
+            self._clear()
+            return None
         (made_for, future), image = latest, wanted.problem.canvas
         with self.session.reporting():
             drawn, placed = future.result(), made_for.region or whole
@@ -263,9 +268,10 @@ class DenoiseView(View):
             self._map.set_scale(drawn.scale, image.units)
             self._map.show(drawn.map, placed)
             self._map.figure.title.update(text=drawn.map_title)
+            return drawn.score if made_for.strength == wanted.strength else None
         return None
 
-    def _show_curves(self, shown: Denoised) -> None:
+    def _show_curves(self, shown: Denoised, score: float | None) -> None:
         setup, (card, _, result) = self.session.setup, shown
         cards = self.session.history.curves(card)
         curves = [
@@ -274,12 +280,15 @@ class DenoiseView(View):
             if each.progress
         ]
         baseline = None if setup.region or not card.is_scored_like(setup) else setup.source.baseline
-        self._curves.show(
-            f"{result.score_name}: {result.score:.2f}, {text.SCORE_HELP[result.score_name]}",
-            result.score_name,
-            curves,
-            baseline,
-        )
+        name, strength = result.score_name, self.session.strength
+        title = f"{name}: {result.score:.2f}, {text.SCORE_HELP[name]}"
+        if strength != 1:
+            title = f"{name}: the curves are at strength 1"
+            if score is not None and card.is_scored_like(setup):
+                title = f"{name}: {score:.2f} at strength {strength:g}; the curves are at strength 1"
+                point = replace(result.progress, steps=(result.progress.step,), scores=(score,))
+                curves.append(Curve(f"At strength {strength:g}: {score:.2f}", [point], card.number - 1))
+        self._curves.show(title, name, curves, baseline)
 
     def _show_regions(self) -> None:
         setup, toolbar = self.session.setup, self._input.figure.toolbar

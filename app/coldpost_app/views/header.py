@@ -20,6 +20,8 @@ _DOING = {"denoise": "Denoising", "tune": "Searching", "compare": "Comparing", "
 
 
 class Header(View):
+    view_is_busy_with = ""
+
     def build(self) -> pn.viewable.Viewable:
         self._status = Status(sizing_mode="stretch_width", height=42, margin=(0, 14), css_classes=["shrinks"])
         self._status.param.update(user=self.session.owner, logout_url=logout_url() or "")
@@ -44,11 +46,13 @@ class Header(View):
         session, service = self.session, self.session.service
         latest = session.history.latest(session.setup, session.view) or session.history.latest(session.setup)
         job = next(reversed(session.running), latest[1] if latest else None)
-        devices = ", ".join(map(str, service.local.devices)) + (" + Dask" if service.cluster else "")
+        devices = ", ".join("the CPU" if each.type == "cpu" else f"GPU {each.index}" for each in service.local.devices)
+        devices += " and a cluster" if service.cluster else ""
+        doing = session.busy_with or ("" if session.running else self.view_is_busy_with)
         self._status.param.update(
-            state=f"{session.busy_with}…" if session.busy_with else self._state(job),
-            fraction=job.fraction if job else 0,
-            device=f"Device: {devices}",
+            state=f"{doing}…" if doing else self._state(job),
+            fraction=None if doing else job.fraction if job else 0,
+            device=f"On {devices}",
         )
 
     def _state(self, job: Job | None) -> str:

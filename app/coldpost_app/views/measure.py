@@ -11,8 +11,6 @@ from bokeh.events import SelectionGeometry, Tap
 from bokeh.models import BoxSelectTool, PanTool
 
 from coldpost.errors import ImageError
-from coldpost.evaluation.bench import check_regions
-from coldpost.evaluation.edges import Line
 from coldpost.evaluation.lesion import Lesion, Survival
 from coldpost.images.files import shortened, split_name
 from coldpost.images.image import Array, Region
@@ -58,17 +56,17 @@ class MeasureView(View):
     label = "Measure"
 
     def build(self) -> pn.viewable.Viewable:
-        self._tool, self._marks, self._spacing = "region", Marks(), Spacing()
+        self._tool, self._spacing = "region", Spacing()
         self._beside = "result"
         """What the second picture shows."""
         self._subject: Subject | None = None
         self._made_of: object = None
-        self._frame: object = None
+        self._fit: object = None
+        """The result and the strength that a lesion test holds for."""
         self._measured: Measured | None = None
         self._follower: Follower[tuple[Subject, Marks], Measured] = Follower(measured)
-        self._points: dict[str, tuple[float, ...]] = {}
-        """Where a line starts until it has an end, and where the lesion goes."""
-        self._disc: dict[str, float] = {}
+        self._line_start: tuple[float, ...] = ()
+        self._usual_disc: dict[str, float] = {}
         self._test: LesionTest | None = None
         self._survival: tuple[Survival, list[Array]] | None = None
 
@@ -101,6 +99,18 @@ class MeasureView(View):
         )
         return pn.Column(self._unsuited, self._content, sizing_mode="stretch_both")
 
+    @property
+    def _marks(self) -> Marks:
+        return Marks.of(self.session.marks)
+
+    @property
+    def _disc(self) -> dict[str, float]:
+        return {name: self.session.marks.get(name, (usual,))[0] for name, usual in self._usual_disc.items()}
+
+    @property
+    def busy_with(self) -> str:
+        return "Testing the lesion" if self._test else "Measuring" if self._subject and self._follower.busy else ""
+
     def _tools(self) -> Iterator[Control]:
         yield from self._window.presets()
         labels = {name: name.capitalize() for name in _TOOLS}
@@ -109,26 +119,26 @@ class MeasureView(View):
             labels = {"result": "Denoised", "other": "Other"}
             yield Control("radio", "Show", partial(setattr, self, "_beside"), self._beside, labels)
         yield button("Reset zoom", self._viewport.reset)
-        yield button("Clear", self._clear, any(self._marks) or bool(self._points), style="right")
+        yield button("Clear", self._clear, bool(self.session.marks or self._line_start), style="right")
 
     def _placing(self) -> Iterator[Control]:
         if self._subject is None:
             return
         advice, numbers = _TOOLS[self._tool]
-        mark = self._points.get("lesion") if self._tool == "lesion" else getattr(self._marks, self._tool)
+        mark = self.session.marks.get(self._tool)
         typed = ", ".join(f"{number:g}" for number in mark or ())
         yield Control("text", "At", self._typed, typed, style="inline numbers", help=numbers)
         if self._tool != "lesion":
             yield from notes(advice, style="plain grows")
             return
-        units = {"Diameter": self._spacing.unit, "Contrast": self._subject.problem.image.units or "values"}
+        units = {"diameter": self._spacing.unit, "contrast": self._subject.problem.image.units or "values"}
         for name, unit in units.items():
             act, value = partial(self._set_disc, name), number(self._disc[name])
-            yield Control("text", f"{name} ({unit})", act, value, style="inline short")
+            yield Control("text", f"{name.capitalize()} ({unit})", act, value, style="inline short")
         if self._test:
             yield button("Cancel the test", self._forget_test, name="plant")
         else:
-            yield button("Plant and denoise", self._plant, "lesion" in self._points, name="plant", style="primary")
+            yield button("Plant and denoise", self._plant, bool(mark), name="plant", style="primary")
         yield from notes("Denoising twice…" if self._test else "" if mark else advice, style="plain grows")
 
     def _outputs(self) -> Iterator[Control]:
@@ -147,8 +157,6 @@ class MeasureView(View):
         restores = self.session.setup.source.task.restores
         self._unsuited.visible, self._content.visible = restores, not restores
         self._follow_result()
-        if restores:
-            return
         self._measured = self._measure()
         found = self._measured and self._measured.found
         self._table.set_rows(measured_rows(found) if found and found.quantities else Rows([], []))
@@ -162,7 +170,8 @@ class MeasureView(View):
         unmeasured = [note for note in found.notes if note.startswith(("For a", "The line"))] if found else []
         first = "Press Denoise, and measure here what it did." if self._subject is None else ""
         self._advice.set_text(" ".join(unmeasured) or first)
-        self._show_pictures()
+        if not restores:
+            self._show_pictures()
 
     def _follow_result(self) -> None:
         """The marks stay from run to run and from slice to slice, for as long as the size does."""
@@ -175,16 +184,28 @@ class MeasureView(View):
             region, other = shown.run.work.problems[0].region, session.setup.source.other_result
             problem, self._made_of = replace(whole, region=region).cropped, made_of
             self._subject = Subject(problem, shown.result, session.strength, other and other.cropped(region))
+            self._spacing = spacing_of(problem.image)
+        assert self._subject is not None
+        if (fit := (shown.result, session.strength)) != self._fit:
+            self._fit = fit
             self._forget_test()
-            self._spacing, image = spacing_of(problem.image), problem.image
-            if (frame := (image.pixels.shape, image.extent, image.units)) != self._frame:
-                self._frame = frame
-                self._clear()
-                sizes = 8 * self._spacing.across, 2 * shown.result.noise.typical(image) * abs(image.slope)
-                self._disc = {
-                    name: float(f"{size:.1g}") for name, size in zip(("Diameter", "Contrast"), sizes, strict=True)
-                }
+        self._follow_grid(self._subject)
         return None
+
+    def _follow_grid(self, subject: Subject) -> None:
+        session, image = self.session, subject.problem.image
+        grid = image.pixels.shape, image.extent, image.units
+        if grid != session.marked_on or not self._usual_disc:
+            sizes = 8 * self._spacing.across, 2 * subject.result.noise.typical(image) * abs(image.slope)
+            self._usual_disc = {
+                name: float(f"{size:.1g}") for name, size in zip(("diameter", "contrast"), sizes, strict=True)
+            }
+        if grid != session.marked_on:
+            from_address, session.marked_on = session.marks if session.marked_on is None else {}, grid
+            self._clear()
+            with session.reporting():
+                Marks.of(from_address).check(image)
+                session.marks = from_address
 
     def _measure(self) -> Measured | None:
         """None until the subject's own first measurements are there."""
@@ -214,7 +235,7 @@ class MeasureView(View):
             arrays, title = [arrays[0], subject.other.pixels], other_title(self._survival and self._survival[0])
         self._pictures[1].figure.title.update(text=title)
         whole = Region(0, 0, *image.pixels.shape)
-        self._viewport.frame(whole)
+        self._viewport.frame(whole, self.session.setup.source.display)
         kind = BoxSelectTool if subject and self._tool in ("region", "background") else PanTool
         for picture, values in zip(self._pictures, arrays, strict=True):
             picture.set_scale(scale, image.units)
@@ -224,9 +245,10 @@ class MeasureView(View):
                 picture.clear("Measuring…" if subject else "Press Denoise to fill this in.")
             picture.figure.toolbar.active_drag = next(tool for tool in picture.figure.tools if isinstance(tool, kind))
         paths = {name: path_of(mark) for name, mark in self._marks._asdict().items() if mark}
-        for name, (row, column) in self._points.items():  # wide of the disc, so that it hides none of it
-            radius = 1.5 * self._disc["Diameter"] if name == "lesion" else 2 * self._spacing.across
-            paths[name] = circle(row, column, radius, self._spacing)
+        if self._line_start:
+            paths["line"] = circle(self._line_start[0], self._line_start[1], 2 * self._spacing.across, self._spacing)
+        if subject and (place := self.session.marks.get("lesion")):  # wide of the disc, so that it hides none of it
+            paths["lesion"] = circle(place[0], place[1], 1.5 * self._disc["diameter"], self._spacing)
         self._outlines.show(**(paths if subject else {}))
 
     def _dragged(self, event: Any) -> None:
@@ -240,10 +262,11 @@ class MeasureView(View):
         if self._subject and self._tool in ("line", "lesion"):
             point = np.clip(np.floor([event.y, event.x]), 0, np.subtract(self._subject.result.mean.shape, 1)).tolist()
             with self.session.action():
-                if self._tool == "line" and "line" not in self._points:
-                    self._points["line"] = tuple(point)
+                start, self._line_start = self._line_start, ()
+                if self._tool == "line" and not start:
+                    self._line_start = tuple(point)
                 else:
-                    self._place([*self._points.pop("line"), *point] if self._tool == "line" else point)
+                    self._place([*start, *point] if self._tool == "line" else point)
 
     def _typed(self, typed: str) -> None:
         wanted = _TOOLS[self._tool][1]
@@ -258,24 +281,21 @@ class MeasureView(View):
     def _place(self, numbers: list[Any]) -> None:
         """Set the present tool's mark, or without `numbers` remove it."""
         assert self._subject is not None
-        shape = self._subject.result.mean.shape
+        marks = {name: each for name, each in self.session.marks.items() if name != self._tool}
+        marks |= {self._tool: tuple(map(int, numbers))} if numbers else {}
+        Marks.of(marks).check(self._subject.problem.image)
+        self.session.marks = marks
         if self._tool == "lesion":
             self._forget_test()
-            self._points = {"lesion": tuple(numbers)} if numbers else {}
-        elif self._tool == "line":
-            self._marks = self._marks._replace(line=Line.of(numbers, shape) if numbers else None)
-        else:
-            marks: dict[str, Any] = {self._tool: Region.of(map(int, numbers)) if numbers else None}
-            check_regions(self._subject.problem.image, *self._marks._replace(**marks)[:2])
-            self._marks = self._marks._replace(**marks)
 
     def _set_disc(self, name: str, typed: str) -> None:
-        self._disc[name] = parse(Spec(name, "", bounds=(-1e15 if name == "Contrast" else 0, 1e15)), typed.strip())
+        spec = Spec(name.capitalize(), "", bounds=(-1e15 if name == "contrast" else 0, 1e15))
+        self.session.marks[name] = (parse(spec, typed.strip()),)
         self._forget_test()
 
     def _plant(self) -> None:
         assert self._subject is not None
-        lesion = Lesion.of([*self._points["lesion"], *self._disc.values()])
+        lesion = Lesion.of([*self.session.marks["lesion"], *self._disc.values()])
         self._test = LesionTest(self.session.service, self.session.owner, self._subject, lesion)
 
     def _forget_test(self) -> None:
@@ -284,7 +304,7 @@ class MeasureView(View):
         self._test = self._survival = None
 
     def _clear(self) -> None:
-        self._marks, self._points = Marks(), {}
+        self.session.marks, self._line_start = {}, ()
         self._forget_test()
 
     def _download(self, suffix: str) -> None:

@@ -8,6 +8,7 @@ import panel as pn
 from bokeh.models import Label, Span
 
 from coldpost.errors import ColdpostError, explain
+from coldpost.images.display import Display
 from coldpost.images.image import Region
 from coldpost.images.sections import Axis
 from coldpost.images.series import Series
@@ -164,7 +165,8 @@ class Reformats:
 
     def _draw(self, cut: Cut, made: Reformat, is_coming: bool) -> None:
         source, placed, aspect = self._session.setup.source, Region(0, 0, *made.input.shape), made.section.aspect
-        self._viewport.frame(placed._replace(height=math.ceil(made.section.height)))
+        turned = Display(flips=(False, source.display.flips[1 - cut.axis]))  # its lines run as in the slice above
+        self._viewport.frame(placed._replace(height=math.ceil(made.section.height)), turned)
         self._slice.update(visible=made.marked is not None, y=made.marked or 0)
         no_result = "The slices are\non their way." if is_coming else "Press “Denoise all”\nto fill this in."
         no_map = "" if made.result is None else "This map is for\none slice at a time."
