@@ -122,7 +122,7 @@ def test_few_counts_keep_their_mean(tmp_path, name, kind, suffix):
     np.testing.assert_allclose(read(path), image.slope * result.mean, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["CT_small.dcm", "eCT_Supplemental.dcm", "MR_small.dcm"])
+@pytest.mark.parametrize("name", ["CT_small.dcm", "eCT_Supplemental.dcm", "MR2_UNCR.dcm"])
 def test_a_finer_rescale_is_sound_and_other_programs_apply_it(tmp_path, name):
     dataset = pydicom.dcmread(dicom_path(name))
     for tag in [tag for tag in dataset.dir() if "Palette" in tag]:

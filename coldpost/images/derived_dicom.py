@@ -4,23 +4,22 @@ import hashlib
 import tempfile
 import uuid
 from collections.abc import Iterable
-from datetime import datetime
 from typing import BinaryIO
 
 import numpy as np
 import pydicom
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.datadict import keyword_for_tag
-from pydicom.multival import MultiValue
 
 from coldpost.images.dicom import class_of, header_of
+from coldpost.images.dicom_derivation import mark_derived
 from coldpost.images.dicom_frame import keep_frame
 from coldpost.images.dicom_geometry import move_geometry
 from coldpost.images.dicom_overlays import drop_overlays, embedded_overlays
 from coldpost.images.dicom_places import series_identity
 from coldpost.images.dicom_rescale import refine
 from coldpost.images.image import Array, Image
-from coldpost.images.tags import drop, nested, numbers, put, transcoded, value_of
+from coldpost.images.tags import drop, numbers, put, transcoded, value_of
 
 _RENUMBERED = 10_000  # added to the Series Number, beyond those that scanners give
 _ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
@@ -30,22 +29,6 @@ _LOSSY_METHODS = {
     uid.JPEG2000: "ISO_15444_1",
     uid.HTJ2K: "ISO_15444_15",
 }
-_ONLY_PRIMARY = (
-    uid.PositronEmissionTomographyImageStorage,
-    uid.NuclearMedicineImageStorage,
-    uid.BreastTomosynthesisImageStorage,
-    uid.XRay3DAngiographicImageStorage,
-    uid.XRay3DCraniofacialImageStorage,
-)
-# An enhanced instance needs these only if it is original, and dciodvfy forbids them if it is not.
-_ONLY_IF_ORIGINAL = (
-    *("BulkMotionCompensationTechnique", "BulkMotionSignalSource", "CardiacRRIntervalSpecified", "IntervalsAcquired"),
-    *("IntervalsRejected", "CoverageOfKSpace", "EchoPlanarPulseSequence", "EchoPulseSequence", "MRAcquisitionType"),
-    *("GeometryOfKSpaceTraversal", "MultiPlanarExcitation", "MultipleSpinEcho", "NumberOfKSpaceTrajectories"),
-    *("OversamplingPhase", "PhaseContrast", "PulseSequenceName", "RectilinearPhaseEncodeReordering"),
-    *("SaturationRecovery", "SegmentedKSpaceTraversal", "SpectrallySelectedSuppression", "SteadyStatePulseSequence"),
-    *("TimeOfFlightContrast", "VelocityEncodingAcquisitionSequence"),
-)
 _STALE_TAGS = (
     *("SmallestImagePixelValue", "LargestImagePixelValue", "SmallestPixelValueInSeries", "LargestPixelValueInSeries"),
     *(
@@ -91,7 +74,7 @@ def _derived(original: Dataset, source: Image, description: str, gain: int, is_s
     drop_overlays(dataset, embedded_overlays(dataset))
     number = int(next(iter(numbers(dataset, "SeriesNumber") or []), 0))
     put(dataset, SOPClassUID=class_of(original), SeriesNumber=(number + _RENUMBERED) % 2**31)
-    _mark_derived(dataset, source.frame if is_one_of_several else None, description)
+    mark_derived(dataset, source.frame if is_one_of_several else None, description)
     if is_one_of_several:
         keep_frame(dataset, source.frame, source.frames)
     if source.extent is not None:
@@ -123,39 +106,6 @@ def _mark_lossy(dataset: Dataset, syntax: uid.UID) -> None:
         put(dataset, LossyImageCompression="01")
         if flag != "01":
             put(dataset, LossyImageCompressionMethod=_LOSSY_METHODS[syntax])
-
-
-def _mark_derived(dataset: Dataset, frame: int | None, description: str) -> None:
-    if value_of(dataset, "SOPInstanceUID"):
-        reference = Dataset()
-        reference.ReferencedSOPClassUID = dataset.SOPClassUID
-        reference.ReferencedSOPInstanceUID = dataset.SOPInstanceUID
-        if frame is not None:
-            reference.ReferencedFrameNumber = frame + 1
-        put(dataset, SourceImageSequence=[reference])
-    kinds = value_of(dataset, "ImageType")
-    kinds = list(kinds) if isinstance(kinds, MultiValue) else []
-    if enhanced := "SharedFunctionalGroupsSequence" in dataset or "Enhanced" in dataset.SOPClassUID.name:
-        drop(dataset, *_ONLY_IF_ORIGINAL)
-    primary = enhanced or dataset.SOPClassUID in _ONLY_PRIMARY
-    put(dataset, ImageType=["DERIVED", "PRIMARY" if primary else "SECONDARY", *kinds[2:]])
-    for item in nested(dataset):
-        if isinstance(kinds := value_of(item, "FrameType"), MultiValue):
-            item.FrameType = ["DERIVED", *kinds[1:]]
-    _prefix(dataset, "DerivationDescription", description, " Before: ", 1024)
-    _prefix(dataset, "SeriesDescription", "Restored" if description.startswith("Restored") else "Denoised", " ", 64)
-    now = datetime.now()
-    put(dataset, InstanceCreationDate=f"{now:%Y%m%d}", InstanceCreationTime=f"{now:%H%M%S}")
-
-
-def _prefix(dataset: Dataset, keyword: str, text: str, joint: str, limit: int) -> None:
-    """Put `text` before a tag's bytes. They are only decoded if they must be cut, between two characters."""
-    element = dataset.get_item(keyword)
-    earlier = (element and element.value) or b""
-    value: str | bytes = (text + joint).encode() + earlier.rstrip(b"\0 ") if earlier.strip(b"\0 ") else text
-    if len(value) > limit:
-        value = f"{text}{joint}{dataset.get(keyword)}"[:limit]
-    put(dataset, **{keyword: value})
 
 
 def _describe_pixels(dataset: Dataset, source: Image) -> None:

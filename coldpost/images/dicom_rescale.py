@@ -7,23 +7,23 @@ from pydicom import Dataset, uid
 
 from coldpost.images.dicom import class_of, header_of, padding_range
 from coldpost.images.image import Image
-from coldpost.images.tags import drop, nested, numbers, put, set_decimals, transcoded, value_of
+from coldpost.images.tags import drop, nested, numbers, put, set_decimals, shared_group, transcoded, value_of
 
 _CT = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
 # The others fix the slope at 1, as digital X-ray does, or the depth at 8 bits.
 _ANY_SLOPE = (
     *_CT,
     uid.ComputedRadiographyImageStorage,
-    uid.MRImageStorage,
     uid.EnhancedMRImageStorage,
     uid.LegacyConvertedEnhancedMRImageStorage,
     uid.PositronEmissionTomographyImageStorage,
     uid.EnhancedPETImageStorage,
     uid.LegacyConvertedEnhancedPETImageStorage,
-    uid.NuclearMedicineImageStorage,
     uid.RTImageStorage,
     uid.SecondaryCaptureImageStorage,
 )
+# These have no rescale by the standard, but some devices add one.
+_OWN_SLOPE = (uid.MRImageStorage, uid.NuclearMedicineImageStorage)
 _PRIVATE_SCALES = (0x2005100E, 0x70531000, 0x70531009)  # Philips's factors on the stored values of MR and PET
 _OF_STORED_VALUES = ("ModalityLUTSequence", "RealWorldValueLUTData", "RedPaletteColorLookupTableData", *_PRIVATE_SCALES)
 
@@ -37,8 +37,9 @@ class Rescalable(NamedTuple):
 
 def rescalable(image: Image) -> Rescalable | None:
     """None if its kind of file allows no other slope, or if something else in it depends on the stored values."""
-    dataset = header_of(image)
-    if not dataset.PhotometricInterpretation.startswith("MONOCHROME") or (kind := class_of(dataset)) not in _ANY_SLOPE:
+    kind = class_of(dataset := header_of(image))
+    is_allowed = kind in _ANY_SLOPE or (kind in _OWN_SLOPE and "RescaleSlope" in dataset)
+    if not (is_allowed and dataset.PhotometricInterpretation.startswith("MONOCHROME")):
         return None
     if groups := dataset.get("PerFrameFunctionalGroupsSequence"):
         dataset.PerFrameFunctionalGroupsSequence = groups[:1]  # the others have the same tags, and are slow to parse
@@ -69,12 +70,16 @@ def refine(dataset: Dataset, source: Image, gain: int) -> None:
         if "PixelPaddingRangeLimit" in dataset:
             dataset.add_new("PixelPaddingRangeLimit", kind, last)
     rescales = [item for item in nested(dataset) if "RescaleSlope" in item or "RescaleIntercept" in item]
-    for item in rescales or [dataset]:
+    if not rescales:
+        rescales = [dataset]
+        if (shared := shared_group(dataset)) is not None:
+            put(shared, PixelValueTransformationSequence=(rescales := [Dataset()]))
+        if value_of(dataset, "Modality") != "CT" and dataset.SOPClassUID != uid.PositronEmissionTomographyImageStorage:
+            put(rescales[0], RescaleType="US")  # unspecified
+    for item in rescales:
         set_decimals(item, "RescaleSlope", next(filter(None, numbers(item, "RescaleSlope") or []), 1) / gain)
         if not numbers(item, "RescaleIntercept"):
             set_decimals(item, "RescaleIntercept", 0)
-    if not rescales and value_of(dataset, "Modality") != "CT":
-        put(dataset, RescaleType="US")  # unspecified
     for item in nested(dataset):
         if slope := numbers(item, "RealWorldValueSlope"):
             item.RealWorldValueSlope = slope[0] / gain

@@ -5,7 +5,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from pydicom.uid import MRImageStorage
 
+from coldpost.images.dicom import class_of, header_of
 from coldpost.images.dicom_rescale import Rescalable, rescalable
 from coldpost.images.image import Array, Image
 from coldpost.images.imagej import has_curve
@@ -51,7 +53,9 @@ class Precision(NamedTuple):
             return cls(is_float=not has_curve(first))
         allowed = rescalable(first)
         gain = _gain(allowed, largest, need) if allowed and (allowed.is_expected or need == _Need.FEW_COUNTS) else 1
-        return cls(gain == 1 and need == _Need.FEW_COUNTS, gain)
+        # MR counts nothing, and an empty slice is no reason for its series to stop being DICOM.
+        is_float = gain == 1 and need == _Need.FEW_COUNTS and class_of(header_of(first)) != MRImageStorage
+        return cls(is_float, gain)
 
     def format_for(self, format: str) -> str:
         return "tiff" if self.is_float and format in ("png", "jpeg", "dicom") else format

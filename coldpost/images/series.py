@@ -45,10 +45,19 @@ class SeriesFile:
     def at(cls, path: Path, name: str | None = None) -> "SeriesFile":
         return cls(name or path.name, str(path.absolute()))
 
-    @cached_property
+    @property
     def digest(self) -> str:
-        """SHA-256 of its content. From now on, `unchanged` holds it to that."""
-        return self._digest_at(self._stamp())
+        """SHA-256 of its content when it was first hashed. From then on, `unchanged` holds it to that."""
+        return next(iter(self._digests.values()), None) or self._digest_at(self._stamp())
+
+    def hash_into(self, hasher: "hashlib._Hash") -> None:
+        """Add its content, in the same reading that gives its own `digest`."""
+        own, stamp = hashlib.sha256(), self._stamp()
+        with self.unchanged(), self.open() as stream:
+            while chunk := stream.read(2**20):
+                hasher.update(chunk)
+                own.update(chunk)
+        self._digests[stamp] = own.hexdigest()
 
     def open(self) -> BinaryIO:
         return io.BytesIO(self.data or b"") if self.path is None else opened(Path(self.path))
@@ -75,7 +84,7 @@ class SeriesFile:
 
     @cached_property
     def _digests(self) -> dict[Hashable, str]:
-        """By stamp."""
+        """By stamp, the earliest first."""
         return {}
 
     def _digest_at(self, stamp: Hashable) -> str:
@@ -177,12 +186,11 @@ class Series:
     @cached_property
     def digest(self) -> str:
         """SHA-256 of all that it is read from. A file that changes after this is refused."""
+        if len(self.files) == 1:
+            return self.files[0].digest
         hasher = hashlib.sha256()
         for file in self.files:
-            _ = file.digest
-            with file.unchanged(), file.open() as stream:
-                while chunk := stream.read(2**20):
-                    hasher.update(chunk)
+            file.hash_into(hasher)
         for frame in () if self.array is None else self.array:
             hasher.update(frame.tobytes())
         return hasher.hexdigest()

@@ -36,6 +36,11 @@ def put(dataset: Dataset, **values: Any) -> None:
         dataset.add_new(keyword, dictionary_VR(keyword), value)
 
 
+def item_of(**values: Any) -> Dataset:
+    put(item := Dataset(), **values)
+    return item
+
+
 def numbers(dataset: Dataset, keyword: str) -> list[float] | None:
     """A tag's values: none if it is absent or empty, and None if they are not numbers. A comma is a decimal point."""
     element = dataset.get_item(keyword)
@@ -49,6 +54,16 @@ def numbers(dataset: Dataset, keyword: str) -> list[float] | None:
     except (ValueError, BytesLengthException):
         return None
     return parsed if all(map(math.isfinite, parsed)) else None
+
+
+def shared_group(dataset: Dataset) -> Dataset | None:
+    """The functional groups of all frames of an enhanced file. A secondary capture's say too little to count."""
+    groups = dataset.get("SharedFunctionalGroupsSequence")
+    if groups is None or "Secondary Capture" in dataset.SOPClassUID.name:
+        return None
+    if not groups:
+        groups.append(Dataset())
+    return groups[0]
 
 
 def group_of(dataset: Dataset, frame: int, sequence: str, *keywords: str) -> Dataset:

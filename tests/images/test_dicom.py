@@ -397,13 +397,12 @@ def test_geometry_stays_true_after_cropping_and_shrinking():
     )
 
 
-def new_errors(path, folder, frame=0):
-    def errors(file):
-        report = subprocess.run(
-            [program("dciodvfy"), file], capture_output=True, text=True, errors="replace", check=False
-        )
-        return set(re.findall("^Error.*", report.stderr, re.MULTILINE))
+def errors(file, pattern="^Error.*"):
+    report = subprocess.run([program("dciodvfy"), file], capture_output=True, text=True, errors="replace", check=False)
+    return set(re.findall(pattern, report.stderr, re.MULTILINE))
 
+
+def new_errors(path, folder, frame=0):
     image = read_image(path, frame)
     (folder / "out.dcm").write_bytes(encode_like(image.pixels, image, "How it was made."))
     np.testing.assert_array_equal(pydicom.dcmread(folder / "out.dcm").pixel_array, image.pixels)
@@ -413,6 +412,54 @@ def new_errors(path, folder, frame=0):
 @pytest.mark.parametrize("name", [name for name, _ in TWINS] + OTHERS)
 def test_dciodvfy_finds_no_new_error(name, tmp_path):
     assert new_errors(dicom_path(name), tmp_path) == set()
+
+
+CLASSES = {
+    "CR": ["ComputedRadiographyImageStorage"],
+    "DX": ["DigitalXRayImageStorageForPresentation", "XRay3DCraniofacialImageStorage"],
+    "MG": ["DigitalMammographyXRayImageStorageForProcessing", "BreastTomosynthesisImageStorage"],
+    "CT": ["CTImageStorage", "EnhancedCTImageStorage", "LegacyConvertedEnhancedCTImageStorage"],
+    "MR": ["MRImageStorage", "EnhancedMRImageStorage", "LegacyConvertedEnhancedMRImageStorage"],
+    "PT": ["PositronEmissionTomographyImageStorage", "EnhancedPETImageStorage"],
+    "NM": ["NuclearMedicineImageStorage"],
+    "XA": ["XRayAngiographicImageStorage", "EnhancedXAImageStorage", "XRay3DAngiographicImageStorage"],
+    "RF": ["XRayRadiofluoroscopicImageStorage", "EnhancedXRFImageStorage"],
+    "US": ["UltrasoundImageStorage", "EnhancedUSVolumeStorage"],
+    "RTIMAGE": ["RTImageStorage"],
+    "OT": ["SecondaryCaptureImageStorage", "MultiFrameGrayscaleWordSecondaryCaptureImageStorage"],
+}
+
+
+@pytest.mark.parametrize(("modality", "kind"), [(key, kind) for key, kinds in CLASSES.items() for kind in kinds])
+def test_a_result_of_few_counts_is_valid_in_every_class(modality, kind, tmp_path):
+    has_groups = re.search("Enhanced|3D|Tomosynthesis|MultiFrame", kind)
+    dataset = changed("eCT_Supplemental.dcm" if has_groups else "MR_small.dcm", Modality=modality, Rows=32, Columns=32)
+    dataset.SOPClassUID = dataset.file_meta.MediaStorageSOPClassUID = getattr(uid, kind)
+    dataset.PixelData = np.random.default_rng(0).poisson(2, (2 if has_groups else 1, 32, 32)).astype("u2").tobytes()
+    dataset.update({"PixelRepresentation": 0, "ImageType": ["ORIGINAL", "PRIMARY", *dataset.ImageType[2:]]})
+    for keyword in dataset.dir("Palette"):
+        del dataset[keyword]
+    dataset.save_as(tmp_path / "in.dcm")
+    image = read_image(tmp_path / "in.dcm")
+    precision = Precision.of([image])
+    assert precision.is_float or kind != "NuclearMedicineImageStorage"
+    assert precision == Precision() or kind != "MRImageStorage"
+    (tmp_path / "out.dcm").write_bytes(encode_like(image.pixels, image, "", precision=Precision(gain=precision.gain)))
+    faults = "^Error.*|^Warning - Attribute is not present in standard.*"
+    assert errors(tmp_path / "out.dcm", faults) - errors(tmp_path / "in.dcm", faults) == set()
+
+
+def test_an_enhanced_result_says_in_its_functional_groups_what_it_is_derived_from():
+    source = pydicom.dcmread(dicom_path("eCT_Supplemental.dcm"))
+    first = derived(read_image(dicom_path("eCT_Supplemental.dcm"), 1))
+    (derivation,) = first.SharedFunctionalGroupsSequence[0].DerivationImageSequence
+    (reference,) = derivation.SourceImageSequence
+    assert (reference.ReferencedSOPInstanceUID, reference.ReferencedFrameNumber) == (source.SOPInstanceUID, 2)
+    (series,) = first.SourceImageEvidenceSequence[0].ReferencedSeriesSequence
+    assert series.SeriesInstanceUID == source.SeriesInstanceUID
+    assert not {"SourceImageSequence", "DerivationDescription"} & set(first.dir())
+    (again,) = derived(decode_image(dicom_bytes(first), "x")).SharedFunctionalGroupsSequence[0].DerivationImageSequence
+    assert again.DerivationDescription == "How it was made. Before: How it was made."
 
 
 @pytest.mark.parametrize("name", ["RG2_JPLL", "RG2_JPLY", "XA1_JLSL", "CT1_RLE", "MG1_J2KI"])

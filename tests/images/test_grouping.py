@@ -1,5 +1,8 @@
 """Which files make a series, and in what order."""
 
+import hashlib
+from pathlib import Path
+
 import numpy as np
 import PIL.Image
 import pydicom
@@ -123,3 +126,15 @@ def test_slices_that_come_last_get_a_message_that_names_the_axis_order(tmp_path)
     assert "axis order" in coldpost.read_image(tmp_path / "a.npy").notices[0]
     assert "axis order" in as_series(np.zeros((40, 40, 20))).irregularities()[0]
     assert not as_series(np.zeros((20, 40, 40))).irregularities()
+
+
+def test_a_series_digest_reads_each_file_once_and_holds_it_to_its_content(tmp_path, monkeypatch):
+    series, opened, real = coldpost.read_series(write_slices(tmp_path, [{}] * 3)), [], SeriesFile.open
+    contents = [Path(file.path).read_bytes() for file in series.files]
+    monkeypatch.setattr(SeriesFile, "open", lambda file: opened.append(file) or real(file))
+    assert series.digest == hashlib.sha256(b"".join(contents)).hexdigest()
+    assert [file.digest for file in series.files] == [hashlib.sha256(each).hexdigest() for each in contents]
+    assert opened == list(series.files)
+    Path(series.files[1].path).write_bytes(contents[0])
+    with pytest.raises(coldpost.ColdpostError, match="changed while it was in use"):
+        series[1]
