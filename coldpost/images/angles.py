@@ -11,13 +11,12 @@ from itertools import takewhile, zip_longest
 import numpy as np
 
 from coldpost.errors import SettingsError
-from coldpost.images.exposures import MOST_VIEWS
-from coldpost.images.image import Array
+from coldpost.images.image import MAX_FRAMES, Array
 
 _MOST_TEXT = 4 * 2**20
 _MOST_COLUMNS = 100
 _FORMS = "Give START:STOP:STEP such as 0:180:4, or a list of degrees such as 0, 4, 8"
-_HOW_MANY = f"There must be from 2 to {MOST_VIEWS:,} angles. {_FORMS}."
+_HOW_MANY = f"There must be from 2 to {MAX_FRAMES:,} angles. {_FORMS}."
 _DECIMAL_COMMAS = "The angles seem to have decimal commas. Write them with decimal points."
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d+)?\s*[°\ufffd]?", re.IGNORECASE)  # Windows's ° is no UTF-8
 _SPOILT = re.compile(r"|#.*|n/?a|nan|null|none|-?inf(inity)?|[-(]?\d[\d.,]*\S?\D?", re.IGNORECASE)
@@ -51,7 +50,7 @@ def parse_angles(text: str) -> Array:
     if ":" in text and "\n" not in text.strip():
         return _steps(text)
     lines = [line.partition(" # ")[0].strip(" ") for line in text.splitlines() if re.search(r"[^\s,;\"']", line)]
-    if len(lines) > 2 * MOST_VIEWS:
+    if len(lines) > 2 * MAX_FRAMES:
         raise SettingsError(_HOW_MANY)
     # A comment before the numbers may hold the columns' titles.
     comments = [line.lstrip("# ") for line in takewhile(_COMMENT.match, lines)]
@@ -59,7 +58,7 @@ def parse_angles(text: str) -> Array:
     if lines and lines[0].startswith("[") and lines[-1].rstrip().endswith("]"):  # JSON, or a printed array
         lines = [" ".join(lines)]
     angles = _in_a_line("".join(lines)) if len(lines) < 2 else _in_a_table(comments, lines)
-    if not 0 < len(angles) <= MOST_VIEWS:
+    if not 0 < len(angles) <= MAX_FRAMES:
         raise SettingsError(_HOW_MANY)
     return angles
 
@@ -68,13 +67,13 @@ def _steps(text: str) -> Array:
     if len(parts := text.split(":")) != 3 or "," in text:
         raise SettingsError(f"{_FORMS}, not {text[:40]!r}.")
     start, stop, step = map(_number, parts)
-    if not step or not 0 < (stop - start) / step <= MOST_VIEWS:
-        raise SettingsError(f"{text.strip()} must give from 2 to {MOST_VIEWS:,} angles, as START:STOP:STEP.")
+    if not step or not 0 < (stop - start) / step <= MAX_FRAMES:
+        raise SettingsError(f"{text.strip()} must give from 2 to {MAX_FRAMES:,} angles, as START:STOP:STEP.")
     return start + step * np.arange(math.ceil((stop - start) / step - 1e-3))
 
 
 def _in_a_line(line: str) -> Array:
-    if re.search(r"\d,\d", line) and re.search(r"\d(\s*;|[ \t]+)\s*[-\d]|\"\d+,\d+\"", line):
+    if re.search(r"\d,\d", line) and re.search(r"\d(\s*;|[ \t])\s*[-\d]|\"\d+,\d+\"", line):
         raise SettingsError(_DECIMAL_COMMAS)
     cells = re.findall(r"[^\s,;\"'\[\]]+", line)
     return np.array([_number(cell) for cell in cells[bool(cells and _OF_ANGLES.match(cells[0])) :]])

@@ -9,10 +9,8 @@ from natsort import natsorted
 
 from coldpost.errors import ImageError
 from coldpost.images.files import check_unpacked, open_frames
-from coldpost.images.image import MAX_PIXELS, Array, check_size
+from coldpost.images.image import MAX_FRAMES, MAX_PIXELS, Array, check_size
 from coldpost.images.series import SeriesFile
-
-MOST_VIEWS = 100_000
 
 Line = tuple[int, slice] | tuple[slice, int]
 """The index of a row or a column in a frame."""
@@ -41,9 +39,9 @@ def check_exposures(shape: tuple[int, ...], itemsize: int, file: SeriesFile) -> 
     frames, rows, columns = shape
     if rows * columns > MAX_PIXELS:
         check_size((rows, columns), file.name)
-    if frames > MOST_VIEWS or frames * max(rows, columns) > MAX_PIXELS:
+    if frames > MAX_FRAMES or frames * max(rows, columns) > MAX_PIXELS:
         raise ImageError(
-            f"{file.name} has {frames:,} frames of {rows}x{columns} pixels, over the limit of {MOST_VIEWS:,} frames "
+            f"{file.name} has {frames:,} frames of {rows}x{columns} pixels, over the limit of {MAX_FRAMES:,} frames "
             f"or of {MAX_PIXELS // 10**6} million values in a row of them all."
         )
     if file.path is None:

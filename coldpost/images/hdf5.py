@@ -13,7 +13,7 @@ import h5py
 
 from coldpost.errors import ImageError
 from coldpost.images.files import check_bytes, decoding
-from coldpost.images.image import Array
+from coldpost.images.image import MAX_FRAMES, Array
 from coldpost.images.series import SeriesFile
 
 SUFFIXES = (".h5", ".hdf", ".hdf5", ".nx", ".nxs")
@@ -67,7 +67,7 @@ def require(group: h5py.Group, path: str, name: str) -> h5py.Dataset:
 
 def values_of(dataset: h5py.Dataset, name: str) -> Array:
     """All of a dataset that should be small, as a row."""
-    if dataset.nbytes > _MOST_SMALL_BYTES:
+    if dataset.size > MAX_FRAMES or dataset.nbytes > _MOST_SMALL_BYTES:
         raise ImageError(f"The {dataset.name} of {name} is far too large, with the shape {dataset.shape}.")
     return dataset[...].ravel()
 

@@ -21,6 +21,7 @@ MAX_BYTES = 512 * 2**20
 MAX_STACK_BYTES = 64 * 2**30
 MAX_UNPACKED_BYTES = 2 * 2**30  # of an upload or an archive, which a small file must not be able to pass
 MAX_PIXELS = 64_000_000
+MAX_FRAMES = 100_000
 MIN_SIDE = 16
 AXIS_ORDER = "The axis order is (slices, rows, columns); if the slices come last, use numpy.moveaxis(array, -1, 0)."
 _TABLE_REACH = 4

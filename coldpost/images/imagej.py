@@ -9,7 +9,7 @@ import numpy as np
 from coldpost.images.image import Image
 from coldpost.images.places import Place
 from coldpost.images.spacing import millimetres
-from coldpost.images.stack_axes import places_along
+from coldpost.images.stack_axes import makes_up, places_along
 
 _LENGTH_KEYS = ("unit", "yunit")
 _VALUE_KEYS = ("cf", "c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8", "vunit", "zeroclip")
@@ -46,7 +46,7 @@ def places(metadata: dict[str, Any], frames: int) -> list[Place]:
     shape = tuple(metadata.get(_COUNTS[axis], 1) for axis in axes)
     # ImageJ leaves out a spacing of 1.
     spacing = millimetres(metadata.get("spacing", 1), _text(metadata.get("zunit", metadata.get("unit", ""))))
-    return places_along(axes, shape, spacing) if math.prod(shape) == frames else [Place()] * frames
+    return places_along(axes, shape, spacing) if makes_up(shape, frames) else [Place()] * frames
 
 
 def description_for(source: Image, *, as_source: bool, is_stack: bool) -> bytes | None:

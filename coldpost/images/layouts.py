@@ -1,5 +1,6 @@
 """Where an HDF5 file keeps a scan's frames and angles: the layouts Data Exchange and NXtomo."""
 
+import math
 from typing import Any
 
 import h5py
@@ -12,6 +13,7 @@ from coldpost.images.image import Array
 from coldpost.images.series import SeriesFile
 
 _PROJECTION, _FLAT, _DARK = range(3)  # NXtomo's image keys
+_MOST_CHUNKS = 50_000  # in one plane; HDF5 takes kilobytes for each that a read touches
 
 
 def scan_in(root: h5py.File, file: SeriesFile) -> Scan:
@@ -81,6 +83,9 @@ def _checked(data: h5py.Dataset, file: SeriesFile) -> h5py.Dataset:
     if data.ndim != 3 or data.dtype.kind not in "uif" or not data.size:
         raise ImageError(f"The {data.name} of {file.name} must be frames of numbers, not {data.shape} of {data.dtype}.")
     check_exposures(data.shape, data.dtype.itemsize, file)
+    _, *across = sorted(-(-side // chunk) for side, chunk in zip(data.shape, data.chunks or data.shape, strict=True))
+    if file.path is None and math.prod(across) > _MOST_CHUNKS:
+        raise ImageError(f"{file.name} is cut into too many chunks for an upload. Give it to coldpost restore.")
     return data
 
 

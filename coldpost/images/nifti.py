@@ -68,6 +68,8 @@ def open_nifti(file: BinaryIO, name: str) -> Frames:
     if header["magic"] != header.single_magic:
         raise ImageError(f"{name} is a header whose voxels lie in another file. Save both as one .nii file.")
     columns, rows, *others = _shape(header)
+    if min(others) < 1:
+        raise ImageError(f"{name} is damaged: its header gives it the shape {header.get_data_shape()}.")
     check_size((rows, columns), name)
     dtype, frames, start = header.get_data_dtype(), math.prod(others), header.get_data_offset() or len(block) + 4
     size, most = (

@@ -13,6 +13,8 @@ from coldpost.images.places import Place
 from coldpost.images.spacing import millimetres
 from coldpost.images.stack_axes import places_along
 
+_MOST_BYTES = 2**25
+_MOST_PLANES = 10**6  # with those in other files
 _KEPT = tuple(
     name + ending
     for name in ("PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ", "TimeIncrement")
@@ -46,8 +48,13 @@ class Volume(NamedTuple):
 
 def volumes_in(description: bytes, pages: int) -> list[Volume]:
     """For a file of so many `pages`. Empty if the description cannot be read."""
+    if len(description) > _MOST_BYTES:
+        return []
     try:
-        return [_volume(each, pages) for each in ElementTree.fromstring(description).iterfind("{*}Image/{*}Pixels")]
+        images = ElementTree.fromstring(description).findall("{*}Image/{*}Pixels")
+        if sum(_count(data, pages) for pixels in images for data in pixels.iterfind("{*}TiffData")) > _MOST_PLANES:
+            return []
+        return [_volume(each, pages) for each in images]
     except (ElementTree.ParseError, ValueError, LookupError, ZeroDivisionError):
         return []
 
@@ -60,10 +67,14 @@ def _volume(pixels: ElementTree.Element, pages: int) -> Volume:
     planes: dict[int, int] = {}
     for data in pixels.iterfind("{*}TiffData"):
         first = int(np.ravel_multi_index(tuple(int(data.get(f"First{axis}", 0)) for axis in axes), shape))
-        count = min(int(data.get("PlaneCount", 1 if "IFD" in data.attrib else pages)), pages)
-        planes |= {first + step: int(data.get("IFD", 0)) + step for step in range(count)}
+        planes |= {first + step: int(data.get("IFD", 0)) + step for step in range(_count(data, pages))}
     sizes = {name: value for name, value in pixels.attrib.items() if name in _KEPT}
     return Volume(axes, shape, sizes, channels, [planes[plane] for plane in sorted(planes)])
+
+
+def _count(data: ElementTree.Element, pages: int) -> int:
+    """The planes that a TiffData element stands for."""
+    return max(0, min(int(data.get("PlaneCount", 1 if "IFD" in data.attrib else pages)), pages))
 
 
 def are_whole(volumes: list[Volume], pages: list[int]) -> bool:

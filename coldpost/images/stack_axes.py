@@ -1,10 +1,19 @@
 """Where the frames of a stack lie, by its axes as microscopists letter them: Z, T for time and C for channel."""
 
+import math
+
 import numpy as np
 
 from coldpost.images.places import Place
 
+_MOST_AXES = 16
 _MOST_CHANNELS = 7  # that ImageJ can overlay; tifffile calls any array's third axis C unless it is told otherwise
+
+
+def makes_up(shape: tuple[object, ...], frames: int) -> bool:
+    """Whether a description's lengths, which may be anything, are those of so many frames."""
+    lengths = [length for length in shape if isinstance(length, int) and 0 < length <= frames]
+    return len(lengths) == len(shape) <= _MOST_AXES and math.prod(lengths) == frames
 
 
 def places_along(axes: str, shape: tuple[int, ...], spacing: float | None, image: int = 0) -> list[Place]:

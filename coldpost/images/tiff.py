@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,17 +12,28 @@ from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
 from coldpost.errors import ImageError
 from coldpost.images import imagej, ome
-from coldpost.images.image import Array, Frames, Image, Resolution, check_size, check_stack, from_samples
+from coldpost.images.image import (
+    MAX_FRAMES,
+    MAX_PIXELS,
+    Array,
+    Frames,
+    Image,
+    Resolution,
+    check_size,
+    check_stack,
+    from_samples,
+)
 from coldpost.images.places import Place
 from coldpost.images.samples import through_palette, upright
-from coldpost.images.stack_axes import places_along
+from coldpost.images.stack_axes import makes_up, places_along
 
+_LONG = 10_000  # pages
 _LARGEST_PLAIN = 2**32 - 2**25  # bytes; beyond it, BigTIFF
 
 
 def open_tiff(file: BinaryIO, name: str) -> Frames:
     tiff = TiffFile(file, name="image.tif")  # by another name, tifffile might look for companion files
-    pages = [index for index, page in enumerate(tiff.pages) if not page.aspage().is_reduced]
+    pages = _full_pages(tiff, name)
     if not pages:
         raise ImageError(f"{name} is a TIFF file without pixels, or a truncated one.")
     first, shared = tiff.pages[pages[0]].aspage(), list[str]()
@@ -83,6 +95,17 @@ def open_tiff(file: BinaryIO, name: str) -> Frames:
     return Frames(frames, read, places)
 
 
+def _full_pages(tiff: TiffFile, name: str) -> list[int]:
+    """Those that are no thumbnails. Parsing is slow, so a long stack is judged by its start."""
+    with suppress(IndexError):
+        tiff.pages[MAX_FRAMES]
+        raise ImageError(f"{name} has more than the limit of {MAX_FRAMES:,} pages.")
+    pages = range(len(tiff.pages))
+    if len(pages) > _LONG and not any(tiff.pages[index].aspage().is_reduced for index in range(100)):
+        return list(pages)
+    return [index for index in pages if not tiff.pages[index].aspage().is_reduced]
+
+
 def _places(tiff: TiffFile, frames: int) -> list[Place]:
     """By the axes in ImageJ's description, or in tifffile's."""
     if tiff.imagej_metadata:
@@ -99,13 +122,15 @@ def _shaped(tiff: TiffFile, frames: int) -> tuple[str, tuple[int, ...]]:
         return "", ()
     shape = tuple(stated.get("shape", ()))[: -3 if tiff.pages.first.axes == "YXS" else -2]
     axes = str(stated.get("axes", "")).ljust(len(shape), "Q")[: len(shape)]
-    return (axes, shape) if math.prod(shape) == frames else ("", ())
+    return (axes, shape) if makes_up(shape, frames) else ("", ())
 
 
 def _check_page(page: TiffPage, name: str) -> None:
     check_size((page.imagelength, page.imagewidth), name)
     if page.samplesperpixel > 4 or page.imagedepth > 1:
         raise ImageError(f"{name} holds a volume or more than four channels in one page; save one plane of it.")
+    if page.tilelength * page.tilewidth * page.tiledepth > MAX_PIXELS:
+        raise ImageError(f"{name} has tiles of over the limit of {MAX_PIXELS // 10**6} megapixels.")
     if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > page.parent.filehandle.size:
         raise ImageError(f"{name} is truncated: its pixels run past the end of the file.")
 
