@@ -19,10 +19,10 @@ from benchmarks.data import folder
 from coldpost.evaluation.metrics import coverage
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.scores import psnr
-from coldpost.images.companions import FAN
-from coldpost.images.folders import files_at
 from coldpost.images.image import Array, as_image
-from coldpost.images.projections import read_row
+from coldpost.images.scans.companions import FAN
+from coldpost.images.scans.projections import read_row
+from coldpost.images.series.folders import files_at
 from coldpost.operators import FanBeam, Radon
 from coldpost.operators.base import CPU
 from coldpost.operators.solver.least_squares import adjoint_of, conjugate_gradients

@@ -14,9 +14,9 @@ from .export.series import save_series as save_series
 from .fitting.result import Result as Result
 from .images.files import read_image as read_image
 from .images.files import read_sample as read_sample
-from .images.grouping import read_all_series as read_all_series
-from .images.grouping import read_series as read_series
 from .images.image import Image as Image
+from .images.series.grouping import read_all_series as read_all_series
+from .images.series.grouping import read_series as read_series
 from .operators.flat_field import line_integrals as line_integrals
 from .settings import Settings as Settings
 from .tuning.study import Study as Study

@@ -23,9 +23,9 @@ from coldpost.fitting.problem import Problem
 from coldpost.fitting.saved import as_saved
 from coldpost.images.files import decode_image
 from coldpost.images.image import Region, as_image
-from coldpost.images.precision import Precision
+from coldpost.images.saving.precision import Precision
+from coldpost.images.saving.writing import encode_like
 from coldpost.images.spacing import spacing_of
-from coldpost.images.writing import encode_like
 from coldpost.operators import Downsample, Inpaint
 from coldpost_app.plots.maps import Wanted, draw
 from tests.support import dicom_bytes, dicom_path

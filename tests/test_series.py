@@ -18,9 +18,9 @@ import tifffile
 from pydicom.uid import generate_uid
 
 import coldpost
-from coldpost.images import dicom
+from coldpost.images.dicom import reading
 from coldpost.images.image import MAX_STACK_BYTES, as_image
-from coldpost.images.series import Series, SeriesFile, as_series
+from coldpost.images.series.series import Series, SeriesFile, as_series
 from coldpost.jobs.footprint import expected_size
 from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.series_work import SeriesDenoising
@@ -165,7 +165,7 @@ def test_a_multi_frame_dicom_stays_one_file(tmp_path):
 def test_dicom_frames_that_are_left_on_disk_read_the_same(kind, monkeypatch):
     path = dicom_path(f"emri_small{kind}.dcm")
     whole = coldpost.read_image(path, 7)
-    monkeypatch.setattr(dicom, "_LEFT_ON_DISK", 2000)
+    monkeypatch.setattr(reading, "_LEFT_ON_DISK", 2000)
     lazy = coldpost.read_series(path)[7]
     np.testing.assert_array_equal(lazy.pixels, pydicom.dcmread(dicom_path("emri_small.dcm")).pixel_array[7])
     assert lazy.header == whole.header

@@ -21,7 +21,7 @@ from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.scores import PSNR
 from coldpost.images.files import base_name, shortened, split_name, stem_of
-from coldpost.images.series import Series
+from coldpost.images.series.series import Series
 from coldpost.jobs.run import Run
 from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.series_work import SeriesDenoising

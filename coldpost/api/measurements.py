@@ -14,7 +14,7 @@ from coldpost.evaluation.others import Function, Other, is_picture
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.images.image import Image, Region, as_image
-from coldpost.images.series import Series
+from coldpost.images.series.series import Series
 from coldpost.images.spacing import Spacing, spacing_of
 from coldpost.jobs.series_result import SeriesResult
 from coldpost.settings import Spec

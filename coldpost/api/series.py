@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from coldpost.api.arguments import callback, hints_of, runner_on
 from coldpost.errors import SettingsError
 from coldpost.fitting.loop import check_fits
-from coldpost.images.series import Series, as_series
+from coldpost.images.series.series import Series, as_series
 from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.settings import Settings

@@ -11,8 +11,8 @@ from coldpost.caching import cached_property
 from coldpost.errors import ImageError, MethodError, explain
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
-from coldpost.images.dicom import header_of
-from coldpost.images.dicom_places import places_in
+from coldpost.images.dicom.places import places_in
+from coldpost.images.dicom.reading import header_of
 from coldpost.images.image import Array, Image, Region, as_array, digest
 from coldpost.images.reference import has_units
 from coldpost.images.spacing import spacing_of

@@ -18,9 +18,9 @@ from coldpost.fitting.saved import precision_of
 from coldpost.fitting.stages import history_of
 from coldpost.images.files import base_name, shortened, split_name
 from coldpost.images.image import Image, digest
-from coldpost.images.precision import Precision
+from coldpost.images.saving.precision import Precision
+from coldpost.images.saving.writing import encode_like, encode_map
 from coldpost.images.spacing import spacing_of
-from coldpost.images.writing import encode_like, encode_map
 from coldpost.noise.hints import Hints
 from coldpost.operators import Identity, Operator
 from coldpost.settings import Settings

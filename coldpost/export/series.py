@@ -18,8 +18,8 @@ from coldpost.export.leftovers import remove_leftovers
 from coldpost.export.result import derivation, describe, file_names, request_of
 from coldpost.fitting.result import Result
 from coldpost.images.image import Image
-from coldpost.images.series import Series, as_series
-from coldpost.images.writing import write_like, write_map
+from coldpost.images.saving.writing import write_like, write_map
+from coldpost.images.series.series import Series, as_series
 from coldpost.jobs.series_result import SeriesResult
 from coldpost.settings import STRENGTH
 

@@ -1,8 +1,8 @@
 """A result's pixels as its file holds them, so that a figure on screen is that of the download."""
 
-from coldpost.images.encoding import Encoding
 from coldpost.images.image import Array, Image
-from coldpost.images.precision import Precision
+from coldpost.images.saving.encoding import Encoding
+from coldpost.images.saving.precision import Precision
 from coldpost.operators import Identity, Operator
 
 _IDENTITY = Identity()

@@ -9,8 +9,8 @@ import numpy as np
 from coldpost.caching import cached_property
 from coldpost.errors import ImageError
 from coldpost.fitting.saved import precision_of
-from coldpost.images.encoding import Encoding
 from coldpost.images.image import Array, Image
+from coldpost.images.saving.encoding import Encoding
 from coldpost.operators.solver.inversion import Inversion
 
 PSNR = "PSNR (dB)"

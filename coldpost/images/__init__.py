@@ -1,1 +1,1 @@
-"""Files in and out, units, samples, and simulated and estimated noise."""
+"""Image files in and out: their pixels, units and geometry."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pydicom
 
+from coldpost.images.dicom.tags import group_of, numbers, value_of
 from coldpost.images.image import Image
 from coldpost.images.nifti import directions_of
 from coldpost.images.spacing import Spacing, spacing_of
-from coldpost.images.tags import group_of, numbers, value_of
 
 _LETTERS = ("RL", "AP", "IS")  # at the ends of DICOM's patient axes x, y and z
 _USUAL_ENDS = "LPI"  # where a radiologist expects the right and the bottom of a picture to point

@@ -13,12 +13,12 @@ from typing import BinaryIO
 import numpy as np
 
 from coldpost.errors import ImageError
-from coldpost.images import raster
-from coldpost.images.dicom import open_dicom
+from coldpost.images.dicom.reading import open_dicom
 from coldpost.images.image import MAX_BYTES, MAX_STACK_BYTES, MAX_UNPACKED_BYTES, Frames, Image, check_frame, not_blank
 from coldpost.images.nifti import is_nifti, open_nifti
 from coldpost.images.places import Place
-from coldpost.images.tiff import open_tiff
+from coldpost.images.raster import formats
+from coldpost.images.tiff.reading import open_tiff
 
 SAMPLES = {"chest": "RG1_UNCR.dcm", "leg": "RG3_UNCR.dcm", "head": "693_UNCR.dcm"}
 SUFFIXES = {
@@ -41,11 +41,11 @@ def _open_single(read: Callable[[bytes, str], Image], file: BinaryIO, name: str)
 _Opener = Callable[[BinaryIO, str], Frames]
 _STACKS: dict[tuple[bytes, ...], _Opener] = {
     (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): open_tiff,
-    (b"\x93NUMPY",): raster.open_npy,
+    (b"\x93NUMPY",): formats.open_npy,
 }
 _OTHERS: dict[tuple[bytes, ...], _Opener] = {
-    (b"\x89PNG",): partial(_open_single, raster.read_png),
-    (b"\xff\xd8\xff",): partial(_open_single, raster.read_jpeg),
+    (b"\x89PNG",): partial(_open_single, formats.read_png),
+    (b"\xff\xd8\xff",): partial(_open_single, formats.read_jpeg),
     (b"\x02\0", b"\x08\0", b"\0\x08"): open_dicom,  # without a preamble
 }
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pydicom
 
+from coldpost.images.dicom.tags import group_of, numbers
 from coldpost.images.image import Image, Resolution
 from coldpost.images.nifti import pixel_size
-from coldpost.images.tags import group_of, numbers
 
 _DICOM_TAGS = {
     "PixelSpacing": "Pixel Spacing",

@@ -19,7 +19,7 @@ from coldpost.fitting.runner import Fit, Runner
 from coldpost.fitting.scores import RESIDUAL
 from coldpost.images.display import Display
 from coldpost.images.image import Image, Region, blankness
-from coldpost.images.series import Series
+from coldpost.images.series.series import Series
 from coldpost.jobs.series_result import SeriesResult
 from coldpost.networks.fusion import OFFSETS
 from coldpost.noise.estimation import estimate_noise

@@ -14,7 +14,7 @@ import numpy as np
 from coldpost.atomic import replacing
 from coldpost.errors import RunError
 from coldpost.images.image import Array
-from coldpost.images.series import Series
+from coldpost.images.series.series import Series
 from coldpost.jobs import codec, format_1, format_2
 from coldpost.jobs.catalogue import FORMAT, PARTS, UPLOADS, Catalogue
 from coldpost.jobs.run import Run

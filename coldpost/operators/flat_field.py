@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from coldpost.errors import ImageError
-from coldpost.images.companions import Sinogram
 from coldpost.images.image import Array, as_array, from_samples, not_blank
-from coldpost.images.projections import Roles, by_role, read_row
-from coldpost.images.series import SeriesFile
+from coldpost.images.scans.companions import Sinogram
+from coldpost.images.scans.projections import Roles, by_role, read_row
+from coldpost.images.series.series import SeriesFile
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,8 @@ from pydicom import uid
 from pydicom.fileset import FileSet
 
 import coldpost
-from coldpost.images.grouping import series_among
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.grouping import series_among
+from coldpost.images.series.series import SeriesFile
 from tests.support import dicom_bytes, dicom_path
 
 SLICES = np.random.default_rng(0).normal(1000, 30, (3, 24, 24)).astype("i2")

@@ -11,10 +11,10 @@ from skimage.transform import radon
 
 import coldpost
 from coldpost.fitting.problem import Problem
-from coldpost.images.folders import files_at
 from coldpost.images.image import as_image
-from coldpost.images.projections import read_row
-from coldpost.images.series import SeriesFile
+from coldpost.images.scans.projections import read_row
+from coldpost.images.series.folders import files_at
+from coldpost.images.series.series import SeriesFile
 from coldpost.operators import Radon, sinograms
 from coldpost.operators.detector import fixed_offsets
 from coldpost_app.cli.volume import _shared_axis

@@ -15,11 +15,11 @@ import numpy as np
 import tifffile
 
 from coldpost.errors import ColdpostError
-from coldpost.images.angles import decode_angles
-from coldpost.images.companions import decode_sinogram
-from coldpost.images.grouping import series_among
-from coldpost.images.projections import read_row
-from coldpost.images.series import SeriesFile
+from coldpost.images.scans.angles import decode_angles
+from coldpost.images.scans.companions import decode_sinogram
+from coldpost.images.scans.projections import read_row
+from coldpost.images.series.grouping import series_among
+from coldpost.images.series.series import SeriesFile
 
 PIXELS = np.random.default_rng(0).integers(0, 1000, (3, 32, 32), np.uint16)
 MEMORY = 2**29  # beyond what the imports take

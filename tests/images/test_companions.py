@@ -5,8 +5,8 @@ import PIL.Image
 import pytest
 
 from coldpost import ColdpostError
-from coldpost.images.angles import decode_angles
-from coldpost.images.companions import decode_mask, decode_sinogram
+from coldpost.images.scans.angles import decode_angles
+from coldpost.images.scans.companions import decode_mask, decode_sinogram
 
 
 def saved(write, *arguments, **options):

@@ -14,8 +14,8 @@ from pydicom.encaps import encapsulate
 from coldpost import ColdpostError, read_image
 from coldpost.images.files import decode_image
 from coldpost.images.image import Region
-from coldpost.images.precision import Precision
-from coldpost.images.writing import encode_like
+from coldpost.images.saving.precision import Precision
+from coldpost.images.saving.writing import encode_like
 from tests.support import dicom_bytes, dicom_path, program, rms
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -10,11 +10,11 @@ import pytest
 import tifffile
 
 import coldpost
-from coldpost.images.grouping import series_among
-from coldpost.images.numbering import places_by_name
 from coldpost.images.places import steps_between
-from coldpost.images.series import SeriesFile, as_series
-from coldpost.images.writing import encode_like
+from coldpost.images.saving.writing import encode_like
+from coldpost.images.series.grouping import series_among
+from coldpost.images.series.numbering import places_by_name
+from coldpost.images.series.series import SeriesFile, as_series
 from tests.images.test_places import joins
 from tests.support import dicom_path
 

@@ -6,7 +6,7 @@ import torch
 
 from coldpost.errors import ImageError
 from coldpost.images.image import as_image
-from coldpost.images.writing import encode_like
+from coldpost.images.saving.writing import encode_like
 
 RAMP = np.add.outer(np.arange(64.0), np.arange(64.0)) + 10
 

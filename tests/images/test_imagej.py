@@ -8,10 +8,10 @@ import tifffile
 
 import coldpost
 from coldpost.images.files import decode_image
-from coldpost.images.precision import Precision
 from coldpost.images.reference import converted
+from coldpost.images.saving.precision import Precision
+from coldpost.images.saving.writing import encode_like, write_map
 from coldpost.images.spacing import spacing_of
-from coldpost.images.writing import encode_like, write_map
 from coldpost.operators import Radon
 from tests.images.test_places import joins
 from tests.images.test_raster import written

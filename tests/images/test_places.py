@@ -7,7 +7,7 @@ import SimpleITK
 
 import coldpost
 from coldpost.images.places import Place, steps_between
-from coldpost.images.series import as_series
+from coldpost.images.series.series import as_series
 from tests.support import dicom_path
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from coldpost import ColdpostError, read_image
 from coldpost.images.files import decode_image, split_name
 from coldpost.images.image import MAX_BYTES, as_image
-from coldpost.images.writing import encode_like, encode_map
+from coldpost.images.saving.writing import encode_like, encode_map
 from tests.support import dicom_path
 
 DEEP = np.random.default_rng(0).integers(0, 65536, (20, 33), dtype=np.uint16)

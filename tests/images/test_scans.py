@@ -7,8 +7,8 @@ import pytest
 import tifffile
 
 import coldpost
-from coldpost.images.folders import files_at
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.folders import files_at
+from coldpost.images.series.series import SeriesFile
 from coldpost.operators.flat_field import RawScan
 from tests.support import rms
 

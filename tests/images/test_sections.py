@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coldpost.images.places import Place
-from coldpost.images.sections import Section, is_spatial, plane_name, volume_around
+from coldpost.images.series.sections import Section, is_spatial, plane_name, volume_around
 
 PITCH = 0.5
 

@@ -13,11 +13,11 @@ from scipy.spatial.transform import Rotation
 
 import coldpost
 from coldpost.images.files import decode_image
-from coldpost.images.folders import files_at
 from coldpost.images.image import Region
-from coldpost.images.precision import Precision
+from coldpost.images.saving.precision import Precision
+from coldpost.images.saving.writing import encode_like, write_like
+from coldpost.images.series.folders import files_at
 from coldpost.images.spacing import spacing_of
-from coldpost.images.writing import encode_like, write_like
 from tests.images.test_grouping import pixels_of
 from tests.images.test_places import joins
 

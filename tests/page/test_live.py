@@ -9,7 +9,7 @@ import coldpost
 from coldpost.errors import StoppedError
 from coldpost.fitting.posterior import Posterior
 from coldpost.fitting.stages import continued
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.series import SeriesFile
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
 from coldpost.jobs.work import Denoising

@@ -9,7 +9,7 @@ from skimage.metrics import peak_signal_noise_ratio
 from coldpost.fitting.result import Progress
 from coldpost.images.files import read_sample
 from coldpost.images.image import as_image
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.series import SeriesFile
 from coldpost_app.plots.curves import Curve, CurvePlot
 from coldpost_app.plots.maps import Wanted, draw, grey_scale, map_scale, window_limits
 from coldpost_app.state import actions

@@ -12,7 +12,7 @@ from skimage.metrics import peak_signal_noise_ratio
 
 from coldpost.evaluation.lesion import Survival
 from coldpost.images.image import Region
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.series import SeriesFile
 from coldpost_app.reports import files_of
 from coldpost_app.state import actions, measuring
 from coldpost_app.state.address import Address

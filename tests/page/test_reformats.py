@@ -4,7 +4,7 @@ import numpy as np
 import pydicom
 import pytest
 
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.series import SeriesFile
 from coldpost_app.state import actions
 from coldpost_app.views.denoise import DenoiseView
 from tests.page.user import dicom_bytes, scene, stack, stopping_after

@@ -12,7 +12,7 @@ from skimage.transform import radon
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.scores import HELD_OUT_DATA
 from coldpost.images.image import as_image
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.series import SeriesFile
 from coldpost.jobs.work import Denoising
 from coldpost.operators import Radon
 from coldpost_app import text

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.series import SeriesFile
 from coldpost_app.state import actions
 from coldpost_app.state.session import Session
 from coldpost_app.views.denoise import DenoiseView

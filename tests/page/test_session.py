@@ -10,7 +10,7 @@ from coldpost.fitting.presets import resolve
 from coldpost.fitting.problem import Problem
 from coldpost.images.files import read_sample
 from coldpost.images.image import as_image
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.series import SeriesFile
 from coldpost.jobs.work import Denoising
 from coldpost.noise.hints import Hints
 from coldpost.settings import Settings

@@ -10,7 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from coldpost.fitting.presets import search_box
 from coldpost.images.image import as_image
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.series import SeriesFile
 from coldpost.noise.model import add_noise
 from coldpost.settings import SearchSettings, Settings
 from coldpost_app.state import actions

@@ -13,7 +13,7 @@ import tifffile
 import coldpost
 from coldpost.fitting.result import Progress
 from coldpost.fitting.stages import last_step
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.series import SeriesFile
 from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store

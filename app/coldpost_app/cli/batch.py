@@ -15,12 +15,12 @@ from coldpost.atomic import check_writable, holding, refuse_to_overwrite
 from coldpost.errors import ImageError, RunError, SettingsError, explain
 from coldpost.export.leftovers import leftovers
 from coldpost.fitting.result import Result
-from coldpost.images.dicom import other_kind
+from coldpost.images.dicom.reading import other_kind
 from coldpost.images.files import SUFFIXES
-from coldpost.images.grouping import joined, kind_of
 from coldpost.images.image import Image
-from coldpost.images.precision import Precision
-from coldpost.images.series import Series
+from coldpost.images.saving.precision import Precision
+from coldpost.images.series.grouping import joined, kind_of
+from coldpost.images.series.series import Series
 from coldpost.jobs.job import Job
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service

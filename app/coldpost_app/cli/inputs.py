@@ -11,7 +11,7 @@ from coldpost.fitting.problem import Problem
 from coldpost.images.files import SAMPLES, decode_image, read_image, read_sample
 from coldpost.images.image import Image, Region
 from coldpost.images.reference import converted
-from coldpost.images.series import Series, SeriesFile
+from coldpost.images.series.series import Series, SeriesFile
 from coldpost.jobs.saved_settings import SavedSettings, read_settings
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from coldpost.errors import ImageError
 from coldpost.images.files import base_name, stem_of
-from coldpost.images.folders import images_in, is_collection, is_dicomdir
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.folders import images_in, is_collection, is_dicomdir
+from coldpost.images.series.series import SeriesFile
 
 
 class Item(NamedTuple):

@@ -9,9 +9,9 @@ from coldpost.atomic import check_writable, holding, refuse_to_overwrite
 from coldpost.errors import RunError
 from coldpost.export.leftovers import refuse_leftovers, remove_leftovers
 from coldpost.export.series import SeriesFiles
-from coldpost.images.dicom_series import dicom_series
-from coldpost.images.grouping import numbered
-from coldpost.images.series import Series
+from coldpost.images.series.dicom import dicom_series
+from coldpost.images.series.grouping import numbered
+from coldpost.images.series.series import Series
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.service import Service
 from coldpost_app.cli.earlier import Description

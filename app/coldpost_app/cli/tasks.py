@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 
 from coldpost.errors import SettingsError
-from coldpost.images import hdf5
-from coldpost.images.angles import decode_angles, parse_angles
-from coldpost.images.companions import Sinogram, decode_mask, decode_sinogram, parse_fan
 from coldpost.images.files import check_bytes, opened
-from coldpost.images.folders import files_at, is_collection
-from coldpost.images.projections import holds_frames
+from coldpost.images.scans import hdf5
+from coldpost.images.scans.angles import decode_angles, parse_angles
+from coldpost.images.scans.companions import Sinogram, decode_mask, decode_sinogram, parse_fan
+from coldpost.images.scans.projections import holds_frames
+from coldpost.images.series.folders import files_at, is_collection
 from coldpost.operators import Downsample, Identity, Inpaint, Operator
 from coldpost.operators.fan_beam import scan_of
 from coldpost.operators.flat_field import RawScan

@@ -16,7 +16,7 @@ from coldpost.export.result import derivation, describe
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.images.image import Image
-from coldpost.images.writing import write_map
+from coldpost.images.saving.writing import write_map
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Denoising
 from coldpost.settings import Settings

@@ -10,7 +10,7 @@ from panel.custom import JSComponent
 
 from coldpost.errors import ImageError
 from coldpost.images.files import check_bytes
-from coldpost.images.series import MAX_SLICES, SeriesFile
+from coldpost.images.series.series import MAX_SLICES, SeriesFile
 
 
 class Upload(JSComponent):

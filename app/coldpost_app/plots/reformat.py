@@ -8,8 +8,8 @@ import numpy as np
 from coldpost.errors import ImageError
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import Array, Image, Region
-from coldpost.images.sections import Axis, Section, is_spatial, volume_around
-from coldpost.images.series import Series
+from coldpost.images.series.sections import Axis, Section, is_spatial, volume_around
+from coldpost.images.series.series import Series
 from coldpost.images.spacing import Spacing, spacing_of
 from coldpost.jobs import series_result
 from coldpost.jobs.series_result import SeriesResult

@@ -7,13 +7,13 @@ from typing import Literal
 
 from coldpost.errors import ImageError
 from coldpost.evaluation.comparison import example
-from coldpost.images.angles import decode_angles
-from coldpost.images.archives import unpacked
-from coldpost.images.companions import FAN, decode_mask, decode_sinogram
 from coldpost.images.files import is_dicom
-from coldpost.images.hdf5 import is_hdf5
-from coldpost.images.projections import holds_frames
-from coldpost.images.series import SeriesFile
+from coldpost.images.scans.angles import decode_angles
+from coldpost.images.scans.companions import FAN, decode_mask, decode_sinogram
+from coldpost.images.scans.hdf5 import is_hdf5
+from coldpost.images.scans.projections import holds_frames
+from coldpost.images.series.archives import unpacked
+from coldpost.images.series.series import SeriesFile
 from coldpost.jobs.saved_settings import checked_name
 from coldpost.jobs.work import Denoising
 from coldpost.operators import Inpaint, Radon

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from coldpost.caching import cached_property
 from coldpost.errors import ImageError, RunError
-from coldpost.images.grouping import series_among
 from coldpost.images.image import Image, blankness, check_frame, not_blank
-from coldpost.images.sections import is_spatial, plane_name
-from coldpost.images.series import Series, SeriesFile
+from coldpost.images.series.grouping import series_among
+from coldpost.images.series.sections import is_spatial, plane_name
+from coldpost.images.series.series import Series, SeriesFile
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.store import Store
 from coldpost.jobs.work import Work

@@ -16,10 +16,10 @@ from coldpost.evaluation.peers import best_blur
 from coldpost.fitting.problem import Problem
 from coldpost.images.display import Display
 from coldpost.images.files import SAMPLES, read_sample
-from coldpost.images.hdf5 import is_hdf5
 from coldpost.images.image import Image, Region, digest
 from coldpost.images.reference import Units, converted
-from coldpost.images.series import Series, SeriesFile
+from coldpost.images.scans.hdf5 import is_hdf5
+from coldpost.images.series.series import Series, SeriesFile
 from coldpost.noise.hints import Hints
 from coldpost.noise.model import Noise, add_noise
 from coldpost.operators import Radon

@@ -9,8 +9,8 @@ import PIL.ImageDraw
 from scipy import ndimage
 
 from coldpost.errors import SettingsError
-from coldpost.images.companions import FAN
 from coldpost.images.image import Array, Image
+from coldpost.images.scans.companions import FAN
 from coldpost.operators import Downsample, Identity, Inpaint, Operator, Radon
 from coldpost.operators.fan_beam import scan_of
 

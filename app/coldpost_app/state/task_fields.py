@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from coldpost.images.angles import parse_angles
-from coldpost.images.companions import parse_fan
+from coldpost.images.scans.angles import parse_angles
+from coldpost.images.scans.companions import parse_fan
 from coldpost.operators import Radon
 from coldpost.settings import AXIS, BLUR, FACTOR, Spec
 from coldpost_app.state.field import Field, parse

@@ -5,7 +5,7 @@ from functools import partial
 
 import panel as pn
 
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.series import SeriesFile
 from coldpost_app.components.form import Control
 from coldpost_app.components.upload import Upload
 from coldpost_app.state import actions

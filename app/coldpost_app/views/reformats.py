@@ -10,8 +10,8 @@ from bokeh.models import Label, Span
 from coldpost.errors import ColdpostError, explain
 from coldpost.images.display import Display
 from coldpost.images.image import Region
-from coldpost.images.sections import Axis
-from coldpost.images.series import Series
+from coldpost.images.series.sections import Axis
+from coldpost.images.series.series import Series
 from coldpost.settings import Spec
 from coldpost_app.components.form import Control
 from coldpost_app.plots.maps import Scale

@@ -7,10 +7,10 @@ import h5py
 import numpy as np
 
 from coldpost.errors import ImageError
-from coldpost.images.exposures import Exposures, Line, Scan, check_exposures
-from coldpost.images.hdf5 import find, require, values_of
 from coldpost.images.image import Array
-from coldpost.images.series import SeriesFile
+from coldpost.images.scans.exposures import Exposures, Line, Scan, check_exposures
+from coldpost.images.scans.hdf5 import find, require, values_of
+from coldpost.images.series.series import SeriesFile
 
 _PROJECTION, _FLAT, _DARK = range(3)  # NXtomo's image keys
 _MOST_CHUNKS = 50_000  # in one plane; HDF5 takes kilobytes for each that a read touches

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from natsort import natsorted
 
 from coldpost.errors import ImageError
-from coldpost.images.archives import unpacked
-from coldpost.images.dicom_series import dicom_series, is_cut_short
 from coldpost.images.files import is_dicom, open_frames
-from coldpost.images.folders import images_in, is_collection
-from coldpost.images.numbering import pattern_of
-from coldpost.images.series import Series, SeriesFile
+from coldpost.images.series.archives import unpacked
+from coldpost.images.series.dicom import dicom_series, is_cut_short
+from coldpost.images.series.folders import images_in, is_collection
+from coldpost.images.series.numbering import pattern_of
+from coldpost.images.series.series import Series, SeriesFile
 
 
 class Kind(NamedTuple):

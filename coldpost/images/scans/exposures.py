@@ -10,7 +10,7 @@ from natsort import natsorted
 from coldpost.errors import ImageError
 from coldpost.images.files import check_unpacked, open_frames
 from coldpost.images.image import MAX_FRAMES, MAX_PIXELS, Array, check_size
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.series import SeriesFile
 
 Line = tuple[int, slice] | tuple[slice, int]
 """The index of a row or a column in a frame."""

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coldpost.images.dicom import has_pixels, other_kind
-from coldpost.images.dicom_places import places_in, series_identity
+from coldpost.images.dicom.places import places_in, series_identity
+from coldpost.images.dicom.reading import has_pixels, other_kind
+from coldpost.images.dicom.tags import numbers, value_of
 from coldpost.images.files import SUFFIXES
 from coldpost.images.places import Place
-from coldpost.images.series import MAX_SLICES, Series, SeriesFile
-from coldpost.images.tags import numbers, value_of
+from coldpost.images.series.series import MAX_SLICES, Series, SeriesFile
 
 _ACROSS = 0.7  # the cosine between two normals, below which a lone picture is a localiser
 

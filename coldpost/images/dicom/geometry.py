@@ -4,9 +4,9 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.datadict import keyword_for_tag
 
-from coldpost.images.dicom_overlays import drop_overlays
+from coldpost.images.dicom.overlays import drop_overlays
+from coldpost.images.dicom.tags import drop, first, nested, numbers, put, set_decimals
 from coldpost.images.image import Array, Image
-from coldpost.images.tags import drop, first, nested, numbers, put, set_decimals
 
 _SPACINGS = ("PixelSpacing", "ImagerPixelSpacing", "NominalScannedPixelSpacing", "ImagePlanePixelSpacing")
 _OUTLINES = ("Shutter", "CollimatorShape", "Edge", "Circular", "Polygonal", "Regions")

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 
 from coldpost.errors import ImageError
 from coldpost.images.files import START, check_bytes, check_unpacked, decoding, is_wanted, looks_like_image
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.series import SeriesFile
 
 _MOST_ENTRIES = 50_000
 _ENCRYPTED = 1  # among an entry's flags

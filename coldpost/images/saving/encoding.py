@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from coldpost.images import raster
-from coldpost.images.dicom import header_of
-from coldpost.images.dicom_rescale import finer_padding
+from coldpost.images.dicom.reading import header_of
+from coldpost.images.dicom.rescale import finer_padding
 from coldpost.images.image import Array, Image
-from coldpost.images.precision import Precision
+from coldpost.images.raster import formats
+from coldpost.images.saving.precision import Precision
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Encoding:
             elif dataset.PhotometricInterpretation.startswith("MONOCHROME"):
                 bits = dataset.BitsStored
         elif source.format == "jpeg":
-            bits = raster.jpeg_bits(source)
+            bits = formats.jpeg_bits(source)
         lowest = -(2 ** (bits - 1)) if dtype.kind == "i" else 0
         return cls(source.format, dtype, precision.gain, (lowest, lowest + 2**bits - 1), padding)
 
@@ -59,7 +59,7 @@ class Encoding:
         """`values` as a reader of the file finds them, in the stored values of `source`, as float64."""
         numbers = self._rounded(values, source)
         if self.format == "jpeg" and self.dtype.itemsize == 1 and np.isfinite(numbers).all():
-            numbers = raster.read_jpeg(raster.encode(numbers.astype(self.dtype), source, ""), source.name).pixels
+            numbers = formats.read_jpeg(formats.encode(numbers.astype(self.dtype), source, ""), source.name).pixels
         found = numbers.astype(float) / self.gain
         return found if source.padding is None else np.where(source.padding, values, found)
 

@@ -13,7 +13,6 @@ import PIL.Image
 import PIL.PngImagePlugin
 
 from coldpost.errors import ImageError
-from coldpost.images import jpeg
 from coldpost.images.image import (
     AXIS_ORDER,
     MAX_PIXELS,
@@ -25,7 +24,8 @@ from coldpost.images.image import (
     check_stack,
     from_samples,
 )
-from coldpost.images.samples import through_palette, upright
+from coldpost.images.raster import jpeg
+from coldpost.images.raster.samples import through_palette, upright
 
 _ORIENTATION = PIL.ExifTags.Base.Orientation
 

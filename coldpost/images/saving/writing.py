@@ -9,16 +9,16 @@ from typing import BinaryIO
 import numpy as np
 
 from coldpost.errors import ColdpostError, ImageError, raise_lack_of_memory
-from coldpost.images import raster
-from coldpost.images.derived_dicom import write_derived
-from coldpost.images.dicom import header_of
-from coldpost.images.dicom_places import places_in
-from coldpost.images.encoding import Encoding
+from coldpost.images.dicom.places import places_in
+from coldpost.images.dicom.reading import header_of
+from coldpost.images.dicom.writing import write_derived
 from coldpost.images.image import Array, Image
 from coldpost.images.nifti import write_nifti
-from coldpost.images.precision import Precision
+from coldpost.images.raster import formats
+from coldpost.images.saving.encoding import Encoding
+from coldpost.images.saving.precision import Precision
 from coldpost.images.spacing import spacing_of
-from coldpost.images.tiff import write_tiff
+from coldpost.images.tiff.writing import write_tiff
 
 _AS_SOURCE = Precision()
 
@@ -56,9 +56,9 @@ def write_like(
         elif like.format == "tiff":
             write_tiff(file, numbers, _for_tiff(like, first, is_stack), description, as_source=True, is_stack=is_stack)
         elif is_stack:
-            raster.write_npy_stack(file, numbers, like)
+            formats.write_npy_stack(file, numbers, like)
         else:
-            file.write(raster.encode(next(numbers), like, description))
+            file.write(formats.encode(next(numbers), like, description))
 
 
 def encode_map(values: Array, source: Image, description: str = "") -> bytes:

@@ -11,7 +11,7 @@ import tifffile
 from coldpost.images.image import Image, Resolution
 from coldpost.images.places import Place
 from coldpost.images.spacing import millimetres
-from coldpost.images.stack_axes import places_along
+from coldpost.images.tiff.axes import places_along
 
 _MOST_BYTES = 2**25
 _MOST_PLANES = 10**6  # with those in other files

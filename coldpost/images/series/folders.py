@@ -8,10 +8,10 @@ from pathlib import Path, PurePath
 from pydicom.multival import MultiValue
 
 from coldpost.errors import ImageError
-from coldpost.images.archives import is_zip, unzipped
-from coldpost.images.dicom import parse
+from coldpost.images.dicom.reading import parse
 from coldpost.images.files import START, decoding, is_wanted, looks_like_image, opened
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.archives import is_zip, unzipped
+from coldpost.images.series.series import SeriesFile
 
 
 def is_collection(path: Path) -> bool:

@@ -19,14 +19,14 @@ from pydicom import Dataset
 
 from coldpost.caching import cached_property
 from coldpost.errors import ImageError
-from coldpost.images.dicom import parse
-from coldpost.images.dicom_places import places_in
+from coldpost.images.dicom.places import places_in
+from coldpost.images.dicom.reading import parse
 from coldpost.images.files import is_dicom, open_frames, opened
 from coldpost.images.image import AXIS_ORDER, Array, Frames, Image, as_array, check_stack, from_samples
-from coldpost.images.numbering import places_by_name
 from coldpost.images.places import Place, Step, steps_between
-from coldpost.images.precision import Precision
-from coldpost.images.sections import volume_around
+from coldpost.images.saving.precision import Precision
+from coldpost.images.series.numbering import places_by_name
+from coldpost.images.series.sections import volume_around
 from coldpost.settings import SIZE
 
 MAX_SLICES = 10_000

@@ -4,9 +4,9 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.multival import MultiValue
 
-from coldpost.images.dicom_overlays import drop_overlays, overlays_by_frame
+from coldpost.images.dicom.overlays import drop_overlays, overlays_by_frame
+from coldpost.images.dicom.tags import drop, first, nested, numbers, set_decimals
 from coldpost.images.image import Array
-from coldpost.images.tags import drop, first, nested, numbers, set_decimals
 
 _ABOUT_OTHER_FRAMES = (
     *("RepresentativeFrameNumber", "StartTrim", "StopTrim", "FrameNumbersOfInterest", "FrameOfInterestDescription"),

@@ -11,15 +11,15 @@ import pydicom
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.datadict import keyword_for_tag
 
-from coldpost.images.dicom import class_of, header_of
-from coldpost.images.dicom_derivation import mark_derived
-from coldpost.images.dicom_frame import keep_frame
-from coldpost.images.dicom_geometry import move_geometry
-from coldpost.images.dicom_overlays import drop_overlays, embedded_overlays
-from coldpost.images.dicom_places import series_identity
-from coldpost.images.dicom_rescale import refine
+from coldpost.images.dicom.derivation import mark_derived
+from coldpost.images.dicom.frame import keep_frame
+from coldpost.images.dicom.geometry import move_geometry
+from coldpost.images.dicom.overlays import drop_overlays, embedded_overlays
+from coldpost.images.dicom.places import series_identity
+from coldpost.images.dicom.reading import class_of, header_of
+from coldpost.images.dicom.rescale import refine
+from coldpost.images.dicom.tags import drop, numbers, put, transcoded, value_of
 from coldpost.images.image import Array, Image
-from coldpost.images.tags import drop, numbers, put, transcoded, value_of
 
 _RENUMBERED = 10_000  # added to the Series Number, beyond those that scanners give
 _ALWAYS_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)

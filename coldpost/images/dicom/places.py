@@ -3,8 +3,8 @@
 import numpy as np
 from pydicom import Dataset
 
+from coldpost.images.dicom.tags import group_of, numbers, value_of
 from coldpost.images.places import Place
-from coldpost.images.tags import group_of, numbers, value_of
 
 _OF_A_SERIES = (
     *("PatientID", "StudyInstanceUID", "FrameOfReferenceUID", "Modality", "SeriesNumber", "SeriesDescription"),

@@ -8,9 +8,9 @@ import numpy as np
 import PIL.Image
 
 from coldpost.errors import ImageError, SettingsError
-from coldpost.images.archives import check_directory, check_entries
 from coldpost.images.files import check_bytes, decode_image, decoding, open_frames
 from coldpost.images.image import Array, Image, from_samples, not_blank
+from coldpost.images.series.archives import check_directory, check_entries
 
 FAN = ("source_to_axis", "source_to_detector", "pitch")
 

@@ -6,8 +6,8 @@ import numpy as np
 from pydicom import Dataset, uid
 
 from coldpost.errors import ImageError
+from coldpost.images.dicom.tags import group_of, numbers, value_of
 from coldpost.images.image import Array
-from coldpost.images.tags import group_of, numbers, value_of
 
 _UNREADABLE = (AttributeError, IndexError, TypeError, ValueError)
 _ANGIOGRAMS = (uid.XRayAngiographicImageStorage, uid.XRayRadiofluoroscopicImageStorage)

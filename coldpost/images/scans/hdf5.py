@@ -14,7 +14,7 @@ import h5py
 from coldpost.errors import ImageError
 from coldpost.images.files import check_bytes, decoding
 from coldpost.images.image import MAX_FRAMES, Array
-from coldpost.images.series import SeriesFile
+from coldpost.images.series.series import SeriesFile
 
 SUFFIXES = (".h5", ".hdf", ".hdf5", ".nx", ".nxs")
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"

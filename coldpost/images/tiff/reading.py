@@ -1,17 +1,13 @@
-"""TIFF files, with the conventions of ImageJ, OME and tifffile for stacks, look-up tables and calibration."""
+"""TIFF files in, with the conventions of ImageJ, OME and tifffile for stacks, look-up tables and calibration."""
 
 import json
-import math
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
-import tifffile
 from tifffile import PHOTOMETRIC, TiffFile, TiffPage
 
 from coldpost.errors import ImageError
-from coldpost.images import imagej, ome
 from coldpost.images.image import (
     MAX_FRAMES,
     MAX_PIXELS,
@@ -24,11 +20,11 @@ from coldpost.images.image import (
     from_samples,
 )
 from coldpost.images.places import Place
-from coldpost.images.samples import through_palette, upright
-from coldpost.images.stack_axes import makes_up, places_along
+from coldpost.images.raster.samples import through_palette, upright
+from coldpost.images.tiff import imagej, ome
+from coldpost.images.tiff.axes import makes_up, places_along
 
 _LONG = 10_000  # pages
-_LARGEST_PLAIN = 2**32 - 2**25  # bytes; beyond it, BigTIFF
 
 
 def open_tiff(file: BinaryIO, name: str) -> Frames:
@@ -176,25 +172,3 @@ def _resolution(page: TiffPage, orientation: int) -> Resolution | None:
         return None
     down, across = (pixels / length for pixels, length in ratios)
     return Resolution.of(down, across, {2: "inch", 3: "centimeter"}.get(page.resolutionunit, "none"), orientation)
-
-
-def write_tiff(
-    file: BinaryIO, frames: Iterator[Array], source: Image, description: str, *, as_source: bool, is_stack: bool
-) -> None:
-    """One frame, or one for each of the `source.frames`, with the depth and the pixel size of `source`.
-
-    If `as_source`, it also has its polarity and its values' calibration.
-    """
-    shape, dtype = (*[source.frames] * is_stack, *source.pixels.shape), np.dtype(source.depth)
-    options: dict[str, Any] = {"photometric": "miniswhite" if as_source and source.inverted else "minisblack"}
-    if resolution := source.scaled_resolution:
-        options |= {"resolution": (resolution.across, resolution.down), "resolutionunit": resolution.unit}
-    if source.header and not source.header.startswith(b"{"):
-        options |= {"description": ome.description_for(source, is_stack=is_stack), "metadata": None}
-    elif source.header and is_stack:
-        stated = json.loads(source.header)
-        shape, options["metadata"] = (*stated["shape"], *source.pixels.shape), {"axes": stated["axes"] + "YX"}
-    elif described := imagej.description_for(source, as_source=as_source, is_stack=is_stack):
-        options |= {"description": described, "metadata": None}
-    with tifffile.TiffWriter(file, bigtiff=math.prod(shape) * dtype.itemsize > _LARGEST_PLAIN, ome=False) as tiff:
-        tiff.write(frames, shape=shape, dtype=dtype, software=description or None, **options)

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from coldpost.errors import ImageError
-from coldpost.images.exposures import Exposures, Line, Scan, exposures_in
 from coldpost.images.files import open_frames
-from coldpost.images.hdf5 import is_hdf5, opened_hdf5
 from coldpost.images.image import MIN_SIDE, Array
-from coldpost.images.layouts import scan_in
-from coldpost.images.series import SeriesFile
+from coldpost.images.scans.exposures import Exposures, Line, Scan, exposures_in
+from coldpost.images.scans.hdf5 import is_hdf5, opened_hdf5
+from coldpost.images.scans.layouts import scan_in
+from coldpost.images.series.series import SeriesFile
 
 _DARK = re.compile(r".*dark.*|df|dc")
 _FLAT = re.compile(r".*(flat|white|bright)(s|fields?)?|openbeam|ob|ff|refs?")

@@ -5,7 +5,7 @@ from datetime import datetime
 from pydicom import Dataset, uid
 from pydicom.multival import MultiValue
 
-from coldpost.images.tags import drop, item_of, nested, put, shared_group, value_of
+from coldpost.images.dicom.tags import drop, item_of, nested, put, shared_group, value_of
 
 _ONLY_PRIMARY = (
     uid.PositronEmissionTomographyImageStorage,

@@ -13,12 +13,12 @@ from pydicom.encaps import get_frame
 from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder, pixel_array
 
 from coldpost.errors import ImageError
-from coldpost.images import jpeg
-from coldpost.images.dicom_overlays import embedded_overlays
-from coldpost.images.dicom_places import places_in
-from coldpost.images.dicom_values import meaning
+from coldpost.images.dicom.overlays import embedded_overlays
+from coldpost.images.dicom.places import places_in
+from coldpost.images.dicom.tags import drop, put, value_of
+from coldpost.images.dicom.values import meaning
 from coldpost.images.image import MAX_BYTES, Array, Frames, Image, check_size, from_samples
-from coldpost.images.tags import drop, put, value_of
+from coldpost.images.raster import jpeg
 
 PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 _LEFT_ON_DISK = 16 * 2**20  # bytes of pixels, from which a file's frames are fetched one by one

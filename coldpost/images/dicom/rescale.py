@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from pydicom import Dataset, uid
 
-from coldpost.images.dicom import class_of, header_of, padding_range
+from coldpost.images.dicom.reading import class_of, header_of, padding_range
+from coldpost.images.dicom.tags import drop, nested, numbers, put, set_decimals, shared_group, transcoded, value_of
 from coldpost.images.image import Image
-from coldpost.images.tags import drop, nested, numbers, put, set_decimals, shared_group, transcoded, value_of
 
 _CT = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
 # The others fix the slope at 1, as digital X-ray does, or the depth at 8 bits.

@@ -9,7 +9,7 @@ import numpy as np
 from coldpost.images.image import Image
 from coldpost.images.places import Place
 from coldpost.images.spacing import millimetres
-from coldpost.images.stack_axes import makes_up, places_along
+from coldpost.images.tiff.axes import makes_up, places_along
 
 _LENGTH_KEYS = ("unit", "yunit")
 _VALUE_KEYS = ("cf", "c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8", "vunit", "zeroclip")

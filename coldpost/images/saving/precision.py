@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from pydicom.uid import MRImageStorage
 
-from coldpost.images.dicom import class_of, header_of
-from coldpost.images.dicom_rescale import Rescalable, rescalable
+from coldpost.images.dicom.reading import class_of, header_of
+from coldpost.images.dicom.rescale import Rescalable, rescalable
 from coldpost.images.image import Array, Image
-from coldpost.images.imagej import has_curve
+from coldpost.images.tiff.imagej import has_curve
 
 _BLOCK = 8  # pixels, over which a mean stands in for the result and a deviation for the noise
 _MOST_BLOCKS = 128  # along a side

@@ -1,0 +1,1 @@
+"""DICOM files: reading them, and writing derived instances."""

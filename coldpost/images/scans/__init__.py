@@ -1,0 +1,1 @@
+"""The inputs of a restoration: raw projections, sinograms, angles and masks."""

@@ -1,0 +1,1 @@
+"""TIFF files, with the descriptions of ImageJ, OME and tifffile."""
