@@ -97,10 +97,12 @@ def test_a_bad_window_or_inset_is_refused(result, arguments, cause):
 def test_a_studys_surfaces_and_marks_agree_with_its_trials(study):
     shown = panels(study.plot())
     assert len(shown) == 3
-    np.testing.assert_array_equal(shown["GP mean"].collections[0].get_array(), study.surfaces[0].mean)
-    marks = {line.get_label(): line.get_xydata().tolist() for line in shown["GP mean"].lines}
+    np.testing.assert_array_equal(
+        shown["Predicted score"].collections[0].get_array().filled(np.nan), study.surfaces[0].mean
+    )
+    marks = {line.get_label(): line.get_xydata().tolist() for line in shown["Predicted score"].lines}
     assert marks["Best"] == [[1e-10, 0.1]]
-    assert shown["GP mean"].get_xlim()[0] < 1e-10
+    assert shown["Predicted score"].get_xlim()[0] < 1e-10
     assert marks["Proposed"] == [list(trial.values.values()) for trial in study.trials[5:]]
     assert len(marks["Trial"]) == 4
     with pytest.raises(coldpost.ColdpostError, match="no step 1"):

@@ -21,6 +21,7 @@ _NOTE = (
     "A new Dashboard() begins blank, with the earlier runs under Runs."
 )
 _MOVED = "The dashboard has moved to the cell that showed it last."
+_HEIGHT = "clamp(520px, 100vh - 180px, 900px)"  # the window, less the bars of JupyterLab
 _FADE_IN = "<style>@keyframes coldpost-wait { from { opacity: 0 } }</style>"
 
 
@@ -80,7 +81,7 @@ class Outlet:
         if self._is_open:
             self._page = Page(self._session, self._soon, has_address=False)
             self._content.objects = [self._page.layout]
-            self.layout.styles = {"height": "760px", "flex": "none"}
+            self.layout.styles = {"height": _HEIGHT, "flex": "none"}
         else:
             self._show_moved()
         self._greeter._send_msg(self._note_id)

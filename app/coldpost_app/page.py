@@ -39,7 +39,7 @@ class Page:
         )
         self._main = pn.Column(banner.layout, css_classes=["shrinks"], margin=(4, 6), **shared)
         body = pn.Row(sidebar, self._main, css_classes=["shrinks"], **shared)
-        self.layout = pn.Column(self._browser, header.layout, body, css_classes=["app"], min_height=600, **shared)
+        self.layout = pn.Column(self._browser, header.layout, body, css_classes=["app"], min_height=520, **shared)
         self._refresh()
         self._watcher = session.param.watch(lambda _: soon(self._refresh), "touched")
 

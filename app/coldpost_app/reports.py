@@ -35,7 +35,7 @@ from coldpost_app import text
 from coldpost_app.plots.calibration import calibration_plot
 from coldpost_app.plots.curves import CurvePlot, comparison_curves, comparison_level
 from coldpost_app.plots.gallery import GALLERY_HELP, Gallery
-from coldpost_app.plots.surfaces import LAYERS, LEGEND, surface_plot
+from coldpost_app.plots.surfaces import LAYERS, LEGEND, SURFACES_HELP, surface_plot
 from coldpost_app.wording import Rows
 
 _ARCHIVE = ".denoised.zip"
@@ -125,12 +125,13 @@ def _report_and_table(run: Run[Any], report: Callable[[], bytes], table: Callabl
 
 
 def _search_report(run: Run[Study], study: Study) -> bytes:
+    assert isinstance(run.work, Search)
     sections: list[Any] = [
         warnings_html(study.warnings),
-        f"<p><b>{escape(' '.join(study.verdict()))}</b></p>",
+        f"<p><b>{escape(text.best_note(run.work, study))}\n{escape(' '.join(study.verdict()))}</b></p>",
         f"<p>{text.region_note(study)}</p>",
         table_html(text.trial_rows(study, run.record.state == "running")),
-        f"<p>{LEGEND}</p>",
+        f"<p>{text.short_fits_note(study)} {SURFACES_HELP}\n{LEGEND}</p>",
     ]
     for step in range(len(study.surfaces)):
         plots = [hv.render(surface_plot(study, step, layer, width=430, height=400), "bokeh") for layer in LAYERS]
@@ -176,7 +177,7 @@ def _search_csv(run: Run[Study], study: Study) -> bytes:
                 "state": unfinished if each.state == "pending" else each.state,
                 study.score_name: each.score,
                 "role": each.role,
-                "fit": "short" if each.is_short else "full",
+                "fit": "short" if each.is_estimate else "full",
             }
             for each in study.trials
         ]

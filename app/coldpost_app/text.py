@@ -1,7 +1,9 @@
 """The words and tables that the dashboard, the reports and the command line have in common."""
 
 from coldpost.evaluation.comparison import Entry, Spread, Table
+from coldpost.fitting.presets import label_of
 from coldpost.fitting.scores import HELD_OUT, HELD_OUT_DATA, PSNR, RESIDUAL
+from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 from coldpost_app.wording import Rows
 
@@ -30,15 +32,33 @@ def region_note(study: Study) -> str:
     return f"The image is large, so the trials work on the part with the most detail: {place}."
 
 
+def best_note(search: Search, study: Study) -> str:
+    """Names the best trial, with its settings and its score."""
+    if not study.finished:
+        return "Best: none yet"
+    best = study.best
+    label = label_of(search.settings_at(best.values))
+    return (
+        f"Best: trial {best.number}, {label}. {study.score_name}: {best.score:.2f}"
+        + ", in a short fit" * best.is_estimate
+    )
+
+
+def short_fits_note(study: Study) -> str:
+    return "A short fit adds a few steps to a finished one, so its score is an estimate." if study.continues else ""
+
+
 def trial_rows(study: Study, running: bool = False) -> Rows:
     best = study.best if study.finished else None
     body = []
     for trial in study.trials:
-        state = "best" if trial is best else str(trial.state)
+        state = str(trial.state)
         if state == "finished" and study.continues:
             state = "short fit" if trial.is_short else "full fit"
         if trial.state == "pending":
             state = "stopped" if not running else f"{trial.progress.fraction:.0%}" if trial.progress else "waiting"
+        if trial is best:
+            state = "best" if state in ("finished", "full fit") else f"best, {state}"
         name = f"{trial.number} (yours)" if trial is study.current else str(trial.number)
         values = (f"{trial.values[axis.name]:.3g}" for axis in study.axes)
         body.append([name, str(trial.step), *values, "" if trial.score is None else f"{trial.score:.2f}", state])

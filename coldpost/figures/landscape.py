@@ -8,10 +8,12 @@ from coldpost.images.image import Array
 
 class Layer(NamedTuple):
     title: str
+    quantity: str
+    """What its colour bar measures, with the unit."""
     palette: str
     """Its name, in Matplotlib as in Bokeh."""
     values: Array
-    """Over the box, in the score's units; rows follow the second axis."""
+    """Over the box; rows follow the second axis. NaN where nothing is known."""
 
 
 class Span(NamedTuple):
@@ -26,7 +28,6 @@ class Span(NamedTuple):
 @dataclass(frozen=True)
 class Landscape:
     spans: tuple[Span, ...]
-    score_name: str
     layers: dict[str, Layer]
     marks: dict[str, list[tuple[float, ...]]]
     """The trials' values by kind, in the order of drawing: tried, current, diverged, open and best."""

@@ -68,10 +68,11 @@ def surface_shades(values: Array) -> tuple[Array, float, float]:
 
     Half of the palette goes to their better half, so that one collapse hides no hill.
     """
-    low, median, high = np.quantile(values, [0, 0.5, 1]).tolist()
+    known = values[np.isfinite(values)]
+    low, median, high = np.quantile(known, [0, 0.5, 1]).tolist() if known.size else (0.5, 0.5, 0.5)
     steps = np.linspace(0, 1, 512)
     if not low < high:
-        return (steps, 0, 1) if math.isnan(low) else (steps, low - 0.5, low + 0.5)
+        return steps, low - 0.5, low + 0.5
     return np.interp(steps, [0, np.clip((median - low) / (high - low), 0.5, 0.97), 1], [0, 0.5, 1]), low, high
 
 

@@ -28,13 +28,13 @@ def draw_landscape(landscape: Landscape, figure: Figure) -> None:
     figure.set_size_inches(WIDTH, 3.25)
     row = figure.subplots(1, len(landscape.layers), sharex=True, sharey=True)
     across, up = landscape.spans
-    for axes, (title, palette, values) in zip(row, landscape.layers.values(), strict=True):
+    for axes, (title, quantity, palette, values) in zip(row, landscape.layers.values(), strict=True):
         axes.set(title=title, xlabel=across.label, xscale="log", yscale="log", box_aspect=1, facecolor="0.92")
         shades, low, high = surface_shades(values)
         edges = (_edges(*span.box, len(values)) for span in (across, up))
         colours = ListedColormap(colormaps[palette](shades))
         mesh = axes.pcolormesh(*edges, values, cmap=colours, vmin=low, vmax=high, rasterized=True)
-        colour_bar(mesh, landscape.score_name, WIDTH / 3.3)
+        colour_bar(mesh, quantity, WIDTH / 3.3)
         for kind, points in landscape.marks.items():
             if points:
                 axes.plot(*np.transpose(points), zorder=3, **_MARKERS[kind], **_OUTLINED)

@@ -1,7 +1,7 @@
 """One step of Bayesian optimisation: from the observations to the next points."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ GRID = 41
 MOST_CANDIDATES = 4
 LEAST_DISTANCE = 0.036  # from a point that is already observed or chosen; more than a cell's diagonal
 _CORNERS, _CORNER = np.array([(0, 0), (0, 1), (1, 0), (1, 1)]), 0.25
-_DISCREPANCY, _REACH = 0.6, 0.15  # in standard deviations of the scores; a share of the box
+_UNINFORMED = 0.75  # of the prior's deviation, above which the mean is mostly the prior's guess
 
 Merit = Callable[[torch.Tensor], torch.Tensor]
 
@@ -29,18 +29,16 @@ class Surface:
     """
 
     mean: Array = field(repr=False)
-    """The expected score, as the median of the GP's belief."""
+    """The expected score, as the median of the GP's belief. NaN where no trial is near enough to inform it."""
     deviation: Array = field(repr=False)
-    """Half the width of its 68% interval."""
+    """The GP's own standard deviation, whose scale is the score's for the better half of the scores: see `Warp`."""
     acquisition: Array = field(repr=False)
-    """The expected improvement, or the upper confidence bound."""
+    """The expected improvement, or the upper confidence bound. It is at its lowest where the search will not go."""
 
 
 @torch.inference_mode(False)
 @torch.enable_grad()
-def propose(
-    points: Array, scores: Array, are_short: Array, acquisition: str, published: bool
-) -> tuple[Surface, list[Array]]:
+def propose(points: Array, scores: Array, acquisition: str, published: bool) -> tuple[Surface, list[Array]]:
     """The surfaces, and up to four points to try next. Points are in the unit square."""
     warp = Warp() if published else Warp.fitted(scores)
     surrogate = Surrogate(torch.tensor(points), torch.tensor(warp.apply(scores)), published)
@@ -49,24 +47,17 @@ def propose(
     cells = _cells(points)
     moments = surrogate(torch.tensor(cells))
     mean, deviation, merit = (each.numpy().reshape(GRID, GRID) for each in (*moments, acquire(*moments, best)))
-    deviation = (warp.undo(mean + deviation) - warp.undo(mean - deviation)) / 2
-    if are_short.any():
-        deviation = np.hypot(deviation, _discrepancy(cells, points[~are_short], scores))
     surface = Surface(warp.undo(mean), deviation, np.exp(merit) if acquisition == "ei" else warp.undo(merit))
     if published:
         return surface, _local_maxima(lambda at: acquire(*surrogate(at), best), points, cells, merit, surface)
     # The GP knows least in the corners, but a trial there tells it least about the rest.
     is_open = (_distances(cells, _CORNERS) > _CORNER) | (_distances(cells, points[[scores.argmax()]]) < _CORNER)
+    surface = replace(
+        surface,
+        mean=np.where(deviation > _UNINFORMED * surrogate.prior_deviation, np.nan, surface.mean),
+        acquisition=np.where(is_open.reshape(GRID, GRID), surface.acquisition, surface.acquisition.min()),
+    )
     return surface, _believed_batch(surrogate, lambda at: acquire(*surrogate(at), best), points, cells[is_open])
-
-
-def _discrepancy(cells: Array, full: Array, scores: Array) -> Array:
-    """(GRID, GRID): how far a full fit may be from what short trials suggest, given the points of the `full` ones.
-
-    It grows with the distance from those, and four times as fast along the second axis, which a fit is slow to follow.
-    """
-    distances = _distances(cells * (0.25, 1), full * (0.25, 1)).reshape(GRID, GRID)
-    return _DISCREPANCY * scores.std() * np.minimum(distances / _REACH, 1)
 
 
 def _believed_batch(surrogate: Surrogate, merit_at: Merit, points: Array, cells: Array) -> list[Array]:

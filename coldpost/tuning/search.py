@@ -121,7 +121,7 @@ class Search:
         """A learnt prior's scores are flat on top. If a step finds nothing over the shared fits, no later one will."""
         if not (study.continues and study.finished and 0 < len(study.surfaces) < self.search.steps):
             return False
-        lead = max(trial.score or 0 for trial in study.finished) - (study.best.score or 0)
+        lead = max(trial.score or 0 for trial in study.finished) - (study.best_in_full.score or 0)
         return prior_of(self.problems[0], self.settings).learnt and lead < _NEGLIGIBLE
 
     @staticmethod

@@ -1,6 +1,7 @@
 """An ask/tell study that maximises a function of two positive numbers. It knows nothing of images."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from statistics import stdev
 from typing import TYPE_CHECKING, Literal
@@ -77,17 +78,20 @@ class Trial:
             return 1
         return min(self.progress.fraction, 0.99) if self.progress and not self.is_short else 0
 
-    def standing(self) -> tuple[bool, float]:
-        """Sorts the best last, and every full trial after the short ones."""
-        return not self.is_short, self.score or 0
+    @property
+    def is_estimate(self) -> bool:
+        """Whether its score is a short fit's, which it also is until that trial has been run again in full."""
+        return self.is_short or (self.state == "pending" and self.score is not None)
 
     def in_full(self) -> "Trial":
-        """A short trial, to be run again as a full one."""
-        return Trial(self.number, self.step, self.values, role=self.role)
+        """A short trial, to be run again as a full one. It keeps its score meanwhile."""
+        return Trial(self.number, self.step, self.values, score=self.score, role=self.role)
 
     def scored(self, score: float) -> "Trial":
         """A score that is not finite marks it as diverged."""
-        return replace(self, state="finished", score=score) if math.isfinite(score) else replace(self, state="diverged")
+        if math.isfinite(score):
+            return replace(self, state="finished", score=score)
+        return replace(self, state="diverged", score=None)
 
 
 @dataclass(frozen=True)
@@ -113,7 +117,7 @@ class Study:
     is_settled: bool = False
     """Whether it has ended early, as there was nothing to gain."""
     result: Result | None = field(default=None, repr=False)
-    """The best trial's fit of the image, or of a region that was given; of several, the first."""
+    """The best full trial's fit of the image, or of a region that was given; of several, the first."""
 
     @property
     def region(self) -> Region | None:
@@ -135,10 +139,34 @@ class Study:
 
     @property
     def best(self) -> Trial:
-        """Among the full trials, so that its score is what a new fit gives."""
+        """The highest score so far. Once the search has ended, the highest of a full fit, which a new fit repeats."""
         if not self.finished:
             raise RunError("No trial has finished with a score.")
-        return max(self.finished, key=Trial.standing)
+        has_ended = not self.pending and len(self.surfaces) > self.trials[-1].step
+        return self.best_in_full if has_ended else _highest(self.trials)
+
+    @property
+    def best_in_full(self) -> Trial:
+        """The best of the finished full trials, or of the short ones if there is no other."""
+        return _highest([trial for trial in self.finished if not trial.is_short] or self.finished)
+
+    @property
+    def is_futile(self) -> bool:
+        """Whether even the best score is no more than zero, which a picture gets that is no better than its input."""
+        return bool(self.finished) and (self.best.score or 0) <= 0
+
+    @property
+    def has_winner(self) -> bool:
+        """Whether `best` is known to improve on the input, and to be no worse than the current settings."""
+        current = self.current
+        is_awaited = current is not None and current.state == "pending" and current.score is None
+        return bool(self.finished) and not (self.is_futile or is_awaited)
+
+    @property
+    def unit(self) -> str:
+        """Of a difference between two scores."""
+        unit = self.score_name.partition("(")[2].removesuffix(")")
+        return "points" if unit == "%" else unit
 
     @property
     def current(self) -> Trial | None:
@@ -146,8 +174,10 @@ class Study:
 
     @property
     def gain(self) -> float | None:
-        """The best score less that of the current settings, once they have had a full fit."""
-        if self.current is None or self.current.score is None or self.current.is_short:
+        """The best score less that of the current settings, once both have had a full fit, and if it is any use."""
+        if self.current is None or self.current.score is None or not self.has_winner:
+            return None
+        if self.current.is_estimate or self.best.is_estimate:
             return None
         return (self.best.score or 0) - self.current.score
 
@@ -168,16 +198,21 @@ class Study:
         """What the search has found so far, in plain sentences."""
         if not self.finished:
             return () if self.pending else ("Every trial diverged; search a box nearer the defaults.",)
+        if self.is_futile:
+            return (
+                f"No trial{' so far' * bool(self.pending)} scores above zero, so none has improved on the input. "
+                "Check the noise level, or search other ranges.",
+            )
         current = "the defaults" if self.from_defaults else "the current settings"
-        gain, spread, unit = self.gain, self.spread, self.score_name.partition("(")[2].removesuffix(")")
+        gain, spread = self.gain, self.spread
         if gain is None:
             has_diverged = self.current is not None and self.current.state == "diverged"
-            unknown = f"The gain over {current} is known once they have had a full fit."
+            unknown = f"The gain over {current} is known once they and the best trial have had a full fit."
             fate = f"{current.capitalize()} diverged." if has_diverged else unknown
             return (*[fate] * (self.current is not None), *self._edges())
 
         def amount(value: float) -> str:
-            return f"{value:.2f} {'points' if unit == '%' else unit}".strip()
+            return f"{value:.2f} {self.unit}".strip()
 
         settled = ["A whole step found nothing better, so the search stopped early."] * self.is_settled
         seeds = "" if spread is None else f"; under those, seeds alone differ by ±{amount(spread)}"
@@ -208,20 +243,25 @@ class Study:
         surface, known = self.surfaces[step], step + (step == len(self.surfaces) - 1)
         ended = [trial for trial in self.trials if trial.state != "pending" and trial.step <= known]
         scored = [trial for trial in ended if trial.state == "finished"]
+        unit, is_ei = f" ({self.unit})" if self.unit else "", self.acquisition == "ei"
         marks = {
             "tried": [trial for trial in scored if trial is not self.current],
             "current": [trial for trial in scored if trial is self.current],
             "diverged": [trial for trial in ended if trial.state == "diverged"],
             "open": [trial for trial in self.trials if trial.step <= step + 1 and trial not in ended],
-            "best": [max(scored, key=Trial.standing)] if scored else [],
+            "best": [self.best if known > step else _highest(scored)] if scored else [],
         }
         return Landscape(
             tuple(Span(axis.label, (axis.low, axis.high), self.reach(axis)) for axis in self.axes),
-            self.score_name,
             {
-                "mean": Layer("GP mean", "viridis", surface.mean),
-                "deviation": Layer("GP variance, as 2 sd", "magma", 2 * surface.deviation),
-                "acquisition": Layer(f"Acquisition: {self.acquisition.upper()}", "cividis", surface.acquisition),
+                "mean": Layer("Predicted score", self.score_name, "viridis", surface.mean),
+                "deviation": Layer("Its uncertainty", f"2 sd of the GP{unit}", "magma", 2 * surface.deviation),
+                "acquisition": Layer(
+                    "Where to try next",
+                    f"Expected improvement{unit}" if is_ei else f"Upper bound{unit}",
+                    "cividis",
+                    surface.acquisition,
+                ),
             },
             {
                 kind: [tuple(trial.values[axis.name] for axis in self.axes) for trial in trials]
@@ -259,8 +299,7 @@ class Study:
         points = np.array([self.position(trial.values) for trial in self.trials])
         worst = min((trial.score or 0 for trial in self.finished), default=0)
         scores = np.array([worst if trial.score is None else trial.score for trial in self.trials], float)
-        are_short = np.array([trial.is_short for trial in self.trials])
-        surface, candidates = propose(points, scores, are_short, self.acquisition, self.published)
+        surface, candidates = propose(points, scores, self.acquisition, self.published)
         if not self.finished:
             surface = replace(surface, mean=(unknown := np.full((GRID, GRID), np.nan)), deviation=unknown)
         first, second = self.axes
@@ -292,3 +331,7 @@ class Study:
         return [f"The best lies on the edge of the box, at {' and '.join(ends)}; a wider box may do better."] * bool(
             ends
         )
+
+
+def _highest(trials: Sequence[Trial]) -> Trial:
+    return max((trial for trial in trials if trial.score is not None), key=lambda trial: trial.score or 0)

@@ -69,6 +69,11 @@ class Surrogate:
             optimiser.step()
         self._process = process.eval().requires_grad_(False)
 
+    @property
+    def prior_deviation(self) -> float:
+        """The standard deviation far from every point."""
+        return float(self._process.trend.outputscale + self._process.nugget.outputscale) ** 0.5 * self._scale
+
     def believe(self, point: Tensor) -> None:
         """Take the mean at `point`, (2,), as observed."""
         process = self._process

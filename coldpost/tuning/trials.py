@@ -79,7 +79,8 @@ class TrialRunner:
         study = study.with_trial(trial)
         if trial.is_shared:
             self._shared[trial.number] = finished
-        return replace(study, result=finished[0]) if self._shows and study.finished and trial is study.best else study
+        is_shown = self._shows and not trial.is_short and study.finished and trial is study.best_in_full
+        return replace(study, result=finished[0]) if is_shown else study
 
 
 def _mean_curve(curves: list[Progress]) -> Progress | None:

@@ -1,8 +1,10 @@
 import csv
 import io
 import json
+import re
 import shutil
 
+import nibabel
 import numpy as np
 import PIL.Image
 import pydicom
@@ -12,6 +14,7 @@ from playwright.sync_api import expect
 
 from coldpost.images.image import MAX_BYTES
 from tests.browser.page import Page
+from tests.page.user import scene
 from tests.support import dicom_path, rms, with_noise
 
 
@@ -222,3 +225,36 @@ def test_the_keyboard_runs_weakens_zooms_and_downloads(dashboard):
     with dashboard.tab.expect_download() as download:
         keyboard.press("Enter")
     assert json.loads(download.value.path().read_text())["strength"] == 0
+
+
+def test_no_view_asks_the_internet_for_anything(dashboard):
+    """The fixture fails on any request that leaves the machine."""
+    dashboard.shows("coldpost removes the noise")
+    texts = {
+        "Measure": "measure here",
+        "Tune": "to search for",
+        "Compare": "Or press",
+        "Runs": re.compile(r"No runs|Runs 1"),
+    }
+    for view, text in texts.items():
+        dashboard.view(view)
+        dashboard.shows(text)
+
+
+def test_a_nifti_slice_has_its_front_at_the_top_and_a_reload_keeps_the_strength_and_the_marks(dashboard, tmp_path):
+    nibabel.Nifti1Image(scene(0).T[..., None], np.diag([1, 2, 1, 1])).to_filename(tmp_path / "a.nii")
+    dashboard.upload(tmp_path / "a.nii")
+    spans = "[plot.x_range.span / plot.inner_width, plot.y_range.span / plot.inner_height]"
+    dashboard.until(lambda: np.divide(*dashboard.figure("input", spans)) == pytest.approx(2))
+    assert dashboard.figure("input", "plot.x_range.is_reversed && !plot.y_range.is_reversed")
+    dashboard.set(Iterations=2)
+    dashboard.click("Denoise")
+    dashboard.state("Denoising finished")
+    dashboard.field("Strength").fill("0.5")
+    dashboard.view("Measure")
+    dashboard.type("At", "2, 3, 10, 12")
+    dashboard.until(lambda: "region=" in dashboard.tab.url)
+    dashboard.tab.reload()
+    expect(dashboard.field("Strength")).to_have_value("0.5")
+    dashboard.view("Measure")
+    expect(dashboard.field("At")).to_have_value("2, 3, 10, 12")

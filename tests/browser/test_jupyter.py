@@ -46,7 +46,7 @@ def test_the_notebook_streams_while_its_kernel_stays_free(browser, tmp_path):
         cwd=tmp_path,
         env=os.environ | homes,
     ):
-        page = Page(browser, 1600, 1300)
+        page = Page(browser)
         page.tab.goto(f"http://127.0.0.1:{port}/lab/tree/dashboard.ipynb?token=secret")
 
         def run_cell(index):
@@ -58,6 +58,18 @@ def test_the_notebook_streams_while_its_kernel_stays_free(browser, tmp_path):
         page.tab.get_by_text("Run All Cells", exact=True).filter(visible=True).click()
         page.shows("The dashboard has moved")
         page.state("Ready")
+        app, notebook_area = (
+            page.tab.locator(each).last.bounding_box() for each in (".app", ".jp-WindowedPanel-outer")
+        )
+        assert app["height"] <= notebook_area["height"]
+        for view, text in (
+            ("Measure", "measure here"),
+            ("Compare", "Or press"),
+            ("Runs", "No runs"),
+            ("Denoise", "trust"),
+        ):
+            page.view(view)
+            page.shows(text)
         page.set(Iterations=2000)
         page.click("Denoise")
         first = page.until(lambda: page.picture("denoised"))

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
@@ -84,7 +85,11 @@ def test_panel_serve(page, tmp_path):
 
 
 def test_a_session_that_sent_no_html_links_no_style_from_the_internet(server):
-    with pull_session(url=server.url) as session:
-        urls = [sheet.url for sheet in session.document.select({"type": ImportedStyleSheet})]
+    def linked():
+        with pull_session(url=server.url) as session:
+            return [sheet.url for sheet in session.document.select({"type": ImportedStyleSheet})]
+
+    with ThreadPoolExecutor(1) as pool:  # Playwright's event loop has this thread
+        urls = pool.submit(linked).result()
     assert urls
     assert not any(urlsplit(url).netloc for url in urls)

@@ -208,3 +208,12 @@ def test_arrays_from_a_notebook_are_told_apart_by_name(service, monkeypatch):
     pages = Dashboard(knee), Dashboard(frames[0]), Dashboard(frames[1])
     names = [page._session.setup.source.image.name for page in pages]
     assert (names[0], len(set(names))) == ("knee", 3)
+
+
+def test_what_an_upload_changes_is_said_in_one_line(user):
+    user.enter(sample="chest", size=64)
+    user.session.setup = user.session.setup.with_prior("untrained")
+    user.upload(npy(scene(1)))
+    assert user.message == (
+        "Also changed: Working size → Full; Noise → Its own; Prior → Pre-trained (best quality), with its settings."
+    )

@@ -47,3 +47,4 @@ def test_after_a_stop_within_a_step_the_marks_the_table_and_the_csv_agree(small)
     assert marks["star"] == pytest.approx([study.trials[2].temperature])
     assert marks["plus"] == pytest.approx([trial.temperature for trial in study.trials[3:]])
     assert plot.x_range.start < -10
+    assert "Best: trial 2, MFVI T=" in next(iter(files_of(run).values()))().decode()

@@ -144,3 +144,56 @@ def test_the_verdict_weighs_the_gain_against_the_seeds(best, at, repeats, words)
     again = tuple(replace(current, role="repeat").scored(score) for score in repeats)
     study = Study(AXES, "ei", "PSNR (dB)", trials=(current,), repeats=again, from_defaults=True)
     assert list(study.with_points([(at, 0.01)]).tell(1, best).verdict()) == words
+
+
+def with_short_trials(*scores, name="PSNR (dB)"):
+    """The current settings as a short trial, a shared full fit, and further short trials, with these scores."""
+    values = [{"temperature": 10.0 ** (number - 8), "prior_scale": 0.01} for number in range(4)]
+    first = Trial(0, 0, values[0], role="current", is_short=True), Trial(1, 0, values[1], is_shared=True)
+    study = Study(AXES, "ei", name, trials=first).with_points([tuple(each.values()) for each in values[2:]])
+    for number, score in enumerate(scores):
+        study = study if score is None else study.tell(number, score)
+    return study
+
+
+def test_until_a_search_ends_its_best_is_the_highest_score_and_never_a_loss():
+    assert not with_short_trials(None, 22).has_winner
+    assert with_short_trials(30, 22).best.role == "current"
+    study = with_short_trials(30, 22, 31, 30.5).ask()
+    assert (study.best.number, study.has_winner, study.gain) == (2, True, None)
+    assert study.landscape().marks["best"] == [(1e-6, 0.01)]
+    confirming = with_short_trials(30, 22, 31, 30.5)
+    for number in 0, 2:
+        confirming = confirming.with_trial(confirming.trials[number].in_full())
+    assert (confirming.best.number, confirming.best.is_estimate, confirming.has_winner) == (2, True, True)
+    for score, winner, gain in (30.25, 2, 0.25), (29, 0, 0), (math.nan, 0, 0):
+        ended = confirming.tell(0, 30).tell(2, score).ask(more=False)
+        assert (ended.best.number, ended.gain) == (winner, gain)
+
+
+def test_no_gain_is_claimed_among_scores_below_zero():
+    study = Study(
+        AXES,
+        "ei",
+        "Held-out noise removed (%)",
+        trials=(Trial(0, 0, {"temperature": 1e-5, "prior_scale": 0.01}, role="current"),),
+    )
+    study = study.with_points([(1e-6, 0.1)]).tell(0, -80).tell(1, -5)
+    assert (study.gain, study.has_winner) == (None, False)
+    assert "none has improved on the input" in study.verdict()[0]
+
+
+def test_the_surfaces_claim_nothing_of_untried_corners_and_draw_no_ring_around_a_poor_trial():
+    points = [(0.3, 0.45), (0.35, 0.55), (0.4, 0.4), (0.45, 0.5), (0.35, 0.35), (0.6, 0.5)]
+    study = Study(AXES, "ei", "PSNR (dB)").with_points(
+        [(AXES[0].from_unit(x), AXES[1].from_unit(y)) for x, y in points]
+    )
+    for number, score in enumerate([30, 30.1, 30.2, 30.15, 29.9, 21]):
+        study = study.tell(number, score)
+    layers = study.ask().landscape().layers
+    mean, deviation, acquisition = (layer.values for layer in layers.values())
+    corners = np.ix_([0, -1], [0, -1])
+    assert np.isnan(mean[corners]).all()
+    assert (acquisition[corners] == acquisition.min()).all()
+    assert (np.diff(deviation[GRID // 2, round(0.6 * (GRID - 1)) :]) > 0).all()
+    assert len({layer.quantity for layer in layers.values()}) == 3

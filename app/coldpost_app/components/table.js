@@ -19,6 +19,15 @@ export function render({model, el}) {
     row.onclick = (event) => { if (event.target !== box) box.click() }
   }
 
+  // Only when another row becomes the best, or the table changes its size, so that the user can scroll away.
+  let revealed
+  function revealBest() {
+    const row = table.querySelector(".marked"), frame = table.parentNode, now = `${row?.rowIndex} ${frame.clientHeight}`
+    if (row && now !== revealed) frame.scrollTop = row.offsetTop - frame.clientHeight / 2
+    revealed = now
+  }
+  new ResizeObserver(revealBest).observe(table.parentNode)
+
   function draw() {
     const {header, body} = model.rows, focused = table.getRootNode().activeElement?.value
     const ticked = new Set(boxes().filter((each) => each.checked).map((each) => each.value))
@@ -28,9 +37,10 @@ export function render({model, el}) {
     addRow(table.tHead, header, "th")
     for (const cells of body) {
       const row = addRow(table.tBodies[0], cells, "td")
-      row.classList.toggle("marked", cells.at(-1) === "best")
+      row.classList.toggle("marked", /^best\b/.test(cells.at(-1)))
       if (model.pickable) addCheckbox(row, cells.at(-1), ticked.has(cells.at(-1)))
     }
+    revealBest()
     boxes().find((each) => each.value === focused)?.focus({preventScroll: true})
   }
   model.on("rows", draw)

@@ -12,10 +12,14 @@ from bokeh.models import BasicTicker, CustomJSTickFormatter
 from coldpost.figures.scales import log_ticks, surface_shades
 from coldpost.images.image import Array
 from coldpost.tuning.study import Study
-from coldpost_app.plots.theme import COLOUR_BAR, MISSING, style_hook
+from coldpost_app.plots.theme import COLOUR_BAR, SURFACE, style_hook
 
 LAYERS = ("mean", "deviation", "acquisition")
 LEGEND = "● tried   ◆ your settings   ✕ proposed   ★ best so far   ▲ diverged"
+SURFACES_HELP = (
+    "A Gaussian process (GP) predicts the score from the trials, and is blank where none is near. "
+    "New trials go where a gain is likeliest."
+)
 _RED = "#ff6b6b"
 _MARKERS: dict[str, dict[str, Any]] = {
     "tried": {"marker": "circle", "size": 8, "fill_color": "white"},
@@ -32,23 +36,23 @@ return value < 0.001 || value > 1000 ? value.toExponential().replace("+", "") : 
 
 
 def surface_plot(study: Study, step: int, layer: str, hooks: Sequence[Any] = (), **layout: Any) -> hv.Overlay:
-    """One of `LAYERS` after `step`, in the score's units."""
+    """One of `LAYERS` after `step`."""
     landscape = study.landscape(step)
-    title, palette, values = landscape.layers[layer]
+    title, quantity, palette, values = landscape.layers[layer]
     dimensions = [hv.Dimension(axis.name, label=axis.label) for axis in study.axes]
     x, y = (np.log10(np.geomspace(*span.box, len(values))) for span in landscape.spans)
     colours, limits = colour_scale(values, palettes.all_palettes[palette.capitalize()][256])
-    image = hv.Image((x, y, values), dimensions, hv.Dimension(layer, label=study.score_name)).opts(
+    image = hv.Image((x, y, values), dimensions, hv.Dimension(layer, label=quantity)).opts(
         backend="bokeh",
         cmap=colours,
         clim=limits,
-        clipping_colors={"NaN": MISSING},
+        clipping_colors={"NaN": SURFACE},
         colorbar=True,
         colorbar_position="bottom",
         colorbar_opts={
             "height": 8,
             "ticker": BasicTicker(desired_num_ticks=3),
-            "title": study.score_name,
+            "title": quantity,
             **COLOUR_BAR,
         },
         framewise=True,

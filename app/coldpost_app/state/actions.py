@@ -153,7 +153,7 @@ def apply_point(session: Session, searched: Settings, values: dict[str, float], 
 
 def apply_best(session: Session, card: Card, search: Search, study: Study) -> None:
     """Show the best trial's picture too, if the search has it and the sidebar would give the same."""
-    values, result = study.best.values, study.result
+    values, result = study.best.values, study.result if study.best is study.best_in_full else None
     is_same = is_retuned(card, search, _at_point(search.settings, values, session.setup))
     if result is None or not is_same or not session.may_start("denoise"):
         return apply_point(session, search.settings, values, "The best trial")

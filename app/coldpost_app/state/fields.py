@@ -1,5 +1,6 @@
 """The fields of the setup, by name."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -60,6 +61,8 @@ def _everyday_presets(setup: Setup) -> dict[str, str]:
 def _setting(name: str) -> Field:
     """An emptied one goes back to the preset's value."""
     spec = Settings.specs()[name]
+    if scope := re.match(r"For [a-z-]+: ", spec.help):  # it shows under that method alone
+        spec = replace(spec, help=spec.help[scope.end()].upper() + spec.help[scope.end() + 1 :])
 
     def switch(setup: Setup, text: str) -> Setup:
         pair = {"preset": setup.settings.preset, "method": setup.settings.method, name: parse(spec, text)}
@@ -279,8 +282,8 @@ FIELDS: dict[str, Field] = {
         lambda setup: setup.prior,
         lambda setup, text: replace(setup.with_prior(text), prior_is_chosen=True),
         lambda _: {
-            "untrained": "Untrained\nLearns from this image alone, as in the paper.",
-            "pre-trained": "Pre-trained (best quality)\nAdapts what it learnt on synthetic pictures.",
+            "untrained": "Untrained\nFor exploring T and σ: a filter learnt from this image alone. Up to a minute.",
+            "pre-trained": "Pre-trained (best quality)\nFor everyday use. Takes seconds.",
         },
     ),
     **{name: _setting(name) for name in Settings.specs()},

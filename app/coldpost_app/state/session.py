@@ -14,7 +14,7 @@ from coldpost.jobs.job import Job
 from coldpost.jobs.saved_settings import SavedSettings
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Work
-from coldpost.settings import STRENGTH
+from coldpost.settings import STRENGTH, Settings
 from coldpost_app.state.address import Address, Numbers
 from coldpost_app.state.chores import Chores
 from coldpost_app.state.fields import FIELDS, describe, dropped_files
@@ -28,6 +28,8 @@ Value = TypeVar("Value")
 
 _LOG = logging.getLogger("coldpost")
 _STARTING = "Starting"
+_MOST_NAMED = 4  # changes that fit into a line
+_OF_A_PRIOR = {spec.label for spec in Settings.specs().values()}
 
 
 class Message(NamedTuple):
@@ -296,18 +298,22 @@ class Session(param.Parameterized):
             if not FIELDS[name].applies(setup) or FIELDS[name].read(setup) != FIELDS[name].read(before):
                 del self._entries[name]
         then, now = describe(before, "denoise"), describe(setup, "denoise")
-        changes = [
-            f"{label} → {shown}"
+        changed = {
+            label: shown
             for label, shown in now.items()
             if then.get(label, shown) != shown and label not in (besides, "Sample", "Series", "Slice")
-        ]
+        }
+        if len(changed) > _MOST_NAMED and "Prior" in changed:
+            changed = {label: shown for label, shown in changed.items() if label not in _OF_A_PRIOR}
+            changed["Prior"] += ", with its settings"
+        changes = [f"{label} → {shown}" for label, shown in changed.items()]
         changes += [f"{label} → none" for label in dropped_files(before, setup)]
         if self.strength != 1 and (setup.source.task.restores or not setup.source.file.came_with(before.source.file)):
             self.strength = 1.0
             changes.append(f"{STRENGTH.label} → 1")
         sentences = [news, f"{'Now' if news else 'Also changed'}: {'; '.join(changes)}." if changes else ""]
         if self.question is not None:
-            sentences.append(f"The setup has changed, so “{self.question.yes}” is withdrawn.")
+            sentences.append(f"The sidebar has changed, so “{self.question.yes}” is withdrawn.")
         self.question, self.drawing = None, self._next_drawing()
         if any(sentences) and not (self.message and self.message.is_error):
             self.message = Message(" ".join(filter(None, sentences)))
@@ -344,4 +350,6 @@ class Session(param.Parameterized):
             question = f"This will take about {duration(outcome)}. You can close the page meanwhile."
             self.question = Question(question, "Start it", lambda: self.launch(launch.work))
         elif outcome:
-            self.message = Message("Nothing was started: that would have taken long, and the setup has changed since.")
+            self.message = Message(
+                "Nothing was started: that would have taken long, and the sidebar has changed since."
+            )

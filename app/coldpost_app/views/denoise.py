@@ -24,7 +24,7 @@ from coldpost_app.state.field import parse
 from coldpost_app.state.history import Denoised, curve_labels, outdated
 from coldpost_app.state.session import Message
 from coldpost_app.views import series
-from coldpost_app.views.base import SOON, View, button, filling, notes
+from coldpost_app.views.base import SOON, Text, View, button, filling, notes
 from coldpost_app.views.data import DataPictures
 from coldpost_app.views.painting import Painting
 from coldpost_app.views.reformats import Reformats
@@ -37,6 +37,10 @@ _SAMPLE = Spec(
     "The downloads hold the mean.",
     int,
     (0, 20),
+)
+_WELCOME = (
+    "coldpost removes the noise from X-ray and CT images, and maps how far to trust each pixel.\n"
+    "Press Denoise, or first upload an image of your own at the top left."
 )
 _WIPE = "The result and the picture before it in one large picture, with a divider to drag."
 
@@ -66,6 +70,7 @@ class DenoiseView(View):
         self._wipe, self._wipes = Wipe(self._input, self._output), False
         first, *beside = (pn.pane.Bokeh(each.figure, css_classes=["shrinks"]) for each in pictures)
         self._beside, self._below = beside, filling(pn.pane.Bokeh(self._curves.figure))
+        self._welcome = filling(Text(_WELCOME, "empty", margin=(24, 10)))
         self._data = DataPictures(self._viewport, partial(self.poll_in, SOON))
         self._reformats = Reformats(self.session, self._input, self.poll_in)
         self._painting = Painting(self.session, self._data.linked)
@@ -75,6 +80,7 @@ class DenoiseView(View):
             filling(*self._data.panes, first, *beside, share=2, least=LEAST_HEIGHT),
             self.form(lambda: () if self._wipes else self._reformats.controls()),
             self._reformats.layout,
+            self._welcome,
             self._below,
             self.form(self._outputs),
             sizing_mode="stretch_both",
@@ -222,7 +228,9 @@ class DenoiseView(View):
             part.visible = not (wipes or paints)
         reformats = self._reformats.show(not wipes, self._window.scale(), self._map_name)
         has_curve = not (shown and shown.card.kind == "series")
-        self._below.visible = has_curve and not (wipes or paints or reformats)
+        has_room = has_curve and not (wipes or paints or reformats)
+        is_new = not (shown or source.task.restores or self.session.history.jobs)
+        self._below.visible, self._welcome.visible = has_room and not is_new, has_room and is_new
         title = "Classical" if source.task.restores else "Input"
         if source.problem.restores:
             title = source.problem.operator.classical_name
@@ -240,7 +248,7 @@ class DenoiseView(View):
     def _clear(self) -> None:
         session, task = self.session, self.session.setup.source.task
         latest = session.history.latest(session.setup, "denoise", "series")
-        press = f"Press {task.words.verb}." if task.restores else "Press Denoise to fill this in."
+        press = f"Press {task.words.verb}." if task.restores else "Press Denoise\nto fill this in."
         if series.halted_series(session):
             press = "The series stopped\nbefore this slice."
         elif session.setup.source.file.is_blank:

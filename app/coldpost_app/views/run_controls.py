@@ -12,9 +12,13 @@ from coldpost_app import text
 from coldpost_app.components.form import Control
 from coldpost_app.state import actions
 from coldpost_app.state.fields import FIELDS
+from coldpost_app.state.setup import Setup
 from coldpost_app.views.base import Fold, View, button, notes
 
 _ALL = "The pre-trained prior is fitted once, on this slice, for all of them. The untrained one is fitted to each."
+_T_AND_SIGMA = (
+    "A higher T smooths more and widens the error bars; a higher σ lets the fit follow the image more closely."
+)
 _SLIDERS = {name: spec for name, spec in Settings.specs().items() if spec.kind is float}
 
 
@@ -33,6 +37,7 @@ class RunControls(View):
             mark = (-math.log10(rows * columns), "▲ 1/N") if name == "temperature" else None
             scale, slide = (*map(math.log10, spec.bounds), 0.05), partial(self.session.slide, name)
             yield from self.fields(name, style="", kind="log", scale=scale, mark=mark, act=slide)
+        yield from notes(_T_AND_SIGMA if setup.settings.method == "mfvi" else "")
         yield self._fold.control()
         if self._fold.is_open:
             yield from self.fields(*(name for name in Settings.specs() if name not in (*_SLIDERS, "defects")))
@@ -42,8 +47,16 @@ class RunControls(View):
             yield from self.fields(*(f"{name}_range" for name in _SLIDERS), style="wide")
             yield from self._saved()
         else:
-            method, settings = FIELDS["method"].shown(setup), setup.settings
-            yield from notes(f"{settings.preset}, {method}, {settings.iterations:,} iterations, seed {settings.seed}")
+            yield from notes(self._unusual())
+
+    def _unusual(self) -> str:
+        """Those of the folded settings that differ from the prior's own."""
+        setup = self.session.setup
+        usual = Setup(setup.source).with_prior(setup.prior)
+        fields = (FIELDS[name] for name in ("preset", "method", "iterations", "seed"))
+        return "; ".join(
+            f"{each.label}: {each.shown(setup)}" for each in fields if each.read(setup) != each.read(usual)
+        )
 
     def _saved(self) -> Iterator[Control]:
         session, names = self.session, self.session.saved.names()

@@ -131,7 +131,7 @@ class RunsView(View):
     def _stop(self, picked: list[str]) -> None:
         jobs = [job for job in self.session.service.active(self.session.owner) if job.run.record.id in picked]
         if not jobs:
-            raise RunError("That run belongs to another process, such as a command; stop it there.")
+            raise RunError("That run was started elsewhere, such as on the command line; stop it there.")
         for job in jobs:
             job.stop()
 

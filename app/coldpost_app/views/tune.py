@@ -9,7 +9,6 @@ import numpy as np
 import panel as pn
 from bokeh.events import Tap
 
-from coldpost.fitting.presets import label_of
 from coldpost.fitting.scores import HELD_OUT_DATA
 from coldpost.jobs.job import Job
 from coldpost.tuning.search import Search
@@ -19,7 +18,7 @@ from coldpost_app.components.form import Control
 from coldpost_app.components.table import TextTable
 from coldpost_app.plots.curves import Curve, CurvePlot
 from coldpost_app.plots.locator import locator
-from coldpost_app.plots.surfaces import LAYERS, LEGEND, surface_plot
+from coldpost_app.plots.surfaces import LAYERS, LEGEND, SURFACES_HELP, surface_plot
 from coldpost_app.state import actions
 from coldpost_app.state.history import outdated
 from coldpost_app.views.base import Text, View, button, filling, notes
@@ -48,7 +47,7 @@ class TuneView(View):
         ]
         self._surfaces = filling(*self._panes, share=3)
         self._waiting = filling(Text("The surfaces appear once the starting trials have finished.", "empty", margin=30))
-        self._legend = Text(f"{LEGEND}      Click a surface to set the sliders.")
+        self._legend = Text()
         self._trials = TextTable(
             sizing_mode="stretch_both", margin=(6, 8), css_classes=["shrinks"], styles={"flex": "1.15 0 0"}
         )
@@ -78,12 +77,11 @@ class TuneView(View):
             str(max(self._step, 0)),
             scale=(0, max(last, 1), 1),
         )
-        best = label_of(self._search.settings_at(study.best.values)) if study.finished else "none yet"
-        yield Control("note", f"Best: {best}", name="best", style="plain grows")
+        yield Control("note", text.best_note(self._search, study), name="best", style="plain grows")
         yield button(
             "Apply the best",
             lambda: actions.apply_best(session, shown[0], self._search, study),
-            bool(study.finished),
+            study.has_winner,
             style="primary",
         )
         yield from self.downloads(lambda: job.run, "Report", "CSV")
@@ -123,7 +121,9 @@ class TuneView(View):
         if study.region and self._locator.object is None:
             self._locator.object = locator(self._search.problems[0].image, study.region, sizing_mode="stretch_both")
         step = self._step
-        self._surfaces.visible = self._legend.visible = step >= 0
+        self._surfaces.visible = step >= 0
+        legend = f"{SURFACES_HELP} Click a surface to set the sliders.\n{LEGEND}      " if step >= 0 else ""
+        self._legend.set_text(legend + text.short_fits_note(study))
         self._waiting.visible = step < 0
         if step >= 0:
             self._show_surfaces(study, step)
