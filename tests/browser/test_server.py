@@ -4,12 +4,8 @@ import os
 import re
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urlsplit
 
 import pytest
-from bokeh.client import pull_session
-from bokeh.models import ImportedStyleSheet
 
 import coldpost
 from tests.support import COLDPOST, ROOT, Server, free_port, wait_until
@@ -84,12 +80,14 @@ def test_panel_serve(page, tmp_path):
         assert page.problems == []
 
 
-def test_a_session_that_sent_no_html_links_no_style_from_the_internet(server):
-    def linked():
-        with pull_session(url=server.url) as session:
-            return [sheet.url for sheet in session.document.select({"type": ImportedStyleSheet})]
+def test_a_page_that_outlasts_its_session_while_loading_asks_the_internet_for_nothing(page, tmp_path):
+    def slowly(route):
+        page.tab.wait_for_timeout(1500)
+        route.continue_()
 
-    with ThreadPoolExecutor(1) as pool:  # Playwright's event loop has this thread
-        urls = pool.submit(linked).result()
-    assert urls
-    assert not any(urlsplit(url).netloc for url in urls)
+    port, impatient = free_port(), ["--unused-session-lifetime", "100", "--check-unused-sessions", "100"]
+    with Server(panel_serve(port, *impatient), tmp_path / "log"):
+        page.tab.route("**/panel.min.js*", slowly)
+        page.open(f"http://127.0.0.1:{port}/app").view("Measure")
+        page.shows("measure here")
+        assert page.problems == []

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -196,8 +195,9 @@ class Picture:
     def _set_hint(self, hint: str) -> None:
         """An empty picture's colour bar keeps its place, so that the pictures stay one size."""
         self._hint.text, alpha = hint, 0 if hint else 1
-        for label, letter in zip_longest(self._letters, "" if hint else self._viewport.sides, fillvalue=""):
-            label.update(text=letter, visible=bool(letter))
+        sides = "" if hint else self._viewport.sides
+        for index, label in enumerate(self._letters):
+            label.update(text=sides[index : index + 1], visible=bool(sides))
         self._bar.update(scale_alpha=alpha, major_label_text_alpha=alpha, title_text_alpha=alpha)
 
     def _screen_side(self) -> int:
