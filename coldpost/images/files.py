@@ -106,7 +106,7 @@ def decode_image(data: bytes, name: str, frame: int = 0) -> Image:
 
 
 def open_frames(file: BinaryIO, name: str) -> Frames:
-    """`file` must stay open for as long as frames are read. A frame may be blank."""
+    """Open a file of any format. It must stay open for as long as frames are read, and a frame may be blank."""
     with decoding(name):
         start, size = file.read(START), file.seek(0, os.SEEK_END)
         file.seek(0)
@@ -156,7 +156,7 @@ def _opener_for(start: bytes, openers: dict[tuple[bytes, ...], _Opener]) -> _Ope
 
 
 def is_dicom(start: bytes) -> bool:
-    """By a file's first 132 bytes."""
+    """Whether a file that starts with these 132 bytes is DICOM."""
     return _opener_for(start, _STACKS | _OTHERS) is open_dicom
 
 
@@ -169,18 +169,18 @@ def is_wanted(path: PurePath, with_results: bool) -> bool:
 
 
 def looks_like_image(name: str, start: bytes) -> bool:
-    """By its suffix, or by its first `START` bytes."""
+    """Whether its suffix, or its first `START` bytes, are those of an image format."""
     return stem_of(name) != name or _opener_for(start, _STACKS | _OTHERS) is not None
 
 
 def stem_of(name: str) -> str:
-    """Without an image format's suffix. The last digits of a UID are not one."""
+    """A file's name without an image format's suffix. The last digits of a UID are no suffix."""
     suffixes = (suffix for each in SUFFIXES.values() for suffix in each if len(suffix) < len(name))
     return next((name[: -len(suffix)] for suffix in suffixes if name.lower().endswith(suffix)), name)
 
 
 def base_name(name: str) -> str:
-    """Without the folders of either kind of path, which an upload or an archive may have left in it."""
+    """A file's name without the POSIX or Windows folders that an upload or an archive may have left in it."""
     return PurePath(name.replace("\\", "/")).name
 
 

@@ -57,7 +57,7 @@ class Resolution:
 
     @classmethod
     def of(cls, down: float, across: float, unit: str, orientation: int) -> "Resolution | None":
-        """From a file's values before its EXIF `orientation` is applied. None if they say nothing."""
+        """Build it from a file's values, which precede its EXIF `orientation`. None if they are placeholders."""
         if not (down > 0 and across > 0) or (down, across, unit) == (1, 1, "none"):
             return None
         return cls(across, down, unit) if orientation in (5, 6, 7, 8) else cls(down, across, unit)
@@ -93,7 +93,7 @@ class Image:
     tone: tuple[float, ...] | None = field(default=None, repr=False)
     """A DICOM file's VOI LUT: its output from 0 to 1, at even steps across `window`."""
     resolution: Resolution | None = None
-    """Of a PNG, JPEG or TIFF file's own pixels."""
+    """The pixel density that a PNG, JPEG or TIFF file states, before any cropping or shrinking."""
     imagej: dict[str, str] | None = None
     """The calibration in an ImageJ description, to be written back."""
     size: int | None = None
@@ -103,7 +103,7 @@ class Image:
     added_noise: float | None = None
     """The standard deviation of simulated noise, as a share of the range."""
     unshrunk: "Image | None" = field(default=None, repr=False)
-    """What it was shrunk from, in which defects can still be told from detail. It is not stored."""
+    """The image before shrinking, in which defects can still be told from detail. It is not stored."""
     smear: Array | None = field(default=None, repr=False)
     """What those defects add to each of `pixels`, once they have been looked for."""
     table: Array | None = field(default=None, repr=False)
@@ -118,7 +118,7 @@ class Image:
         return self.slope * np.asarray(stored, float) + self.intercept
 
     def slope_at(self, stored: Array) -> Array:
-        """`units` for each stored value there. A table's is taken over a few entries, as they are whole numbers."""
+        """The derivative of `in_units`. A table's is taken over a few entries, as they are whole numbers."""
         if self.table is None:
             return np.broadcast_to(self.slope, np.shape(stored))
         stored = np.nan_to_num(np.asarray(stored, float))
@@ -130,12 +130,12 @@ class Image:
 
     @property
     def covered(self) -> tuple[float, float, float, float]:
-        """`extent`, or the whole file's."""
+        """The top, left, height and width that it covers, in the file's pixels."""
         return self.extent or (0.0, 0.0, float(self.pixels.shape[0]), float(self.pixels.shape[1]))
 
     @property
     def scaled_resolution(self) -> Resolution | None:
-        """Of its present pixels."""
+        """The pixel density after cropping and shrinking."""
         if self.resolution is None or self.extent is None:
             return self.resolution
         down, across = np.divide(self.pixels.shape, self.extent[2:]).tolist()
@@ -158,7 +158,7 @@ class Image:
         )
 
     def shrunk(self, size: int) -> "Image":
-        """Lanczos-resized so that the longer side is at most `size`."""
+        """A copy that is resized by Lanczos's filter, so that its longer side is at most `size`."""
         rows, columns = self.pixels.shape
         factor = SIZE.check("size", size) / max(rows, columns)
         if factor >= 1:
@@ -187,11 +187,11 @@ class Frames(NamedTuple):
     total: int
     read: Callable[[int], Image]
     places: Callable[[], list[Place]] | None = None
-    """One for each frame, if the format can say where they lie."""
+    """Gives each frame's position, if the format states one."""
 
 
 def _filled(pixels: Array) -> Array:
-    """With each value that is not finite replaced by the nearest one that is, so that a filter cannot spread it."""
+    """Replace each value that is not finite by the nearest one that is, so that a filter cannot spread it."""
     missing = ~np.isfinite(pixels)
     if not missing.any():
         return pixels
@@ -215,7 +215,7 @@ def check_size(shape: tuple[int, ...], name: str) -> None:
 
 
 def check_stack(shape: tuple[int, ...], name: str) -> None:
-    """As `check_size`, for (frames, rows, columns)."""
+    """Refuse a stack by its (frames, rows, columns), and name a likely wrong axis order."""
     frames, rows, columns = shape
     if columns < MIN_SIDE <= min(frames, rows):
         raise ImageError(f"{name} has the shape {shape}, so its slices of {rows}x{columns} are too small. {AXIS_ORDER}")

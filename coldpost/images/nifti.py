@@ -32,7 +32,7 @@ _TO_DICOM_AXES = np.diag([-1, -1, 1, 1])
 
 
 def is_nifti(start: bytes) -> bool:
-    """By a file's first bytes, of which a gzipped one needs some hundreds."""
+    """Whether a file that starts with these bytes is NIfTI. A gzipped one needs some hundreds."""
     if start.startswith(_GZIP):
         with suppress(zlib.error):
             start = zlib.decompressobj(wbits=31).decompress(start, 4)
@@ -113,12 +113,12 @@ def _affine_in_mm(header: Any) -> Array:
 
 
 def pixel_size(block: bytes) -> list[float]:
-    """Between rows and between columns, in mm."""
+    """The distance between rows and between columns, in mm."""
     return voxel_sizes(_affine_in_mm(_parsed(block)))[1::-1].tolist()
 
 
 def directions_of(block: bytes) -> list[float]:
-    """Along a row and along a column, in DICOM's patient axes. Empty if the file states no orientation."""
+    """The direction cosines of a row and a column, in DICOM's patient axes. Empty if the file states none."""
     header = _parsed(block)
     is_stated = header["sform_code"] or header["qform_code"]
     return (_TO_DICOM_AXES @ header.get_best_affine())[:3, :2].T.ravel().tolist() if is_stated else []
@@ -140,7 +140,7 @@ def _places(header: Any) -> list[Place]:
 
 
 def write_nifti(file: BinaryIO, frames: Iterable[Array], source: Image, description: str, *, is_stack: bool) -> None:
-    """All frames of the file of `source`, or its own alone, with its depth and rescale, where they lie in space."""
+    """Write all frames of the file of `source`, or its own alone, with its depth, rescale and position."""
     assert source.header is not None
     header, dtype = _parsed(source.header).as_byteswapped("<"), np.dtype(source.depth).newbyteorder("<")
     _move(header, source, 0 if is_stack else source.frame % _shape(header)[2])
@@ -161,7 +161,7 @@ def write_nifti(file: BinaryIO, frames: Iterable[Array], source: Image, descript
 
 
 def _move(header: Any, source: Image, first_slice: int) -> None:
-    """Its affines, to the voxels that `source` now has. A file with none gets none, as readers would assume others."""
+    """Move the affines to the voxels of `source`. A file with none gets none, as readers assume different ones."""
     corner, covered = np.reshape(source.covered, (2, 2))[:, ::-1]
     scale = covered / source.pixels.shape[::-1]
     to_old = from_matvec(np.diag([*scale, 1]), np.array([*corner + (scale - 1) / 2, first_slice]))

@@ -18,7 +18,7 @@ class Place(NamedTuple):
     """What a header says of one slice. Lengths are in mm."""
 
     depth: float | None = None
-    """Along its normal."""
+    """The slice's position along its normal."""
     thickness: float | None = None
     axes: tuple[float, ...] = ()
     """The directions of its rows and columns."""
@@ -29,7 +29,7 @@ class Place(NamedTuple):
     corner: tuple[float, ...] = ()
     """Where its first pixel lies, in the patient's axes."""
     number: int | None = None
-    """In its file's name, where nothing else tells its place."""
+    """The number in its file's name, where nothing else gives its position."""
 
     @property
     def normal(self) -> list[float]:
@@ -46,7 +46,7 @@ class Place(NamedTuple):
 
 
 class Step(NamedTuple):
-    """From one slice to the next."""
+    """How one slice relates to the next."""
 
     joins: bool
     """Whether they may be adjacent parts of one volume or cine."""
@@ -54,7 +54,7 @@ class Step(NamedTuple):
 
 
 def steps_between(places: Sequence[Place]) -> list[Step]:
-    """One fewer than `places`."""
+    """The step from each slice to the next, with a warning for a gap or a repeated position."""
     distances, is_cine = _distances(places), len({place.level for place in places}) == 1
     usual, stride = _usual_distances(places, distances), _usual_stride(places)
 
@@ -90,7 +90,7 @@ def visits(places: Sequence[Place]) -> list[int]:
 
 
 def _distances(places: Sequence[Place]) -> list[float | None]:
-    """From each slice to the next, where both are parallel and of one pass through the positions."""
+    """The distance from each slice to the next, where both are parallel and of one pass through the positions."""
     return [
         abs(one.depth - other.depth)
         if one.depth is not None and other.depth is not None and visit == next_visit and one.is_parallel(other)
@@ -100,7 +100,7 @@ def _distances(places: Sequence[Place]) -> list[float | None]:
 
 
 def _usual_distances(places: Sequence[Place], distances: list[float | None]) -> dict[float | None, float]:
-    """By thickness, with which a scan changes its spacing."""
+    """The median distance between slices of each thickness, since a scan changes the two together."""
     found = defaultdict(list)
     for (before, place), distance in zip(pairwise(places), distances, strict=True):
         if distance and before.thickness == place.thickness:
@@ -109,7 +109,7 @@ def _usual_distances(places: Sequence[Place], distances: list[float | None]) -> 
 
 
 def _usual_stride(places: Sequence[Place]) -> int:
-    """From one file's number to the next."""
+    """The median step from one file's number to the next."""
     numbers = sorted({place.number for place in places if place.number is not None})
     return median_low([after - before for before, after in pairwise(numbers)] or [1])
 

@@ -41,7 +41,7 @@ class Spacing(NamedTuple):
 
 
 def spacing_of(image: Image) -> Spacing:
-    """Of its present pixels, which may be shrunk."""
+    """The spacing of an image's pixels, after any shrinking."""
     if (spacing := _in_file(image)) is None:
         return Spacing()
     down, across = np.divide(image.extent[2:], image.pixels.shape).tolist() if image.extent else (1, 1)
@@ -49,7 +49,7 @@ def spacing_of(image: Image) -> Spacing:
 
 
 def millimetres(length: str | float | None, unit: str) -> float | None:
-    """None unless it is a positive number in a known unit."""
+    """A length in mm, or None unless it is a positive number in a known unit."""
     try:
         found = float(length or 0) * _MILLIMETRES[unit]
     except (ValueError, KeyError):

@@ -55,7 +55,8 @@ def upload_frames(kind: Literal["flats", "darks"], session: Session, files: list
     def make(setup: Setup) -> Setup:
         if (raw := setup.source.raw) is None:
             raise ImageError("Upload the projections first.")
-        raw = replace(raw, flats=tuple(files)) if kind == "flats" else replace(raw, darks=tuple(files))
+        frames = tuple(unpacked(files))
+        raw = replace(raw, flats=frames) if kind == "flats" else replace(raw, darks=frames)
         return replace(setup, source=setup.source.of_scan(raw))
 
     session.change(f"Loading the {kind}", make)

@@ -28,7 +28,7 @@ _PROCESSED = ("121322", "Source image for image processing operation")
 
 
 def mark_derived(dataset: Dataset, frame: int | None, description: str) -> None:
-    """Call it on a `transcoded` dataset that still has its source's UIDs. `frame` is the one that it keeps, if any."""
+    """Mark a `transcoded` dataset that still has its source's UIDs. `frame` is the one that it keeps, if any."""
     kinds = value_of(dataset, "ImageType")
     kinds = list(kinds) if isinstance(kinds, MultiValue) else []
     shared = shared_group(dataset)
@@ -52,7 +52,7 @@ def mark_derived(dataset: Dataset, frame: int | None, description: str) -> None:
 
 
 def _derive_frames(dataset: Dataset, shared: Dataset, references: list[Dataset], description: str) -> None:
-    """By one functional group for all frames, as each may draw on the others. It may not be in both places."""
+    """Put the derivation in the shared functional groups alone, as each frame may draw on the others."""
     groups = [shared, *(dataset.get("PerFrameFunctionalGroupsSequence") or [])]
     earlier = (item for group in groups for item in group.get("DerivationImageSequence") or [])
     derivation = next(earlier, Dataset())

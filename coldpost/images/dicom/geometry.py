@@ -13,7 +13,7 @@ _OUTLINES = ("Shutter", "CollimatorShape", "Edge", "Circular", "Polygonal", "Reg
 
 
 def move_geometry(dataset: Dataset, source: Image) -> None:
-    """Call it while the dataset still has the file's Rows and Columns."""
+    """Update spacing, position and field of view. The dataset must still have the file's Rows and Columns."""
     assert source.extent is not None
     corner, covered = np.array(source.extent[:2]), np.array(source.extent[2:])
     scale = covered / source.pixels.shape

@@ -9,12 +9,12 @@ _ROWS, _FRAMES, _FIRST_FRAME, _DATA = 0x10, 0x15, 0x51, 0x3000
 
 
 def embedded_overlays(dataset: Dataset) -> list[int]:
-    """Those without data of their own, which lie in the pixels' unused bits."""
+    """The groups of overlays that have no data of their own, and so lie in the pixels' unused bits."""
     return [group for group in _GROUPS if (group, _ROWS) in dataset and (group, _DATA) not in dataset]
 
 
 def overlays_by_frame(dataset: Dataset) -> list[int]:
-    """Those that belong to certain frames, and not to all alike."""
+    """The groups of overlays that belong to certain frames, and not to all alike."""
     return [group for group in _GROUPS if (group, _FRAMES) in dataset or (group, _FIRST_FRAME) in dataset]
 
 

@@ -32,13 +32,13 @@ _AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 
 
 def series_identity(dataset: Dataset) -> str:
-    """The same for the files of one series. Where an anonymiser has emptied its UID, what else they share serves."""
+    """A key that the files of one series share: its UID or, where an anonymiser has emptied that, other tags."""
     keywords = ("SeriesInstanceUID",) if value_of(dataset, "SeriesInstanceUID") else _OF_A_SERIES
     return str([value_of(dataset, keyword) for keyword in keywords])
 
 
 def places_in(dataset: Dataset) -> list[Place]:
-    """One for each frame."""
+    """The position of each frame."""
     frames = int((numbers(dataset, "NumberOfFrames") or [1])[0]) or 1
     places = [_place(dataset, frame) for frame in range(frames)]
     if frames == 1 or "PerFrameFunctionalGroupsSequence" in dataset:
@@ -80,7 +80,7 @@ def _place(dataset: Dataset, frame: int) -> Place:
 
 
 def _as_number(time: object) -> float:
-    """One that grows with a TM or DT value."""
+    """A number that grows with a TM or DT value."""
     try:
         return float(str(time).replace(":", "").replace("-", "+").partition("+")[0])
     except ValueError:
@@ -88,7 +88,7 @@ def _as_number(time: object) -> float:
 
 
 def _offsets(dataset: Dataset, frames: int) -> list[float] | None:
-    """Of each frame from the first, in a dose grid or a nuclear-medicine volume."""
+    """Each frame's distance from the first, in a dose grid or a nuclear-medicine volume."""
     if len(grid := numbers(dataset, "GridFrameOffsetVector") or []) == frames:
         return [offset - grid[0] for offset in grid]
     slices, spacing = numbers(dataset, "SliceVector") or [], numbers(dataset, "SpacingBetweenSlices")

@@ -100,7 +100,7 @@ def _read(dataset: Dataset, source: _Pixels, header: bytes, name: str, frame: in
 
 
 def _is_inverted(dataset: Dataset) -> bool:
-    """Digital X-ray says so by both tags, which means one inversion."""
+    """Whether low values are white. Digital X-ray says so in both tags, which means one inversion."""
     kind = dataset.PhotometricInterpretation
     return kind == "MONOCHROME1" or (kind == "MONOCHROME2" and value_of(dataset, "PresentationLUTShape") == "INVERSE")
 
@@ -121,7 +121,7 @@ def has_pixels(dataset: Dataset) -> bool:
 
 
 def other_kind(dataset: Dataset) -> str | None:
-    """What it is, such as a report or a presentation state, if it has no pixels and its class needs none."""
+    """The kind of an object that is no image, such as a report or a presentation state; else None."""
     kind = uid.UID(str(class_of(dataset)))
     if has_pixels(dataset) or "Image" in kind.name:
         return None

@@ -36,7 +36,7 @@ class Rescalable(NamedTuple):
 
 
 def rescalable(image: Image) -> Rescalable | None:
-    """None if its kind of file allows no other slope, or if something else in it depends on the stored values."""
+    """The room for a finer slope. None if its class allows none, or if other tags depend on the stored values."""
     kind = class_of(dataset := header_of(image))
     is_allowed = kind in _ANY_SLOPE or (kind in _OWN_SLOPE and "RescaleSlope" in dataset)
     if not (is_allowed and dataset.PhotometricInterpretation.startswith("MONOCHROME")):

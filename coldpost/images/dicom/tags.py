@@ -23,7 +23,7 @@ _WORD_SIZES = {
 
 
 def value_of(dataset: Dataset, keyword: str) -> Any:
-    """None if it is absent, or cannot be parsed."""
+    """A tag's value, or None if it is absent or cannot be parsed."""
     try:
         return dataset.get(keyword)
     except (ValueError, BytesLengthException):
@@ -31,7 +31,7 @@ def value_of(dataset: Dataset, keyword: str) -> Any:
 
 
 def put(dataset: Dataset, **values: Any) -> None:
-    """Unlike an assignment, this does not parse what it replaces."""
+    """Set tags. Unlike an assignment, this does not parse what it replaces."""
     for keyword, value in values.items():
         dataset.add_new(keyword, dictionary_VR(keyword), value)
 

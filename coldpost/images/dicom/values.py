@@ -35,8 +35,8 @@ def meaning(dataset: Dataset, frame: int, name: str, notices: list[str]) -> dict
 
 def _before_table(shown: dict[str, Any], inputs: Array, outputs: Array) -> dict[str, Any]:
     """The window and tone that show stored values as `shown` shows the table's outputs."""
-    tone = shown.get("tone", (0, 1))
-    greys = np.interp(outputs, np.linspace(*shown["window"], len(tone)), tone)
+    (low, high), tone = shown["window"], shown.get("tone", (0, 1))
+    greys = np.interp(outputs, np.linspace(low, high, len(tone)), tone)
     return _tone(int(inputs[0]), greys) if np.ptp(greys) else {}
 
 
@@ -54,7 +54,7 @@ def _rescale(dataset: Dataset, frame: int, name: str) -> dict[str, Any]:
 
 
 def _table(dataset: Dataset, frame: int, name: str) -> dict[str, Any] | None:
-    """From a Modality LUT, or an enhanced angiogram's table back to X-ray intensity. A straight one is a rescale."""
+    """The fields from a Modality LUT, or an enhanced angiogram's table to intensity. A straight one is a rescale."""
     linearising = group_of(dataset, frame, "PixelIntensityRelationshipLUTSequence", "LUTFunction")
     items = [*(value_of(dataset, "ModalityLUTSequence") or [])]
     items += [linearising] * (value_of(linearising, "LUTFunction") == "TO_LINEAR")

@@ -44,7 +44,7 @@ _STALE_TAGS = (
 def write_derived(
     file: BinaryIO, frames: Iterable[Array], source: Image, description: str, key: str, gain: int, *, is_stack: bool
 ) -> None:
-    """The frames' numbers under a copy of the source's header. `description` is ASCII.
+    """Write the frames' pixels under a copy of the source's header. `description` is ASCII.
 
     The series' UID follows from the source's series and `key`, and the instance's from all that it holds. So a
     rerun gives the same UIDs, and other pixels never do. `gain` is that of `Precision`.

@@ -110,7 +110,7 @@ def jpeg_bits(source: Image) -> int:
 
 
 def encode(pixels: Array, source: Image, description: str) -> bytes:
-    """In the format of `source`, with its pixel size, and with `description` where that has room for one."""
+    """A file in the format of `source`, with its pixel size, and with `description` where there is room for one."""
     if source.format == "jpeg" and pixels.itemsize > 1:
         return bytes(imagecodecs.jpeg8_encode(pixels, lossless=True, bitspersample=jpeg_bits(source)))
     file = io.BytesIO()

@@ -35,7 +35,7 @@ class Header(NamedTuple):
 
 
 def read_header(stream: bytes) -> Header:
-    """Of a JPEG, JPEG-LS or JPEG 2000 stream. Anything may follow its end marker."""
+    """Parse the header of a JPEG, JPEG-LS or JPEG 2000 stream. Anything may follow its end marker."""
     bits = rows = columns = 0
     lossy, exif = False, b""
     for marker, content, end in _segments(stream):
@@ -91,7 +91,7 @@ def decode_frame(stream: bytes, runner: DecodeRunner) -> bytes:
 
 
 def _decompressed(stream: bytes, header: Header, runner: DecodeRunner) -> Array:
-    """(rows, columns) or (rows, columns, 3), in the colour space that the runner then names."""
+    """The samples, (rows, columns) or (rows, columns, 3), in the colour space that the runner then names."""
     # A buffer of the dataset's size keeps a stream with more components from being decoded.
     buffer: Any = bytearray(runner.rows * runner.columns * runner.samples_per_pixel * 4)
     if runner.transfer_syntax in uid.JPEGTransferSyntaxes:

@@ -51,7 +51,7 @@ class Encoding:
         return replace(source, format=self.format, depth=self.dtype.name, slope=slope, intercept=intercept)
 
     def numbers(self, values: Array, source: Image) -> Array:
-        """For the stored `values` of a result of `source`."""
+        """The numbers to write for a result of `source`, whose `values` are in its stored values."""
         numbers = self._rounded(values, source)
         return np.asarray(source.in_units(numbers) if self.is_in_units else numbers, self.dtype)
 

@@ -22,7 +22,7 @@ _OVERSHOOT = 1.25  # of a restoration beyond its input's values
 
 
 class _Need(IntEnum):
-    """By the gain that meets it."""
+    """Why whole numbers are too coarse. Each value is the gain that mends it."""
 
     NONE = 1
     LOW_NOISE = 16
@@ -38,7 +38,7 @@ class Precision(NamedTuple):
 
     @classmethod
     def of(cls, images: Iterable[Image]) -> "Precision":
-        """One for all of `images`, which are written together: the finest that any needs."""
+        """The finest precision that any of `images` needs, as they are written together."""
         need, largest, first = _Need.NONE, 1.0, None
         for image in images:
             first = first or image
@@ -77,7 +77,7 @@ def _need(image: Image) -> _Need:
 
 
 def _blocks(values: Array) -> Array:
-    """(blocks, pixels), spread evenly over the image."""
+    """Square blocks that are spread evenly over the image, as (blocks, pixels)."""
     down, across = (_BLOCK * (1 + side // (_BLOCK * _MOST_BLOCKS + 1)) for side in values.shape)
     return np.lib.stride_tricks.sliding_window_view(values, (_BLOCK, _BLOCK))[::down, ::across].reshape(-1, _BLOCK**2)
 

@@ -42,7 +42,7 @@ def write_like(
     *,
     is_stack: bool,
 ) -> None:
-    """Each frame's stored values, with its source, in the format, units and polarity of `first`.
+    """Write each frame's stored values, given with its source, in the format, units and polarity of `first`.
 
     DICOM files of one source series and one `key` make one derived series.
     """
@@ -69,7 +69,7 @@ def encode_map(values: Array, source: Image, description: str = "") -> bytes:
 
 
 def write_map(file: BinaryIO, frames: Iterable[Array], first: Image, description: str, *, is_stack: bool) -> None:
-    """A float32 value for each pixel of the frames, of which `first` is the source: TIFF, or NIfTI for NIfTI."""
+    """Write a float32 map of each frame, as TIFF, or as NIfTI if the source `first` is NIfTI."""
     like, numbers = replace(first, depth="float32"), (values.astype(np.float32) for values in frames)
     if like.format == "nifti":  # whose readers apply the slope
         like = replace(like, slope=abs(like.slope), intercept=0.0, window=None)
@@ -79,7 +79,7 @@ def write_map(file: BinaryIO, frames: Iterable[Array], first: Image, description
 
 
 def _for_tiff(like: Image, source: Image, is_stack: bool) -> Image:
-    """With a DICOM file's pixel size and the distance between its frames, in cm, in place of its header."""
+    """`like`, with a DICOM source's pixel size and slice spacing, in cm, in place of its header."""
     if source.format != "dicom":
         return like
     spacing, axes = spacing_of(source), None

@@ -114,7 +114,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _title_rows(rows: _Rows) -> int:
-    """How many come before the first that has numbers, or spoilt ones, where most rows have theirs."""
+    """The number of rows before the first that has numbers, or spoilt ones, where most rows have theirs."""
     places = [tuple(at for at, cell in enumerate(row) if _NUMBER.fullmatch(cell)) for row in rows]
     usual = next((each for each, _ in Counter(reversed(places)).most_common() if each), ())
     for index, row in enumerate(rows):
@@ -146,7 +146,7 @@ def _may_be_one_column(lines: list[str], columns: list[tuple[str, ...]]) -> bool
 
 
 def _column_of_angles(columns: list[tuple[str, ...]], named: list[int]) -> int:
-    """The one whose title says so, or else the only one that neither stays the same nor numbers the views."""
+    """The column whose title names angles, or else the only one that is neither constant nor view numbers."""
     if len(columns) == 1 or len(named) == 1:
         return next(iter(named), 0)
     found = [at for at in named or range(len(columns)) if _has_numbers(columns[at]) and len(set(columns[at])) > 1]

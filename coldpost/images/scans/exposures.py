@@ -17,7 +17,7 @@ Line = tuple[int, slice] | tuple[slice, int]
 
 
 class Exposures(NamedTuple):
-    shape: tuple[int, int, int]
+    shape: tuple[int, ...]
     """Frames, rows and columns."""
     frame: Callable[[int], Array]
     lines: Callable[[Line], Array]
@@ -49,7 +49,7 @@ def check_exposures(shape: tuple[int, ...], itemsize: int, file: SeriesFile) -> 
 
 
 def exposures_in(files: Sequence[SeriesFile]) -> Exposures:
-    """Of image files, in natural order: 2 before 10."""
+    """The frames of image files, in natural order: 2 before 10."""
     files, counts = natsorted(files, key=lambda file: file.path or file.name), []
     for file in files:
         with file.open() as stream:

@@ -86,7 +86,7 @@ def _check_readable(dataset: h5py.Dataset, name: str) -> None:
 
 
 def _check_source(owner: Any, file: str, path: str, name: str) -> None:
-    """That `path` can be read in the `file` that a part of `owner` refers to, which is sought as HDF5 seeks it."""
+    """Refuse a link from `owner` unless `path` can be read in `file`, which is sought as HDF5 seeks it."""
     own, last = Path(owner.file.filename), Path(file).name if Path(file).is_absolute() else file
     places = [own] if file == "." else [own.parent / file, own.parent / last, Path(last), own.resolve().parent / last]
     if (place := next(filter(os.path.isfile, places), None)) is None:

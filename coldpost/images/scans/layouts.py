@@ -17,7 +17,7 @@ _MOST_CHUNKS = 50_000  # in one plane; HDF5 takes kilobytes for each that a read
 
 
 def scan_in(root: h5py.File, file: SeriesFile) -> Scan:
-    """`root` must stay open for as long as frames are read."""
+    """The scan in an HDF5 file. `root` must stay open for as long as frames are read."""
     return _of_nexus(root, file) if find(root, "exchange", file.name) is None else _of_exchange(root, file)
 
 

@@ -44,7 +44,7 @@ class Roles(NamedTuple):
 
 
 def by_role(files: Sequence[SeriesFile]) -> Roles:
-    """By the words in their names and folders, such as flat or dark. A word that all of them have says nothing."""
+    """Sort files by words such as flat or dark in their paths. A word that all of them have says nothing."""
     words = [Counter(re.findall("[a-z]+", (file.path or file.name).lower())) for file in files]
     roles, shared = Roles([], [], []), reduce(and_, words or [Counter()])
     for file, own in zip(files, words, strict=True):
@@ -62,7 +62,7 @@ def holds_frames(files: Sequence[SeriesFile]) -> bool:
 
 
 def read_row(files: Sequence[SeriesFile], row: int | None, is_horizontal: bool | None = None) -> Row:
-    """By default the middle one, and across the axis as the projections show it."""
+    """Read one detector row, by default the middle one; or a column, if the axis is found to be horizontal."""
     with _opened(files) as scan:
         notices: tuple[str, ...] = ()
         if is_horizontal is None:
@@ -91,7 +91,7 @@ def _opened(files: Sequence[SeriesFile]) -> Iterator[Scan]:
 
 
 def _fields(exposures: Exposures | None, line: Line, value: float | None) -> Array | None:
-    """Without the frames of zeros that were set aside and never written. If none is left, the stated `value`."""
+    """A line of each flat or dark, without unwritten frames of zeros. If none is left, the stated `value`."""
     if exposures and (lines := exposures.lines(line)).any():
         return lines[lines.any(1)]
     return np.array(value) if value else None

@@ -13,12 +13,12 @@ _ENCRYPTED = 1  # among an entry's flags
 
 
 def is_zip(name: str) -> bool:
-    """By its name, as an `.npz` file and an office document are zip files too."""
+    """Whether it is named as an archive. Content does not tell, as `.npz` and office files are zip files too."""
     return name.lower().endswith(".zip")
 
 
 def check_directory(data: bytes, name: str) -> None:
-    """Call it first: zipfile builds an object for each entry before they can be counted."""
+    """Refuse too many entries beforehand, as zipfile builds an object for each before they can be counted."""
     if data.count(b"PK\1\2") > _MOST_ENTRIES:
         raise ImageError(f"{name} holds more than the limit of {_MOST_ENTRIES:,} files.")
 
@@ -74,7 +74,7 @@ def _images_in(archive: zipfile.ZipFile, name: str, with_results: bool) -> dict[
 
 
 def _inside(name: str) -> PurePosixPath:
-    """Without a root, a drive or a step upwards, by the rules of either kind of system."""
+    """A member's path without a root, a drive or a step upwards, by the rules of POSIX and of Windows."""
     path = PureWindowsPath(name)
     steps = path.parts[bool(path.anchor) :]
     return PurePosixPath(*(step.replace(":", "_") for step in steps if step.strip(". ")))

@@ -25,7 +25,7 @@ class _Member(NamedTuple):
 
 
 _Slab = list[_Member]
-"""Parallel files."""
+"""Files whose slices are parallel."""
 
 
 def dicom_series(files: Iterable[SeriesFile]) -> tuple[list[Series], list[SeriesFile]]:
@@ -94,7 +94,7 @@ def _is_lone(slab: _Slab) -> bool:
 
 
 def _in_order(slab: _Slab) -> _Slab:
-    """Volume by volume, each along its normal, or against it if the frames in a file run that way."""
+    """Sort by volume, then along the normal, or against it if the frames in a file run that way."""
     passes: dict[float | None, set[tuple[Any, ...]]] = defaultdict(set)
     for first in (each.places[0] for each in slab):
         passes[first.level].add((first.volume, first.moment))

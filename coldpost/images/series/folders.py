@@ -23,7 +23,7 @@ def is_dicomdir(path: Path) -> bool:
 
 
 def images_in(collection: Path, *, with_results: bool = False) -> dict[PurePath, SeriesFile]:
-    """At any depth, by their paths in it. Hidden files are left out, and so are coldpost's own error maps."""
+    """The images at any depth, by their relative paths. Hidden files and coldpost's error maps are left out."""
     if os.path.isdir(collection):
         return _in_folder(collection, with_results)
     if is_zip(collection.name):
@@ -55,7 +55,7 @@ def _is_image(path: Path) -> bool:
 
 
 def _in_dicomdir(index: Path) -> dict[PurePath, SeriesFile]:
-    """Only what lies beside it can be meant. A disc's names may have been copied in lower case."""
+    """The images that a DICOMDIR lists, from its own folder alone. A disc's names may be in lower case."""
     files, found = _in_folder(index.parent, with_results=True), {}
     beside = {path.as_posix().upper(): path for path in files}
     with opened(index) as file, decoding(index.name):

@@ -19,7 +19,7 @@ from coldpost.images.series.series import Series, SeriesFile
 
 class Kind(NamedTuple):
     group: Hashable
-    """The same for files that can be one series."""
+    """A key that files share if they can be one series."""
     frames: int
 
 
@@ -103,7 +103,7 @@ def numbered(files: Iterable[SeriesFile]) -> list[list[SeriesFile]]:
 
 
 def kind_of(file: SeriesFile) -> Kind:
-    """It reads the first frame, and so refuses a damaged file."""
+    """What a file can be grouped with. This reads its first frame, and so refuses a damaged file."""
     with file.open() as stream:
         frames = open_frames(stream, file.name)
         first = frames.read(0)
@@ -113,7 +113,7 @@ def kind_of(file: SeriesFile) -> Kind:
 
 
 def joined(kinds: dict[SeriesFile, Kind]) -> list[Series]:
-    """The files of a DICOM series or a numbered run. Pictures of another size or depth, and stacks, stay apart."""
+    """Join the files of a DICOM series or a numbered run. Stacks, and pictures of another size, stay apart."""
     groups = defaultdict(list)
     for file, kind in kinds.items():
         groups[kind.group].append(file)

@@ -11,13 +11,13 @@ _CHANNELS = ("c", "ch", "chan", "channel", "w", "e", "echo")
 
 
 def pattern_of(name: str) -> tuple[str, ...] | None:
-    """The same for images whose names differ in their numbers alone. None for another file, or a hidden one."""
+    """A key that images share if their names differ in their numbers alone. None for other or hidden files."""
     parts = tuple(re.split(r"\d+", name))
     return parts if len(parts) > 1 and stem_of(name) != name and not name.startswith(".") else None
 
 
 def places_by_name(names: Sequence[str]) -> list[Place]:
-    """One number counts the slices, and any others that change tell volumes apart."""
+    """Positions from file names: one number counts the slices, and any others that change tell volumes apart."""
     found = [_NUMBER.findall(name) for name in names]
     if len(set(map(len, found))) > 1:
         return [Place()] * len(names)

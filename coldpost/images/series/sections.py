@@ -11,7 +11,7 @@ from coldpost.images.image import Array
 from coldpost.images.places import Place, steps_between, visits
 
 Axis = Literal[0, 1]
-"""Of a slice: 0 cuts along one of its rows, and 1 along one of its columns."""
+"""0 cuts along a row of each slice, and 1 along a column."""
 
 _AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 _PLANES = ("Sagittal", "Coronal", "Axial")  # by the patient's axis that is normal to them
@@ -53,12 +53,12 @@ class Section:
 
     @classmethod
     def even(cls, slices: int, aspect: float) -> "Section":
-        """The first slice is at the top."""
+        """A section of evenly spaced slices, with the first at the top."""
         return cls(np.arange(slices), np.zeros(slices, int), aspect)
 
     @classmethod
     def of(cls, places: Sequence[Place], axis: Axis, pitch: float) -> "Section":
-        """Of one volume that `is_spatial`, with the head at the top. `pitch` is the mm between a line's pixels."""
+        """The section of a volume that `is_spatial`, head up. `pitch` is the mm between a line's pixels."""
         along, aside = _directions(places[0])[[axis, 1 - axis]]
         normal = np.cross(*_directions(places[0]))
         upright = int(np.argmax(abs(normal)))
@@ -83,7 +83,7 @@ class Section:
 
     @property
     def height(self) -> float:
-        """In widths of a column."""
+        """The picture's height, in widths of a column."""
         return len(self.sources) * self.aspect
 
     def middle_of(self, number: int) -> float | None:
@@ -92,7 +92,7 @@ class Section:
         return float(rows.mean() + 0.5) * self.aspect if rows.size else None
 
     def picture(self, lines: Array) -> Array:
-        """Of `lines`, (slices, pixels). It is NaN where no slice lies."""
+        """The picture that `lines`, (slices, pixels), make. It is NaN where no slice lies."""
         placed = np.full((len(lines) + 1, lines.shape[1] + self.shifts.max()), np.nan, lines.dtype)
         for row, line, shift in zip(placed, lines, self.shifts, strict=False):
             row[shift : shift + len(line)] = line
@@ -100,7 +100,7 @@ class Section:
 
 
 def _directions(place: Place) -> Array:
-    """Along a row and along a column, in the patient's axes."""
+    """The directions of a row and of a column, in the patient's axes."""
     return np.reshape(place.axes or _AXIAL, (2, 3))
 
 

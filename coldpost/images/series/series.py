@@ -35,7 +35,7 @@ _MOST_DICOM_BYTES = 2**32 - 2  # of uncompressed pixels in one file
 
 @dataclass(frozen=True, eq=False)
 class SeriesFile:
-    """On disk at `path`, or uploaded as `data`."""
+    """A file on disk at `path`, or one in memory as `data`: an upload, or a member of a zip file."""
 
     name: str
     path: str | None = None
@@ -63,7 +63,7 @@ class SeriesFile:
         return io.BytesIO(self.data or b"") if self.path is None else opened(Path(self.path))
 
     def header(self) -> Dataset | None:
-        """None unless it is DICOM that can be parsed."""
+        """Its DICOM dataset, or None if it is no DICOM that can be parsed."""
         try:
             with self.open() as stream:
                 is_readable = is_dicom(stream.read(132))
@@ -74,7 +74,7 @@ class SeriesFile:
 
     @contextmanager
     def unchanged(self) -> Iterator[Hashable]:
-        """Around a read, so that no result is made of other pixels than its digest says. Gives the file's stamp."""
+        """Guard a read, so that no result is made of other pixels than its digest says. Yields the file's stamp."""
         stamp, message = self._stamp(), f"{self.name} changed while it was in use. Start again once it stays as it is."
         if self._digests and self._digest_at(stamp) != self.digest:
             raise ImageError(message)
@@ -84,7 +84,7 @@ class SeriesFile:
 
     @cached_property
     def _digests(self) -> dict[Hashable, str]:
-        """By stamp, the earliest first."""
+        """The digest for each stamp, the earliest first."""
         return {}
 
     def _digest_at(self, stamp: Hashable) -> str:
@@ -94,7 +94,7 @@ class SeriesFile:
         return self._digests[stamp]
 
     def _stamp(self) -> Hashable:
-        """Another after any write."""
+        """A value that changes with any write to the file."""
         with suppress(OSError):  # opening it will say what is wrong
             if self.path is not None:
                 status = os.stat(self.path)  # noqa: PTH116
@@ -130,12 +130,12 @@ class Series:
     """`series[index]` reads that slice as an `Image`. No slice is kept in memory."""
 
     files: tuple[SeriesFile, ...] = field(repr=False)
-    """In the order of their slices."""
+    """The files, in the order of their slices."""
     length: int
     name: str
     size: int | None = None
     array: Array | None = field(default=None, repr=False)
-    """In place of files."""
+    """The slices, (slices, rows, columns), if there are no files."""
     counts: tuple[int, ...] = field(default=(), repr=False)
     """The frames in each file, if there are several files and any has several."""
 
@@ -145,7 +145,7 @@ class Series:
 
     @classmethod
     def of_files(cls, files: Sequence[SeriesFile], counts: Sequence[int]) -> "Series":
-        """With so many frames in each."""
+        """The series of `files`, which hold `counts` frames each."""
         if len(files) == 1 and counts[0] > 1:
             return cls.of_stack(files[0])
         return cls(tuple(files), sum(counts), files[0].name, counts=tuple(counts) if max(counts) > 1 else ())
@@ -165,7 +165,7 @@ class Series:
 
     @cached_property
     def slices_by_file(self) -> list[range]:
-        """An array counts as one file."""
+        """The indices of the slices in each file. An array counts as one file."""
         counts = [self.length] if self.is_stack else self.counts or [1] * self.length
         return [range(*ends) for ends in pairwise([0, *accumulate(counts)])]
 
@@ -197,7 +197,7 @@ class Series:
 
     @cached_property
     def precision(self) -> Precision:
-        """With which all its results are written. Finding it reads each slice."""
+        """The precision with which all its results are written. Finding it reads each slice."""
         return Precision.of(self)
 
     def slice_positions(self) -> Array | None:
@@ -210,7 +210,7 @@ class Series:
 
     @cached_property
     def middle(self) -> int:
-        """Of its middle volume. In a 4-D series, the slice halfway may be an empty one at a volume's end."""
+        """The middle slice of its middle volume. In a 4-D series, the slice halfway may be an empty one at an end."""
         volume = volume_around(self.places, self.length // 2)
         return volume[len(volume) // 2]
 
@@ -223,7 +223,7 @@ class Series:
         return 0 <= index < self.length - 1 and self._steps[index].joins
 
     def irregularities(self) -> dict[int, str]:
-        """By index, the slices that follow a gap or repeat a position; and the first, if the axes seem turned."""
+        """Warnings by index: of a gap or a repeated position, and for the first slice of axes that seem turned."""
         found = {index: step.warning for index, step in enumerate(self._steps, 1) if step.warning}
         if self.is_stack and (first := self._read(0)).format == "npy":
             rows, columns = first.pixels.shape

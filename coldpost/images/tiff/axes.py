@@ -17,7 +17,7 @@ def makes_up(shape: tuple[object, ...], frames: int) -> bool:
 
 
 def places_along(axes: str, shape: tuple[int, ...], spacing: float | None, image: int = 0) -> list[Place]:
-    """`axes` has a letter for each of `shape`, the slowest first. `spacing` is along Z, in mm.
+    """Each frame's position. `axes` has a letter for each of `shape`, the slowest first; `spacing` is in mm.
 
     Neighbours lie along Z, or else along the fastest axis that is no channel.
     """

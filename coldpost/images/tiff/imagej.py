@@ -50,7 +50,7 @@ def places(metadata: dict[str, Any], frames: int) -> list[Place]:
 
 
 def description_for(source: Image, *, as_source: bool, is_stack: bool) -> bytes | None:
-    """None if there is nothing to say. The values' calibration is included if `as_source`."""
+    """The description of a result, or None if it needs none. It calibrates the values only if `as_source`."""
     stated = source.imagej or {}
 
     def those(keys: tuple[str, ...]) -> dict[str, str]:

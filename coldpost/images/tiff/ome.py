@@ -29,10 +29,10 @@ class Volume(NamedTuple):
     """Z, T and C, the slowest first."""
     shape: tuple[int, ...]
     sizes: dict[str, str]
-    """Those of `_KEPT` that it states."""
+    """The voxel size and time step, as the attributes in `_KEPT`."""
     channels: list[dict[str, str]]
     pages: list[int]
-    """Of the file, in the order of `axes`. Some are missing if they lie in other files."""
+    """The index of each plane's page, in the order of `axes`. Planes in other files are missing."""
 
     @property
     def resolution(self) -> Resolution | None:
@@ -47,7 +47,7 @@ class Volume(NamedTuple):
 
 
 def volumes_in(description: bytes, pages: int) -> list[Volume]:
-    """For a file of so many `pages`. Empty if the description cannot be read."""
+    """The images that the description of a file of so many `pages` lists. Empty if it cannot be read."""
     if len(description) > _MOST_BYTES:
         return []
     try:
@@ -84,7 +84,7 @@ def are_whole(volumes: list[Volume], pages: list[int]) -> bool:
 
 
 def description_for(source: Image, *, is_stack: bool) -> bytes:
-    """For all frames of the file of `source`, or for its own alone, with the size and depth that it now has."""
+    """The OME-XML for all frames of the file of `source`, or for its own alone, at its present size and depth."""
     assert source.header is not None
     volumes, (rows, columns) = volumes_in(source.header, source.frames), source.pixels.shape
     down, across = np.divide(source.covered[2:], (rows, columns)).tolist()

@@ -92,7 +92,7 @@ def open_tiff(file: BinaryIO, name: str) -> Frames:
 
 
 def _full_pages(tiff: TiffFile, name: str) -> list[int]:
-    """Those that are no thumbnails. Parsing is slow, so a long stack is judged by its start."""
+    """The indices of the pages that are no thumbnails. Parsing is slow, so a long stack is judged by its start."""
     with suppress(IndexError):
         tiff.pages[MAX_FRAMES]
         raise ImageError(f"{name} has more than the limit of {MAX_FRAMES:,} pages.")
@@ -103,7 +103,7 @@ def _full_pages(tiff: TiffFile, name: str) -> list[int]:
 
 
 def _places(tiff: TiffFile, frames: int) -> list[Place]:
-    """By the axes in ImageJ's description, or in tifffile's."""
+    """Each frame's position, by the axes in ImageJ's description or in tifffile's."""
     if tiff.imagej_metadata:
         return imagej.places(tiff.imagej_metadata, frames)
     axes, shape = _shaped(tiff, frames)
@@ -159,7 +159,7 @@ def _frames_in_a_row(tiff: TiffFile, page: TiffPage, notices: list[str]) -> int:
 
 
 def _palette(page: TiffPage) -> Array:
-    """(entries, 3). The table has 16 bits, of which an 8-bit image uses the high or, wrongly, the low ones."""
+    """The colours, (entries, 3). An 8-bit image uses the high byte of each entry or, wrongly, the low one."""
     colours = np.asarray(page.colormap).T
     if page.bitspersample > 8:
         return colours

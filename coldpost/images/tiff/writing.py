@@ -17,7 +17,7 @@ _LARGEST_PLAIN = 2**32 - 2**25  # bytes; beyond it, BigTIFF
 def write_tiff(
     file: BinaryIO, frames: Iterator[Array], source: Image, description: str, *, as_source: bool, is_stack: bool
 ) -> None:
-    """One frame, or one for each of the `source.frames`, with the depth and the pixel size of `source`.
+    """Write one frame, or all `source.frames`, with the depth and the pixel size of `source`.
 
     If `as_source`, it also has its polarity and its values' calibration.
     """
