@@ -212,6 +212,10 @@ def test_an_overlay_in_the_unused_bits_is_in_neither_the_pixels_nor_the_result(s
     assert not output.group_dataset(0x6002)
 
 
+def test_an_overlay_whose_data_were_removed_is_not_said_to_lie_in_the_pixels():
+    assert decode_image(dicom_bytes(with_overlay(changed("CT_small.dcm"), 1, 0)), "x").notices == ()
+
+
 def test_an_overlay_with_data_of_its_own_stays_unless_it_is_of_other_frames():
     dataset = with_overlay(changed("emri_small.dcm"), 1, 0)
     dataset.add_new(0x60023000, "OW", np.packbits(np.eye(24, 32, dtype=bool), bitorder="little").tobytes())

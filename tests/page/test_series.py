@@ -1,6 +1,8 @@
 """A series in a page: its upload, its download, and its return after a reload."""
 
 import io
+import shutil
+from pathlib import Path
 from unittest.mock import Mock
 from zipfile import ZipFile
 
@@ -43,6 +45,12 @@ def test_stray_files_are_left_out_and_named_but_a_damaged_slice_is_refused(user,
     file = user.session.setup.source.file
     assert ([len(each) for each in file.uploaded], file.left_out) == ([3], tuple(STRAYS))
     assert "README.txt, .DS_Store" in user.reads(ImageControls)
+
+
+def test_a_zip_file_is_uploaded_as_the_series_in_it(user, slices, tmp_path):
+    data = Path(shutil.make_archive(tmp_path / "study", "zip", tmp_path, "in")).read_bytes()
+    user.do(actions.upload, [SeriesFile("study.zip", data=data)])
+    assert len(user.session.setup.source.series) == len(slices)
 
 
 def test_a_series_that_is_older_than_the_picture_is_downloaded_only_on_a_yes(user, slices):

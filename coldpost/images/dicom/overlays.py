@@ -5,12 +5,17 @@ from collections.abc import Collection
 from pydicom import Dataset
 
 _GROUPS = range(0x6000, 0x6020, 2)
-_ROWS, _FRAMES, _FIRST_FRAME, _DATA = 0x10, 0x15, 0x51, 0x3000
+_ROWS, _FRAMES, _FIRST_FRAME, _BITS_ALLOCATED, _DATA = 0x10, 0x15, 0x51, 0x100, 0x3000
 
 
-def embedded_overlays(dataset: Dataset) -> list[int]:
-    """The groups of overlays that have no data of their own, and so lie in the pixels' unused bits."""
+def overlays_without_data(dataset: Dataset) -> list[int]:
+    """The groups of overlays that lie in the pixels' unused bits, or whose data an anonymiser has removed."""
     return [group for group in _GROUPS if (group, _ROWS) in dataset and (group, _DATA) not in dataset]
+
+
+def has_embedded_overlay(dataset: Dataset) -> bool:
+    stated = (dataset.get((group, _BITS_ALLOCATED)) for group in overlays_without_data(dataset))
+    return any(bits is not None and bits.value == dataset.BitsAllocated for bits in stated)
 
 
 def overlays_by_frame(dataset: Dataset) -> list[int]:

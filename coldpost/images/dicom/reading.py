@@ -13,7 +13,7 @@ from pydicom.encaps import get_frame
 from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder, pixel_array
 
 from coldpost.errors import ImageError
-from coldpost.images.dicom.overlays import embedded_overlays
+from coldpost.images.dicom.overlays import has_embedded_overlay
 from coldpost.images.dicom.places import places_in
 from coldpost.images.dicom.tags import drop, put, value_of
 from coldpost.images.dicom.values import meaning
@@ -71,7 +71,7 @@ class _Pixels:
 def _read(dataset: Dataset, source: _Pixels, header: bytes, name: str, frame: int) -> Image:
     samples = _decode(dataset, source, frame, name)
     notices: list[str] = []
-    if embedded_overlays(dataset):
+    if has_embedded_overlay(dataset):
         unused = 8 * samples.itemsize - dataset.BitsStored  # which a compressed stream still holds
         samples = samples << unused >> unused
         notices.append("An overlay lies in its pixels' unused bits. It is left out, here and in the result.")

@@ -14,7 +14,7 @@ from pydicom.datadict import keyword_for_tag
 from coldpost.images.dicom.derivation import mark_derived
 from coldpost.images.dicom.frame import keep_frame
 from coldpost.images.dicom.geometry import move_geometry
-from coldpost.images.dicom.overlays import drop_overlays, embedded_overlays
+from coldpost.images.dicom.overlays import drop_overlays, overlays_without_data
 from coldpost.images.dicom.places import series_identity
 from coldpost.images.dicom.reading import class_of, header_of
 from coldpost.images.dicom.rescale import refine
@@ -71,7 +71,7 @@ def _derived(original: Dataset, source: Image, description: str, gain: int, is_s
     dataset, is_one_of_several = transcoded(original), source.frames > 1 and not is_stack
     _mark_lossy(dataset, original.file_meta.TransferSyntaxUID)
     drop(dataset, *_STALE_TAGS)
-    drop_overlays(dataset, embedded_overlays(dataset))
+    drop_overlays(dataset, overlays_without_data(dataset))
     number = int(next(iter(numbers(dataset, "SeriesNumber") or []), 0))
     put(dataset, SOPClassUID=class_of(original), SeriesNumber=(number + _RENUMBERED) % 2**31)
     mark_derived(dataset, source.frame if is_one_of_several else None, description)
