@@ -53,8 +53,11 @@ def corrected(sinogram: Array, centre: float | None) -> Corrected:
     if beam := _open_beam(views, air, sinogram.dtype.kind in "ui"):
         views = -np.log(np.where(views > 0, views, np.nan) / beam)
         notices.append(f"The values are counts, with {beam:.4g} in air, so −log(I/I₀) was taken.")
-        if (excess := np.expm1(-np.quantile(ndimage.uniform_filter(whole(views), 5), 0.02))) > _UNEVEN:
-            notices.append(f"The beam is {excess:.0%} brighter inside than at the ends, which only flats can correct.")
+        if (excess := np.expm1(np.ptp(profile := _beam_profile(views)))) > _UNEVEN:
+            views -= profile
+            notices.append(
+                f"The beam varied by {excess:.0%} across the detector, and was levelled by a parabola. Flats do better."
+            )
     elif air and np.nanmean(views) < air.level and np.nanmin(views) < 0 and _lies_wholly_below(views, air.level):
         views = -views
         notices.append("The object lay below the air, as log(I/I₀) without its minus does, so the sign was changed.")
@@ -103,6 +106,19 @@ def _open_beam(views: Array, air: Air | None, are_integers: bool) -> float | Non
             "stronger than any object in it. Give the flats; or, if these are line integrals, subtract their offset."
         )
     return None
+
+
+def _beam_profile(views: Array) -> Array:
+    """(bins,): −log of a parabola through the air's intensity. Zeros unless bins inside are brighter than the ends."""
+    lowest, bins = np.quantile(whole(views), 0.25, axis=0), np.linspace(-1, 1, views.shape[1])
+    if np.quantile(lowest, 0.05) > -_UNEVEN:
+        return np.zeros_like(bins)
+    is_air = lowest < _UNEVEN
+    for _ in range(4):  # each round drops more of the object's faint rim
+        beam = np.polyval(np.polyfit(bins[is_air], np.exp(-lowest[is_air]), 2), bins)
+        profile = -np.log(beam.clip(_UNEVEN))
+        is_air = lowest - profile < 2 * np.median(abs(lowest - profile)[is_air])
+    return profile
 
 
 def _drift(views: Array) -> Array:

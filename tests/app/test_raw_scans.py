@@ -91,9 +91,10 @@ def under_a_dome(views, fall):
 @pytest.mark.parametrize("fall", [0.2, 0.3, 0.4])
 def test_counts_whose_beam_is_brightest_in_the_middle_are_still_counts(fall):
     pin = 0.25 * (np.hypot(*(np.mgrid[:80, :80] - np.array([34, 45])[:, None, None])) < 4)
-    problem = posed(under_a_dome(with_noise(radon(pin, HALF).T, 0.004), fall), centre=40)
-    assert problem.canvas.pixels[33:36, 44:47].mean() == pytest.approx(0.25, rel=0.1)
-    assert "only flats can correct" in " ".join(problem.image.notices)
+    problem = posed(under_a_dome(with_noise(radon(pin, HALF).T, 0.004), fall))
+    assert problem.operator.centre == pytest.approx(40, abs=0.1)
+    assert problem.canvas.pixels[33:36, 44:47].mean() == pytest.approx(0.25, rel=0.05)
+    assert "levelled" in " ".join(problem.image.notices)
     with pytest.raises(coldpost.ColdpostError, match="Give the flats"):
         posed(under_a_dome(with_noise(radon(pin / 100, HALF).T, 0.004), fall))
 
