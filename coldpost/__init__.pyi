@@ -8,6 +8,7 @@ from .api.runs import open_run as open_run
 from .api.series import denoise_series as denoise_series
 from .api.studies import compare as compare
 from .api.studies import tune as tune
+from .api.volumes import restore_rows as restore_rows
 from .errors import ColdpostError as ColdpostError
 from .export.result import save_result as save_result
 from .export.series import save_series as save_series

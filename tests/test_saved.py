@@ -18,7 +18,7 @@ from pydicom.pixels import apply_modality_lut
 from skimage.metrics import peak_signal_noise_ratio
 
 import coldpost
-from coldpost.export import encode_part
+from coldpost.export.result import encode_part
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.saved import as_saved
 from coldpost.images.files import decode_image

@@ -14,8 +14,8 @@ from bokeh.embed import components
 from bokeh.layouts import row
 from bokeh.resources import Resources
 
-from coldpost import export
 from coldpost.evaluation.comparison import Comparison, Table
+from coldpost.export.result import encode_part, file_names
 from coldpost.export.series import SeriesFiles
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
@@ -53,8 +53,8 @@ def _result_files(run: Run[Result], result: Result) -> Files:
     (problem,) = run.work.problems
     image = problem.cropped.image
     return {
-        name: partial(export.encode_part, part, result, image, problem.hints)
-        for part, name in export.file_names(image, result.operator).items()
+        name: partial(encode_part, part, result, image, problem.hints)
+        for part, name in file_names(image, result.operator).items()
     }
 
 
@@ -81,8 +81,8 @@ def archive_of(run: Run[SeriesResult], strength: float = 1.0) -> tuple[str, Call
             for index in done:
                 image, blended = work.series[index], result[index].blended(strength)
                 image = image.cropped(result.region) if result.region else image
-                for part, name in export.file_names(image).items():  # two files of a series may share a name
-                    zipped.writestr(f"{index:04}-{name}", export.encode_part(part, blended, image, result.hints))
+                for part, name in file_names(image).items():  # two files of a series may share a name
+                    zipped.writestr(f"{index:04}-{name}", encode_part(part, blended, image, result.hints))
         return archive.getvalue()
 
     ending = _ARCHIVE if is_whole else f".{len(done)}-of-{len(result)}{_ARCHIVE}"

@@ -2,22 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from coldpost.api.arguments import Picture, callback, hints_of, problem_of
+from coldpost.api.arguments import Picture, callback
 from coldpost.errors import SettingsError
 from coldpost.fitting.devices import find_device
 from coldpost.fitting.posterior import Posterior, fit
 from coldpost.fitting.presets import resolve
-from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.stages import check_continues, continued, hyperparameters
 from coldpost.images.image import Image, as_image
+from coldpost.jobs.request import Request
 from coldpost.noise import model
-from coldpost.noise.model import Noise
 from coldpost.operators import Identity, Operator, as_operator
 from coldpost.settings import Settings
 
@@ -46,7 +44,8 @@ def denoise(
         progress: Called with every snapshot.
         start: A result or snapshot of this image, whose fit goes on under another temperature or prior scale, in
             a fraction of the time. The settings that are not given, and its noise, stay.
-        settings: The fields of `Settings`: temperature, prior_scale, seed, method, preset, iterations, ...
+        settings: The fields of `Settings`: temperature, prior_scale, seed, method, preset, iterations, ... And `size`,
+            `add_noise`, `region` and `reference_units`, which prepare the image as the flags of those names do.
 
     Returns:
         The estimate `mean` and its expected error `std`, both (rows, columns) in the image's stored values.
@@ -55,8 +54,8 @@ def denoise(
         >>> result = coldpost.denoise(image)
         >>> warmer = coldpost.denoise(image, temperature=1e-5, start=result)
     """
-    hints = hints_of(noise_level, noise_correlation, noise_from)
-    return _fitted(partial(problem_of, image, reference, hints, Identity()), settings, start, device, progress)
+    noise = {"noise_level": noise_level, "noise_correlation": noise_correlation, "noise_from": noise_from}
+    return _fitted(image, Identity(), {"reference": reference, **noise, **settings}, start, device, progress)
 
 
 def restore(
@@ -64,13 +63,10 @@ def restore(
     operator: Operator,
     *,
     reference: Picture | None = None,
-    noise_level: float | None = None,
-    noise_correlation: float | None = None,
-    noise_from: tuple[int, int, int, int] | Picture | None = None,
     device: str | None = None,
     progress: Callable[[Result], object] | None = None,
     start: Result | None = None,
-    **settings: Any,
+    **keywords: Any,
 ) -> Result:
     """Recover the image behind `data` = operator(image) + noise: fill holes, enlarge, or reconstruct a sinogram.
 
@@ -87,10 +83,7 @@ def restore(
     Example:
         >>> larger = coldpost.restore(image, coldpost.operators.Downsample(2))
     """
-    hints = hints_of(noise_level, noise_correlation, noise_from)
-    return _fitted(
-        partial(problem_of, data, reference, hints, as_operator(operator)), settings, start, device, progress
-    )
+    return _fitted(data, as_operator(operator), {"reference": reference, **keywords}, start, device, progress)
 
 
 def add_noise(image: Picture, deviation: float = 0.1, *, seed: int = 1) -> Image:
@@ -108,21 +101,23 @@ def add_noise(image: Picture, deviation: float = 0.1, *, seed: int = 1) -> Image
 
 
 def _fitted(
-    problem_with: Callable[[Noise | None], Problem],
+    data: Picture,
+    operator: Operator,
     given: dict[str, Any],
     start: Result | None,
     device: str | None,
     progress: Callable[[Result], object] | None,
 ) -> Result:
-    settings, report = Settings.of(given), callback(progress)
+    request, report = Request.of_arguments(data, operator, **given), callback(progress)
     if not isinstance(start, Result | None):
         raise SettingsError(f"start must be a Result, as denoise returns it, not a {type(start).__name__}.")
-    problem = problem_with(start.noise if start else None)
+    problem = request.problem(start.noise if start else None)
     home = find_device(device)
     if start is None:
-        snapshots = fit(problem, settings, home)
+        snapshots = fit(problem, request.settings, home)
     else:
-        settings = resolve(Settings.of(vars(start.settings) | given), problem.restores)
+        changed = {name: given[name] for name in given.keys() & vars(start.settings).keys()}
+        settings = resolve(replace(start.settings, **changed), problem.restores)
         check_continues(start, problem, settings)
         if start.score_name != problem.score.name:  # only one of the two has a reference
             start = replace(start, progress=replace(start.progress, scores=(np.nan,) * len(start.progress.steps)))

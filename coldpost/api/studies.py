@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from coldpost.api.arguments import Picture, callback, hints_of, problem_of, runner_on
+from coldpost.api.arguments import Picture, callback, runner_on
 from coldpost.errors import MethodError, SettingsError
 from coldpost.evaluation.comparison import Comparison, Table, variant_of
 from coldpost.evaluation.others import Function, Other, is_picture, name_of
 from coldpost.fitting.problem import Problem
-from coldpost.images.image import Array, Region
+from coldpost.images.image import Array
 from coldpost.inference.base import Box
+from coldpost.jobs.request import Request, search_on
 from coldpost.jobs.work import Work
 from coldpost.operators import Identity, Operator, as_operator
 from coldpost.settings import METHODS, SearchSettings, Settings
-from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 
 Outcome = TypeVar("Outcome")
@@ -65,30 +65,22 @@ def tune(
     references = [None] * len(images) if reference is None else Identity().listed(reference)
     if len(references) != len(images):
         raise SettingsError(f"There are {len(images)} images but {len(references)} references.")
-    hints = hints_of(noise_level, noise_correlation, noise_from)
-    if hints.repeat is not None and len(images) > 1:
-        raise SettingsError("A repeat exposure goes with one image, not several.")
-    problems = tuple(
-        replace(
-            problem_of(*pair, hints, operator),
-            region=None if region is None else Region.of(region),
-        )
-        for pair in zip(images, references, strict=True)
-    )
-    search = Search(problems, Settings.of(settings), SearchSettings(acquisition, steps), box)
+    noise = {"noise_level": noise_level, "noise_correlation": noise_correlation, "noise_from": noise_from}
+    requests = [
+        Request.of_arguments(each, operator, clean, region=region, **noise | settings)
+        for each, clean in zip(images, references, strict=True)
+    ]
+    search = search_on(requests, SearchSettings(acquisition, steps), box)
     return _complete(search, device, client, progress)
 
 
 def compare(
     image: Picture,
     *,
-    reference: Picture,
+    reference: Picture | None = None,
     variants: Iterable[str | Mapping[str, Any] | Settings | Function | Picture] = METHODS,
     seeds: int = 3,
     operator: Operator | None = None,
-    noise_level: float | None = None,
-    noise_correlation: float | None = None,
-    noise_from: tuple[int, int, int, int] | Picture | None = None,
     device: str | None = None,
     client: Any = None,
     progress: Callable[[Table], object] | None = None,
@@ -98,7 +90,7 @@ def compare(
 
     Args:
         image: As in `denoise`.
-        reference: The clean image, (rows, columns).
+        reference: The clean image, (rows, columns). With `add_noise`, `image` is the clean one.
         variants: Each is a method's name, or settings by name such as {"preset": "untrained"}. Or it is your own
             method, listed under its name: a function from the image's stored values, as floats, to its result, or
             that result as an array or an image.
@@ -114,13 +106,15 @@ def compare(
     Example:
         >>> coldpost.compare(noisy, reference=clean, variants=["mfvi", "dip", my_filter], preset="untrained").summary()
     """
-    shared, operator = Settings.of(settings), as_operator(operator)
-    problem = problem_of(image, reference, hints_of(noise_level, noise_correlation, noise_from), operator)
+    request = Request.of_arguments(image, as_operator(operator), reference, **settings)
+    problem, shared = request.problem(), request.settings
+    is_prepared = request.size or request.add_noise or request.region
+    data = (problem.cropped if is_prepared else request).image.pixels
     choices: list[Any] = [variants] if isinstance(variants, str) or not isinstance(variants, Iterable) else [*variants]
     ours = tuple(variant_of(each, shared) for each in choices if not (callable(each) or is_picture(each)))
     theirs = [each for each in choices if callable(each) or is_picture(each)]
     unrun = Comparison(problem, ours, seeds, tuple(Other(name_of(each)) for each in theirs))  # checks the request
-    others = tuple(_other(each, operator.as_data(image).pixels, problem) for each in theirs)
+    others = tuple(_other(each, data, problem) for each in theirs)
     for other in others:
         for warning in other.warnings:
             warnings.warn(warning, stacklevel=2)

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from coldpost.atomic import holding, refuse_to_overwrite
 from coldpost.errors import ImageError
+from coldpost.export.folder import write_files
 from coldpost.fitting.presets import resolve
 from coldpost.fitting.result import Result
 from coldpost.fitting.saved import precision_of
@@ -162,9 +162,4 @@ def save_result(result: Result, image: Image, folder: str | os.PathLike[str], *,
     if image.pixels.shape[:sides] != np.shape(result.mean if result.noisy is None else result.noisy)[:sides]:
         raise ImageError("The result is not of this image: their sizes differ.")
     files = {name: encode_part(part, result, image) for part, name in file_names(image, result.operator).items()}
-    paths = [Path(folder) / name for name in files]
-    with holding(Path(folder)) as held:
-        if not overwrite:
-            refuse_to_overwrite(paths)
-        held.write(files)
-    return paths
+    return write_files(Path(folder), files, overwrite)

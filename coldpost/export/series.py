@@ -11,9 +11,10 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from coldpost.atomic import Content, holding, refuse_to_overwrite
+from coldpost.atomic import Content, refuse_to_overwrite
 from coldpost.caching import cached_property
 from coldpost.errors import ImageError
+from coldpost.export.folder import write_files
 from coldpost.export.leftovers import remove_leftovers
 from coldpost.export.result import derivation, describe, file_names, request_of
 from coldpost.fitting.result import Result
@@ -134,9 +135,8 @@ def save_series(
     paths = [Path(folder) / name for names in sets for name in names.values()]
     if overwrite:
         remove_leftovers([Path(folder) / names["settings"] for names in sets])
-    with holding(Path(folder)) as held:
-        if not overwrite:
-            refuse_to_overwrite(paths)
-        for index, names in enumerate(sets):
-            held.write({names[part]: content for part, content in files.contents(index).items()})
+    else:
+        refuse_to_overwrite(paths)
+    for index, names in enumerate(sets):
+        write_files(Path(folder), {names[part]: each for part, each in files.contents(index).items()}, overwrite)
     return paths

@@ -38,7 +38,7 @@ def _of_the_input(problem: Problem) -> Iterator[str]:
     elif problem.reference:
         yield f"reference {problem.reference.name}"
     if hints.level is not None:
-        yield f"noise level {hints.level * abs(image.slope):g}"
+        yield f"noise level {hints.level:g}"
     if hints.correlation is not None:
         yield f"correlation {hints.correlation:g}"
     if hints.flat or hints.repeat:

@@ -67,6 +67,10 @@ SCHEMA: dict[str, Keys] = {
     "Entry": Keys("label settings progress scores diverged result"),
     "Scores": Keys("psnr ssim calibration coverage ranking"),
     "Calibration": Keys("variance squared_error share"),
+    "Request": Keys(
+        "image operator reference flat repeat region settings size add_noise noise_level noise_correlation "
+        "reference_units"
+    ),
     "Packed": Keys("text arrays"),
     # A page of the dashboard, as it was when the run started.
     "Bookmark": Keys("setup earlier"),
@@ -75,9 +79,10 @@ SCHEMA: dict[str, Keys] = {
     "Lineup": Keys("vary methods pairs presets seeds"),
     "Source": Keys(
         "sample upload size mode added_noise reference reference_units noise_from flat repeat noise_level "
-        "noise_correlation task other"
+        "noise_correlation task other",
+        attributes={"added_noise": "add_noise"},
     ),
     "File": Keys("image uploaded chosen index left_out unstored kept_as"),
-    "Task": Keys("kind mask strokes factor blur angles centre views fan"),
+    "Task": Keys("kind mask strokes factor blur angles centre views fan sense mend"),
     "Stroke": Keys("points width erases mask"),
 }

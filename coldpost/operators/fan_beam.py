@@ -1,6 +1,6 @@
 """Fan-beam CT with a flat detector."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -152,8 +152,3 @@ class FanBeam(Radon):
     @property
     def facts(self) -> str:
         return f"{super().facts}, in a fan from {self.source_to_axis:g} mm, with pixels of {self.pixel:.3g} mm"
-
-
-def scan_of(angles: ArrayLike, centre: ArrayLike | None, fan: Sequence[ArrayLike], mend: bool = True) -> Radon:
-    """A fan beam if its three lengths are given, and else a parallel one."""
-    return FanBeam(angles, fan[0], fan[1], fan[2], centre, mend=mend) if fan else Radon(angles, centre, mend)

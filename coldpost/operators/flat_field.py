@@ -1,7 +1,8 @@
 """From a detector's counts to line integrals, by Beer and Lambert's law."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ from coldpost.errors import ImageError
 from coldpost.images.image import Array, as_array, from_samples, not_blank
 from coldpost.images.scans.companions import Sinogram
 from coldpost.images.scans.projections import Roles, by_role, read_row
+from coldpost.images.series.folders import files_at
 from coldpost.images.series.series import SeriesFile
 
 
@@ -22,6 +24,15 @@ class RawScan:
     flats: tuple[SeriesFile, ...] = ()
     darks: tuple[SeriesFile, ...] = ()
     row: int | None = None
+
+    @classmethod
+    def at(cls, path: Path, flats: Path | None = None, darks: Path | None = None) -> "RawScan":
+        """Each path is a file, a folder or a zip file."""
+        name = path.resolve().name if os.path.isdir(path) else path.stem  # noqa: PTH112
+        return cls(name, files_at(path), files_at(flats), files_at(darks))
+
+    def sinogram_of(self, row: int | None) -> Sinogram:
+        return replace(self, row=row).sinogram()
 
     def sinogram(self) -> Sinogram:
         """Line integrals, or without flats the counts, which the air beside the object will normalise."""

@@ -11,7 +11,7 @@ import pytest
 import tifffile
 
 import coldpost
-from coldpost import export
+from coldpost.export import outputs
 from coldpost.fitting import presets
 from coldpost.fitting.result import Result
 from coldpost.jobs.service import Service
@@ -126,12 +126,12 @@ def test_a_reference_is_scored_in_the_images_units_and_frame(command):
 
 
 def test_any_failure_is_one_files_alone(command, monkeypatch):
-    def encode(part, result, image, hints, real=export.encode_part):
+    def encode(part, result, image, hints, real=outputs.encode_part):
         if image.name == "a.npy" and part == "settings":
             raise KeyError("\x1b[2J\nsurprise")
         return real(part, result, image, hints)
 
-    monkeypatch.setattr(export, "encode_part", encode)
+    monkeypatch.setattr(outputs, "encode_part", encode)
     shutil.copy("b.npy", "n" * 245 + ".npy")
     Path("loop.npy").symlink_to("loop.npy")
     done = command("denoise", "a.npy", "x" * 300, "\x1b[2J.npy", "loop.npy", "n" * 245 + ".npy", "b.npy", *QUICK)
@@ -149,6 +149,18 @@ def test_inputs_that_share_a_name_keep_their_own_results(command):
     assert command("denoise", *names, *QUICK, "--overwrite").returncode == 0
     means = [np.load(f"out/{name}.denoised.npy").mean() for name in ("chest", "chest (3)", "chest (2)")]
     assert means == pytest.approx([150, 1150, 2150], abs=2)
+
+
+def test_overwriting_in_another_format_removes_the_old_picture_unless_it_is_an_input(command):
+    tifffile.imwrite("a.tif", np.load("a.npy"))
+    command("denoise", "a.npy", *QUICK)
+    refused = command("denoise", "a.tif", *QUICK, "--overwrite", "--reference", "out/a.denoised.npy")
+    assert "would replace the input" in refused.stderr
+    assert command("denoise", "a.tif", *QUICK, "--overwrite").returncode == 0
+    assert sorted(path.name for path in Path("out").iterdir()) == ["a.denoised.tif", "a.json", "a.std.tif"]
+    image = coldpost.read_image("a.npy")
+    coldpost.save_result(coldpost.denoise(image, iterations=1), image, "out", overwrite=True)
+    assert sorted(path.name for path in Path("out").iterdir()) == ["a.denoised.npy", "a.json", "a.std.tif"]
 
 
 def test_what_another_batch_wrote_meanwhile_is_not_replaced(command, monkeypatch):

@@ -15,9 +15,11 @@ from coldpost.images.image import as_image
 from coldpost.images.scans.projections import read_row
 from coldpost.images.series.folders import files_at
 from coldpost.images.series.series import SeriesFile
+from coldpost.jobs.request import Request
+from coldpost.jobs.volume import Volume
 from coldpost.operators import Radon, sinograms
 from coldpost.operators.detector import fixed_offsets
-from coldpost_app.cli.volume import _shared_axis
+from coldpost_app.cli.progress import Bars
 from tests.support import ct_slice, rms, with_noise
 
 HALF, FULL = np.arange(0, 180, 4.0), np.arange(0, 360, 6.0)
@@ -277,21 +279,70 @@ def test_raw_counts_give_the_slice_in_one_command(command, raw, save, tmp_path):
         read_row(files_at(given[0]), 16)
 
 
-def test_a_range_of_rows_gives_a_volume_and_leaves_no_run(command, raw, tmp_path):
+@pytest.fixture
+def two_rows(raw, tmp_path):
+    """The arguments of a scan whose rows 5 and 6 hold the slice."""
     projections = raw[0].copy()
     projections[:, 6] = projections[:, 5] * (raw[1].mean(0)[6] / raw[1].mean(0)[5])
-    given = (*as_stacks(tmp_path, [projections, *raw[1:]]), "--row", "5:7", "--iterations", 1, "-o", tmp_path / "out")
-    assert command("restore", *given).returncode == 0
-    volume, std = (tifffile.imread(tmp_path / "out" / f"views.rows5-6.restored{end}.tif") for end in ("", ".std"))
+    return (*as_stacks(tmp_path, [projections, *raw[1:]]), "--iterations", 1)
+
+
+def volume_in(folder):
+    """The stack, its errors, and its description without the time that it took."""
+    slices = json.loads((folder / "views.rows5-6.restored.json").read_text())["slices"]
+    maps = (tifffile.imread(folder / f"views.rows5-6.restored{end}.tif") for end in ("", ".std"))
+    return *maps, [each | {"seconds": None} for each in slices]
+
+
+def test_a_range_of_rows_gives_a_volume_leaves_no_run_and_is_then_skipped(command, two_rows, tmp_path):
+    given = "restore", *two_rows, "--row", "5:7", "-o", tmp_path / "out", "--json"
+    done = command(*given)
+    volume, std, _ = volume_in(tmp_path / "out")
     assert volume.shape == std.shape == (2, 80, 80)
     assert rms(volume - SLICE) < 0.06 * SLICE.max()
     assert coldpost.list_runs() == []
-    assert "already exists" in command("restore", *given).stderr
+    again = command(*given)
+    assert (again.returncode, again.stdout, "already finished" in again.stderr) == (0, done.stdout, True)
+    assert "already exists" in command(*given, "--centre", 41).stderr
+
+    scan, flats, darks = two_rows[0:5:2]
+    slices = coldpost.restore_rows(scan, Radon(HALF), rows=range(5, 7), flats=flats, darks=darks, iterations=1)
+    np.testing.assert_array_equal([each.mean for each in slices], volume)
+
+
+def test_a_volume_that_takes_up_earlier_runs_is_as_if_it_had_not(command, two_rows, tmp_path, monkeypatch):
+    given, wait = ("restore", *two_rows, "--row", "5:7", "-o"), Bars.wait_for_any
+    command(*given, tmp_path / "straight")
+    command("restore", *two_rows, "--row", 5, "-o", tmp_path / "one")
+
+    def interrupt(bars, jobs):
+        wait(bars, jobs)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Bars, "wait_for_any", interrupt)
+        assert command(*given, tmp_path / "resumed").returncode == 130
+    assert command(*given, tmp_path / "resumed").returncode == 0
+    np.testing.assert_equal(volume_in(tmp_path / "resumed"), volume_in(tmp_path / "straight"))
 
 
 def test_empty_rows_have_no_say_on_a_volumes_axis():
-    empty = [posed(with_noise(np.zeros((len(HALF), 80)), 0.004, seed)) for seed in range(3)]
-    assert _shared_axis([*empty, posed(scanned(shift=4.7))]) == pytest.approx(44.7, abs=0.1)
+    rows = [*(with_noise(np.zeros((len(HALF), 80)), 0.004, seed) for seed in range(3)), scanned(shift=4.7)]
+    volume = Volume.of(lambda row: Request(as_image(rows[row]), Radon(HALF)), range(4))
+    assert [work.problem.operator.centre for work in volume] == pytest.approx([44.7] * 4, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"rows": 5}, "rows must list"),
+        ({"rows": [16]}, "have a row 16"),
+        ({"rows": [5], "flats": "a"}, "line_integrals"),
+    ],
+)
+def test_rows_that_cannot_be_read_are_refused(raw, arguments, cause):
+    with pytest.raises(coldpost.ColdpostError, match=cause):
+        coldpost.restore_rows(raw[0], Radon(HALF), **arguments)
 
 
 def test_an_uploaded_file_cannot_lead_to_another(raw, tmp_path):

@@ -38,7 +38,22 @@ def test_a_picture_comes_back_in_its_format_and_is_not_overwritten(command, file
     assert "filled in" in done.stderr
     assert json.loads(done.stdout)["operator"]["result_shape"] == list(size[::-1])
     assert PIL.Image.open("out/lung.restored.png").size == size
-    assert "already exists" in command(*arguments).stderr
+    again = command(*arguments)
+    assert (again.returncode, again.stdout, "already finished" in again.stderr) == (0, done.stdout, True)
+    for other in ["--seed", 1], ["--noise-level", 3]:
+        assert "already exists" in command(*arguments, *other).stderr
+
+
+def test_another_operator_is_another_result_and_overwriting_leaves_no_picture_of_it(command, files):
+    quick = "-o", "out", "--iterations", 1
+    assert command("restore", "lung.png", "--factor", 2, *quick).returncode == 0
+    assert "already exists" in command("restore", "lung.png", "--factor", 2, "--blur", 1, *quick).stderr
+    scan = "restore", "lung.png", "--angles", "0:180:9", "--add-noise", 0.01, *quick
+    assert "already exists" in command(*scan).stderr
+    assert command(*scan, "--overwrite").returncode == 0
+    assert sorted(path.name for path in files.glob("out/*")) == [
+        f"lung.restored.{end}" for end in ("json", "std.tif", "tif")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -47,6 +62,10 @@ def test_a_picture_comes_back_in_its_format_and_is_not_overwritten(command, file
         (["lung.png"], "Say what to restore"),
         (["lung.png", "--mask", "mask.png", "--factor", 2], "Give one task"),
         (["views.tif", "--angles", "0:180:4"], "does not match its 45 angles"),
+        (["views.tif", "--angles", "0:180:9", "--sense", -1], "--sense goes with --fan"),
+        (["bundle.npz", "--fan", "200,400,1", "--sense", 0], "sense must be 1 or -1"),
+        (["lung.png", "--factor", 2, "--no-mend"], "--mend goes with --angles"),
+        (["lung.png", "--factor", 2, "--size", 32], "would change what was measured"),
         (["views.tif", "--angles", "gone.txt"], "gone.txt"),
         (["views.tif", "--mask", "mask.png"], "The mask has 40x48"),
     ],

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields, is_dataclass
 from typing import get_args, get_type_hints
 
 from coldpost.jobs import codec
+from coldpost.jobs.request import Request
 from coldpost.jobs.schema import SCHEMA, Keys
 from coldpost.jobs.work import KINDS
 from coldpost_app.state.history import Bookmark
@@ -20,7 +21,7 @@ def stored_classes(kind, found):
 
 
 def test_no_class_or_attribute_is_left_out_by_accident():
-    roots = *KINDS.values(), *(kind.outcome_type for kind in KINDS.values()), Bookmark, codec.Packed
+    roots = *KINDS.values(), *(kind.outcome_type for kind in KINDS.values()), Bookmark, Request, codec.Packed
     attributes = {
         kind.__name__: {each.name for each in fields(kind) if each.init} - {"unshrunk", "raw", "nameless"}
         for kind in stored_classes(tuple[roots], set())

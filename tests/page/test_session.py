@@ -103,7 +103,7 @@ def test_a_stacks_reference_follows_its_frame_and_the_size_and_region_stay(user)
     assert problem.region == (4, 4, 20, 20)
 
 
-def test_a_reference_and_a_noise_level_are_taken_in_the_images_units(user):
+def test_a_reference_is_taken_in_the_images_units_and_a_noise_level_in_stored_values(user):
     dataset = pydicom.dcmread(dicom_path("CT_small.dcm"))
     dataset.RescaleSlope, dataset.RescaleIntercept = 2, -4000
     user.upload(dicom_bytes(dataset), "ct.dcm")
@@ -112,7 +112,7 @@ def test_a_reference_and_a_noise_level_are_taken_in_the_images_units(user):
     problem = user.session.setup.problem
     assert user.session.text("reference_units") == "rescaled"
     assert np.array_equal(problem.reference.pixels, dataset.pixel_array)
-    assert problem.hints.level == 5
+    assert problem.hints.level == 10
 
 
 def test_the_noise_can_be_measured_in_a_flat_region_or_a_repeat(user):
@@ -159,7 +159,7 @@ def test_a_run_that_stored_no_setup_reopens_as_what_it_was(user, service):
     job = service.submit(Denoising(Problem.simulated(clean, 0.07, Hints(level=900)), Settings(iterations=3)))
     job.done.wait()
     other = user.reopened(job.run)
-    texts = [other.session.text(name) for name in ("sample", "size", "mode", "added_noise", "noise_level")]
+    texts = [other.session.text(name) for name in ("sample", "size", "mode", "add_noise", "noise_level")]
     assert texts == ["chest", "64", "simulated", "0.07", "900"]
     assert other.result is job.run
 

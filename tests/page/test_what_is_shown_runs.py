@@ -31,7 +31,7 @@ TEXTS = {
     "frame": ["1", "2", "9"],
     "region": ["", "2, 4, 24, 20", "0 0 16 16", "1,2,3"],
     "mode": ["own", "simulated", "reference"],
-    "added_noise": ["0.05", "7"],
+    "add_noise": ["0.05", "7"],
     "noise_level": ["", "12.5", "1,5"],
     "noise_correlation": ["", "0.3"],
     "prior": ["untrained", "pre-trained"],
@@ -63,7 +63,7 @@ def picture(texts, name):
 
 def input_of(texts):
     image = picture(texts, texts["file"])
-    return add_noise(image, float(texts["added_noise"])) if texts["mode"] == "simulated" else image
+    return add_noise(image, float(texts["add_noise"])) if texts["mode"] == "simulated" else image
 
 
 def assert_runs_as_shown(work, texts):

@@ -1,15 +1,15 @@
 """The commands and their help."""
 
 from dataclasses import replace
-from functools import partial
 from importlib.metadata import version
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
-from coldpost.errors import SettingsError
-from coldpost.settings import SEEDS, STRENGTH
+from coldpost.errors import RunError, SettingsError
+from coldpost.settings import SEEDS, STRENGTH, SearchSettings, Settings
 from coldpost_app.cli.flags import DataDir, ImageFlags, MachineFlags, SearchFlags, SettingsFlags, TaskFlags, flag, given
 
 if TYPE_CHECKING:
@@ -99,11 +99,11 @@ def denoise(
         json: Print one line of JSON for each image.
     """
     from coldpost_app.cli.batch import Batch
-    from coldpost_app.cli.inputs import settings_from
+    from coldpost_app.cli.inputs import Inputs, settings_from
 
     strength, service = STRENGTH.check("strength", strength), _service(machine)
-    batch = Batch(service, settings_from(given(flags), settings, service), strength, image, output, overwrite, json)
-    return batch.run(files, reference)
+    inputs = Inputs(image, None, settings_from(given(flags, Settings), settings, service))
+    return Batch(service, inputs, reference, strength, output, overwrite, json).run(files)
 
 
 @app.command
@@ -128,26 +128,18 @@ def restore(
     Args:
         file: The image or sample:chest, or a sinogram with a view in each row. An .npz may hold the arrays sinogram,
             angles and centre. Raw projections are a folder, a zip file, a stack, or HDF5 as Data Exchange or NXtomo.
-        output: The folder to write to.
+        output: The folder to write to. A result that is finished there is not made again.
         reference: A clean image of the result's size, to score against.
         settings: The name of saved settings, or an earlier NAME.json. Other flags override them.
         overwrite: Replace an earlier result.
         json: Print the outcome as JSON.
     """
-    from coldpost.jobs.work import Denoising
-    from coldpost_app.cli import restoring, volume
-    from coldpost_app.cli.inputs import read_problem, settings_from
-    from coldpost_app.cli.tasks import rows_of
+    from coldpost_app.cli import restoring
+    from coldpost_app.cli.inputs import Inputs, settings_from
 
     service = _service(machine)
-    chosen, problem_of = (
-        settings_from(given(flags), settings, service),
-        partial(read_problem, file, reference, image, None),
-    )
-    if len(rows := rows_of(task)) > 1:
-        volume.restore_rows(service, problem_of, task, rows, chosen, output, overwrite, json)
-    else:
-        restoring.restore(service, Denoising(problem_of(task), chosen), output, overwrite, json)
+    inputs = Inputs(image, task, settings_from(given(flags, Settings), settings, service))
+    restoring.restore(service, inputs, file, reference, output, overwrite, json)
 
 
 @app.command
@@ -178,14 +170,17 @@ def tune(
         overwrite: Replace another run's report.
         json: Print the outcome as JSON.
     """
-    from coldpost.settings import SearchSettings, Settings
-    from coldpost.tuning.search import Search
+    from coldpost.jobs.request import search_on
     from coldpost_app.cli import studies
-    from coldpost_app.cli.inputs import read_problems
+    from coldpost_app.cli.inputs import Inputs, say_notices
 
-    service = _service(machine)
-    asked = Settings.of(given(flags)), SearchSettings.of(given(search)), studies.box_from(box)
-    work = Search(read_problems(files, reference, image, task), *asked)
+    service, inputs = _service(machine), Inputs(image, task, Settings.of(given(flags, Settings)))
+    if reference and len(reference) != len(files):
+        raise SettingsError(f"Give one --reference for each of the {len(files)} files.")
+    requests = [inputs.request(*pair) for pair in zip_longest(files, reference)]
+    work = search_on(requests, SearchSettings.of(given(search, SearchSettings)), studies.box_from(box))
+    for pair in zip(requests, work.problems, strict=True):
+        say_notices(*pair)
     studies.tune(service, work, save, output, overwrite, json)
 
 
@@ -221,13 +216,13 @@ def compare(
     """
     from coldpost.evaluation.comparison import Comparison, example
     from coldpost_app.cli import studies
-    from coldpost_app.cli.inputs import read_problem, settings_from
+    from coldpost_app.cli.inputs import Inputs, settings_from, work_of
 
-    service, values = _service(machine), given(flags)
+    service, values = _service(machine), given(flags, Settings)
     if file is not None:
         saved = [settings_from(values, name, service) for name in variant]
         variants = studies.variants(values, methods, presets, pair, saved)
-        work = Comparison(read_problem(file, reference, image, task=task), variants, seeds)
+        work = Comparison(work_of(Inputs(image, task, Settings()).request(file, reference)).problem, variants, seeds)
     elif reference or pair or presets or variant or values or (image, task) != (_IMAGE, _TASK):
         raise SettingsError("Those flags need an image; without one, the example runs as it is.")
     else:
@@ -315,12 +310,17 @@ def prune(
 @runs.command
 def export(run: str, /, *, output: Annotated[Path, _OUTPUT], overwrite: bool = False, data_dir: DataDir = None) -> None:
     """Write a run's images, or its report and CSV, into a folder."""
+    from coldpost.export.folder import write_files
     from coldpost.jobs.store import Store
-    from coldpost_app.cli.studies import write_files
+    from coldpost_app.cli.terminal import say
     from coldpost_app.process import silence_decoders
+    from coldpost_app.reports import files_of
 
     silence_decoders()
-    write_files(Store(data_dir).open(run), output, overwrite)
+    if not (files := files_of(Store(data_dir).open(run))):
+        raise RunError(f"Run {run} has no result yet.")
+    for path in write_files(output, {name: make() for name, make in files.items()}, overwrite):
+        say(f"Wrote {path}")
 
 
 @runs.command

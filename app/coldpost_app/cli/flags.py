@@ -1,4 +1,4 @@
-"""The groups of flags that commands share. Those of the settings derive from their declaration."""
+"""The groups of flags that commands share. Those of the settings and options derive from their declarations."""
 
 from dataclasses import dataclass, field, fields, make_dataclass
 from pathlib import Path
@@ -6,14 +6,8 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from coldpost.options import ImageOptions, OperatorOptions
 from coldpost.settings import (
-    ADDED_NOISE,
-    AXIS,
-    BLUR,
-    CORRELATION,
-    FACTOR,
-    NOISE_LEVEL,
-    SIZE,
     Checked,
     SearchSettings,
     Settings,
@@ -29,8 +23,8 @@ def flag(spec: Spec, default: object = None) -> Parameter:
     return Parameter(help=help, negative=f"--no-{spec.label.lower()}" if spec.kind is bool else ())
 
 
-def _flags_of(declared: type[Checked], group: str) -> Any:
-    """A dataclass with a field for each setting, which is None where the flag was not given."""
+def _flags_of(declared: type[Checked], group: str, *bases: type) -> Any:
+    """A dataclass with a field for each spec, which is None where the flag was not given, and those of `bases`."""
     specs, defaults = declared.specs(), {each.name: each.default for each in fields(declared)}
     groups = {name: "Baselines and objectives" if name in _OF_STUDIES else group for name in specs}
     annotated = [
@@ -41,13 +35,14 @@ def _flags_of(declared: type[Checked], group: str) -> Any:
         )
         for name, spec in specs.items()
     ]
-    flags = make_dataclass(f"{declared.__name__}Flags", annotated)
+    flags = make_dataclass(f"{declared.__name__}Flags", annotated, bases=bases, frozen=True)
     flags.__module__ = __name__  # Python 3.11 leaves it at "types", whose classes Cyclopts does not look into
-    return Parameter(name="*")(flags)
+    return Parameter(name="*", group=group)(flags)
 
 
-def given(flags: object) -> dict[str, Any]:
-    return {name: value for name, value in vars(flags).items() if value is not None} if flags else {}
+def given(flags: object, declared: type[Checked]) -> dict[str, Any]:
+    """The values of those flags of `declared` that were given."""
+    return {name: value for name in declared.specs() if (value := getattr(flags, name, None)) is not None}
 
 
 SettingsFlags: Any = _flags_of(Settings, "Settings")
@@ -58,19 +53,14 @@ DataDir = Annotated[
 ]
 
 
-@Parameter(name="*", group="Image")
 @dataclass(frozen=True)
-class ImageFlags:
-    add_noise: Annotated[float | None, flag(ADDED_NOISE)] = None
-    noise_level: Annotated[float | None, flag(NOISE_LEVEL)] = None
-    noise_correlation: Annotated[float | None, flag(CORRELATION)] = None
+class _ImagePlaces:
     noise_from: Annotated[
         str | None,
         Parameter(
             help="Measure the noise in a flat part, TOP,LEFT,HEIGHT,WIDTH, or from the file of a repeat exposure."
         ),
     ] = None
-    size: Annotated[int | None, flag(SIZE)] = None
     region: Annotated[str | None, Parameter(help="Work on this part alone: TOP,LEFT,HEIGHT,WIDTH in pixels.")] = None
     frame: Annotated[
         int | Literal["all"] | None,
@@ -79,23 +69,13 @@ class ImageFlags:
             "too, and is its default for NIfTI."
         ),
     ] = None
-    reference_units: Annotated[
-        Literal["stored", "rescaled"] | None,
-        Parameter(
-            help="Where only one of the image and its reference or repeat exposure has units: whether the other holds "
-            "stored values, which is the default, or rescaled ones such as HU."
-        ),
-    ] = None
 
 
-@Parameter(name="*", group="Task")
 @dataclass(frozen=True)
-class TaskFlags:
+class _TaskFiles:
     mask: Annotated[
         Path | None, Parameter(help="Inpainting: an image that is zero where pixels are known, and white elsewhere.")
     ] = None
-    factor: Annotated[int | None, Parameter(help=f"Super-resolution. {FACTOR.help}")] = None
-    blur: Annotated[float | None, flag(BLUR)] = None
     angles: Annotated[
         str | None,
         Parameter(
@@ -103,14 +83,9 @@ class TaskFlags:
             allow_leading_hyphen=True,
         ),
     ] = None
-    centre: Annotated[float | None, flag(AXIS)] = None
     fan: Annotated[
         str | None, Parameter(help="A fan beam, as SOURCE_TO_AXIS,SOURCE_TO_DETECTOR,PITCH in millimetres.")
     ] = None
-    no_mend: Annotated[
-        bool,
-        Parameter(help="Take the sinogram as it is: its sign, air level, dead bins and rings.", negative=()),
-    ] = False
     flats: Annotated[
         Path | None, Parameter(help="CT from raw counts: frames without the object, in a file or folder.")
     ] = None
@@ -119,6 +94,10 @@ class TaskFlags:
         str | None,
         Parameter(help="The projections' row, from 0, by default the middle one; or FIRST:STOP for a volume."),
     ] = None
+
+
+ImageFlags: Any = _flags_of(ImageOptions, "Image", _ImagePlaces)
+TaskFlags: Any = _flags_of(OperatorOptions, "Task", _TaskFiles)
 
 
 @Parameter(name="*", group="Machine")

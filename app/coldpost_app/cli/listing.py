@@ -1,4 +1,4 @@
-"""Which files a batch reads, and where each one's results go."""
+"""Which files a batch reads, which of them are denoised together, and where each one's results go."""
 
 import os
 import unicodedata
@@ -8,9 +8,14 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from coldpost.errors import ImageError
+from coldpost.images.dicom.reading import other_kind
 from coldpost.images.files import base_name, stem_of
+from coldpost.images.series.dicom import dicom_series
 from coldpost.images.series.folders import images_in, is_collection, is_dicomdir
+from coldpost.images.series.grouping import numbered
 from coldpost.images.series.series import SeriesFile
+from coldpost_app.cli.flags import ImageFlags
+from coldpost_app.cli.terminal import say
 
 
 class Item(NamedTuple):
@@ -39,11 +44,35 @@ def list_items(paths: list[Path], output: Path) -> list[Item]:
         name, plain, folder = None, base_name(item.path.name), item.folder
         if _key(folder, plain) in taken:
             stem = stem_of(plain)
-            numbered = (f"{stem} ({number}){plain.removeprefix(stem)}" for number in count(2))
-            name = next(each for each in numbered if _key(folder, each) not in taken and _key(folder, each) not in own)
+            names = (f"{stem} ({number}){plain.removeprefix(stem)}" for number in count(2))
+            name = next(each for each in names if _key(folder, each) not in taken and _key(folder, each) not in own)
         taken.add(_key(folder, name or plain))
         items.append(item._replace(name=name))
     return items
+
+
+def split(items: list[Item], flags: ImageFlags) -> tuple[list[list[Item]], list[Item]]:
+    """The files of each series in their order, and the other images."""
+    if flags.add_noise is not None or flags.frame not in (None, 0, "all"):  # experiments on each image by itself
+        return [], list(filter(_is_image, items))
+    files = {item.file(): item for item in items}
+    found, others = dicom_series(files)
+    groups = [list(each.files) for each in found if flags.frame == "all" or len(each) == len(each.files)]
+    if flags.frame == "all":
+        groups += numbered(others)
+    elif runs := numbered(others):  # which may well be of different patients
+        say(f"{runs[0][0].name} and its like are denoised one by one. If they are a series, give --frame all.")
+    series = [[files[file] for file in group] for group in groups if len(group) > 1]
+    taken = {item for slices in series for item in slices}
+    return series, [item for item in items if item not in taken and _is_image(item)]
+
+
+def _is_image(item: Item) -> bool:
+    """A PACS exports reports and the like beside the images."""
+    if (header := item.file().header()) is not None and (kind := other_kind(header)):
+        say(f"{item.path.name}: left out, as it is no image, but {kind}.")
+        return False
+    return True
 
 
 def _items_in(collection: Path, output: Path) -> list[Item]:

@@ -1,49 +1,57 @@
-"""`coldpost restore`: one measurement, one job, three files."""
+"""`coldpost restore`: one measurement, or many rows of a scan as one stack."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
-from coldpost import export
-from coldpost.atomic import check_writable, refuse_to_overwrite
-from coldpost.errors import RunError, SettingsError
-from coldpost.fitting.result import Result
-from coldpost.jobs.run import Run
+from coldpost.errors import SettingsError
+from coldpost.export.outputs import ImageOutput, VolumeOutput
+from coldpost.jobs.request import Request
 from coldpost.jobs.service import Service
-from coldpost.jobs.work import Denoising
-from coldpost_app.cli.progress import Bars, announce_wait
-from coldpost_app.cli.studies import warn, write_files
-from coldpost_app.cli.terminal import say
+from coldpost.jobs.volume import Volume
+from coldpost_app.cli.inputs import Inputs, work_of
+from coldpost_app.cli.running import Courier
+from coldpost_app.cli.tasks import files_named, rows_of
+from coldpost_app.cli.terminal import say, warn
 
 
-def restore(service: Service, work: Denoising, output: Path, overwrite: bool, as_json: bool) -> None:
-    problem = work.problem
-    if not problem.restores:
+def restore(
+    service: Service, inputs: Inputs, file: Path, reference: Path | None, output: Path, overwrite: bool, as_json: bool
+) -> None:
+    def request_of(row: int) -> Request:
+        return replace(inputs, task=replace(inputs.task, row=str(row))).request(file, reference)
+
+    courier = Courier(service, overwrite, [file, reference, inputs.repeat, *files_named(inputs.task)])
+    if len(rows := rows_of(inputs.task)) > 1:
+        described = _rows(courier, Volume.of(request_of, rows), output)
+    else:
+        described = _one(service, courier, inputs.request(file, reference), output, overwrite)
+    if as_json:
+        print(json.dumps(described))
+
+
+def _one(service: Service, courier: Courier, request: Request, folder: Path, overwrite: bool) -> dict[str, object]:
+    if not request.operator.restores:
         raise SettingsError("Say what to restore: give --mask, --factor or --angles, or an .npz that holds its angles.")
-    check_writable(output)
-    paths = [output / name for name in export.file_names(problem.image, problem.operator).values()]
-    if not overwrite:
-        refuse_to_overwrite(paths)
-    run = finished(service, work, overwrite)
-    result = run.outcome
-    assert result is not None
-    write_files(run, output, overwrite)
-    say(f"Noise {problem.describe_noise()}. {run.record.summary}.")
+    output = ImageOutput(work_of(request), folder, overwrite)
+    run, problem = courier.complete(output, folder), output.work.problem
+    say(f"Noise {problem.describe_noise()}. {run.record.summary}." if run else f"{output.marks[0]}: already finished.")
     if problem.reference is not None:
         say(f"{problem.operator.classical_name} gets {problem.score(problem.canvas.pixels):.2f} dB.")
     say(problem.operator.caution)
-    warn(result.warnings)
-    if as_json:
-        print(json.dumps({"run": run.record.id, **export.describe(result, problem.image, problem.hints)}))
+    (described,) = output.descriptions()
+    warn(described["warnings"])
+    return {"run": run.record.id if run else service.command_id(output.work), **described}
 
 
-def finished(service: Service, work: Denoising, renew: bool) -> Run[Result]:
-    announce_wait(service, work)
-    job = service.run_command(work, renew)
-    try:
-        Bars().wait_for_any([job])
-    finally:
-        job.stop()
-        job.done.wait()
-    if job.run.record.state != "finished":
-        raise RunError(job.run.record.summary)
-    return job.run
+def _rows(courier: Courier, volume: Volume, folder: Path) -> dict[str, object]:
+    """Each slice is a stored run until the stack is written, so the same command continues."""
+    say(f"All rows share one geometry: {volume.operator.facts}.")
+    output = VolumeOutput(volume, volume.name.rpartition(".row")[0], folder)
+    if not courier.complete(output, folder, keeps_runs=False):
+        say(f"{output.marks[0]}: already finished.")
+    (described,) = output.descriptions()
+    for row, each in zip(volume.rows, described["slices"], strict=True):
+        say(f"Row {row}: {' '.join(each['input']['notices'])}")
+        warn([f"Row {row}: {warning}" for warning in each["warnings"]])
+    return described

@@ -1,17 +1,18 @@
 """`coldpost tune` and `coldpost compare`: one job, a table, and a report."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from coldpost.atomic import check_writable, holding, refuse_to_overwrite
-from coldpost.errors import RunError, SettingsError
+from coldpost.atomic import Content
+from coldpost.errors import SettingsError
 from coldpost.evaluation.comparison import Comparison, method_variants
+from coldpost.export.folder import Description, FileSet
+from coldpost.export.outputs import Output, Runs
 from coldpost.fitting.presets import label_of
-from coldpost.images.files import split_name
 from coldpost.inference.base import Box
 from coldpost.jobs.run import Outcome, Run
 from coldpost.jobs.saved_settings import SavedSettings, checked_name
@@ -20,9 +21,9 @@ from coldpost.jobs.work import Work
 from coldpost.settings import METHODS, Settings
 from coldpost.tuning.search import Search
 from coldpost_app import text
-from coldpost_app.cli.progress import Bars, announce_wait
-from coldpost_app.cli.terminal import print_rows, say
-from coldpost_app.reports import files_of
+from coldpost_app.cli.running import Courier
+from coldpost_app.cli.terminal import print_rows, say, warn
+from coldpost_app.reports import files_of, report_names
 
 
 def tune(
@@ -99,51 +100,25 @@ def compare(service: Service, work: Comparison, output: Path, overwrite: bool) -
     warn(table.warnings)
 
 
-def warn(warnings: Sequence[str]) -> None:
-    for warning in warnings:
-        say(f"Warning: {warning}")
+class _ReportOutput(Output):
+    """A table and its report, which names its run. It is written anew each time, as the run has all that it shows."""
 
+    def __init__(self, work: Work, run_id: str, folder: Path | None) -> None:
+        def recognise(report: bytes) -> Description | None:
+            return {"finished": False} if run_id.encode() in report else None
 
-def write_files(run: Run, folder: Path, overwrite: bool) -> None:
-    files = {name: make() for name, make in files_of(run).items()}
-    if not files:
-        raise RunError(f"Run {run.record.id} has no result yet.")
-    with holding(folder) as held:
-        if not overwrite:
-            refuse_to_overwrite(folder / name for name in files)
-        held.write(files)
-    for name in files:
-        say(f"Wrote {folder / name}")
+        self._work, (report, table) = work, report_names(work)
+        super().__init__([FileSet([folder / table, folder / report], recognise)] if folder else [])
+
+    def works(self) -> Iterable[Work]:
+        return [self._work]
+
+    def contents(self, runs: Runs) -> Iterable[Sequence[Content]]:
+        return ([make() for make in reversed(files_of(next(runs())).values())] for _ in self.sets)
 
 
 def _complete(service: Service, work: Work[Outcome], output: Path | None, overwrite: bool) -> tuple[Run, Outcome]:
-    """Run or continue `work`. Its report is written after an interruption too."""
-    guarded = None if overwrite else output
-    if output:
-        check_writable(output)
-    if guarded:
-        _check_free(guarded, work, service.command_id(work))
-    announce_wait(service, work)
-    job = service.run_command(work, renew=overwrite)
-    try:
-        Bars().wait_for_any([job])
-    finally:
-        job.stop()
-        job.done.wait()
-        if output and job.run.outcome and job.run.record.state != "failed":
-            if guarded:  # another command may have written here meanwhile
-                _check_free(guarded, work, job.run.record.id)
-            write_files(job.run, output, overwrite=True)
-    if job.run.record.state != "finished" or job.run.outcome is None:
-        raise RunError(job.run.record.summary)
-    return job.run, job.run.outcome
-
-
-def _check_free(output: Path, work: Work, run_id: str) -> None:
-    """A report may only be replaced by that of the same run, which it names."""
-    stem = f"{split_name(work.problems[0].cropped.image)[0]}.{work.kind}"
-    report, table = output / f"{stem}.html", output / f"{stem}.csv"
-    with suppress(OSError):
-        if run_id.encode() in report.read_bytes():
-            return
-    refuse_to_overwrite((report, table))
+    run = Courier(service, overwrite, ()).complete(_ReportOutput(work, service.command_id(work), output), output)
+    assert run is not None
+    assert run.outcome is not None
+    return run, run.outcome

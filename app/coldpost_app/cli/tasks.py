@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from coldpost.errors import SettingsError
 from coldpost.images.files import check_bytes, opened
@@ -10,11 +11,14 @@ from coldpost.images.scans import hdf5
 from coldpost.images.scans.angles import decode_angles, parse_angles
 from coldpost.images.scans.companions import Sinogram, decode_mask, decode_sinogram, parse_fan
 from coldpost.images.scans.projections import holds_frames
-from coldpost.images.series.folders import files_at, is_collection
-from coldpost.operators import Downsample, Identity, Inpaint, Operator
-from coldpost.operators.fan_beam import scan_of
+from coldpost.images.series.folders import is_collection
+from coldpost.operators import Operator, Radon
+from coldpost.operators.choice import operator_of, options_in
 from coldpost.operators.flat_field import RawScan
-from coldpost_app.cli.flags import TaskFlags
+from coldpost.options import OperatorOptions
+from coldpost_app.cli.flags import TaskFlags, given
+
+_FLAG_OF = {"inpaint": "--mask", "enlarge": "--factor", "ct": "--angles"}
 
 
 def bundled_sinogram(path: Path, flags: TaskFlags) -> Sinogram | None:
@@ -27,11 +31,15 @@ def bundled_sinogram(path: Path, flags: TaskFlags) -> Sinogram | None:
     if len(rows := rows_of(flags)) > 1:
         raise SettingsError("A range of rows goes with restore alone; choose one row here.")
     is_scan = flags.angles is not None or path.suffix.lower() in hdf5.SUFFIXES or is_collection(path)
-    files = files_at(path) if is_raw or (is_scan and os.path.lexists(path)) else ()
-    if is_raw or (files and holds_frames(files)):
-        name = path.resolve().name if os.path.isdir(path) else path.stem  # noqa: PTH112
-        return RawScan(name, files, files_at(flags.flats), files_at(flags.darks), next(iter(rows), None)).sinogram()
+    if is_raw or (is_scan and os.path.lexists(path)):
+        scan = RawScan.at(path, flags.flats, flags.darks)
+        if is_raw or holds_frames(scan.projections):
+            return scan.sinogram_of(next(iter(rows), None))
     return None
+
+
+def files_named(flags: TaskFlags) -> list[Path | None]:
+    return [flags.mask, flags.flats, flags.darks]
 
 
 def rows_of(flags: TaskFlags) -> range:
@@ -44,31 +52,27 @@ def rows_of(flags: TaskFlags) -> range:
     raise SettingsError(f"--row takes a row from 0, or FIRST:STOP without STOP itself, not {flags.row!r}.")
 
 
-def operator_of(flags: TaskFlags, bundle: Sinogram | None) -> Operator:
+def operator_from(flags: TaskFlags, bundle: Sinogram | None) -> Operator:
     """The flags take the place of what `bundle` holds."""
-    is_scan = flags.angles is not None or bundle is not None
-    if (flags.mask is not None) + (flags.factor is not None) + is_scan > 1:
+    signs = {"inpaint": flags.mask, "enlarge": flags.factor, "ct": flags.angles if bundle is None else bundle}
+    kind, *others = [name for name, sign in signs.items() if sign is not None] or ["denoise"]
+    if others:
         raise SettingsError("Give one task: --mask, --factor, or a sinogram and its angles.")
-    if flags.blur is not None and flags.factor is None:
-        raise SettingsError("--blur goes with --factor.")
-    for name, is_given in ("centre", flags.centre is not None), ("fan", flags.fan), ("no-mend", flags.no_mend):
-        if is_given and not is_scan:
-            raise SettingsError(f"--{name} goes with --angles.")
-    if flags.mask is not None:
-        return Inpaint(decode_mask(_content(flags.mask), flags.mask.name))
-    if flags.factor is not None:
-        return Downsample(flags.factor, flags.blur or 0)
-    if not is_scan:
-        return Identity()
-    angles, centre, fan = bundle[1:] if bundle else (None, None, ())
+    options: dict[str, Any] = given(flags, OperatorOptions) | ({"fan": parse_fan(flags.fan)} if flags.fan else {})
+    for name in options:
+        if (task := OperatorOptions.tasks().get(name, "ct")) != kind:
+            raise SettingsError(f"--{name} goes with {_FLAG_OF[task]}.")
     if flags.angles is not None:
         file = Path(flags.angles)
         is_file = os.path.lexists(file) or file.suffix[1:].isalpha()
         angles = decode_angles(_content(file), file.name) if is_file else parse_angles(flags.angles)
-    if angles is None:
+        options["angles"], bundle = Radon(angles).angles, bundle and bundle._replace(angles=None)
+    chosen = OperatorOptions.of((options_in(bundle) if bundle else {}) | options | {"kind": kind})
+    if kind == "ct" and not chosen.angles:
         raise SettingsError("The input holds no angles, so give --angles.")
-    axis = centre if flags.centre is None else flags.centre
-    return scan_of(angles, axis, parse_fan(flags.fan) if flags.fan else fan, mend=not flags.no_mend)
+    if chosen.sense is not None and not chosen.fan:
+        raise SettingsError("--sense goes with --fan.")
+    return operator_of(chosen, flags.mask and decode_mask(_content(flags.mask), flags.mask.name))
 
 
 def _content(path: Path) -> bytes:

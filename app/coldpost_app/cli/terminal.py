@@ -1,5 +1,7 @@
 """Messages on stderr, tables on stdout. File names are never read as markup."""
 
+from collections.abc import Iterable
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -12,6 +14,11 @@ STDERR = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 def say(text: str) -> None:
     STDERR.print(printable(text), soft_wrap=True)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}")
 
 
 def print_rows(rows: Rows) -> None:

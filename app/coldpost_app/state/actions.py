@@ -9,7 +9,7 @@ from coldpost.errors import ImageError
 from coldpost.evaluation.comparison import example
 from coldpost.images.files import is_dicom
 from coldpost.images.scans.angles import decode_angles
-from coldpost.images.scans.companions import FAN, decode_mask, decode_sinogram
+from coldpost.images.scans.companions import decode_mask, decode_sinogram
 from coldpost.images.scans.hdf5 import is_hdf5
 from coldpost.images.scans.projections import holds_frames
 from coldpost.images.series.archives import unpacked
@@ -17,7 +17,8 @@ from coldpost.images.series.series import SeriesFile
 from coldpost.jobs.saved_settings import checked_name
 from coldpost.jobs.work import Denoising
 from coldpost.operators import Inpaint, Radon
-from coldpost.settings import AXIS, LENGTH, Settings
+from coldpost.operators.choice import options_in
+from coldpost.settings import Settings
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Study
 from coldpost_app.state.file import File
@@ -37,11 +38,8 @@ def upload(session: Session, uploaded: list[SeriesFile]) -> None:
             return replace(setup, source=setup.source.of_scan(scan_in(files)))
         if len(files) > 1 or not is_npz:
             return setup.with_source(Source(upload=File.of_files(files))).with_best_prior()
-        image, angles, centre, fan = decode_sinogram(files[0].data or b"", files[0].name)
-        axis = None if centre is None else AXIS.check("centre", centre.squeeze()[()])
-        lengths = tuple(LENGTH.check(name, length.squeeze()[()]) for name, length in zip(FAN, fan, strict=False))
-        task = Task("ct", angles=() if angles is None else Radon(angles).angles, centre=axis, fan=lengths)
-        return setup.with_source(Source(upload=File(image))).with_task(task)
+        sinogram = decode_sinogram(files[0].data or b"", files[0].name)
+        return setup.with_source(Source(upload=File(sinogram.image))).with_task(Task(**options_in(sinogram)))
 
     session.change("Loading the image", make)
 

@@ -42,6 +42,8 @@ def parse(spec: Spec, text: str) -> Any:
     """A choice as it is, or a number within the bounds."""
     if spec.choices:
         return spec.check(spec.label, text)
+    if spec.kind is bool:
+        return text == "yes"
     try:
         value = float(text)
     except ValueError:
@@ -55,22 +57,34 @@ def parse(spec: Spec, text: str) -> Any:
 
 
 def with_changed(setup: Setup, part: str, **changes: Any) -> Setup:
-    return replace(setup, **{part: replace(getattr(setup, part), **changes)})
+    changed = replace(_part_of(setup, part), **changes)
+    return setup.with_task(changed) if part == "task" else replace(setup, **{part: changed})
+
+
+def _part_of(setup: Setup, part: str) -> Any:
+    return setup.source.task if part == "task" else getattr(setup, part)
 
 
 def declared(part: str, name: str, spec: Spec, **details: Any) -> Field:
     """The attribute `name` of one `part` of the setup. With a placeholder, it may be left empty."""
 
     def read(setup: Setup) -> str:
-        value = getattr(getattr(setup, part), name)
+        value = getattr(_part_of(setup, part), name)
+        if spec.kind is bool:
+            return "yes" if value else "no"
         return value if spec.choices else number(value)
 
     def write(setup: Setup, text: str) -> Setup:
         setup = with_changed(setup, part, **{name: parse(spec, text) if text or "placeholder" not in details else None})
         return replace(setup, settings=resolve(setup.settings, setup.source.task.restores))
 
-    options = {each: _CHOICE_LABELS.get(each, each) for each in spec.choices}
+    options = {each: _CHOICE_LABELS.get(each, each) for each in (("yes", "no") if spec.kind is bool else spec.choices)}
     return replace(Field(spec.label, spec.help, read, write, (lambda _: options) if options else None), **details)
+
+
+def option(part: str, name: str, spec: Spec, default: object, **details: Any) -> Field:
+    """The control of one of a request's options, as it follows from its declaration alone."""
+    return declared(part, name, spec, **({"placeholder": "default"} if default is None else {}) | details)
 
 
 def choice(part: str, name: str, label: str, help: str, labels: dict[str, str], **details: Any) -> Field:

@@ -9,22 +9,20 @@ from coldpost.fitting.presets import PRESETS, search_box
 from coldpost.images.files import SAMPLES
 from coldpost.images.image import Region
 from coldpost.images.reference import has_units
+from coldpost.options import ImageOptions, OperatorOptions
 from coldpost.settings import (
-    ADDED_NOISE,
-    CORRELATION,
     METHODS,
-    NOISE_LEVEL,
     SEEDS,
     SIZE,
     SearchSettings,
     Settings,
     Spec,
 )
-from coldpost_app.state.field import METHOD_LABELS, Field, choice, declared, parse, with_changed
+from coldpost_app.state.field import METHOD_LABELS, Field, choice, declared, option, parse, with_changed
 from coldpost_app.state.file import File
 from coldpost_app.state.setup import Setup
 from coldpost_app.state.source import Source, sample_source
-from coldpost_app.state.task_fields import TASK_FIELDS
+from coldpost_app.state.task_fields import TASK_FIELDS, task_option
 from coldpost_app.wording import number
 
 _SIZES = (64, 128, 256, 512, 1024)
@@ -201,6 +199,10 @@ def _units_are_unknown(setup: Setup) -> bool:
     return has_units(pair[0]) != has_units(pair[1]) and len({(each.slope, each.intercept) for each in pair}) > 1
 
 
+def _option(name: str, **details: Any) -> Field:
+    return option("source", name, ImageOptions.specs()[name], getattr(Source(), name), **details)
+
+
 FIELDS: dict[str, Field] = {
     **TASK_FIELDS,
     "sample": Field(
@@ -244,14 +246,12 @@ FIELDS: dict[str, Field] = {
         {"own": "Its own", "simulated": "Simulated", "reference": "With reference"},
         write=_write_mode,
     ),
-    "added_noise": declared("source", "added_noise", ADDED_NOISE, applies=lambda it: it.source.mode == "simulated"),
-    "reference_units": Field(
-        "The file without units holds",
-        "Only one of the image and the reference says how its stored values become real ones, such as HU.",
-        lambda setup: setup.source.reference_units,
-        lambda setup, text: with_changed(setup, "source", reference_units=text),
-        lambda _: {"stored": "Stored values", "rescaled": "Rescaled values, such as HU"},
-        _units_are_unknown,
+    "add_noise": _option("add_noise", applies=lambda setup: setup.source.mode == "simulated"),
+    "reference_units": _option(
+        "reference_units",
+        read=lambda setup: setup.source.reference_units or "stored",
+        options=lambda _: {"stored": "Stored values", "rescaled": "Rescaled values, such as HU"},
+        applies=_units_are_unknown,
     ),
     "noise_from": Field(
         "Measure the noise in",
@@ -269,13 +269,7 @@ FIELDS: dict[str, Field] = {
         applies=lambda setup: setup.source.noise_from == "flat",
         placeholder="not drawn",
     ),
-    "noise_level": declared(
-        "source",
-        "noise_level",
-        replace(NOISE_LEVEL, help="The noise's standard deviation in the image's units, in place of the estimate."),
-        placeholder="estimated",
-    ),
-    "noise_correlation": declared("source", "noise_correlation", CORRELATION, placeholder="estimated"),
+    **{name: _option(name, placeholder="estimated") for name in ("noise_level", "noise_correlation")},
     "prior": Field(
         "Prior",
         "",
@@ -305,3 +299,7 @@ FIELDS: dict[str, Field] = {
     ),
     "seeds": declared("lineup", "seeds", SEEDS, only_for="compare"),
 }
+PLAIN_FIELDS = {name: _option(name) for name in ImageOptions.specs() if name not in FIELDS}
+"""The controls of the request's other options, which the sidebar folds away."""
+PLAIN_FIELDS |= {name: task_option(name) for name in OperatorOptions.specs() if name not in FIELDS}
+FIELDS |= PLAIN_FIELDS

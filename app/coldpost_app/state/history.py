@@ -207,7 +207,9 @@ def reopen(service: Service, run_id: str, owner: str) -> tuple[Setup, History, s
     for other in {card.run_id for card in (*latest, *(_first(mark.earlier, each) for each in latest))}:
         with suppress(RunError):  # deleted since
             beside[other] = service.job(other, owner)
-    setup = replace(mark.setup, source=mark.setup.source.with_files(lambda file: file.reunited(service.store)))
+    # An earlier page stored its noise level in the image's units. The work has always had it in stored values.
+    source = replace(mark.setup.source, noise_level=run.work.problems[0].hints.level)
+    setup = replace(mark.setup, source=source.with_files(lambda file: file.reunited(service.store)))
     for each in job, *beside.values():
         setup = setup.with_slices_of(each.run.work)
     history, remarks = History(mark.earlier, beside), job.take_news()

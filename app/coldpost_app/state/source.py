@@ -17,13 +17,14 @@ from coldpost.fitting.problem import Problem
 from coldpost.images.display import Display
 from coldpost.images.files import SAMPLES, read_sample
 from coldpost.images.image import Image, Region, digest
-from coldpost.images.reference import Units, converted
+from coldpost.images.reference import converted
 from coldpost.images.scans.hdf5 import is_hdf5
 from coldpost.images.series.series import Series, SeriesFile
-from coldpost.noise.hints import Hints
+from coldpost.jobs.request import Request
 from coldpost.noise.model import Noise, add_noise
-from coldpost.operators import Radon
+from coldpost.operators.choice import options_in
 from coldpost.operators.flat_field import RawScan
+from coldpost.options import ImageOptions
 from coldpost.settings import ADDED_NOISE
 from coldpost_app.state.file import File
 from coldpost_app.state.task import Task
@@ -35,22 +36,17 @@ _TRANSPOSED = "The sinogram is transposed"
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
-    """Either a `sample` or an `upload`."""
+class Source(ImageOptions):
+    """Either a `sample` or an `upload`. The choices of each `mode` and `noise_from` stay while another is chosen."""
 
     sample: str | None = None
     upload: File | None = None
-    size: int | None = None
     mode: Literal["own", "simulated", "reference"] = "own"
-    added_noise: float = 0.1
+    add_noise: float = 0.1
     reference: File | None = None
-    reference_units: Units = "stored"
     noise_from: Literal["image", "flat", "repeat"] = "image"
     flat: Region | None = None
     repeat: File | None = None
-    noise_level: float | None = None
-    """In the image's units, as the page shows them."""
-    noise_correlation: float | None = None
     task: Task = field(default_factory=Task)
     raw: RawScan | None = None
     """The projections of which `upload` is one row, if it `is_sinogram`. They are not stored."""
@@ -66,12 +62,12 @@ class Source:
             noise_from="flat" if hints.flat else "repeat" if hints.repeat else "image",
             flat=hints.flat,
             repeat=File(hints.repeat) if hints.repeat else None,
-            noise_level=hints.level and float(f"{hints.level * abs(image.slope):.12g}"),
+            noise_level=hints.level,
             noise_correlation=hints.correlation,
-            task=Task.of(problem.operator),
+            task=Task.of_operator(problem.operator),
         )
         if clean is not None and not problem.restores and (added := _added_noise(image, clean)):
-            source = replace(source, upload=File(clean), mode="simulated", added_noise=added)
+            source = replace(source, upload=File(clean), mode="simulated", add_noise=added)
         elif clean is not None:
             source = replace(source, mode="reference", reference=File(clean))
         image = source.file.image
@@ -95,7 +91,7 @@ class Source:
         """At the working size, before any simulated noise."""
         image = self.file.image
         if not self.is_sinogram:
-            return self._at_size(image)
+            return image if self.size is None else image.shrunk(self.size)
         if self.task.views == "rows":
             return image
         return replace(image, pixels=image.pixels.T.copy(), padding=None if image.padding is None else image.padding.T)
@@ -146,7 +142,7 @@ class Source:
         if self.blankness:
             return Problem(self.image, _UNUSED_NOISE), self.blankness
         try:
-            return self._pose(), ""
+            return self._request().problem(), ""
         except ColdpostError as error:
             if not self.task.restores:
                 raise
@@ -156,25 +152,18 @@ class Source:
                 obstacle = f"{obstacle.partition(' Each row')[0]} Set “Views are” to “{other}”."
             return Problem(self.image, _UNUSED_NOISE), obstacle
 
-    def _pose(self) -> Problem:
-        whole, operator = self.file.image, self.task.operator(self.image, self.mode == "simulated")
-        repeat = self.repeat if self.noise_from == "repeat" else None
-        hints = Hints(
-            self.noise_level and self.noise_level / abs(whole.slope),
-            self.noise_correlation,
-            self.flat if self.noise_from == "flat" else None,
-            self._at_size(converted(repeat.image, whole, role="repeat exposure")) if repeat else None,
-        )
-        if self.mode == "simulated":
-            return Problem.simulated(self.image, self.added_noise, hints, operator)
-        if self.mode == "own" or self.reference is None:
-            return Problem.of(self.image, None, hints, operator)
-        reference = self.reference.image
-        if self.task.keeps_grid:
-            reference = self._at_size(converted(reference, whole, self.reference_units))
-        elif self.task.kind == "enlarge" and self.size:
-            reference = reference.shrunk(self.size * self.task.factor)
-        return Problem.of(self.image, reference, hints, operator)
+    def _request(self) -> Request:
+        """Of the choices that are in force. The setup adds its region and settings to the problem of this one."""
+        is_simulated, options = self.mode == "simulated", {name: getattr(self, name) for name in ImageOptions.specs()}
+        reference = self.reference.image if self.reference and self.mode == "reference" else None
+        options |= {
+            "add_noise": self.add_noise if is_simulated else None,
+            "size": None if self.is_sinogram else self.size,
+            "reference_units": self.reference_units if reference and self.task.keeps_grid else None,
+        }
+        flat = self.flat if self.noise_from == "flat" else None
+        repeat = self.repeat.image if self.repeat and self.noise_from == "repeat" else None
+        return Request(self.image, self.task.operator(self.image, is_simulated), reference, flat, repeat, **options)
 
     @property
     def other_result(self) -> Other | None:
@@ -288,9 +277,9 @@ class Source:
 
     def of_scan(self, raw: RawScan) -> "Source":
         """With that row's sinogram, and any angles that the files hold."""
-        image, angles, *_ = raw.sinogram()
-        task = self.task if angles is None else replace(self.task, angles=Radon(angles).angles)
-        return replace(self, upload=File(image), sample=None, size=None, raw=raw, task=task, other=None)
+        sinogram = raw.sinogram()
+        task = replace(self.task, **options_in(sinogram))
+        return replace(self, upload=File(sinogram.image), sample=None, size=None, raw=raw, task=task, other=None)
 
     def for_task(self, task: Task) -> "Source":
         """With the task's usual simulated noise unless another was typed, and without what does not suit it."""
@@ -298,8 +287,8 @@ class Source:
         if task.kind == before.kind:
             return source
         source = replace(source, other=None)
-        if self.added_noise == before.words.added_noise:
-            source = replace(source, added_noise=task.words.added_noise)
+        if self.add_noise == before.words.added_noise:
+            source = replace(source, add_noise=task.words.added_noise)
         if self.reference and not (task.keeps_grid and before.keeps_grid):
             source = replace(source, reference=None, mode="own" if self.mode == "reference" else self.mode)
         if "ct" in (task.kind, before.kind) and self.mode == "simulated":  # a sinogram's values are on another scale
@@ -324,9 +313,6 @@ class Source:
             return replace(self, reference_units="rescaled")
         return replace(self, reference_units="stored")
 
-    def _at_size(self, image: Image) -> Image:
-        return image if self.size is None else image.shrunk(self.size)
-
 
 def scan_in(files: list[SeriesFile]) -> RawScan:
     return RawScan(Path(files[0].name).stem if len(files) == 1 else "projections", tuple(files))
@@ -335,7 +321,7 @@ def scan_in(files: list[SeriesFile]) -> RawScan:
 @cache
 def sample_source(name: str) -> Source:
     """A sample as the paper would set it up. All pages share it."""
-    return Source(name, size=SAMPLE_SIZE, mode="simulated").prepared()
+    return Source(sample=name, size=SAMPLE_SIZE, mode="simulated").prepared()
 
 
 @cache

@@ -10,9 +10,9 @@ from scipy import ndimage
 
 from coldpost.errors import SettingsError
 from coldpost.images.image import Array, Image
-from coldpost.images.scans.companions import FAN
-from coldpost.operators import Downsample, Identity, Inpaint, Operator, Radon
-from coldpost.operators.fan_beam import scan_of
+from coldpost.operators import Operator
+from coldpost.operators.choice import operator_of, options_of
+from coldpost.options import OperatorOptions
 
 SIMULATED_ANGLES = tuple(map(float, range(0, 180, 4)))
 _SMEAR = 3  # pixels, over which shrinking an image spreads what its holes hold
@@ -34,8 +34,6 @@ KINDS = {
     "enlarge": Kind("Enlarge", "Enlarge", "Enlarged", 0.01),
     "ct": Kind("Reconstruct CT", "Reconstruct", "Reconstructed", 0.002),
 }
-TaskKind = Literal["denoise", "inpaint", "enlarge", "ct"]
-_KIND_OF: dict[str, TaskKind] = {Inpaint.task: "inpaint", Downsample.task: "enlarge", Radon.task: "ct"}
 
 
 @dataclass(frozen=True)
@@ -55,36 +53,19 @@ CLEAR = Stroke((), 0, erases=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Task(OperatorOptions):
     """Each kind's choices stay while another is chosen."""
 
-    kind: TaskKind = "denoise"
+    factor: int = 2
     mask: Array | None = field(default=None, repr=False)
     """The holes that a run came with, at any size. The strokes are painted over it."""
     strokes: tuple[Stroke, ...] = field(default=(), repr=False)
-    factor: int = 2
-    blur: float = 0.0
-    angles: tuple[float, ...] = field(default=(), repr=False)
-    centre: float | None = None
     views: Literal["rows", "columns"] = "rows"
-    fan: tuple[float, ...] = ()
-    """A fan beam's three lengths."""
 
     @classmethod
-    def of(cls, operator: Operator) -> "Task":
-        """Denoising, for an operator that the page has no controls for."""
-        if operator.task not in _KIND_OF:
-            return cls()
-        given = operator.arguments()
-        if given.get("margin"):  # the page is handed the widened sinogram
-            given["centre"] += given["margin"]
-        same = {name: given[name] for name in ("factor", "blur", "angles", "centre") if name in given}
-        return cls(
-            _KIND_OF[operator.task],
-            given.get("missing"),
-            fan=tuple(given[name] for name in FAN if name in given),
-            **same,
-        )
+    def of_operator(cls, operator: Operator) -> "Task":
+        options = options_of(operator)
+        return cls(mask=operator.arguments().get("missing") if options else None, **options)
 
     @property
     def words(self) -> Kind:
@@ -115,21 +96,19 @@ class Task:
 
     def operator(self, image: Image, is_simulated: bool) -> Operator:
         """`image` is the truth if `is_simulated`, and else the data. Its NaN pixels are holes too."""
-        shape = image.pixels.shape
+        shape, missing = image.pixels.shape, None
         if self.kind == "inpaint":
-            if not (missing := self._missing(shape, is_simulated) | ~np.isfinite(image.pixels)).any():
+            missing = self._missing(shape, is_simulated) | ~np.isfinite(image.pixels)
+            if not missing.any():
                 raise SettingsError("Paint the missing pixels on the input, or upload a mask.")
-            return Inpaint(missing)
-        if self.kind == "ct":
-            if image.units == "HU" and not (self.angles or is_simulated):
+        if self.kind == "ct" and not (self.angles or is_simulated):
+            if image.units == "HU":
                 raise SettingsError("This image is in HU, so it is a slice: choose “Simulated” to scan it.")
-            if not (self.angles or is_simulated):
-                raise SettingsError(
-                    f"Type the sinogram's angles, or upload them: 0:180:{180 / shape[0]:.6g} spreads its {shape[0]} "
-                    "views over half a turn. If this image is a slice, choose “Simulated”."
-                )
-            return scan_of(self.angles or SIMULATED_ANGLES, self.centre, self.fan)
-        return Downsample(self.factor, self.blur) if self.kind == "enlarge" else Identity()
+            raise SettingsError(
+                f"Type the sinogram's angles, or upload them: 0:180:{180 / shape[0]:.6g} spreads its {shape[0]} "
+                "views over half a turn. If this image is a slice, choose “Simulated”."
+            )
+        return operator_of(replace(self, angles=self.angles or SIMULATED_ANGLES), missing)
 
     def _missing(self, shape: tuple[int, ...], is_simulated: bool) -> Array:
         size = shape[1], shape[0]

@@ -9,21 +9,24 @@ import numpy as np
 from coldpost.images.scans.angles import parse_angles
 from coldpost.images.scans.companions import parse_fan
 from coldpost.operators import Radon
-from coldpost.settings import AXIS, BLUR, FACTOR, Spec
-from coldpost_app.state.field import Field, parse
+from coldpost.options import OperatorOptions
+from coldpost.settings import BLUR, FACTOR, Spec
+from coldpost_app.state.field import Field, option, parse, with_changed
 from coldpost_app.state.setup import Setup
-from coldpost_app.state.task import KINDS, SIMULATED_ANGLES
+from coldpost_app.state.task import KINDS, SIMULATED_ANGLES, Task
 from coldpost_app.wording import number
 
 _ROW = Spec("Row", "The row of the projections to reconstruct, from 0.", int, (0, 100_000))
-
-
-def _with(setup: Setup, **changes: Any) -> Setup:
-    return setup.with_task(replace(setup.source.task, **changes))
+_FACTORS = {str(each): f"{each} ×" for each in range(int(FACTOR.bounds[0]), int(FACTOR.bounds[1]) + 1)}
 
 
 def _of_kind(kind: str) -> Callable[[Setup], bool]:
     return lambda setup: setup.source.task.kind == kind
+
+
+def task_option(name: str, **details: Any) -> Field:
+    details = {"applies": _of_kind(OperatorOptions.tasks()[name])} | details
+    return option("task", name, OperatorOptions.specs()[name], getattr(Task(), name), **details)
 
 
 def _read_angles(setup: Setup) -> str:
@@ -48,22 +51,15 @@ TASK_FIELDS = {
         "Task",
         "",
         lambda setup: setup.source.task.kind,
-        lambda setup, text: _with(setup, kind=parse(Spec("Task", "", str, choices=tuple(KINDS)), text)),
+        lambda setup, text: with_changed(setup, "task", kind=parse(Spec("Task", "", str, choices=tuple(KINDS)), text)),
         lambda _: {name: kind.label for name, kind in KINDS.items()},
     ),
-    "factor": Field(
-        FACTOR.label,
-        FACTOR.help,
-        lambda setup: str(setup.source.task.factor),
-        lambda setup, text: _with(setup, factor=parse(FACTOR, text)),
-        lambda _: {str(each): f"{each} ×" for each in range(int(FACTOR.bounds[0]), int(FACTOR.bounds[1]) + 1)},
-        _of_kind("enlarge"),
-    ),
+    "factor": task_option("factor", options=lambda _: _FACTORS),
     "blur": Field(
         BLUR.label,
         BLUR.help,
         lambda setup: number(setup.source.task.blur or None),
-        lambda setup, text: _with(setup, blur=parse(BLUR, text or "0")),
+        lambda setup, text: with_changed(setup, "task", blur=parse(BLUR, text or "0")),
         applies=_of_kind("enlarge"),
         placeholder="none",
     ),
@@ -71,18 +67,18 @@ TASK_FIELDS = {
         "Angles",
         "In degrees, one for each view: first:end:step, which stops short of the end, or a list such as 0, 30, 75.",
         _read_angles,
-        lambda setup, text: _with(setup, angles=Radon(parse_angles(text)).angles if text else ()),
+        lambda setup, text: with_changed(setup, "task", angles=Radon(parse_angles(text)).angles if text else ()),
         applies=_of_kind("ct"),
         placeholder="not given",
     ),
-    "centre": Field(
-        AXIS.label,
-        AXIS.help,
-        lambda setup: number(setup.source.task.centre),
-        lambda setup, text: _with(setup, centre=parse(AXIS, text) if text else None),
-        applies=_of_kind("ct"),
+    "centre": task_option("centre", placeholder="found"),
+    "sense": task_option(
+        "sense",
         placeholder="found",
+        options=lambda _: {"": "Found", "1": "1: source above", "-1": "−1: source below"},
+        applies=lambda setup: setup.source.task.kind == "ct" and bool(setup.source.task.fan),
     ),
+    "mend": task_option("mend", applies=lambda setup: setup.source.is_sinogram),
     "row": Field(
         _ROW.label,
         _ROW.help,
@@ -95,7 +91,7 @@ TASK_FIELDS = {
         "Fan beam",
         "Source to axis, source to detector, and a bin's width: in millimetres, between commas.",
         lambda setup: ", ".join(map(number, setup.source.task.fan)),
-        lambda setup, text: _with(setup, fan=parse_fan(text) if text else ()),
+        lambda setup, text: with_changed(setup, "task", fan=parse_fan(text) if text else ()),
         applies=_of_kind("ct"),
         placeholder="parallel",
     ),
@@ -103,7 +99,7 @@ TASK_FIELDS = {
         "Views are",
         "How the file holds the sinogram. scikit-image's radon returns its views as columns.",
         lambda setup: setup.source.task.views,
-        lambda setup, text: _with(setup, views=text),
+        lambda setup, text: with_changed(setup, "task", views=text),
         lambda _: {"rows": "Rows", "columns": "Columns"},
         lambda setup: setup.source.is_sinogram and setup.source.raw is None,
     ),

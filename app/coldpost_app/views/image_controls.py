@@ -9,6 +9,7 @@ from coldpost.images.series.series import SeriesFile
 from coldpost_app.components.form import Control
 from coldpost_app.components.upload import Upload
 from coldpost_app.state import actions
+from coldpost_app.state.fields import PLAIN_FIELDS
 from coldpost_app.state.file import File
 from coldpost_app.state.session import Session
 from coldpost_app.state.setup import ONE_SLICE
@@ -89,6 +90,7 @@ class ImageControls(View):
         yield from self.fields("angles", style="wide" if source.is_sinogram else "half")
         yield from self.fields("centre", "views", "row")
         yield from self.fields("fan", style="wide")
+        yield from self.fields("sense", "mend")
         yield from notes(_TAKEN_AS[source.task.kind][source.mode == "simulated"])
 
     def _mode(self) -> Iterator[Control]:
@@ -97,7 +99,7 @@ class ImageControls(View):
 
     def _noise(self) -> Iterator[Control]:
         session, source = self.session, self.session.setup.source
-        yield from self.fields("added_noise", style="wide inline")
+        yield from self.fields("add_noise", style="wide inline")
         if source.mode == "reference" and source.reference and (reference := source.problem.reference):
             yield from notes(self._about("Reference", source.reference))
             yield from notes(
@@ -118,7 +120,10 @@ class ImageControls(View):
         if self._fold.is_open:
             if source.noise_from == "repeat" and source.repeat:
                 yield from notes(self._about("Repeat exposure", source.repeat))
-            yield from self.fields("noise_level", "noise_correlation")
+            yield from self.fields("noise_level", "noise_correlation", *PLAIN_FIELDS)
+            if abs(source.image.slope) != 1:
+                unit = f"{abs(source.image.slope):.4g} {source.image.units}".strip()
+                yield from notes(f"The level is in stored values, of which one is {unit}.")
             if source.task.kind != "ct":  # a sinogram's are always left out
                 yield from self.fields("defects", style="wide inline")
 

@@ -17,7 +17,7 @@ from coldpost_app.views.base import Fold, View, button, notes
 
 _ALL = "The pre-trained prior is fitted once, on this slice, for all of them. The untrained one is fitted to each."
 _T_AND_SIGMA = (
-    "A higher T smooths more and widens the error bars; a higher σ lets the fit follow the image more closely."
+    "A warmer posterior (T) smooths more and widens the error bars; a wider prior (σ) follows the image more closely."
 )
 _SLIDERS = {name: spec for name, spec in Settings.specs().items() if spec.kind is float}
 

@@ -1,0 +1,65 @@
+"""From the options of a request to a built-in operator, and back."""
+
+from dataclasses import fields
+from typing import Any
+
+from coldpost.errors import SettingsError
+from coldpost.images.image import Array
+from coldpost.images.scans.companions import FAN, Sinogram
+from coldpost.operators.base import Operator
+from coldpost.operators.downsample import Downsample
+from coldpost.operators.fan_beam import FanBeam
+from coldpost.operators.identity import Identity
+from coldpost.operators.inpaint import Inpaint
+from coldpost.operators.radon import Radon
+from coldpost.options import OperatorOptions
+from coldpost.settings import AXIS, LENGTH
+
+_TASKS = {Inpaint.task: "inpaint", Downsample.task: "enlarge", Radon.task: "ct"}
+
+
+def operator_of(options: OperatorOptions, mask: Array | None = None) -> Operator:
+    """The `mask`, True where a pixel is missing, is for inpainting."""
+
+    def own(kind: Any) -> dict[str, Any]:
+        return {each.name: getattr(options, each.name) for each in fields(kind) if each.name in OperatorOptions.specs()}
+
+    if options.kind == "inpaint" and mask is not None:
+        return Inpaint(mask)
+    if options.kind == "enlarge":
+        return Downsample(**own(Downsample))
+    if options.kind != "ct":
+        return Identity()
+    if not options.angles:
+        raise SettingsError("The input holds no angles, so give them.")
+    if options.fan:
+        to_axis, to_detector, pitch = options.fan
+        return FanBeam(options.angles, to_axis, to_detector, pitch, **own(FanBeam))
+    return Radon(options.angles, **own(Radon))
+
+
+def options_of(operator: Operator) -> dict[str, Any]:
+    """The `OperatorOptions`, by name, that make it again for the data that it has calibrated.
+
+    Empty, which means denoising, for an operator that has no options.
+    """
+    if operator.task not in _TASKS:
+        return {}
+    given = operator.arguments()
+    if given.get("margin"):  # those data are the widened sinogram
+        given["centre"] += given["margin"]
+    same = {each.name: given[each.name] for each in fields(OperatorOptions) if each.name in given}
+    return same | {"kind": _TASKS[operator.task], "fan": tuple(given[name] for name in FAN if name in given)}
+
+
+def options_in(sinogram: Sinogram) -> dict[str, Any]:
+    """The `OperatorOptions`, by name, that its file states."""
+    stated: dict[str, Any] = {"kind": "ct"}
+    if sinogram.angles is not None:
+        stated["angles"] = Radon(sinogram.angles).angles
+    if sinogram.centre is not None:
+        stated["centre"] = AXIS.check("centre", sinogram.centre.squeeze()[()])
+    if sinogram.fan:
+        lengths = zip(FAN, sinogram.fan, strict=True)
+        stated["fan"] = tuple(LENGTH.check(name, length.squeeze()[()]) for name, length in lengths)
+    return stated
