@@ -49,4 +49,5 @@ def silence_decoders() -> None:
     """pydicom's complaints quote the values of tags, which must stay out of logs."""
     warnings.filterwarnings("ignore", module="pydicom|PIL")
     for library in ("pydicom", "tifffile", "imagecodecs"):
-        logging.getLogger(library).setLevel(logging.CRITICAL)
+        logger = logging.getLogger(library)  # a level would not last: pydicom sets its own when it is imported
+        logger.handlers, logger.propagate = [logging.NullHandler()], False

@@ -1,31 +1,23 @@
 """A run as files: self-contained HTML reports, CSV tables, and a denoised image's three files."""
 
-import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from html import escape
 from importlib.resources import files
-from os.path import commonprefix
 from typing import Any
-from zipfile import ZipFile
 
 import holoviews as hv
 from bokeh.embed import components
 from bokeh.layouts import row
 from bokeh.resources import Resources
 
-from coldpost.evaluation.comparison import Comparison, Table
-from coldpost.export.result import encode_part, file_names
-from coldpost.export.series import SeriesFiles
+from coldpost.evaluation.comparison import Table
+from coldpost.export.runs import Files, pictures_of
 from coldpost.fitting.problem import Problem
-from coldpost.fitting.result import Result
 from coldpost.fitting.scores import PSNR
-from coldpost.images.files import base_name, shortened, split_name, stem_of
-from coldpost.images.series.series import Series
+from coldpost.images.files import shortened, split_name
 from coldpost.jobs.run import Run
-from coldpost.jobs.series_result import SeriesResult
-from coldpost.jobs.series_work import SeriesDenoising
-from coldpost.jobs.work import Denoising, Work
+from coldpost.jobs.work import Work
 from coldpost.operators import Operator
 from coldpost.settings import Settings
 from coldpost.spreadsheet import csv_of
@@ -38,90 +30,23 @@ from coldpost_app.plots.gallery import GALLERY_HELP, Gallery
 from coldpost_app.plots.surfaces import LAYERS, LEGEND, SURFACES_HELP, surface_plot
 from coldpost_app.wording import Rows
 
-_ARCHIVE = ".denoised.zip"
-
-Files = dict[str, Callable[[], bytes]]
-"""By file name, a function that makes the content."""
-
 
 def files_of(run: Run[Any]) -> Files:
     """Empty while the run has no outcome."""
-    return {} if run.outcome is None else _FILES[run.work.kind](run, run.outcome)
-
-
-def _result_files(run: Run[Result], result: Result) -> Files:
-    (problem,) = run.work.problems
-    image = problem.cropped.image
-    return {
-        name: partial(encode_part, part, result, image, problem.hints)
-        for part, name in file_names(image, result.operator).items()
-    }
-
-
-def _series_files(run: Run[SeriesResult], result: SeriesResult) -> Files:
-    return dict(filter(None, [archive_of(run)]))
-
-
-def archive_of(run: Run[SeriesResult], strength: float = 1.0) -> tuple[str, Callable[[], bytes]] | None:
-    """A series' files as one archive: its name, and a function that makes it. None before the first slice is done.
-
-    Of an unfinished series it holds the finished slices, each as if it had been downloaded alone.
-    """
-    work, result = run.work, run.outcome
-    if not isinstance(work, SeriesDenoising) or result is None or not result.done:
-        return None
-    is_whole = result.done == len(result)
-    done = [] if is_whole else list(filter(result.has, range(len(result))))
-
-    def content() -> bytes:
-        archive = io.BytesIO()
-        with ZipFile(archive, "w") as zipped:
-            if is_whole:
-                SeriesFiles(result, work.series, strength).archive(zipped)
-            for index in done:
-                image, blended = work.series[index], result[index].blended(strength)
-                image = image.cropped(result.region) if result.region else image
-                for part, name in file_names(image).items():  # two files of a series may share a name
-                    zipped.writestr(f"{index:04}-{name}", encode_part(part, blended, image, result.hints))
-        return archive.getvalue()
-
-    ending = _ARCHIVE if is_whole else f".{len(done)}-of-{len(result)}{_ARCHIVE}"
-    return shortened(_shared_stem(work.series), ending) + ending, content
-
-
-def _shared_stem(series: Series) -> str:
-    """A stack's own, or what the names of the slices' files share before their numbers."""
-    stems = [stem_of(base_name(file.name)) for file in series.files]
-    if len(stems) < 2:
-        return stem_of(base_name(series.name))
-    shared = commonprefix(stems)  # noqa: RUF071  (of letters, not of folders)
-    return f"{shared.rstrip('0123456789._- ') or 'series'}.{len(series)}-slices"
-
-
-def _search_files(run: Run[Study], study: Study) -> Files:
-    return _report_and_table(run, partial(_search_report, run, study), partial(_search_csv, run, study))
-
-
-def _comparison_files(run: Run[Table], table: Table) -> Files:
-    return _report_and_table(run, partial(_comparison_report, run, table), partial(_comparison_csv, table))
-
-
-_FILES: dict[str, Callable[[Run[Any], Any], Files]] = {
-    Denoising.kind: _result_files,
-    SeriesDenoising.kind: _series_files,
-    Search.kind: _search_files,
-    Comparison.kind: _comparison_files,
-}
+    match run.outcome:
+        case Study() as study:
+            makers = partial(_search_report, run, study), partial(_search_csv, run, study)
+        case Table() as table:
+            makers = partial(_comparison_report, run, table), partial(_comparison_csv, table)
+        case _:
+            return pictures_of(run)
+    return dict(zip(report_names(run.work), makers, strict=True))
 
 
 def report_names(work: Work[Any]) -> tuple[str, str]:
     """Of the HTML report and the CSV table."""
     stem = shortened(split_name(work.problems[0].image)[0], f".{work.kind}.html")
     return f"{stem}.{work.kind}.html", f"{stem}.{work.kind}.csv"
-
-
-def _report_and_table(run: Run[Any], report: Callable[[], bytes], table: Callable[[], bytes]) -> Files:
-    return dict(zip(report_names(run.work), (report, table), strict=True))
 
 
 def _search_report(run: Run[Study], study: Study) -> bytes:

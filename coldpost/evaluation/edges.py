@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import interpolate, ndimage, optimize, signal, special, stats
+import scipy
+from scipy import ndimage, special
 
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Region
@@ -101,13 +102,14 @@ def edge_across(values: Array, line: Line, spacing: Spacing) -> Edge | None:
     centres, means = (ndimage.mean(each, bins, filled) for each in (distances, rising - special.ndtr(distances / blur)))
     grid = np.arange(-(reach // _BIN), reach // _BIN + 1) * _BIN
     weights = counts * np.ptp(distances) / counts.sum()
-    spread = special.ndtr(grid / blur) + interpolate.make_smoothing_spline(centres, means, weights, _STIFFNESS)(grid)
+    departure = scipy.interpolate.make_smoothing_spline(centres, means, weights, _STIFFNESS)
+    spread = special.ndtr(grid / blur) + departure(grid)
 
-    low, lower, higher, high = np.interp([0.1, 0.25, 0.75, 0.9], optimize.isotonic_regression(spread).x, grid)
+    low, lower, higher, high = np.interp([0.1, 0.25, 0.75, 0.9], scipy.optimize.isotonic_regression(spread).x, grid)
     if high - low > _SINGLE_STEP and not _CORE[0] < (higher - lower) / (high - low) < _CORE[1]:
         return None
     frequencies = np.linspace(0, 0.5, 65)
-    slope = np.diff(spread) * signal.windows.tukey(len(grid) - 1, 0.4)
+    slope = np.diff(spread) * scipy.signal.windows.tukey(len(grid) - 1, 0.4)
     transfer = abs(np.exp(-2j * np.pi * np.outer(frequencies, grid[1:])) @ slope) / np.sinc(frequencies * _BIN)
     is_undersampled = blur < _SMOOTH and np.diff(np.sort(distances[abs(distances) < 2])).max(initial=0) > _WIDEST_GAP
     return Edge(float(high - low) * pixel, frequencies / pixel, transfer / transfer[0], bool(is_undersampled))
@@ -143,7 +145,7 @@ def _locate(along: Array, aside: Array, samples: Array) -> tuple[Array, Array, f
         return np.asarray(before + (after - before) * special.ndtr(distances(*course) / blur) - samples)
 
     least, most = (-np.inf, -np.inf, 0.1, -np.inf, -1.1, -0.3), (np.inf, np.inf, np.inf, np.inf, 1.1, 0.3)
-    fitted = optimize.least_squares(misfit, (before, after, 1.5, place, 0, 0), bounds=(least, most))
+    fitted = scipy.optimize.least_squares(misfit, (before, after, 1.5, place, 0, 0), bounds=(least, most))
     before, after, blur, *course = fitted.x
     has_plateaus = abs(course[0]) + 3 * blur + 1 < along.max()
     is_followed = np.all(np.abs(course[1:]) < 0.99 * np.array(most[-2:]))
@@ -160,6 +162,6 @@ def _is_flat(distances: Array, rising: Array, start: float) -> bool:
     beyond = distances > start
     if beyond.sum() < _HALF_WIDTH or np.ptp(distances[beyond]) < 2:
         return True
-    line = stats.linregress(distances[beyond], rising[beyond])
+    line = scipy.stats.linregress(distances[beyond], rising[beyond])
     drift, doubt = np.ptp(distances[beyond]) * np.array([line.slope, 4 * np.nan_to_num(line.stderr)])  # NaN if constant
     return bool(_DRIFT[0] - doubt < drift < _DRIFT[1] + doubt)

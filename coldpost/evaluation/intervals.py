@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import signal
+import scipy
 
 from coldpost.fitting.result import Result
 from coldpost.images.image import Array, Region
@@ -22,7 +22,7 @@ def input_error(noise: Noise, picture: Array, weights: Array) -> float:
     used = weights != 0
     box = np.ix_(*(np.arange(indices.min(), indices.max() + 1) for indices in np.nonzero(used)))
     scaled = np.where(used, weights * noise.deviation_map(picture), 0)[box]
-    variance = np.sum(scaled * signal.fftconvolve(scaled, kernel_of(noise.power), "same"))
+    variance = np.sum(scaled * scipy.signal.fftconvolve(scaled, kernel_of(noise.power), "same"))
     for axis, deviation in zip((1, 0), noise.stripes, strict=True):
         variance += deviation**2 * np.sum(weights.sum(axis) ** 2)
     return float(np.sqrt(max(variance, 0)))

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
+import skimage
 from numpy.typing import NDArray
-from scipy import ndimage, special, stats
-from skimage.metrics import structural_similarity
+from scipy import ndimage, special
 
 Array = NDArray[Any]
 
@@ -15,7 +16,7 @@ def ssim(estimate: Array, clean: Array, data_range: float, valid: Array | None =
     """Structural similarity with an 11x11 Gaussian window (Wang et al. 2004), over wholly `valid` windows."""
     valid = np.ones(clean.shape, bool) if valid is None else valid
     pair = (np.where(valid, image, 0).astype(np.float64) for image in (estimate, clean))
-    _, local = structural_similarity(
+    _, local = skimage.metrics.structural_similarity(
         *pair, data_range=data_range, gaussian_weights=True, use_sample_covariance=False, full=True
     )
     whole = ndimage.minimum_filter(valid, 11, mode="constant")
@@ -55,4 +56,4 @@ def error_ranking(std: Array, error: Array) -> float:
     """Spearman's correlation of `std` with the absolute error. A constant map scores 0."""
     if np.ptp(std) == 0 or np.ptp(np.abs(error)) == 0:
         return 0.0
-    return float(stats.spearmanr(std.ravel(), np.abs(error).ravel()).statistic)
+    return float(scipy.stats.spearmanr(std.ravel(), np.abs(error).ravel()).statistic)

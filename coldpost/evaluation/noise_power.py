@@ -4,8 +4,9 @@ NPS(f) = Δx Δy ⟨|DFT(tile)|²⟩ / (pixels of a tile), so its integral over 
 """
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, ndimage, signal
+from scipy import fft, ndimage
 
 from coldpost.images.image import Array
 from coldpost.images.spacing import Spacing
@@ -28,7 +29,7 @@ class Rings:
 
     def measured(self, values: Array) -> Array:
         """From half-overlapping tiles under a Hann window, once a quadratic trend is taken from the whole."""
-        side, taper = self._side, signal.get_window("hann", self._side)
+        side, taper = self._side, scipy.signal.get_window("hann", self._side)
         window, tiles = np.outer(taper, taper), sliding_window_view(_detrended(values), (side, side))
         rows = tiles[:: side // 2, :: side // 2]
         power = np.mean([np.mean(abs(fft.fft2(row * window)) ** 2, axis=0) for row in rows], axis=0)

@@ -11,8 +11,7 @@ from coldpost.caching import cached_property
 from coldpost.errors import ImageError, MethodError, explain
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
-from coldpost.images.dicom.places import places_in
-from coldpost.images.dicom.reading import header_of
+from coldpost.images import dicom
 from coldpost.images.image import Array, Image, Region, as_array, digest
 from coldpost.images.reference import has_units
 from coldpost.images.spacing import spacing_of
@@ -131,7 +130,7 @@ def _misplacements(picture: Image, canvas: Image) -> Iterator[str]:
     if theirs.unit == ours.unit and not np.allclose(theirs[:2], ours[:2], rtol=_SAME_SPACING, atol=0):
         yield f"{picture.name} has pixels of {theirs}, but is measured as if it had the input's, of {ours}."
     if picture.format == canvas.format == "dicom":
-        there, here = (places_in(header_of(each))[each.frame].depth for each in (picture, canvas))
+        there, here = (dicom.places_in(dicom.header_of(each))[each.frame].depth for each in (picture, canvas))
         if there is not None and here is not None and abs(there - here) > _SAME_DEPTH:
             yield f"{picture.name} is of another slice, {abs(there - here):.3g} mm from the input."
 

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy import ndimage, optimize
-from skimage.restoration import denoise_tv_chambolle
+import scipy
+import skimage
+from scipy import ndimage
 
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import Array
@@ -27,11 +28,13 @@ def best_blur(problem: Problem) -> Array:
 def best_total_variation(problem: Problem) -> Array:
     """Chambolle's total-variation denoising, with the weight that has the best PSNR."""
     pixels, noise = problem.image.pixels.astype(np.float64), problem.noise.typical(problem.image)
-    return _tuned(problem, lambda weight: denoise_tv_chambolle(pixels / noise, weight) * noise, 0.1, 10)
+    return _tuned(
+        problem, lambda weight: skimage.restoration.denoise_tv_chambolle(pixels / noise, weight) * noise, 0.1, 10
+    )
 
 
 def _tuned(problem: Problem, denoiser: Callable[[float], Array], low: float, high: float) -> Array:
-    found = optimize.minimize_scalar(
+    found = scipy.optimize.minimize_scalar(
         lambda log_strength: -problem.score(denoiser(math.exp(log_strength))),
         bounds=(math.log(low), math.log(high)),
         options={"xatol": 0.02},

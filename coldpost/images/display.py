@@ -1,12 +1,10 @@
 """How stored values are to be shown. It holds no pixels and no patient's tags, so a result can carry it."""
 
-import io
 from dataclasses import dataclass, field
 
 import numpy as np
-import pydicom
 
-from coldpost.images.dicom.tags import group_of, numbers, value_of
+from coldpost.images import dicom
 from coldpost.images.image import Image
 from coldpost.images.nifti import directions_of
 from coldpost.images.spacing import Spacing, spacing_of
@@ -57,10 +55,10 @@ def _geometry(image: Image) -> tuple[float, list[float]]:
         return 1.0, directions_of(image.header)
     if not (image.header and image.format == "dicom"):
         return image.resolution.across / image.resolution.down if image.resolution else 1.0, []
-    dataset, keyword = pydicom.dcmread(io.BytesIO(image.header)), "ImageOrientationPatient"
-    ratio = numbers(dataset, "PixelAspectRatio") or []
-    cosines = numbers(group_of(dataset, image.frame, "PlaneOrientationSequence", keyword), keyword) or []
-    is_human = value_of(dataset, "AnatomicalOrientationType") != "QUADRUPED"  # whose axes have other names
+    dataset, keyword = dicom.header_of(image), "ImageOrientationPatient"
+    ratio = dicom.numbers(dataset, "PixelAspectRatio") or []
+    cosines = dicom.numbers(dicom.group_of(dataset, image.frame, "PlaneOrientationSequence", keyword), keyword) or []
+    is_human = dicom.value_of(dataset, "AnatomicalOrientationType") != "QUADRUPED"  # whose axes have other names
     return ratio[0] / ratio[1] if len(ratio) == 2 and min(ratio) > 0 else 1.0, cosines if is_human else []
 
 

@@ -13,7 +13,7 @@ from typing import BinaryIO
 import numpy as np
 
 from coldpost.errors import ImageError
-from coldpost.images.dicom.reading import open_dicom
+from coldpost.images import dicom
 from coldpost.images.image import MAX_BYTES, MAX_STACK_BYTES, MAX_UNPACKED_BYTES, Frames, Image, check_frame, not_blank
 from coldpost.images.nifti import is_nifti, open_nifti
 from coldpost.images.places import Place
@@ -38,6 +38,10 @@ def _open_single(read: Callable[[bytes, str], Image], file: BinaryIO, name: str)
     return Frames(1, lambda _: read(data, name))
 
 
+def _open_dicom(file: BinaryIO, name: str) -> Frames:
+    return dicom.open_dicom(file, name)
+
+
 _Opener = Callable[[BinaryIO, str], Frames]
 _STACKS: dict[tuple[bytes, ...], _Opener] = {
     (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): open_tiff,
@@ -46,7 +50,7 @@ _STACKS: dict[tuple[bytes, ...], _Opener] = {
 _OTHERS: dict[tuple[bytes, ...], _Opener] = {
     (b"\x89PNG",): partial(_open_single, formats.read_png),
     (b"\xff\xd8\xff",): partial(_open_single, formats.read_jpeg),
-    (b"\x02\0", b"\x08\0", b"\0\x08"): open_dicom,  # without a preamble
+    (b"\x02\0", b"\x08\0", b"\0\x08"): _open_dicom,  # without a preamble
 }
 
 
@@ -149,7 +153,7 @@ def decoding(name: str) -> Iterator[None]:
 
 def _opener_for(start: bytes, openers: dict[tuple[bytes, ...], _Opener]) -> _Opener | None:
     if start[128:132] == b"DICM":  # first, because a DICOM preamble may itself look like a TIFF header
-        return open_dicom
+        return _open_dicom
     if is_nifti(start):
         return open_nifti
     return next((opener for signatures, opener in openers.items() if start.startswith(signatures)), None)
@@ -157,7 +161,7 @@ def _opener_for(start: bytes, openers: dict[tuple[bytes, ...], _Opener]) -> _Ope
 
 def is_dicom(start: bytes) -> bool:
     """Whether a file that starts with these 132 bytes is DICOM."""
-    return _opener_for(start, _STACKS | _OTHERS) is open_dicom
+    return _opener_for(start, _STACKS | _OTHERS) is _open_dicom
 
 
 def is_wanted(path: PurePath, with_results: bool) -> bool:

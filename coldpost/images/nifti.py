@@ -4,6 +4,7 @@ Frame k + t · (slices) is the voxels [:, :, k, t], with j down and i across, as
 """
 
 import gzip
+import importlib
 import io
 import math
 import tempfile
@@ -15,17 +16,13 @@ from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
-from nibabel.affines import apply_affine, from_matvec, voxel_sizes
-from nibabel.nifti1 import Nifti1Header
-from nibabel.nifti2 import Nifti2Header
 
 from coldpost.errors import ImageError
 from coldpost.images.image import MAX_STACK_BYTES, MAX_UNPACKED_BYTES, Array, Frames, Image, check_size, from_samples
 from coldpost.images.places import Place
 
-_HEADERS: dict[bytes, type[Nifti1Header]] = {
-    kind.sizeof_hdr.to_bytes(4, order): kind for kind in (Nifti1Header, Nifti2Header) for order in ("little", "big")
-}
+_HEADER_SIZES = {size.to_bytes(4, order): size for size in (348, 540) for order in ("little", "big")}
+"""Of NIfTI-1 and -2, by a file's first four bytes."""
 _GZIP = b"\x1f\x8b"
 _MILLIMETRES = {1: 1000, 3: 0.001}  # by the code of its unit; a file that names none is in mm by custom
 _TO_DICOM_AXES = np.diag([-1, -1, 1, 1])
@@ -36,7 +33,12 @@ def is_nifti(start: bytes) -> bool:
     if start.startswith(_GZIP):
         with suppress(zlib.error):
             start = zlib.decompressobj(wbits=31).decompress(start, 4)
-    return start[:4] in _HEADERS
+    return start[:4] in _HEADER_SIZES
+
+
+def _nibabel() -> Any:
+    """Imported on first use, with the pydicom that it imports, so that no other format waits for them."""
+    return importlib.import_module("nibabel")
 
 
 class _Inflated:
@@ -63,7 +65,7 @@ def open_nifti(file: BinaryIO, name: str) -> Frames:
     is_gzipped = _read_at(file, 0, 2) == _GZIP
     file.seek(0)
     read_at = _Inflated(file).read_at if is_gzipped else partial(_read_at, file)
-    block = read_at(0, _HEADERS[read_at(0, 4)].sizeof_hdr)
+    block = read_at(0, _HEADER_SIZES[read_at(0, 4)])
     header = _parsed(block)
     if header["magic"] != header.single_magic:
         raise ImageError(f"{name} is a header whose voxels lie in another file. Save both as one .nii file.")
@@ -100,7 +102,7 @@ def open_nifti(file: BinaryIO, name: str) -> Frames:
 
 
 def _parsed(block: bytes) -> Any:
-    return _HEADERS[block[:4]](block)
+    return (_nibabel().Nifti1Header if _HEADER_SIZES[block[:4]] == 348 else _nibabel().Nifti2Header)(block)
 
 
 def _shape(header: Any) -> tuple[int, ...]:
@@ -114,7 +116,7 @@ def _affine_in_mm(header: Any) -> Array:
 
 def pixel_size(block: bytes) -> list[float]:
     """The distance between rows and between columns, in mm."""
-    return voxel_sizes(_affine_in_mm(_parsed(block)))[1::-1].tolist()
+    return _nibabel().affines.voxel_sizes(_affine_in_mm(_parsed(block)))[1::-1].tolist()
 
 
 def directions_of(block: bytes) -> list[float]:
@@ -129,9 +131,9 @@ def _places(header: Any) -> list[Place]:
     indices = list(np.ndindex(math.prod(others), times, slices))
     if not abs(np.linalg.det(affine)) > 0:
         return [Place(volume=(other, time) if slices > 1 else other) for other, time, _ in indices]
-    axes = (affine[:3, :3] / voxel_sizes(affine)).T[:2]
+    axes = (affine[:3, :3] / _nibabel().affines.voxel_sizes(affine)).T[:2]
     normal = np.cross(*axes) / np.linalg.norm(np.cross(*axes))
-    corners = apply_affine(affine, np.outer(range(slices), (0, 0, 1)))
+    corners = _nibabel().affines.apply_affine(affine, np.outer(range(slices), (0, 0, 1)))
     thickness, directions = abs(float(normal @ affine[:3, 2])), tuple(axes.ravel().tolist())
     return [
         Place(float(normal @ corners[k]), thickness, directions, other, (time,), tuple(corners[k].tolist()))
@@ -164,7 +166,7 @@ def _move(header: Any, source: Image, first_slice: int) -> None:
     """Move the affines to the voxels of `source`. A file with none gets none, as readers assume different ones."""
     corner, covered = np.reshape(source.covered, (2, 2))[:, ::-1]
     scale = covered / source.pixels.shape[::-1]
-    to_old = from_matvec(np.diag([*scale, 1]), np.array([*corner + (scale - 1) / 2, first_slice]))
+    to_old = _nibabel().affines.from_matvec(np.diag([*scale, 1]), np.array([*corner + (scale - 1) / 2, first_slice]))
     if np.array_equal(to_old, np.eye(4)):
         return
     if header["sform_code"]:

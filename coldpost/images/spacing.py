@@ -1,13 +1,11 @@
 """How large an image's pixels are."""
 
-import io
 import math
 from typing import NamedTuple
 
 import numpy as np
-import pydicom
 
-from coldpost.images.dicom.tags import group_of, numbers
+from coldpost.images import dicom
 from coldpost.images.image import Image, Resolution
 from coldpost.images.nifti import pixel_size
 
@@ -59,18 +57,18 @@ def millimetres(length: str | float | None, unit: str) -> float | None:
 
 def _in_file(image: Image) -> Spacing | None:
     if image.header and image.format == "dicom":
-        return _in_header(image.header, image.frame)
+        return _in_header(image)
     if image.header and image.format == "nifti":
         down, across = (millimetres(side, "mm") for side in pixel_size(image.header))
         return Spacing(down, across, "mm", "the file's affine") if down and across else None
     return _in_resolution(image)
 
 
-def _in_header(header: bytes, frame: int) -> Spacing | None:
-    dataset = pydicom.dcmread(io.BytesIO(header))
+def _in_header(image: Image) -> Spacing | None:
+    dataset = dicom.header_of(image)
     for keyword, source in _DICOM_TAGS.items():
         sequence = "PixelMeasuresSequence" if keyword == "PixelSpacing" else "FramePixelDataPropertiesSequence"
-        sides = numbers(group_of(dataset, frame, sequence, keyword), keyword) or []
+        sides = dicom.numbers(dicom.group_of(dataset, image.frame, sequence, keyword), keyword) or []
         if len(sides) == 2 and min(sides) > 0:
             return Spacing(sides[0], sides[1], "mm", source)
     return None

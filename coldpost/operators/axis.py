@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, ndimage, signal, spatial, special
+import scipy
+from scipy import ndimage, special
 
 from coldpost.images.image import Array
 
@@ -22,7 +23,7 @@ class Axis(NamedTuple):
 
 def opposite_pairs(degrees: Array, tolerance: float = 0.25) -> Array:
     """(pairs, 2): views that are half a turn apart, to within so many degrees."""
-    distances, nearest = spatial.KDTree((degrees % 360 % 360)[:, None], boxsize=360).query(
+    distances, nearest = scipy.spatial.KDTree((degrees % 360 % 360)[:, None], boxsize=360).query(
         (degrees[:, None] + 180) % 360
     )
     views = np.flatnonzero(distances <= tolerance)
@@ -34,8 +35,8 @@ def from_opposite_views(views: Array, pairs: Array) -> Axis:
     pairs = pairs[:: 1 + len(pairs) // 200]
     one, other = (ndimage.gaussian_filter1d(views[each], 1, mode="nearest") for each in pairs.T)
     ones = np.ones(views.shape[1])
-    overlap, products = signal.convolve(ones, ones), signal.fftconvolve(one, other, axes=1).mean(0)
-    squares, sums = (signal.convolve(each.mean(0), ones) for each in (one**2 + other**2, one + other))
+    overlap, products = scipy.signal.convolve(ones, ones), scipy.signal.fftconvolve(one, other, axes=1).mean(0)
+    squares, sums = (scipy.signal.convolve(each.mean(0), ones) for each in (one**2 + other**2, one + other))
     variance = squares - sums**2 / (2 * overlap)  # so that two stretches of air are no match
     mismatch = (squares - 2 * products) / (variance + 1e-3 * variance.max())
     is_candidate = (overlap >= _LEAST_OVERLAP * len(ones)) & (variance > 0.01 * variance.max())
@@ -73,7 +74,7 @@ def inconsistency(views: Array, radians: Array, offsets: Array) -> float:
     ]
     basis, values = np.reshape(terms, (len(terms), -1)), views.ravel()
     gram = basis @ basis.T
-    weights = linalg.solve(gram + 1e-9 * np.trace(gram) * np.eye(len(gram)), basis @ values, assume_a="pos")
+    weights = scipy.linalg.solve(gram + 1e-9 * np.trace(gram) * np.eye(len(gram)), basis @ values, assume_a="pos")
     return float(np.var(values - weights @ basis) / values.var())
 
 

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 import PIL.Image
+import scipy
 import torch
-from scipy import signal
 from torch import Tensor
 from torch.nn import functional
 
@@ -48,7 +48,7 @@ class Downsample(PictureOperator):
         if not self.blur:
             return lambda image: functional.avg_pool2d(image[None], self.factor)[0]
         radius = int(4 * self.blur + 0.5)
-        taps = np.convolve(signal.windows.gaussian(2 * radius + 1, self.blur), np.ones(self.factor))
+        taps = np.convolve(scipy.signal.windows.gaussian(2 * radius + 1, self.blur), np.ones(self.factor))
         kernel = torch.tensor(taps / taps.sum(), dtype=torch.float32, device=device).view(1, 1, 1, -1)
 
         def shrink(image: Tensor) -> Tensor:

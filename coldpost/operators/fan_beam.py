@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import ArrayLike
-from scipy import ndimage, optimize
+from scipy import ndimage
 
 from coldpost.errors import SettingsError
 from coldpost.images.image import Array, Image, as_array
@@ -113,7 +114,7 @@ class FanBeam(Radon):
             if self.centre is not None:
                 return judged(self.centre, sense), self.centre, sense
             bounds, options = (0.35 * bins, 0.65 * bins), {"xatol": 0.02}
-            found = optimize.minimize_scalar(judged, bounds=bounds, args=(sense,), options=options)
+            found = scipy.optimize.minimize_scalar(judged, bounds=bounds, args=(sense,), options=options)
             return found.fun, found.x, sense
 
         fits = sorted(map(best, (self.sense,) if self.sense else (_BELOW, -_BELOW)))

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import skimage
 import torch
 from numpy.typing import ArrayLike
 from scipy import fft, ndimage
-from skimage.transform import radon
 
 from coldpost.errors import ImageError, SettingsError
 from coldpost.images.image import Array, Image, as_array, from_samples, not_blank
@@ -206,7 +206,7 @@ class Radon(Operator):
 
     def _projected(self, values: Array) -> Array:
         """By scikit-image, as data from the very projector that reconstructs would flatter the result."""
-        sinogram = radon(values, self.angles, preserve_range=True).T
+        sinogram = skimage.transform.radon(values, self.angles, preserve_range=True).T
         return ndimage.shift(sinogram, (0, self.axis(len(values)) - len(values) // 2))
 
     def unaided_noise(self, data: Image) -> Noise:

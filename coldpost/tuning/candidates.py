@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy
 import torch
-from scipy import ndimage, optimize
+from scipy import ndimage
 
 from coldpost.images.image import Array
 from coldpost.tuning.acquisition import ACQUISITIONS
-from coldpost.tuning.surrogate import Surrogate
+
+if TYPE_CHECKING:
+    from coldpost.tuning.surrogate import Surrogate
 from coldpost.tuning.warp import Warp
 
 GRID = 41
@@ -41,6 +45,8 @@ class Surface:
 def propose(points: Array, scores: Array, acquisition: str, published: bool) -> tuple[Surface, list[Array]]:
     """The surfaces, and up to four points to try next. Points are in the unit square."""
     warp = Warp() if published else Warp.fitted(scores)
+    from coldpost.tuning.surrogate import Surrogate  # noqa: PLC0415  (only a search waits for GPyTorch)
+
     surrogate = Surrogate(torch.tensor(points), torch.tensor(warp.apply(scores)), published)
     acquire, best = ACQUISITIONS[acquisition], float(scores.max())
 
@@ -60,7 +66,7 @@ def propose(points: Array, scores: Array, acquisition: str, published: bool) -> 
     return surface, _believed_batch(surrogate, lambda at: acquire(*surrogate(at), best), points, cells[is_open])
 
 
-def _believed_batch(surrogate: Surrogate, merit_at: Merit, points: Array, cells: Array) -> list[Array]:
+def _believed_batch(surrogate: "Surrogate", merit_at: Merit, points: Array, cells: Array) -> list[Array]:
     """Kriging believer (Ginsbourger et al. 2010): each is the best if those before it score as expected."""
     chosen: list[Array] = []
     while len(chosen) < MOST_CANDIDATES:
@@ -89,7 +95,7 @@ def _local_maxima(merit_at: Merit, points: Array, cells: Array, merit: Array, su
     is_peak = (merit == ndimage.maximum_filter(merit, 5)) & is_worthwhile
     chosen: list[Array] = []
     for start in cells[ranked[is_peak.ravel()[ranked]]][: 2 * MOST_CANDIDATES]:
-        point = optimize.minimize(descent, start, jac=True, bounds=[(0, 1)] * 2, options={"maxiter": 15}).x
+        point = scipy.optimize.minimize(descent, start, jac=True, bounds=[(0, 1)] * 2, options={"maxiter": 15}).x
         if len(chosen) < MOST_CANDIDATES and is_new(point):
             chosen.append(point)
     return chosen or [next(point for point in cells[ranked] if is_new(point))]

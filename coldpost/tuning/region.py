@@ -1,8 +1,8 @@
 """The part of a large image that a search works on."""
 
 import numpy as np
-from scipy import signal
-from skimage.measure import block_reduce
+import scipy
+import skimage
 
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import Region
@@ -23,8 +23,9 @@ def telling_region(problem: Problem) -> Region | None:
     measurement = problem.measurement
     blurred, usable = measurement.blurred(), measurement.valid & (measurement.clipped == 0)
     detail = np.square((blurred - local_mean(blurred, usable, 6)) / measurement.deviation(blurred))
-    cells = np.log1p(np.minimum(block_reduce(detail, _CELL, np.median), 1)) * block_reduce(usable, _CELL, np.mean)
+    reduced = skimage.measure.block_reduce
+    cells = np.log1p(np.minimum(reduced(detail, _CELL, np.median), 1)) * reduced(usable, _CELL, np.mean)
     size = np.minimum(usable.shape, _SIDE)
-    totals = signal.convolve(cells, np.ones(size // _CELL), "valid")
+    totals = scipy.signal.convolve(cells, np.ones(size // _CELL), "valid")
     corner = np.minimum(np.multiply(np.unravel_index(totals.argmax(), totals.shape), _CELL), usable.shape - size)
     return Region.of([*corner, *size])

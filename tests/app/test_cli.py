@@ -34,6 +34,26 @@ def test_help_needs_neither_torch_nor_panel():
     assert all(f"--{name.replace('_', '-')}" in shown for name in coldpost.Settings.specs())
 
 
+def test_a_picture_is_denoised_and_exported_without_the_libraries_of_other_work(scan, tmp_path):
+    code = "import sys; from coldpost_app.cli import main; main(); print(*sys.modules)"
+    unused = {"pydicom", "nibabel", "gpytorch", "skimage.transform", "pandas", "matplotlib", "holoviews", "bokeh"}
+
+    def loaded(*arguments):
+        return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True)
+
+    assert not unused & set(loaded("denoise", scan, "--iterations", "1", "-o", tmp_path / "a").stdout.split())
+    assert not unused & set(loaded("runs", "export", coldpost.list_runs()[0].id, "-o", tmp_path / "b").stdout.split())
+    assert len(list((tmp_path / "b").iterdir())) == 3
+
+
+def test_a_decoder_that_is_imported_late_still_logs_nothing():
+    code = (
+        "import logging; from coldpost_app.process import silence_decoders; logging.basicConfig(); silence_decoders();"
+        "import pydicom; pydicom.config.logger.warning('a name')"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stderr == ""
+
+
 def test_help_survives_a_windows_code_page(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     assert b"--prior-scale" in subprocess.run([COLDPOST, "tune", "--help"], capture_output=True, check=True).stdout

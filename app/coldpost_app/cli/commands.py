@@ -1,6 +1,8 @@
 """The commands and their help."""
 
+import gc
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from itertools import zip_longest
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
-from coldpost.errors import RunError, SettingsError
+from coldpost.errors import SettingsError
 from coldpost.settings import SEEDS, STRENGTH, SearchSettings, Settings
 from coldpost_app.cli.flags import DataDir, ImageFlags, MachineFlags, SearchFlags, SettingsFlags, TaskFlags, flag, given
 
@@ -32,10 +34,22 @@ _OUTPUT = Parameter(name=["--output", "-o"])
 _IMAGE, _TASK, _MACHINE = ImageFlags(), TaskFlags(), MachineFlags()
 
 
-def _service(machine: MachineFlags) -> "Service":
-    from coldpost_app.process import shared_service, silence_decoders
-
+@cache
+def _load() -> None:
+    """Import the library, whose objects last as long as the process: the garbage collector need never visit them."""
+    gc.disable()
+    try:
+        from coldpost_app.process import silence_decoders
+    finally:
+        gc.freeze()
+        gc.enable()
     silence_decoders()
+
+
+def _service(machine: MachineFlags) -> "Service":
+    _load()
+    from coldpost_app.process import shared_service
+
     return shared_service(machine.data_dir, machine.device, machine.scheduler, machine.quota)
 
 
@@ -98,10 +112,11 @@ def denoise(
         overwrite: Replace earlier results.
         json: Print one line of JSON for each image.
     """
+    service = _service(machine)
     from coldpost_app.cli.batch import Batch
     from coldpost_app.cli.inputs import Inputs, settings_from
 
-    strength, service = STRENGTH.check("strength", strength), _service(machine)
+    strength = STRENGTH.check("strength", strength)
     inputs = Inputs(image, None, settings_from(given(flags, Settings), settings, service))
     return Batch(service, inputs, reference, strength, output, overwrite, json).run(files)
 
@@ -134,10 +149,10 @@ def restore(
         overwrite: Replace an earlier result.
         json: Print the outcome as JSON.
     """
+    service = _service(machine)
     from coldpost_app.cli import restoring
     from coldpost_app.cli.inputs import Inputs, settings_from
 
-    service = _service(machine)
     inputs = Inputs(image, task, settings_from(given(flags, Settings), settings, service))
     restoring.restore(service, inputs, file, reference, output, overwrite, json)
 
@@ -310,17 +325,10 @@ def prune(
 @runs.command
 def export(run: str, /, *, output: Annotated[Path, _OUTPUT], overwrite: bool = False, data_dir: DataDir = None) -> None:
     """Write a run's images, or its report and CSV, into a folder."""
-    from coldpost.export.folder import write_files
-    from coldpost.jobs.store import Store
-    from coldpost_app.cli.terminal import say
-    from coldpost_app.process import silence_decoders
-    from coldpost_app.reports import files_of
+    _load()
+    from coldpost_app.cli.exporting import export
 
-    silence_decoders()
-    if not (files := files_of(Store(data_dir).open(run))):
-        raise RunError(f"Run {run} has no result yet.")
-    for path in write_files(output, {name: make() for name, make in files.items()}, overwrite):
-        say(f"Wrote {path}")
+    export(run, data_dir, output, overwrite)
 
 
 @runs.command

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from coldpost.errors import ImageError
-from coldpost.images.dicom.reading import other_kind
+from coldpost.images import dicom
 from coldpost.images.files import base_name, stem_of
 from coldpost.images.series.dicom import dicom_series
 from coldpost.images.series.folders import images_in, is_collection, is_dicomdir
@@ -69,7 +69,7 @@ def split(items: list[Item], flags: ImageFlags) -> tuple[list[list[Item]], list[
 
 def _is_image(item: Item) -> bool:
     """A PACS exports reports and the like beside the images."""
-    if (header := item.file().header()) is not None and (kind := other_kind(header)):
+    if (header := item.file().header()) is not None and (kind := dicom.other_kind(header)):
         say(f"{item.path.name}: left out, as it is no image, but {kind}.")
         return False
     return True

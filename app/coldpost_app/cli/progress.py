@@ -44,7 +44,7 @@ class Bars:
         with self.display:
             while (ended := next((job for job in jobs if job.done.is_set()), None)) is None:
                 self._draw(jobs)
-                time.sleep(0.1)
+                next(iter(jobs)).done.wait(0.1)
             if ended in self._tasks:
                 self.display.remove_task(self._tasks.pop(ended))
         self._say_notices(ended)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from coldpost.export.runs import archive_of
 from coldpost.jobs.job import Job
 from coldpost.jobs.series_result import SeriesResult
 from coldpost_app.components.form import Control
-from coldpost_app.reports import archive_of
 from coldpost_app.state.history import Card, differences
 from coldpost_app.state.session import Question, Session
 from coldpost_app.views.base import button

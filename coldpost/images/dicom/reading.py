@@ -13,6 +13,7 @@ from pydicom.encaps import get_frame
 from pydicom.pixels import apply_color_lut, as_pixel_options, get_decoder, pixel_array
 
 from coldpost.errors import ImageError
+from coldpost.images.dicom import jpeg_plugin
 from coldpost.images.dicom.overlays import has_embedded_overlay
 from coldpost.images.dicom.places import places_in
 from coldpost.images.dicom.tags import drop, put, value_of
@@ -168,14 +169,14 @@ def _decode(dataset: Dataset, source: _Pixels, frame: int, name: str) -> Array:
     syntax = dataset.file_meta.TransferSyntaxUID
     if syntax in uid.UncompressedTransferSyntaxes or syntax == uid.RLELossless:
         return _uncompressed(dataset, source, frame)
-    if syntax not in jpeg.SYNTAXES:
+    if syntax not in jpeg_plugin.SYNTAXES:
         raise ImageError(f"{name} is compressed as {syntax.name}, which coldpost cannot decode.")
     header = source.stream_header(frame)
     if not header.complete:
         raise ImageError(f"{name} is truncated: its compressed pixels have no end marker.")
     if header.shape != (dataset.Rows, dataset.Columns):
         raise ImageError(f"{name} is damaged: its header and its compressed pixels disagree about the size.")
-    return source.array(frame, decoding_plugin=jpeg.PLUGIN, planar_configuration=0)
+    return source.array(frame, decoding_plugin=jpeg_plugin.PLUGIN, planar_configuration=0)
 
 
 def _uncompressed(dataset: Dataset, source: _Pixels, frame: int) -> Array:
@@ -193,7 +194,7 @@ def _uncompressed(dataset: Dataset, source: _Pixels, frame: int) -> Array:
 def _corrections(dataset: Dataset, source: _Pixels, samples: Array, frame: int) -> dict[str, Any]:
     """The tags that a compressed stream proves wrong."""
     syntax = dataset.file_meta.TransferSyntaxUID
-    if syntax not in jpeg.SYNTAXES:
+    if syntax not in jpeg_plugin.SYNTAXES:
         return {}
     header, corrections = source.stream_header(frame), dict[str, Any]()
     needed = max(int(samples.max()), -int(samples.min()) - 1).bit_length() + (samples.dtype.kind == "i")

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from coldpost.images.dicom.reading import header_of
-from coldpost.images.dicom.rescale import finer_padding
+from coldpost.images import dicom
 from coldpost.images.image import Array, Image
 from coldpost.images.raster import formats
 from coldpost.images.saving.precision import Precision
@@ -34,8 +33,8 @@ class Encoding:
             return cls(source.format, dtype, is_in_units=source.format == "tiff")
         bits, padding = 8 * dtype.itemsize, None
         if source.format == "dicom":
-            dataset = header_of(source)
-            padding = finer_padding(dataset, source, precision.gain)
+            dataset = dicom.header_of(source)
+            padding = dicom.finer_padding(dataset, source, precision.gain)
             if precision.gain > 1:
                 dtype, bits = np.dtype(f"{dtype.kind}2"), 16
             elif dataset.PhotometricInterpretation.startswith("MONOCHROME"):

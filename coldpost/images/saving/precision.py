@@ -5,13 +5,12 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from pydicom.uid import MRImageStorage
 
-from coldpost.images.dicom.reading import class_of, header_of
-from coldpost.images.dicom.rescale import Rescalable, rescalable
+from coldpost.images import dicom
 from coldpost.images.image import Array, Image
 from coldpost.images.tiff.imagej import has_curve
 
+_MR_IMAGE_STORAGE = "1.2.840.10008.5.1.4.1.1.4"
 _BLOCK = 8  # pixels, over which a mean stands in for the result and a deviation for the noise
 _MOST_BLOCKS = 128  # along a side
 _FEW_LEVELS = 32
@@ -51,10 +50,12 @@ class Precision(NamedTuple):
             return cls()
         if first.format != "dicom":
             return cls(is_float=not has_curve(first))
-        allowed = rescalable(first)
+        allowed = dicom.rescalable(first)
         gain = _gain(allowed, largest, need) if allowed and (allowed.is_expected or need == _Need.FEW_COUNTS) else 1
         # MR counts nothing, and an empty slice is no reason for its series to stop being DICOM.
-        is_float = gain == 1 and need == _Need.FEW_COUNTS and class_of(header_of(first)) != MRImageStorage
+        is_float = (
+            gain == 1 and need == _Need.FEW_COUNTS and dicom.class_of(dicom.header_of(first)) != _MR_IMAGE_STORAGE
+        )
         return cls(is_float, gain)
 
     def format_for(self, format: str) -> str:
@@ -82,7 +83,7 @@ def _blocks(values: Array) -> Array:
     return np.lib.stride_tricks.sliding_window_view(values, (_BLOCK, _BLOCK))[::down, ::across].reshape(-1, _BLOCK**2)
 
 
-def _gain(allowed: Rescalable, largest: float, most: int) -> int:
+def _gain(allowed: "dicom.Rescalable", largest: float, most: int) -> int:
     """The largest power of two that leaves room in 16 bits."""
     room = 2 ** (16 - allowed.is_signed) / min(_OVERSHOOT * largest, 2 ** (allowed.bits - allowed.is_signed))
     return int(np.clip(2 ** np.floor(np.log2(room)), 1, most))

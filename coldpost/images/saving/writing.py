@@ -9,9 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from coldpost.errors import ColdpostError, ImageError, raise_lack_of_memory
-from coldpost.images.dicom.places import places_in
-from coldpost.images.dicom.reading import header_of
-from coldpost.images.dicom.writing import write_derived
+from coldpost.images import dicom
 from coldpost.images.image import Array, Image
 from coldpost.images.nifti import write_nifti
 from coldpost.images.raster import formats
@@ -50,7 +48,7 @@ def write_like(
         encoding = Encoding.of(first, precision)
         numbers, like = (encoding.numbers(*frame) for frame in frames), encoding.like(first)
         if like.format == "dicom":
-            write_derived(file, numbers, first, description, key, precision.gain, is_stack=is_stack)
+            dicom.write_derived(file, numbers, first, description, key, precision.gain, is_stack=is_stack)
         elif like.format == "nifti":
             write_nifti(file, numbers, like, description, is_stack=is_stack)
         elif like.format == "tiff":
@@ -84,7 +82,7 @@ def _for_tiff(like: Image, source: Image, is_stack: bool) -> Image:
         return like
     spacing, axes = spacing_of(source), None
     if is_stack:
-        steps = np.diff(np.array([place.depth for place in places_in(header_of(source))], float))
+        steps = np.diff(np.array([place.depth for place in dicom.places_in(dicom.header_of(source))], float))
         axes = {"images": str(source.frames), "frames": str(source.frames)}
         if spacing.unit == "mm" and steps[0] and np.allclose(steps, steps[0], rtol=0.01):
             axes = {"images": str(source.frames), "slices": str(source.frames), "spacing": f"{abs(steps[0]) / 10:.6g}"}

@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from coldpost.images.dicom.places import places_in, series_identity
-from coldpost.images.dicom.reading import has_pixels, other_kind
-from coldpost.images.dicom.tags import numbers, value_of
+from coldpost.images import dicom
 from coldpost.images.files import SUFFIXES
 from coldpost.images.places import Place
 from coldpost.images.series.series import MAX_SLICES, Series, SeriesFile
@@ -51,24 +49,24 @@ def is_cut_short(file: SeriesFile) -> bool:
     """Whether it is meant to be a DICOM image, but ends before its pixels."""
     if (dataset := file.header()) is None:
         return file.name.lower().endswith(SUFFIXES["dicom"])
-    return not has_pixels(dataset) and other_kind(dataset) is None
+    return not dicom.has_pixels(dataset) and dicom.other_kind(dataset) is None
 
 
 def _member(file: SeriesFile) -> _Member | None:
-    if (dataset := file.header()) is None or other_kind(dataset):
+    if (dataset := file.header()) is None or dicom.other_kind(dataset):
         return None
     try:
         described = len(dataset.get("PerFrameFunctionalGroupsSequence") or [None])
-        places = places_in(dataset) if (numbers(dataset, "NumberOfFrames") or [1]) == [described] else []
+        places = dicom.places_in(dataset) if (dicom.numbers(dataset, "NumberOfFrames") or [1]) == [described] else []
     except Exception:  # pydicom raises anything for a damaged sequence, and reading the pixels will say so
         return None
-    shape = [value_of(dataset, tag) for tag in ("Rows", "Columns", "BitsAllocated")]
+    shape = [dicom.value_of(dataset, tag) for tag in ("Rows", "Columns", "BitsAllocated")]
     if not (all(shape) and places and all(place.corner and place.axes for place in places)):
         return None
     # Two patients' anonymised series may differ in nothing but their folders.
-    folder = None if value_of(dataset, "SeriesInstanceUID") else PurePath(file.path or file.name).parent
-    number = tuple((numbers(dataset, tag) or [0])[0] for tag in ("InstanceNumber", "InConcatenationNumber"))
-    return _Member(file, (series_identity(dataset), folder, str(shape)), places, number)
+    folder = None if dicom.value_of(dataset, "SeriesInstanceUID") else PurePath(file.path or file.name).parent
+    number = tuple((dicom.numbers(dataset, tag) or [0])[0] for tag in ("InstanceNumber", "InConcatenationNumber"))
+    return _Member(file, (dicom.series_identity(dataset), folder, str(shape)), places, number)
 
 
 def _parts(members: list[_Member]) -> list[list[_Member]]:

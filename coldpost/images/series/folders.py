@@ -5,10 +5,8 @@
 import os
 from pathlib import Path, PurePath
 
-from pydicom.multival import MultiValue
-
 from coldpost.errors import ImageError
-from coldpost.images.dicom.reading import parse
+from coldpost.images import dicom
 from coldpost.images.files import START, decoding, is_wanted, looks_like_image, opened
 from coldpost.images.series.archives import is_zip, unzipped
 from coldpost.images.series.series import SeriesFile
@@ -59,9 +57,9 @@ def _in_dicomdir(index: Path) -> dict[PurePath, SeriesFile]:
     files, found = _in_folder(index.parent, with_results=True), {}
     beside = {path.as_posix().upper(): path for path in files}
     with opened(index) as file, decoding(index.name):
-        for record in parse(file, index.name).DirectoryRecordSequence:
+        for record in dicom.parse(file, index.name).DirectoryRecordSequence:
             steps = record.get("ReferencedFileID") or ""
-            listed = "/".join(steps) if isinstance(steps, MultiValue) else steps
+            listed = steps if isinstance(steps, str) else "/".join(steps)
             if path := beside.get(listed.upper()):
                 found[path] = files[path]
             elif record.get("DirectoryRecordType") == "IMAGE" and record.get("RecordInUseFlag") != 0:

@@ -12,15 +12,13 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
 from threading import Lock
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
-from pydicom import Dataset
 
 from coldpost.caching import cached_property
 from coldpost.errors import ImageError
-from coldpost.images.dicom.places import places_in
-from coldpost.images.dicom.reading import parse
+from coldpost.images import dicom
 from coldpost.images.files import is_dicom, open_frames, opened
 from coldpost.images.image import AXIS_ORDER, Array, Frames, Image, as_array, check_stack, from_samples
 from coldpost.images.places import Place, Step, steps_between
@@ -28,6 +26,9 @@ from coldpost.images.saving.precision import Precision
 from coldpost.images.series.numbering import places_by_name
 from coldpost.images.series.sections import volume_around
 from coldpost.settings import SIZE
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 MAX_SLICES = 10_000
 _MOST_DICOM_BYTES = 2**32 - 2  # of uncompressed pixels in one file
@@ -62,13 +63,13 @@ class SeriesFile:
     def open(self) -> BinaryIO:
         return io.BytesIO(self.data or b"") if self.path is None else opened(Path(self.path))
 
-    def header(self) -> Dataset | None:
+    def header(self) -> "Dataset | None":
         """Its DICOM dataset, or None if it is no DICOM that can be parsed."""
         try:
             with self.open() as stream:
                 is_readable = is_dicom(stream.read(132))
                 stream.seek(0)
-                return parse(stream, self.name) if is_readable else None
+                return dicom.parse(stream, self.name) if is_readable else None
         except Exception:  # reading its pixels will say what is wrong
             return None
 
@@ -248,7 +249,7 @@ class Series:
         places = []
         for file, slices in zip(self.files, self.slices_by_file, strict=True):
             with file.unchanged():
-                places += [Place()] * len(slices) if (header := file.header()) is None else places_in(header)
+                places += [Place()] * len(slices) if (header := file.header()) is None else dicom.places_in(header)
         return places
 
     def _read(self, index: int) -> Image:

@@ -1,0 +1,15 @@
+from .places import places_in as places_in
+from .places import series_identity as series_identity
+from .reading import class_of as class_of
+from .reading import has_pixels as has_pixels
+from .reading import header_of as header_of
+from .reading import open_dicom as open_dicom
+from .reading import other_kind as other_kind
+from .reading import parse as parse
+from .rescale import Rescalable as Rescalable
+from .rescale import finer_padding as finer_padding
+from .rescale import rescalable as rescalable
+from .tags import group_of as group_of
+from .tags import numbers as numbers
+from .tags import value_of as value_of
+from .writing import write_derived as write_derived
