@@ -41,7 +41,7 @@ class ImageOptions(Checked):
 
 @dataclass(frozen=True, eq=False)
 class OperatorOptions(Checked):
-    """The choices behind a built-in operator. One with a spec is the argument of that name of its task's operator."""
+    """The choices behind a built-in operator. Each goes to the argument of its name, if the operator has one."""
 
     kind: TaskKind = "denoise"
     factor: int | None = _option(None, FACTOR, "enlarge")
@@ -53,6 +53,8 @@ class OperatorOptions(Checked):
     """A fan beam's source_to_axis, source_to_detector and pitch. Empty for a parallel beam."""
     sense: int | None = _option(None, _SENSE, "ct")
     mend: bool = _option(True, _MEND, "ct")
+    skip: tuple[str, ...] = ()
+    """The names of the sinogram's repairs to leave out."""
 
     @staticmethod
     def tasks() -> dict[str, TaskKind]:

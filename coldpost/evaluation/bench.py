@@ -8,7 +8,7 @@ import numpy as np
 from coldpost.errors import ImageError
 from coldpost.evaluation.edges import Line, edge_across, profile
 from coldpost.evaluation.intervals import NINETY_FIVE, input_error, result_error
-from coldpost.evaluation.measurements import Curve, Measurements, Quantity
+from coldpost.evaluation.measurements import MeasuredCurve, Measurements, Quantity
 from coldpost.evaluation.noise_power import LEAST_SIDE, Rings
 from coldpost.evaluation.others import Other
 from coldpost.evaluation.provenance import point_in_file, region_in_file, subject_of
@@ -72,7 +72,7 @@ class _Bench:
 
     def __init__(self, problem: Problem, result: Result | Other, other: Other | None, spacing: Spacing) -> None:
         self.quantities: dict[str, Quantity] = {}
-        self.curves: dict[str, Curve] = {}
+        self.curves: dict[str, MeasuredCurve] = {}
         self.notes: list[str] = []
         image, reference = problem.image, problem.reference
         self._image, self._spacing, self._unit = image, spacing, image.units
@@ -133,7 +133,7 @@ class _Bench:
         powers = {name: rings.measured(each[flat.slices]) for name, each in self._pictures.items()}
         powers["assumed"] = rings.assumed(noise.power, float(variance))
         unit = f"{self._unit or 'value'}² {self._spacing.unit}²"
-        self.curves["nps"] = Curve(self._frequency, unit, rings.frequencies, powers)
+        self.curves["nps"] = MeasuredCurve(self._frequency, unit, rings.frequencies, powers)
         noisy = {name: power for name, power in powers.items() if power.max() > 1e-12 * powers["assumed"].max()}
         peaks = {name: rings.peak(power) for name, power in noisy.items() if np.ptp(power) > 0.01 * power.max()}
         self._add("nps_peak", self._frequency, peaks)
@@ -147,7 +147,7 @@ class _Bench:
         if self._fit:
             error = result_error(self._fit, box, lambda sample: profile(sample, points - box[:2]))
             band = NINETY_FIVE * profile(self._slopes, points) * error
-        self.curves["profile"] = Curve(self._spacing.unit, self._unit or "value", distances, values, band)
+        self.curves["profile"] = MeasuredCurve(self._spacing.unit, self._unit or "value", distances, values, band)
         self.notes.append("Line: from {} to {}.".format(*(point_in_file(self._image, *end) for end in line.ends)))
 
     def edge(self, line: Line) -> None:
@@ -169,7 +169,9 @@ class _Bench:
                 at_level = {name: edge.frequency_at(level / 100) for name, edge in edges.items()}
                 self._add(f"mtf{level}", self._frequency, at_level)
             frequencies = next(iter(edges.values())).frequencies
-            self.curves["mtf"] = Curve(self._frequency, "MTF", frequencies, {name: edges[name].mtf for name in edges})
+            self.curves["mtf"] = MeasuredCurve(
+                self._frequency, "MTF", frequencies, {name: edges[name].mtf for name in edges}
+            )
 
     def _weights(self, region: Region, name: str) -> Array:
         """Those of the mean over the region's pixels that are picture."""

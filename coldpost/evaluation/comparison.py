@@ -35,7 +35,7 @@ class Scores:
 
     psnr: float
     ssim: float
-    calibration: metrics.Calibration | None = None
+    calibration: metrics.CalibrationDiagram | None = None
     """Of the total variance against the noisy image, both scaled to a range of 1, as in the paper.
 
     A restoration has no noisy image on its grid, so there it is of `std` against the clean one.

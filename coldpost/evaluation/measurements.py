@@ -24,7 +24,7 @@ class Quantity(NamedTuple):
     """Of another method's result, which the dashboard measures beside its own."""
 
 
-class Curve(NamedTuple):
+class MeasuredCurve(NamedTuple):
     x_label: str
     y_label: str
     x: Array
@@ -40,7 +40,7 @@ class Measurements:
 
     spacing: Spacing
     quantities: dict[str, Quantity] = field(default_factory=dict)
-    curves: dict[str, Curve] = field(default_factory=dict, repr=False)
+    curves: dict[str, MeasuredCurve] = field(default_factory=dict, repr=False)
     notes: tuple[str, ...] = ()
     """Where each was taken, what could not be measured, and the result's warnings."""
     survival: Survival | None = field(default=None, repr=False)

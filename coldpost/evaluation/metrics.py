@@ -24,7 +24,7 @@ def ssim(estimate: Array, clean: Array, data_range: float, valid: Array | None =
 
 
 @dataclass(frozen=True)
-class Calibration:
+class CalibrationDiagram:
     """The bins of a calibration diagram that hold any pixels."""
 
     variance: tuple[float, ...]
@@ -37,14 +37,14 @@ class Calibration:
         return float(np.abs(np.subtract(self.squared_error, self.variance)) @ np.array(self.share))
 
 
-def calibration(variance: Array, error: Array, bins: int = 15) -> Calibration:
+def calibration(variance: Array, error: Array, bins: int = 15) -> CalibrationDiagram:
     """Predicted variance against squared error, in bins of equal width in variance."""
     variance, squared = variance.astype(np.float64).ravel(), error.astype(np.float64).ravel() ** 2
     membership = np.minimum((variance - variance.min()) / (np.ptp(variance) or 1) * bins, bins - 1).astype(int)
     counts = np.bincount(membership)
     used = counts > 0
     means = (tuple((np.bincount(membership, values)[used] / counts[used]).tolist()) for values in (variance, squared))
-    return Calibration(next(means), next(means), tuple((counts[used] / variance.size).tolist()))
+    return CalibrationDiagram(next(means), next(means), tuple((counts[used] / variance.size).tolist()))
 
 
 def coverage(std: Array, error: Array, level: float = 0.9) -> float:

@@ -37,8 +37,8 @@ def _is_same_input(earlier: dict[str, Any], problem: Problem) -> bool:
 def _is_same_operator(earlier: dict[str, Any], problem: Problem) -> bool:
     if not problem.restores:
         return not earlier
-    now = _as_json({"kind": type(problem.operator).__name__, **problem.operator.summary()})
-    return all(earlier.get(name) == value for name, value in now.items())
+    asked = {name: value for name, value in earlier.items() if not name.startswith(("caution", "result_"))}
+    return asked == _as_json({"kind": type(problem.operator).__name__, **problem.operator.summary()})
 
 
 def _are_same_settings(earlier: Description, work: Denoising) -> bool:

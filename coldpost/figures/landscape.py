@@ -16,7 +16,7 @@ class Layer(NamedTuple):
     """Over the box; rows follow the second axis. NaN where nothing is known."""
 
 
-class Span(NamedTuple):
+class AxisRange(NamedTuple):
     """One axis."""
 
     label: str
@@ -27,7 +27,7 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Landscape:
-    spans: tuple[Span, ...]
+    spans: tuple[AxisRange, ...]
     layers: dict[str, Layer]
     marks: dict[str, list[tuple[float, ...]]]
     """The trials' values by kind, in the order of drawing: tried, current, diverged, open and best."""

@@ -45,7 +45,7 @@ class Place(NamedTuple):
         return None if self.depth is None else round(self.depth, max(digits, 2))
 
 
-class Step(NamedTuple):
+class SliceStep(NamedTuple):
     """How one slice relates to the next."""
 
     joins: bool
@@ -53,28 +53,30 @@ class Step(NamedTuple):
     warning: str | None = None
 
 
-def steps_between(places: Sequence[Place]) -> list[Step]:
+def steps_between(places: Sequence[Place]) -> list[SliceStep]:
     """The step from each slice to the next, with a warning for a gap or a repeated position."""
     distances, is_cine = _distances(places), len({place.level for place in places}) == 1
     usual, stride = _usual_distances(places, distances), _usual_stride(places)
 
-    def step(index: int, before: Place, place: Place) -> Step:
+    def step(index: int, before: Place, place: Place) -> SliceStep:
         if before.volume != place.volume or not before.is_parallel(place):
-            return Step(False)
+            return SliceStep(False)
         if before.number is not None and place.number is not None and place.number - before.number > _GAP * stride:
-            return Step(False, f"Its file has the number {place.number}, after {before.number}, so one may be missing.")
+            return SliceStep(
+                False, f"Its file has the number {place.number}, after {before.number}, so one may be missing."
+            )
         if before.depth is None or place.depth is None:
-            return Step(True)
+            return SliceStep(True)
         if before.level == place.level:
             copy = "It has the position of the slice before, so the series holds copies, or several volumes."
-            return Step(False, copy) if before.moment == place.moment else Step(is_cine)
+            return SliceStep(False, copy) if before.moment == place.moment else SliceStep(is_cine)
         if (distance := distances[index]) is None:
-            return Step(False)
+            return SliceStep(False)
         expected = max(usual.get(each.thickness, each.thickness or 0) for each in (before, place)) or distance
         if distance <= _GAP * expected or _is_own_spacing(distances, index):
-            return Step(True)
+            return SliceStep(True)
         gap = f"It lies {distance:.3g} mm from the slice before, not {expected:.3g}, so a slice may be missing."
-        return Step(False, gap)
+        return SliceStep(False, gap)
 
     return [step(index, *pair) for index, pair in enumerate(pairwise(places))]
 

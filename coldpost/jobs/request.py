@@ -64,7 +64,7 @@ class Request(ImageOptions):
         return cls(
             operator.as_data(data) if options.get("add_noise") is None else as_image(data),
             operator,
-            None if reference is None else operator.as_reference(reference),
+            None if reference is None else as_image(_picture(reference), "reference"),
             Region.of(noise_from) if is_flat else None,
             None if noise_from is None or is_flat else as_image(noise_from, "repeat exposure"),
             None if region is None else Region.of(region),
@@ -109,6 +109,11 @@ class Request(ImageOptions):
         if self.size is None:
             return other
         return other.shrunk(max(self.operator.image_shape(image.pixels.shape) if is_result else image.pixels.shape))
+
+
+def _picture(given: Any) -> Any:
+    """A tensor of (1, 1, rows, columns), as torch code has it, without its leading ones."""
+    return given.squeeze() if getattr(given, "ndim", 2) > 2 else given
 
 
 def search_on(requests: Sequence[Request], search: SearchSettings, box: Box | None) -> Search:

@@ -66,7 +66,7 @@ SCHEMA: dict[str, Keys] = {
     "Other": Keys("name pixels warnings"),
     "Entry": Keys("label settings progress scores diverged result"),
     "Scores": Keys("psnr ssim calibration coverage ranking"),
-    "Calibration": Keys("variance squared_error share"),
+    "CalibrationDiagram": Keys("variance squared_error share"),
     "Request": Keys(
         "image operator reference flat repeat region settings size add_noise noise_level noise_correlation "
         "reference_units"
@@ -83,6 +83,6 @@ SCHEMA: dict[str, Keys] = {
         attributes={"added_noise": "add_noise"},
     ),
     "File": Keys("image uploaded chosen index left_out unstored kept_as"),
-    "Task": Keys("kind mask strokes factor blur angles centre views fan sense mend"),
+    "Task": Keys("kind mask strokes factor blur angles centre views fan sense mend skip"),
     "Stroke": Keys("points width erases mask"),
 }

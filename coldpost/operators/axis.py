@@ -15,7 +15,7 @@ _LEAST_OVERLAP = 0.1  # of the detector
 _VAGUE = 0.1  # bins of error, beyond which the user is told of it
 
 
-class Axis(NamedTuple):
+class RotationAxis(NamedTuple):
     bin: float
     error: float
     """Its standard deviation, in bins."""
@@ -30,7 +30,7 @@ def opposite_pairs(degrees: Array, tolerance: float = 0.25) -> Array:
     return np.stack([views, nearest[views]], 1)
 
 
-def from_opposite_views(views: Array, pairs: Array) -> Axis:
+def from_opposite_views(views: Array, pairs: Array) -> RotationAxis:
     """Each view mirrors its opposite about the axis. This holds even if the object is wider than the detector."""
     pairs = pairs[:: 1 + len(pairs) // 200]
     one, other = (ndimage.gaussian_filter1d(views[each], 1, mode="nearest") for each in pairs.T)
@@ -42,10 +42,12 @@ def from_opposite_views(views: Array, pairs: Array) -> Axis:
     is_candidate = (overlap >= _LEAST_OVERLAP * len(ones)) & (variance > 0.01 * variance.max())
     best = int(np.clip(np.where(is_candidate, mismatch, np.inf).argmin(), 1, len(mismatch) - 2))
     before, at, after = ((squares - 2 * products) / overlap)[best - 1 : best + 2]
-    return Axis((best + float(np.clip((before - after) / (2 * (before - 2 * at + after)), -1, 1))) / 2, 1 / _FINE)
+    return RotationAxis(
+        (best + float(np.clip((before - after) / (2 * (before - 2 * at + after)), -1, 1))) / 2, 1 / _FINE
+    )
 
 
-def from_centres_of_mass(views: Array, degrees: Array, deviation: float) -> tuple[Axis, bool]:
+def from_centres_of_mass(views: Array, degrees: Array, deviation: float) -> tuple[RotationAxis, bool]:
     """A whole view's centre of mass follows axis + a cos θ + b sin θ. Also whether these views do follow that."""
     bins, masses, angles = views.shape[1], views.sum(1), np.radians(degrees)
     centres = views @ np.arange(bins) / masses
@@ -55,7 +57,7 @@ def from_centres_of_mass(views: Array, degrees: Array, deviation: float) -> tupl
     levers = np.flatnonzero(views.any(0)) - centres.mean()  # air that was set to zero has no noise
     expected = deviation * np.sqrt(levers @ levers) / masses.mean()
     error = max(scatter, expected) * np.sqrt(np.linalg.pinv(waves.T @ waves)[0, 0])
-    return Axis(float(fit[0]), float(error)), bool(scatter <= 3 * expected + 0.004 * bins)
+    return RotationAxis(float(fit[0]), float(error)), bool(scatter <= 3 * expected + 0.004 * bins)
 
 
 def inconsistency(views: Array, radians: Array, offsets: Array) -> float:
@@ -78,7 +80,7 @@ def inconsistency(views: Array, radians: Array, offsets: Array) -> float:
     return float(np.var(values - weights @ basis) / values.var())
 
 
-def likely_axis(found: Axis | None, bins: int) -> tuple[float, str]:
+def likely_axis(found: RotationAxis | None, bins: int) -> tuple[float, str]:
     """The bin, and a sentence on it. Either convention for the middle stands unless the estimate refutes it."""
     if found is None or found.error > 1 or not 0 <= found.bin <= bins - 1:
         return bins // 2, f"The data do not show the axis, so it was taken to fall on bin {bins // 2}."

@@ -104,9 +104,6 @@ class Operator(ABC):
     def as_data(self, data: Image | ArrayLike) -> Image:
         return as_image(data)
 
-    def as_reference(self, reference: Image | ArrayLike) -> Image:
-        return as_image(reference, "reference")
-
     def checked(self, data: Image) -> Image:
         """`data` as a fit takes them, or an `ImageError`. Twice is the same as once."""
         rows, columns = self.image_shape(data.pixels.shape)
@@ -136,7 +133,7 @@ class Operator(ABC):
             noise, least = self.unaided_noise(data), _LEAST_NOISE * data.span
             noise = replace(noise, deviations=tuple(max(deviation, least) for deviation in noise.deviations))
             noise = overridden(noise, data, hints, least)
-        return replace(noise, doubts=(*noise.doubts, *self.diagnose(data, noise), *self.doubts))
+        return replace(noise, doubts=(*noise.doubts, *self.diagnose(data, noise)))
 
     def unaided_noise(self, data: Image) -> Noise:
         return noise_of_table(data)
@@ -216,18 +213,9 @@ class Operator(ABC):
         """What in the result was never measured, as one ASCII sentence for its files."""
         return "What the operator did not measure was filled in."
 
-    @property
-    def doubts(self) -> tuple[str, ...]:
-        """Warnings that hold whatever the data."""
-        return ()
-
     def in_own_units(self, data: Image) -> Image:
         """To show."""
         return data
-
-    def shown(self, data: Image) -> tuple[str, Array]:
-        """A title for the data, and their pixels as they are drawn beside the result."""
-        return "Input: {} × {}".format(*data.pixels.shape), data.pixels
 
 
 def without(data: Image, held_out: Array | None) -> tuple[Image, Array]:

@@ -21,21 +21,13 @@ _TASKS = {Inpaint.task: "inpaint", Downsample.task: "enlarge", Radon.task: "ct"}
 def operator_of(options: OperatorOptions, mask: Array | None = None) -> Operator:
     """The `mask`, True where a pixel is missing, is for inpainting."""
 
-    def own(kind: Any) -> dict[str, Any]:
-        return {each.name: getattr(options, each.name) for each in fields(kind) if each.name in OperatorOptions.specs()}
-
     if options.kind == "inpaint" and mask is not None:
         return Inpaint(mask)
-    if options.kind == "enlarge":
-        return Downsample(**own(Downsample))
-    if options.kind != "ct":
-        return Identity()
-    if not options.angles:
+    if options.kind == "ct" and not options.angles:
         raise SettingsError("The input holds no angles, so give them.")
-    if options.fan:
-        to_axis, to_detector, pitch = options.fan
-        return FanBeam(options.angles, to_axis, to_detector, pitch, **own(FanBeam))
-    return Radon(options.angles, **own(Radon))
+    kinds: dict[str, Any] = {"enlarge": Downsample, "ct": FanBeam if options.fan else Radon}
+    kind, given = kinds.get(options.kind, Identity), vars(options) | dict(zip(FAN, options.fan, strict=False))
+    return kind(**{each.name: given[each.name] for each in fields(kind) if each.name in given})
 
 
 def options_of(operator: Operator) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from coldpost.images.image import Array, Image, Region, check_size
 from coldpost.noise.filters import filled
 from coldpost.noise.model import add_noise
 from coldpost.operators.base import Shape
-from coldpost.operators.picture import PictureOperator, enlarged
+from coldpost.operators.picture import PictureOperator
 from coldpost.operators.solver.least_squares import Map
 from coldpost.settings import BLUR, FACTOR
 
@@ -73,9 +73,6 @@ class Downsample(PictureOperator):
             padding = self(torch.tensor(clean.padding)).numpy() > 0
             pixels[padding] = clean.pixels[clean.padding][:1]
         return add_noise(replace(clean, pixels=pixels, padding=padding, extent=clean.covered), deviation), clean
-
-    def shown(self, data: Image) -> tuple[str, Array]:
-        return super().shown(data)[0], enlarged(data.pixels, self.image_shape(data.pixels.shape))
 
     @property
     def facts(self) -> str:

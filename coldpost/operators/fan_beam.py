@@ -1,6 +1,6 @@
 """Fan-beam CT with a flat detector."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,11 +15,11 @@ from coldpost.images.image import Array, Image, as_array
 from coldpost.images.spacing import Spacing
 from coldpost.noise.model import Noise
 from coldpost.operators import sinograms
-from coldpost.operators.axis import ORDER, Axis, inconsistency, likely_axis
+from coldpost.operators.axis import ORDER, RotationAxis, inconsistency, likely_axis
 from coldpost.operators.detector import whole
 from coldpost.operators.projection import ray_projector
 from coldpost.operators.radon import Radon
-from coldpost.operators.sinograms import Corrected
+from coldpost.operators.repairs import Corrected
 from coldpost.operators.solver.least_squares import Map
 from coldpost.settings import LENGTH
 
@@ -43,6 +43,7 @@ class FanBeam(Radon):
         sense: 1 if at 0° the source is above the picture, and −1 if below. The one stands for the other with the
             rotation reversed and the picture mirrored. By default the data decide, or else it is −1.
         mend: As in `Radon`.
+        skip: As in `Radon`.
 
     Example:
         >>> fan = FanBeam(range(0, 360, 3), source_to_axis=110, source_to_detector=300, pitch=0.35)
@@ -64,8 +65,9 @@ class FanBeam(Radon):
         sense: int | None = None,
         mend: bool = True,
         margin: int = 0,
+        skip: Iterable[str] = (),
     ) -> None:
-        super().__init__(angles, centre, mend, margin)
+        super().__init__(angles, centre, mend, margin, skip)
         lengths = {"source_to_axis": source_to_axis, "source_to_detector": source_to_detector, "pitch": pitch}
         for name, length in lengths.items():
             object.__setattr__(self, name, LENGTH.check(name, as_array(length, name).squeeze()[()]))
@@ -106,8 +108,8 @@ class FanBeam(Radon):
 
         return judged
 
-    def _located(self, corrected: Corrected) -> tuple[Self, Corrected]:
-        views, notices = corrected
+    def _located(self, mended: Corrected) -> tuple[Self, Corrected]:
+        views, notices = mended
         bins, judged = views.shape[1], self._inconsistency(views)
 
         def best(sense: int) -> tuple[float, float, int]:
@@ -123,7 +125,7 @@ class FanBeam(Radon):
         if self.centre is None:
             # How far the axis must move to add a tenth to what no object explains.
             error = np.sqrt(0.1 * least / max(judged(centre + 1, sense) - least, 1e-30))
-            centre, notice = likely_axis(Axis(float(centre), float(error) / 2), bins)
+            centre, notice = likely_axis(RotationAxis(float(centre), float(error) / 2), bins)
             notices += (notice,)
         if self.sense is None:
             verb = (

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image, as_array, digest, from_samples, not_blank
 from coldpost.noise.filters import filled
+from coldpost.noise.model import Noise
 from coldpost.operators.base import HELD_OUT, Shape, kind_of, sides
 from coldpost.operators.picture import PictureOperator
 from coldpost.operators.solver.least_squares import Map
@@ -85,9 +86,6 @@ class Inpaint(PictureOperator):
     def summary(self) -> dict[str, Any]:
         return {"missing": int(self.missing.sum()), "mask_sha256": digest(self.missing)}
 
-    def shown(self, data: Image) -> tuple[str, Array]:
-        return f"Input: {self.missing.mean():.1%} missing", data.pixels
-
     @property
     def facts(self) -> str:
         return f"{self.missing.mean():.1%} of the pixels are missing"
@@ -96,8 +94,7 @@ class Inpaint(PictureOperator):
     def caution(self) -> str:
         return f"{self.missing.sum():,} pixels ({self.missing.mean():.1%}) were not measured, and were filled in."
 
-    @property
-    def doubts(self) -> tuple[str, ...]:
+    def diagnose(self, data: Image, noise: Noise) -> tuple[str, ...]:
         if (share := self.missing.mean()) <= 0.6:
             return ()
         return (f"The mask marks {share:.0%} of the pixels as missing. If it marks the known ones, invert it.",)

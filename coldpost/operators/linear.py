@@ -86,13 +86,6 @@ class Linear(Operator):
         table = as_image(self._table_of(data.pixels if isinstance(data, Image) else data), "measurement")
         return replace(table, name=data.name) if isinstance(data, Image) else table
 
-    def as_reference(self, reference: Image | ArrayLike) -> Image:
-        return (
-            reference
-            if isinstance(reference, Image)
-            else super().as_reference(as_array(reference, "reference").squeeze())
-        )
-
     def _table_of(self, data: Any) -> Array:
         """`data` as `on` gives them, with NaN after their end."""
         values = as_array(data, "measurement")

@@ -1,5 +1,6 @@
 """Parallel-beam CT."""
 
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
@@ -20,7 +21,7 @@ from coldpost.operators import sinograms
 from coldpost.operators.axis import likely_axis, opposite_pairs
 from coldpost.operators.base import CPU, HELD_OUT, Operator, Shape, kind_of, sides
 from coldpost.operators.projection import field_of_view, filtered_back_projection, projector
-from coldpost.operators.sinograms import Corrected
+from coldpost.operators.repairs import REPAIRS, Corrected, corrected
 from coldpost.operators.solver.least_squares import Map
 from coldpost.settings import ADDED_NOISE, AXIS
 
@@ -40,6 +41,7 @@ class Radon(Operator):
         angles: (views,), in degrees, in any order and over any range.
         centre: The bin that the axis falls on. By default it is found in the data, and bins // 2 in a simulation.
         mend: Whether to mend a measured sinogram: its logarithm, sign, air level and detector faults.
+        skip: The names of single repairs to leave out, such as ["rings"]. `result.notices` names those that were made.
 
     Example:
         >>> result = coldpost.restore(sinogram, Radon(range(0, 180, 4)))
@@ -50,11 +52,19 @@ class Radon(Operator):
     mend: bool = True
     margin: int = 0
     """How many unmeasured bins were put before the detector's first, to widen it. `centre` does not count them."""
+    skip: tuple[str, ...] = ()
 
     task: ClassVar[str] = "CT reconstruction"
     classical_name: ClassVar[str] = "FBP"
 
-    def __init__(self, angles: ArrayLike, centre: ArrayLike | None = None, mend: bool = True, margin: int = 0) -> None:
+    def __init__(
+        self,
+        angles: ArrayLike,
+        centre: ArrayLike | None = None,
+        mend: bool = True,
+        margin: int = 0,
+        skip: Iterable[str] = (),
+    ) -> None:
         degrees = as_array(angles, "list of angles")
         if degrees.ndim != 1 or degrees.dtype.kind not in "uif" or not np.isfinite(degrees).all():
             raise SettingsError(f"The angles must be a list of finite numbers, in degrees, not {kind_of(degrees)}.")
@@ -64,6 +74,14 @@ class Radon(Operator):
             raise SettingsError(f"The angles span only {np.ptp(degrees):.3g}. Give them in degrees, not radians.")
         axis = None if centre is None else AXIS.check("centre", as_array(centre, "centre").squeeze()[()])
         vars(self).update(angles=tuple(degrees.astype(float).tolist()), centre=axis, mend=bool(mend), margin=margin)
+        names = {skip} if isinstance(skip, str) or not isinstance(skip, Iterable) else set(map(str, skip))
+        if unknown := names - REPAIRS.keys():
+            raise SettingsError(f"There is no repair {min(unknown)!r}; the repairs are {', '.join(REPAIRS)}.")
+        vars(self).update(skip=tuple(name for name in REPAIRS if name in names))
+
+    def arguments(self) -> dict[str, Any]:
+        """An empty `skip` is left out, so that a scan keeps the identity that it has in stored runs and folders."""
+        return {name: value for name, value in super().arguments().items() if name != "skip" or value}
 
     def _with(self, **changes: object) -> Self:
         """Unlike `dataclasses.replace`, it asks nothing of a subclass's constructor."""
@@ -155,17 +173,17 @@ class Radon(Operator):
             return self, data  # it has been widened already
         operator = self._with(margin=0)
         if self.mend:  # the axis tells the object's stripes from the detector's, which disturb the search for it
-            rough = operator._located(sinograms.corrected(data.pixels, self.centre))[0]
-            corrected = sinograms.corrected(data.pixels, rough.centre)
+            rough = operator._located(corrected(data.pixels, self.centre, self.skip))[0]
+            mended = corrected(data.pixels, rough.centre, self.skip)
         else:
-            corrected = Corrected(np.where(np.isfinite(data.pixels), data.pixels, np.nan), ())
-        operator, (views, notices) = operator._located(corrected)
+            mended = Corrected(np.where(np.isfinite(data.pixels), data.pixels, np.nan), ())
+        operator, (views, notices) = operator._located(mended)
         known = from_samples(views.astype(np.result_type(data.pixels, np.float32)), data.name, data.format)
         changes: dict[str, Any] = {name: getattr(known, name) for name in ("pixels", "padding", "limits")}
         return operator, not_blank(replace(data, notices=(*data.notices, *notices), **changes))
 
-    def _located(self, corrected: Corrected) -> tuple[Self, Corrected]:
-        (views, notices), degrees = corrected, np.array(self.angles)
+    def _located(self, mended: Corrected) -> tuple[Self, Corrected]:
+        (views, notices), degrees = mended, np.array(self.angles)
         centre, bins, before = self.centre, views.shape[1], 0
         if centre is None:
             centre, notice = likely_axis(sinograms.find_axis(views, degrees), bins)

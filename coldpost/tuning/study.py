@@ -10,7 +10,7 @@ import numpy as np
 
 from coldpost.errors import RunError, SettingsError
 from coldpost.figures.cell import sentences_html
-from coldpost.figures.landscape import Landscape, Layer, Span
+from coldpost.figures.landscape import AxisRange, Landscape, Layer
 from coldpost.figures.output import figure_html, figure_of
 from coldpost.fitting.result import Progress, Result
 from coldpost.images.image import Region
@@ -252,7 +252,7 @@ class Study:
             "best": [self.best if known > step else _highest(scored)] if scored else [],
         }
         return Landscape(
-            tuple(Span(axis.label, (axis.low, axis.high), self.reach(axis)) for axis in self.axes),
+            tuple(AxisRange(axis.label, (axis.low, axis.high), self.reach(axis)) for axis in self.axes),
             {
                 "mean": Layer("Predicted score", self.score_name, "viridis", surface.mean),
                 "deviation": Layer("Its uncertainty", f"2 sd of the GP{unit}", "magma", 2 * surface.deviation),

@@ -78,6 +78,13 @@ CASES = {
         "--angles 0:360:12 --centre 22.5 --add-noise 0.01",
         {"mode": "simulated", "task": "ct", "angles": "0:360:12", "centre": 22.5, "add_noise": 0.01},
     ),
+    "a fan with a repair left out": (
+        "fan.npy",
+        FanBeam(ANGLES, 200, 400, 1, skip=["air", "rings"]),
+        {},
+        "--angles 0:360:12 --fan 200,400,1 --skip rings,air",
+        {"task": "ct", "angles": "0:360:12", "fan": "200,400,1", "skip": "air, rings"},
+    ),
     "an unmended fan in the other sense": (
         "fan.npy",
         FanBeam(ANGLES, 200, 400, 1, sense=-1, mend=False),

@@ -1,6 +1,7 @@
 """Scans as instruments and people save them. scikit-image does the projecting."""
 
 import json
+import re
 
 import h5py
 import numpy as np
@@ -19,6 +20,7 @@ from coldpost.jobs.request import Request
 from coldpost.jobs.volume import Volume
 from coldpost.operators import Radon, sinograms
 from coldpost.operators.detector import fixed_offsets
+from coldpost.operators.repairs import corrected
 from coldpost_app.cli.progress import Bars
 from tests.support import ct_slice, rms, with_noise
 
@@ -64,7 +66,7 @@ def spoilt(views, where, value):
         (lambda views: views - 0.25, "air lay at -0.25"),
         (np.negative, "sign was changed"),
         (lambda views: np.rint(40_000 * np.exp(-views)).astype(np.uint16), "counts"),
-        (lambda views: spoilt(views, np.s_[:, 30], 0), "1 dead bin and 0 wild"),
+        (lambda views: spoilt(views, np.s_[:, 30], 0), "1 dead bin (repair: dead-bins)"),
         (lambda views: spoilt(views, np.s_[:, [3, 50]], 9), "2 dead bins"),
         (lambda views: spoilt(views, np.s_[:, 0], 9), "1 dead bin"),
         (lambda views: spoilt(views, np.s_[:, 2:6], 9), "4 dead bins"),
@@ -81,6 +83,10 @@ def test_a_scan_as_it_was_saved_gives_the_clean_ones_slice_and_says_how(save, sa
     assert error(problem) < 1.03 * error(posed(scanned()))
     assert said in " ".join(problem.image.notices)
     assert problem.noise.doubts == ()
+    (repair,) = re.findall(rf"{re.escape(said[:12])}.*?repair: ([a-z-]+)", " ".join(problem.image.notices))
+    skipping = corrected(save(scanned()), 40, [repair])
+    assert f"repair: {repair})" not in " ".join(skipping.notices)
+    assert not np.array_equal(skipping.views, corrected(save(scanned()), 40).views, equal_nan=True)
     again = Problem.of(problem.image, operator=problem.operator)
     np.testing.assert_array_equal(again.image.pixels, problem.image.pixels)
 
@@ -167,6 +173,17 @@ def test_a_sound_scan_is_left_as_it_is(discs, noise):
 def test_an_object_on_a_few_bins_is_not_taken_for_their_offsets():
     places = np.arange(16) - 8 - 2 * np.sin(np.radians(np.arange(0, 90, 3)))[:, None]
     assert not fixed_offsets(with_noise(np.sqrt(np.maximum(9 - places**2, 0)), 0.01), 8).any()
+
+
+def test_one_repair_is_skipped_alone_and_makes_another_result(command, tmp_path):
+    np.savez(tmp_path / "a.npz", sinogram=spoilt(scanned() + 0.3, np.s_[:, 30], 0), angles=HALF)
+    given = "restore", tmp_path / "a.npz", "--iterations", 1, "-o", tmp_path / "out"
+    described = json.loads(command(*given, "--skip", "air", "--json").stdout)
+    assert re.findall(r"repair: ([a-z-]+)", " ".join(described["input"]["notices"])) == ["dead-bins"]
+    assert described["operator"]["skip"] == ["air"]
+    assert "already exists" in command(*given).stderr
+    assert "There is no repair 'ring'; the repairs are" in command(*given, "--skip", "ring").stderr
+    assert "skip" not in Radon(HALF).summary()
 
 
 def test_without_mending_a_negative_object_stays_negative():
@@ -364,7 +381,7 @@ def test_the_real_scans_come_with_their_axis_and_without_a_doubt(external):
     assert (synchrotron.noise.doubts, neutrons.noise.doubts) == ((), ())
     assert np.flatnonzero(np.isnan(neutrons.image.pixels).all(0)).tolist() == [139, 314, 346]
     with np.load(external / "scans" / "dendrite.npz") as dendrite:
-        views = sinograms.corrected(dendrite["sinogram"], 629).views
+        views = corrected(dendrite["sinogram"], 629).views
         assert not sinograms.doubts(views, dendrite["angles"], 629)
         assert abs(views[:, np.r_[:140, 1120:1260]].mean()) < 0.01 * views.max()  # the air
     with np.load(external / "sinograms" / "tooth.npz") as tooth:

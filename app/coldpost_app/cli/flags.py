@@ -86,6 +86,9 @@ class _TaskFiles:
     fan: Annotated[
         str | None, Parameter(help="A fan beam, as SOURCE_TO_AXIS,SOURCE_TO_DETECTOR,PITCH in millimetres.")
     ] = None
+    skip: Annotated[
+        str | None, Parameter(help="Single repairs to leave out, as their notices name them, such as rings,drift.")
+    ] = None
     flats: Annotated[
         Path | None, Parameter(help="CT from raw counts: frames without the object, in a file or folder.")
     ] = None

@@ -59,6 +59,7 @@ def operator_from(flags: TaskFlags, bundle: Sinogram | None) -> Operator:
     if others:
         raise SettingsError("Give one task: --mask, --factor, or a sinogram and its angles.")
     options: dict[str, Any] = given(flags, OperatorOptions) | ({"fan": parse_fan(flags.fan)} if flags.fan else {})
+    options |= {"skip": tuple(flags.skip.replace(",", " ").split())} if flags.skip else {}
     for name in options:
         if (task := OperatorOptions.tasks().get(name, "ct")) != kind:
             raise SettingsError(f"--{name} goes with {_FLAG_OF[task]}.")

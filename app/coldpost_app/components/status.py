@@ -4,7 +4,7 @@ import param
 from panel.custom import JSComponent
 
 
-class Status(JSComponent):
+class StatusBar(JSComponent):
     state = param.String()
     fraction = param.Number(allow_None=True, doc="None for work of unknown length.")
     device = param.String()

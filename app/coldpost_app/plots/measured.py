@@ -7,7 +7,7 @@ from bokeh.models import ColumnDataSource, DataRange1d, HoverTool
 from bokeh.plotting import figure
 
 from coldpost.evaluation.lesion import Survival
-from coldpost.evaluation.measurements import Curve, Measurements
+from coldpost.evaluation.measurements import MeasuredCurve, Measurements
 from coldpost.images.image import Array, Region
 from coldpost.images.spacing import Spacing
 from coldpost_app.plots.pictures import Picture
@@ -71,9 +71,9 @@ class MeasuredPlot:
         plot.x_range = DataRange1d(start=0, range_padding=0)
         plot.y_range = DataRange1d() if name == "profile" else DataRange1d(start=0)
         style(plot)
-        self._shown: Curve | None = None
+        self._shown: MeasuredCurve | None = None
 
-    def show(self, curve: Curve) -> None:
+    def show(self, curve: MeasuredCurve) -> None:
         if curve is self._shown:
             return
         self._shown = curve

@@ -46,7 +46,7 @@ class Question(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Entry:
+class _Typed:
     """What the user has put into a field, until the setup holds it."""
 
     text: str
@@ -83,7 +83,7 @@ class Session(param.Parameterized):
         self.deliveries: list[tuple[str, bytes]] = []
         """Files for the browser to save."""
         self._chores = Chores()
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, _Typed] = {}
         self._launch: tuple[Launch, Setup] | None = None
         self._watched: list[Job] = []
         self._has_slid = False
@@ -190,7 +190,7 @@ class Session(param.Parameterized):
     def enter(self, name: str, text: str) -> None:
         """Put `text` into a field. If refused, typed text stays there with its error, and a choice springs back."""
         field = FIELDS[name]
-        entry = self._entries[name] = _Entry(text.strip())
+        entry = self._entries[name] = _Typed(text.strip())
 
         def finish(future: Future[Setup]) -> None:
             error = future.exception()

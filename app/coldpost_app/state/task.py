@@ -18,7 +18,7 @@ SIMULATED_ANGLES = tuple(map(float, range(0, 180, 4)))
 _SMEAR = 3  # pixels, over which shrinking an image spreads what its holes hold
 
 
-class Kind(NamedTuple):
+class TaskWords(NamedTuple):
     label: str
     verb: str
     """On the button that starts it."""
@@ -29,10 +29,10 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "denoise": Kind("Denoise", "Denoise", "Denoised", 0.1),
-    "inpaint": Kind("Fill in holes", "Fill in", "Filled in", 0.03),
-    "enlarge": Kind("Enlarge", "Enlarge", "Enlarged", 0.01),
-    "ct": Kind("Reconstruct CT", "Reconstruct", "Reconstructed", 0.002),
+    "denoise": TaskWords("Denoise", "Denoise", "Denoised", 0.1),
+    "inpaint": TaskWords("Fill in holes", "Fill in", "Filled in", 0.03),
+    "enlarge": TaskWords("Enlarge", "Enlarge", "Enlarged", 0.01),
+    "ct": TaskWords("Reconstruct CT", "Reconstruct", "Reconstructed", 0.002),
 }
 
 
@@ -68,7 +68,7 @@ class Task(OperatorOptions):
         return cls(mask=operator.arguments().get("missing") if options else None, **options)
 
     @property
-    def words(self) -> Kind:
+    def words(self) -> TaskWords:
         return KINDS[self.kind]
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 from coldpost.images.scans.angles import parse_angles
 from coldpost.images.scans.companions import parse_fan
 from coldpost.operators import Radon
+from coldpost.operators.repairs import REPAIRS
 from coldpost.options import OperatorOptions
 from coldpost.settings import BLUR, FACTOR, Spec
 from coldpost_app.state.field import Field, option, parse, with_changed
@@ -79,6 +80,16 @@ TASK_FIELDS = {
         applies=lambda setup: setup.source.task.kind == "ct" and bool(setup.source.task.fan),
     ),
     "mend": task_option("mend", applies=lambda setup: setup.source.is_sinogram),
+    "skip": Field(
+        "Skip repairs",
+        f"Single repairs to leave out, between commas: {', '.join(REPAIRS)}.",
+        lambda setup: ", ".join(setup.source.task.skip),
+        lambda setup, text: with_changed(
+            setup, "task", skip=Radon(SIMULATED_ANGLES, skip=text.replace(",", " ").split()).skip
+        ),
+        applies=lambda setup: setup.source.is_sinogram and setup.source.task.mend,
+        placeholder="none",
+    ),
     "row": Field(
         _ROW.label,
         _ROW.help,

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import panel as pn
 
 from coldpost.fitting.problem import Problem
 from coldpost.images.display import Display
 from coldpost.images.image import Array, Region
+from coldpost.operators.picture import enlarged
 from coldpost_app.plots.maps import Scale, grey_scale
 from coldpost_app.plots.pictures import Picture, Viewport
 from coldpost_app.state.source import Source
@@ -39,7 +41,7 @@ class DataPictures:
         problem = source.problem
         image = problem.operator.in_own_units(problem.image)
         if self._made is None or self._made[0] is not problem:
-            title, pixels = problem.operator.shown(problem.image)
+            title, pixels = _shown(problem)
             # Always a new array, so that a brush's stroke is answered even if it changed nothing.
             self._made = problem, title, pixels.view(), grey_scale(image)
         _, title, pixels, own_scale = self._made
@@ -49,3 +51,11 @@ class DataPictures:
         picture.set_scale(own_scale if is_sinogram else scale, image.units)
         picture.show(pixels, whole, image.slope, image.intercept)
         picture.figure.title.update(text=f"Sinogram: {len(pixels)} views" if is_sinogram else title)
+
+
+def _shown(problem: Problem) -> tuple[str, Array]:
+    """A title for the data, and their pixels: those of a picture on the result's grid."""
+    pixels = problem.image.pixels
+    holes = np.isnan(pixels).mean()
+    title = f"Input: {holes:.1%} missing" if holes else "Input: {} × {}".format(*pixels.shape)
+    return title, enlarged(pixels, problem.shape) if problem.operator.keeps_values else pixels

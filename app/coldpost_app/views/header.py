@@ -8,7 +8,7 @@ import panel as pn
 from coldpost.jobs.job import Job
 from coldpost.jobs.record import KINDS
 from coldpost_app.components.form import Control
-from coldpost_app.components.status import Status
+from coldpost_app.components.status import StatusBar
 from coldpost_app.logins import logout_url
 from coldpost_app.state.session import Message
 from coldpost_app.views.base import Text, View, button
@@ -23,7 +23,7 @@ class Header(View):
     view_is_busy_with = ""
 
     def build(self) -> pn.viewable.Viewable:
-        self._status = Status(sizing_mode="stretch_width", height=42, margin=(0, 14), css_classes=["shrinks"])
+        self._status = StatusBar(sizing_mode="stretch_width", height=42, margin=(0, 14), css_classes=["shrinks"])
         self._status.param.update(user=self.session.owner, logout_url=logout_url() or "")
         brand = Text("coldpost", "brand", sizing_mode=None, width=92, align="center", margin=(0, 0, 0, 14))
         task = self.form(

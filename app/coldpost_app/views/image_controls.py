@@ -90,7 +90,7 @@ class ImageControls(View):
         yield from self.fields("angles", style="wide" if source.is_sinogram else "half")
         yield from self.fields("centre", "views", "row")
         yield from self.fields("fan", style="wide")
-        yield from self.fields("sense", "mend")
+        yield from self.fields("mend", "skip", "sense")
         yield from notes(_TAKEN_AS[source.task.kind][source.mode == "simulated"])
 
     def _mode(self) -> Iterator[Control]:

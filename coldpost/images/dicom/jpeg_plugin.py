@@ -9,7 +9,7 @@ from pydicom.pixels import get_decoder
 from pydicom.pixels.decoders.base import DecodeRunner
 
 from coldpost.images.image import Array
-from coldpost.images.raster.jpeg import Header, read_header
+from coldpost.images.raster.jpeg import StreamHeader, read_header
 
 PLUGIN = "coldpost"
 SYNTAXES = (
@@ -44,7 +44,7 @@ def decode_frame(stream: bytes, runner: DecodeRunner) -> bytes:
     return samples.astype(runner.pixel_dtype).tobytes()
 
 
-def _decompressed(stream: bytes, header: Header, runner: DecodeRunner) -> Array:
+def _decompressed(stream: bytes, header: StreamHeader, runner: DecodeRunner) -> Array:
     """The samples, (rows, columns) or (rows, columns, 3), in the colour space that the runner then names."""
     # A buffer of the dataset's size keeps a stream with more components from being decoded.
     buffer: Any = bytearray(runner.rows * runner.columns * runner.samples_per_pixel * 4)

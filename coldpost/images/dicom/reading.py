@@ -62,7 +62,7 @@ class _Pixels:
         options = as_pixel_options(self._dataset, pixel_keyword=self._keyword, pixel_vr=self._raw.VR, **options)
         return get_decoder(self._dataset.file_meta.TransferSyntaxUID).as_array(self._file, index=frame, **options)[0]
 
-    def stream_header(self, frame: int) -> jpeg.Header:
+    def stream_header(self, frame: int) -> jpeg.StreamHeader:
         if self._raw is not None:
             self._file.seek(self._raw.value_tell)
         data = self._file if self.is_on_disk else self._dataset.PixelData

@@ -9,7 +9,7 @@ _APP1, _SCAN, _SIZE, _CODING_STYLE, _TILE = 0xE1, 0xDA, 0x51, 0x52, 0x90
 _CODESTREAM = b"\xff\x4f\xff\x51"
 
 
-class Header(NamedTuple):
+class StreamHeader(NamedTuple):
     bits: int
     shape: tuple[int, int]
     lossy: bool
@@ -19,7 +19,7 @@ class Header(NamedTuple):
     exif: bytes
 
 
-def read_header(stream: bytes) -> Header:
+def read_header(stream: bytes) -> StreamHeader:
     """Parse the header of a JPEG, JPEG-LS or JPEG 2000 stream. Anything may follow its end marker."""
     bits = rows = columns = 0
     lossy, exif = False, b""
@@ -35,7 +35,7 @@ def read_header(stream: bytes) -> Header:
         elif marker == _APP1 and content.startswith(b"Exif"):
             exif = content
         elif marker in (_SCAN, _TILE):
-            return Header(bits, (rows, columns), lossy, stream.find(b"\xff\xd9", end) >= 0, exif)
+            return StreamHeader(bits, (rows, columns), lossy, stream.find(b"\xff\xd9", end) >= 0, exif)
     raise ValueError("the stream has no pixels")
 
 

@@ -21,7 +21,7 @@ from coldpost.errors import ImageError
 from coldpost.images import dicom
 from coldpost.images.files import is_dicom, open_frames, opened
 from coldpost.images.image import AXIS_ORDER, Array, Frames, Image, as_array, check_stack, from_samples
-from coldpost.images.places import Place, Step, steps_between
+from coldpost.images.places import Place, SliceStep, steps_between
 from coldpost.images.saving.precision import Precision
 from coldpost.images.series.numbering import places_by_name
 from coldpost.images.series.sections import volume_around
@@ -233,7 +233,7 @@ class Series:
         return found
 
     @cached_property
-    def _steps(self) -> list[Step]:
+    def _steps(self) -> list[SliceStep]:
         return steps_between(self.places)
 
     @cached_property

@@ -22,7 +22,7 @@ _KEPT = tuple(
 )
 
 
-class Volume(NamedTuple):
+class OmeImage(NamedTuple):
     """One of the description's images."""
 
     axes: str
@@ -46,7 +46,7 @@ class Volume(NamedTuple):
         return millimetres(self.sizes.get(f"PhysicalSize{axis}"), self.sizes.get(f"PhysicalSize{axis}Unit", "µm"))
 
 
-def volumes_in(description: bytes, pages: int) -> list[Volume]:
+def volumes_in(description: bytes, pages: int) -> list[OmeImage]:
     """The images that the description of a file of so many `pages` lists. Empty if it cannot be read."""
     if len(description) > _MOST_BYTES:
         return []
@@ -59,7 +59,7 @@ def volumes_in(description: bytes, pages: int) -> list[Volume]:
         return []
 
 
-def _volume(pixels: ElementTree.Element, pages: int) -> Volume:
+def _volume(pixels: ElementTree.Element, pages: int) -> OmeImage:
     channels = [dict(each.attrib) for each in pixels.iterfind("{*}Channel")]
     samples = int(channels[0].get("SamplesPerPixel", 1)) if channels else 1
     axes = pixels.attrib["DimensionOrder"][:1:-1]
@@ -69,7 +69,7 @@ def _volume(pixels: ElementTree.Element, pages: int) -> Volume:
         first = int(np.ravel_multi_index(tuple(int(data.get(f"First{axis}", 0)) for axis in axes), shape))
         planes |= {first + step: int(data.get("IFD", 0)) + step for step in range(_count(data, pages))}
     sizes = {name: value for name, value in pixels.attrib.items() if name in _KEPT}
-    return Volume(axes, shape, sizes, channels, [planes[plane] for plane in sorted(planes)])
+    return OmeImage(axes, shape, sizes, channels, [planes[plane] for plane in sorted(planes)])
 
 
 def _count(data: ElementTree.Element, pages: int) -> int:
@@ -77,7 +77,7 @@ def _count(data: ElementTree.Element, pages: int) -> int:
     return max(0, min(int(data.get("PlaneCount", 1 if "IFD" in data.attrib else pages)), pages))
 
 
-def are_whole(volumes: list[Volume], pages: list[int]) -> bool:
+def are_whole(volumes: list[OmeImage], pages: list[int]) -> bool:
     """Whether their planes are exactly these pages."""
     described = sorted(page for volume in volumes for page in volume.pages)
     return described == pages and all(len(volume.pages) == math.prod(volume.shape) for volume in volumes)
@@ -101,7 +101,7 @@ def description_for(source: Image, *, is_stack: bool) -> bytes:
     return xml.tostring(declaration=True).encode()
 
 
-def _one_frame(volumes: list[Volume], frame: int) -> Volume:
+def _one_frame(volumes: list[OmeImage], frame: int) -> OmeImage:
     volume, index = [(volume, index) for volume in volumes for index in np.ndindex(volume.shape)][frame]
     channel = index[volume.axes.index("C")]
     return volume._replace(shape=(1, 1, 1), channels=volume.channels[channel : channel + 1])
