@@ -50,7 +50,7 @@ def refuse_to_overwrite(paths: Iterable[Path]) -> None:
 
 
 def check_writable(folder: Path) -> None:
-    """Before long work: could files be put into `folder`? It is not made yet."""
+    """Refuse, before long work, a folder that files could not be put into. It is not made yet."""
     nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
     with _writing(folder):
         tempfile.TemporaryFile(dir=nearest).close()
@@ -81,7 +81,7 @@ class HeldFolder:
         self._new, self._old, self._plan = (self._stage / name for name in ("new", "old", "plan"))
 
     def write(self, files: Mapping[str, Content]) -> None:
-        """By name. After a failure, the folder is as it was."""
+        """Write one set of files, given by name. After a failure, the folder is as it was."""
         if taken := next((name for name in files if (self.path / name).is_dir()), None):
             raise RunError(f"Cannot write {self.path / taken}: it is a folder.")
         try:

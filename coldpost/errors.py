@@ -38,7 +38,7 @@ class StoppedError(ColdpostError):
 
 
 def is_lack_of_memory(error: BaseException) -> bool:
-    """Of the main memory. torch says so in a RuntimeError's text alone."""
+    """Whether the main memory ran out. torch says so in a RuntimeError's text alone."""
     signs = "DefaultCPUAllocator", "bad_alloc", "bad allocation", "Cannot allocate memory"
     return isinstance(error, MemoryError) or (
         isinstance(error, RuntimeError | OSError) and any(sign in str(error) for sign in signs)
@@ -46,7 +46,7 @@ def is_lack_of_memory(error: BaseException) -> bool:
 
 
 def raise_lack_of_memory(error: Exception) -> None:
-    """For a handler that would else blame a sound file, or pass on an allocator's words."""
+    """Raise a `DeviceError` if memory ran out, so that a handler does not blame a sound file."""
     if is_lack_of_memory(error):
         raise DeviceError(explain(error)) from error
 

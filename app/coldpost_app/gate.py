@@ -61,7 +61,7 @@ class Socket(WSHandler):
 
 
 class AddSlash(RequestHandler):
-    """For a prefix without its slash, from which the page's relative addresses would lead astray."""
+    """Redirects a prefix without its slash, from which the page's relative addresses would lead astray."""
 
     def initialize(self, **context: Any) -> None:
         pass

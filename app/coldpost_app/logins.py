@@ -22,7 +22,7 @@ _LOG = logging.getLogger("coldpost")
 
 
 def logout_url() -> str | None:
-    """For a link on the current page; None where nobody is logged in."""
+    """The address of the log-out link on the current page; None where nobody is logged in."""
     is_served = pn.state.curdoc and pn.state.curdoc.session_context
     return "./logout" if is_served and pn.state.user else None
 
@@ -36,7 +36,7 @@ def write_private(path: Path, text: str) -> None:
 class _Login(NamedTuple):
     user: str
     seal: str
-    """Of the password that it was made with."""
+    """A digest of the password that the login was made with."""
     expires: float
 
 

@@ -63,7 +63,7 @@ class Outlet:
         return data | {"text/html": note + data.get("text/html", ""), "text/plain": _NOTE}, metadata
 
     def close(self) -> None:
-        """For good, even if the browser has yet to answer: a page left behind would take the next one's downloads."""
+        """Close the page, even if the browser has yet to answer: it would take the next page's downloads."""
         self._is_open = False
         if self._page is not None:
             self._page.close()

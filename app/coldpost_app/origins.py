@@ -15,7 +15,7 @@ _FORM = re.compile(r"(?:(https?)://)?(?:([\w.*-]+)|\[([0-9a-f:.]+)\])(?::([0-9]{
 
 
 class Origin(NamedTuple):
-    """Without a scheme it stands for both, and without a port for the scheme's own."""
+    """An allowed origin. Without a scheme it stands for both, and without a port for the scheme's own."""
 
     scheme: str | None
     host: str

@@ -32,7 +32,7 @@ from coldpost_app.wording import Rows
 
 
 def files_of(run: Run[Any]) -> Files:
-    """Empty while the run has no outcome."""
+    """The files that a run exports; none while it has no outcome."""
     match run.outcome:
         case Study() as study:
             makers = partial(_search_report, run, study), partial(_search_csv, run, study)
@@ -44,7 +44,7 @@ def files_of(run: Run[Any]) -> Files:
 
 
 def report_names(work: Work[Any]) -> tuple[str, str]:
-    """Of the HTML report and the CSV table."""
+    """The file names of the HTML report and the CSV table."""
     stem = shortened(split_name(work.problems[0].image)[0], f".{work.kind}.html")
     return f"{stem}.{work.kind}.html", f"{stem}.{work.kind}.csv"
 

@@ -21,7 +21,7 @@ _LOG = logging.getLogger("coldpost")
 
 
 def read_users(path: Path) -> Users:
-    """For a server that is about to start, so every entry must be usable, and there must be one."""
+    """Read the users for a server that is about to start: there must be one, and all must be usable."""
     entries = _entries(path)
     users = _usable(entries)
     if flaw := _flaw(entries, users):

@@ -21,7 +21,7 @@ def page() -> pn.viewable.Viewable:
 
 
 def dashboard() -> pn.viewable.Viewable:
-    """For a visitor who has been let in."""
+    """The dashboard for a visitor who has been let in."""
     silence_decoders()
     shared_service(resume=True)
     return Dashboard().__panel__()

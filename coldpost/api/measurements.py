@@ -54,8 +54,8 @@ def measure(
         Quantities by name, each with a `unit`, an `input` and a `result`.
 
     Example:
-        >>> coldpost.measure(image, result, region=(200, 200, 64, 64))["std"]
-        >>> coldpost.measure(image, lambda pixels: median_filter(pixels, 3), lesion=(256, 256, 5, 20))["lesion_kept"]
+        >>> coldpost.measure(image, result, region=(20, 16, 32, 32))["std"]
+        >>> coldpost.measure(image, lambda pixels: ndimage.median_filter(pixels, 3), lesion=(32, 30, 40, 2000))
     """
     if isinstance(image, Series) or isinstance(result, SeriesResult):
         raise ImageError("A series is measured one slice at a time: measure(series[index], result[index], ...).")

@@ -57,7 +57,7 @@ def tune(
         The study, with the `best` trial and its picture in `result`.
 
     Example:
-        >>> study = coldpost.tune(image, preset="untrained")
+        >>> study = coldpost.tune(image, steps=1)
         >>> study.best.temperature, study.best.prior_scale, study.result.mean
     """
     operator = as_operator(operator)
@@ -104,7 +104,9 @@ def compare(
         A function that fails has an empty row, and its error is among the table's `warnings`.
 
     Example:
-        >>> coldpost.compare(noisy, reference=clean, variants=["mfvi", "dip", my_filter], preset="untrained").summary()
+        >>> def median(pixels):
+        ...     return ndimage.median_filter(pixels, 3)
+        >>> coldpost.compare(image, reference=clean, variants=["mfvi", "dip", median], seeds=1).summary()
     """
     request = Request.of_arguments(image, as_operator(operator), reference, **settings)
     problem, shared = request.problem(), request.settings

@@ -174,7 +174,7 @@ class _Bench:
             )
 
     def _weights(self, region: Region, name: str) -> Array:
-        """Those of the mean over the region's pixels that are picture."""
+        """The weights that average over the region's pixels, without its padding."""
         weights = np.zeros(self._valid.shape)
         weights[region.slices] = self._valid[region.slices]
         if weights.sum() < 2:

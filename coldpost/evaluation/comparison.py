@@ -36,12 +36,12 @@ class Scores:
     psnr: float
     ssim: float
     calibration: metrics.CalibrationDiagram | None = None
-    """Of the total variance against the noisy image, both scaled to a range of 1, as in the paper.
+    """The total variance against the noisy image's error, both scaled to a range of 1, as in the paper.
 
     A restoration has no noisy image on its grid, so there it is of `std` against the clean one.
     """
     coverage: float | None = None
-    """Of the 90% intervals of `std`, against the clean image."""
+    """The share of the clean image's pixels that lie in the 90% intervals of `std`."""
     ranking: float | None = None
 
 
@@ -63,12 +63,12 @@ class Entry:
 
     @property
     def measures(self) -> dict[str, float]:
-        """Empty until it has finished."""
+        """The fit's figures by name; empty until it has finished."""
         return {} if self.scores is None or self.progress is None else _measures(self.scores, max(self.progress.scores))
 
 
 class Spread(NamedTuple):
-    """Of one measure over seeds. One seed gives no standard deviation."""
+    """The mean and standard deviation of one measure over seeds. One seed gives no standard deviation."""
 
     mean: float
     deviation: float | None
@@ -78,12 +78,12 @@ class Spread(NamedTuple):
 class Table:
     entries: tuple[Entry, ...]
     peers: dict[str, Scores]
-    """Of the plain methods, and then of the `others` that have a result."""
+    """The scores of the plain methods, and then of the `others` that have a result."""
     others: tuple[Other, ...] = ()
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """Those of the `others`, and of each variant's first seed. One that not all variants have names them."""
+        """The warnings of the `others` and of each variant's first seed. One that not all share names its variants."""
         results = {entry.label: entry.result for entry in self.entries if entry.result}
         concerned = {
             warning: [label for label, other in results.items() if warning in other.warnings]
@@ -100,7 +100,7 @@ class Table:
         return {label: [entry for entry in self.entries if entry.label == label] for label in labels}
 
     def summary(self) -> dict[str, dict[str, Spread]]:
-        """By name: final_psnr and ssim, and for coldpost's own best_psnr, uce, coverage and ranking."""
+        """Each method's final_psnr and ssim, and for coldpost's own also best_psnr, uce, coverage and ranking."""
         seeds = {
             label: [each.measures for each in entries if each.scores] for label, entries in self.by_variant().items()
         }
@@ -109,7 +109,7 @@ class Table:
         return {label: _spreads(measures) for label, measures in seeds.items()}
 
     def with_others(self, problem: Problem, others: Iterable[Other]) -> "Table":
-        """In place of those that it has. They are of the whole of `problem`. A name that is taken gets a number."""
+        """Replace its other methods' results, which cover all of `problem`. A name that is taken gets a number."""
         earlier = {other.name for other in self.others}
         table = Table(self.entries, {name: scores for name, scores in self.peers.items() if name not in earlier})
         for other in others:
@@ -242,7 +242,7 @@ def example() -> Comparison:
 
 
 def assess(problem: Problem, outcome: Result | Array | Other) -> Scores:
-    """Against the reference: a result or a bare estimate as its file would hold it, and another's as it is."""
+    """Score against the reference: a result or an estimate as its file would hold it, and another's as it is."""
     clean = problem.reference
     assert clean is not None
     if isinstance(outcome, Other):

@@ -23,7 +23,7 @@ _SINGLE_STEP = 4  # pixels; a narrower edge cannot be told from two
 
 
 class Line(NamedTuple):
-    """From one pixel's centre to another's."""
+    """A line from one pixel's centre to another's."""
 
     first_row: float
     first_column: float
@@ -48,7 +48,7 @@ class Line(NamedTuple):
 
     @property
     def length(self) -> float:
-        """In pixels."""
+        """Its length in pixels."""
         return float(np.linalg.norm(np.diff(self.ends, axis=0)))
 
     @property
@@ -71,21 +71,21 @@ class Edge:
     """Lengths are in the spacing's unit, and frequencies in cycles for each."""
 
     width: float
-    """From 10% to 90% of the step."""
+    """The distance in which the edge rises from 10% to 90% of its step."""
     frequencies: Array
     mtf: Array
     is_undersampled: bool
     """Whether it is too sharp, for an edge that runs along the grid, for the pixels to show its shape."""
 
     def frequency_at(self, level: float) -> float | None:
-        """Where the MTF first falls to `level`. None if that is beyond the Nyquist frequency."""
+        """The frequency at which the MTF first falls to `level`; None if beyond the Nyquist frequency."""
         below = int(np.argmax(self.mtf <= level))
         pair = [below, below - 1]
         return float(np.interp(level, self.mtf[pair], self.frequencies[pair])) if below else None
 
 
 def edge_across(values: Array, line: Line, spacing: Spacing) -> Edge | None:
-    """None unless the line crosses one clear edge, with a plateau on each side. NaN is left out.
+    """Measure the edge on a line. None unless it is one clear edge between two plateaus. NaN is left out.
 
     A fitted error function finds the edge's place, slant and bend. The pixels are then sorted by their distance
     from it, and a spline follows what they differ from it by. So its shape counts only between those distances,
@@ -136,7 +136,7 @@ def _locate(along: Array, aside: Array, samples: Array) -> tuple[Array, Array, f
     place = along[order][abs(samples[order].cumsum()).argmax()]
 
     def distances(place: float, slant: float, bend: float) -> Array:
-        """From a circle of curvature `bend`, whose normal meets the line at the angle `slant`."""
+        """The distances from a circle of curvature `bend`, whose normal meets the line at the angle `slant`."""
         offset = (along - place + 1j * aside) * np.exp(-1j * slant)
         return np.asarray((2 * offset.real + bend * abs(offset) ** 2) / (1 + abs(1 + bend * offset)))
 

@@ -48,7 +48,7 @@ class Survival:
     box: Region
     """The disc and its surroundings."""
     before: Array
-    """That part of the input with the disc, in stored values."""
+    """The input around the lesion, with the disc planted, in stored values."""
     after: Array
     warnings: tuple[str, ...] = ()
 
@@ -81,7 +81,7 @@ def lesion_test(fit: Fit, strength: float, lesion: Lesion, spacing: Spacing, run
 def function_lesion_test(
     function: Function, earlier: Array, problem: Problem, lesion: Lesion, spacing: Spacing
 ) -> Survival:
-    """The same for a user's function. Its `earlier` result without the disc tells whether it repeats itself."""
+    """The lesion test of a user's function. Its `earlier` result tells whether it repeats itself."""
     disc = _Planted(problem, lesion, spacing)
     without, within = (applied(function, pixels, problem.image) for pixels in (disc.without, disc.within))
     if (chance := abs(disc.survival(earlier, without).kept)) <= _MOST_CHANCE:
@@ -108,7 +108,7 @@ class _Planted:
         self.within[box.slices] += self._added
 
     def survival(self, without: Array, within: Array) -> Survival:
-        """From the results of the two."""
+        """How much of the lesion is kept, from the results with and without it."""
         part = self._box.slices
         kept = self._contrast(within[part].astype(float) - without[part]) / self._contrast(self._added)
         return Survival(self._lesion, kept, self._box, self.within[part].copy(), within[part].copy())

@@ -21,7 +21,7 @@ class Quantity(NamedTuple):
     reference: float | None = None
     assumed: float | None = None
     other: float | None = None
-    """Of another method's result, which the dashboard measures beside its own."""
+    """The value in another method's result, which the dashboard measures beside its own."""
 
 
 class MeasuredCurve(NamedTuple):
@@ -29,20 +29,20 @@ class MeasuredCurve(NamedTuple):
     y_label: str
     x: Array
     y: dict[str, Array]
-    """By picture, named as in `Quantity`."""
+    """Each picture's values, named as in `Quantity`."""
     band: Array | None = None
     """Half of the 95% interval about the result's values."""
 
 
 @dataclass(frozen=True)
 class Measurements:
-    """In the image's units, and in millimetres where the pixels' size is known."""
+    """Quantities and curves, in the image's units, and in millimetres where the pixels' size is known."""
 
     spacing: Spacing
     quantities: dict[str, Quantity] = field(default_factory=dict)
     curves: dict[str, MeasuredCurve] = field(default_factory=dict, repr=False)
     notes: tuple[str, ...] = ()
-    """Where each was taken, what could not be measured, and the result's warnings."""
+    """Sentences on where each was taken, what could not be measured, and the result's warnings."""
     survival: Survival | None = field(default=None, repr=False)
     subject: str = field(default="", repr=False)
     """What was measured, for a file that stands alone."""

@@ -25,10 +25,10 @@ class Rings:
         radius = np.hypot(fft.fftfreq(side, spacing.down)[:, None], fft.fftfreq(side, spacing.across))
         self._ring = np.rint(radius / step).astype(int)
         self.frequencies = self._averaged(radius)
-        """Of each ring up to the Nyquist frequency, in cycles a unit of length."""
+        """Each ring's frequency up to the Nyquist frequency, in cycles per unit of length."""
 
     def measured(self, values: Array) -> Array:
-        """From half-overlapping tiles under a Hann window, once a quadratic trend is taken from the whole."""
+        """The noise power spectrum from half-overlapping Hann-windowed tiles, after removing a quadratic trend."""
         side, taper = self._side, scipy.signal.get_window("hann", self._side)
         window, tiles = np.outer(taper, taper), sliding_window_view(_detrended(values), (side, side))
         rows = tiles[:: side // 2, :: side // 2]
@@ -36,7 +36,7 @@ class Rings:
         return self._averaged(power) * self._area / np.sum(window**2)
 
     def assumed(self, spectrum: Array, variance: float) -> Array:
-        """Of noise with this variance, and a `spectrum` on the grid of `noise.spectrum`."""
+        """The noise power spectrum of this variance, with a `spectrum` on the grid of `noise.spectrum`."""
         places = fft.fftfreq(self._side) * SIDE + RADIUS
         power = ndimage.map_coordinates(spectrum, np.meshgrid(places, places, indexing="ij"), order=1, mode="grid-wrap")
         return self._averaged(power) * self._area * variance

@@ -17,7 +17,7 @@ from coldpost.images.reference import has_units
 from coldpost.images.spacing import spacing_of
 
 Function = Callable[[Array], Any]
-"""From the data's stored values as floats, to the result's."""
+"""A user's method: from the data's stored values, as floats, to the result's."""
 
 _MOST_NOISE, _LEAST_SHARE = 3, 0.01  # a result further from its input, in deviations and of the range, is suspect
 _SAME_SPACING, _SAME_DEPTH = 0.01, 0.05  # as a share, and in mm
@@ -30,7 +30,7 @@ class Other:
 
     name: str
     pixels: Array | None = field(default=None, repr=False)
-    """On the result's grid, in stored values. None if it failed."""
+    """The result on its grid, in stored values; None if the method failed."""
     warnings: tuple[str, ...] = ()
     """Why it failed, or what speaks against it."""
 
@@ -79,7 +79,7 @@ def name_of(source: Any) -> str:
 
 
 def applied(function: Function, data: Array, canvas: Image) -> Array:
-    """Its result for a copy of `data`, which it may change, or a `MethodError`."""
+    """Call a user's function on a copy of `data`, which it may change. A failure is a `MethodError`."""
     name = name_of(function)
     try:
         returned = function(data.astype(np.result_type(data, np.float32)))
@@ -125,7 +125,7 @@ def _judged(name: str, pixels: Array, problem: Problem) -> Other:
 
 
 def _misplacements(picture: Image, canvas: Image) -> Iterator[str]:
-    """By the files' headers, as the pixels of a neighbouring slice may differ by no more than the noise."""
+    """Warnings that it is another slice, from the headers: neighbours may differ by no more than the noise."""
     theirs, ours = spacing_of(picture), spacing_of(canvas)
     if theirs.unit == ours.unit and not np.allclose(theirs[:2], ours[:2], rtol=_SAME_SPACING, atol=0):
         yield f"{picture.name} has pixels of {theirs}, but is measured as if it had the input's, of {ours}."

@@ -34,7 +34,7 @@ def region_in_file(image: Image, region: Region) -> str:
 
 
 def point_in_file(image: Image, row: float, column: float) -> str:
-    """Of a pixel's centre."""
+    """Where a pixel's centre lies in the file's own pixels."""
     return "row {:.0f}, column {:.0f}".format(*image.covered[:2] + _scale(image) * np.add((row, column), 0.5) - 0.5)
 
 

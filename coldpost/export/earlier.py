@@ -42,7 +42,7 @@ def _is_same_operator(earlier: dict[str, Any], problem: Problem) -> bool:
 
 
 def _are_same_settings(earlier: Description, work: Denoising) -> bool:
-    """Each is what it would be now, or was left to its default both then and now."""
+    """Whether each setting is what it would be now, or was left to its default both then and now."""
     (asked,) = work.request
     then = Settings.of(earlier["settings"])
     if not earlier["finished"] and then in (stage.settings for stage in stages_of(work.settings)):

@@ -23,7 +23,7 @@ class FileSet:
 
     paths: Sequence[Path]
     recognise: Callable[[bytes], Description | None] = lambda _: None
-    """From the mark's content to its description, with the key "finished", if the same request wrote it."""
+    """Reads the mark's content, and gives a description with the key "finished" if the same request wrote it."""
 
     def earlier(self) -> Description | None:
         """What the same request left, which is "finished" only if it is whole. Refuses anything else that is there."""
@@ -44,7 +44,7 @@ class FileSet:
         return [path for path in others if path not in self.paths and os.path.isfile(path)]  # noqa: PTH113
 
     def write(self, contents: Sequence[Content], overwrite: bool) -> None:
-        """One content for each path: all, or none. What another process wrote meanwhile needs `overwrite` too."""
+        """Write one content to each path: all, or none. Replacing another result needs `overwrite`."""
         with holding(self.paths[-1].parent) as held:
             if not overwrite:
                 self.earlier()

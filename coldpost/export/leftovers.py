@@ -28,7 +28,7 @@ def refuse_leftovers(descriptions: Collection[Path]) -> None:
 
 
 def remove_leftovers(descriptions: Collection[Path]) -> list[Path]:
-    """With their images. Returns their JSON files, each of which goes last so that a rerun finds what is left."""
+    """Delete the leftovers and return their JSON files, each of which goes last so that a rerun finds the rest."""
     for path in (found := leftovers(descriptions)):
         with holding(path.parent):
             images = path.parent.glob(f"{glob.escape(path.stem)}.*")

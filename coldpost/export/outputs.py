@@ -67,7 +67,7 @@ class Output(ABC):
             files.write(contents, overwrite)
 
     def descriptions(self) -> list[Description]:
-        """Those that are in the folder now."""
+        """The descriptions that are in the folder now."""
         return [json.loads(path.read_bytes()) for path in self.marks]
 
 

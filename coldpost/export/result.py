@@ -34,7 +34,7 @@ def _canvas(result: Result, image: Image) -> Image:
 
 
 def file_names(image: Image, operator: Operator = _IDENTITY, precision: Precision | None = None) -> dict[str, str]:
-    """By part. The JSON comes last, so it marks a whole set. A slice has the `precision` of its series."""
+    """The three files' names, by part. The JSON is last, so it marks a whole set. A series gives `precision`."""
     precision = precision or precision_of(image, operator)
     format = precision.format_for(operator.format_of(image))
     stem, suffix = split_name(replace(image, format=format))

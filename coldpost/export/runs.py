@@ -19,11 +19,11 @@ from coldpost.jobs.series_work import SeriesDenoising
 _ARCHIVE = ".denoised.zip"
 
 Files = dict[str, Callable[[], bytes]]
-"""By file name, a function that makes the content."""
+"""Functions that make each file's content, by its name."""
 
 
 def pictures_of(run: Run[Any]) -> Files:
-    """Empty for a search or a comparison, and while the run has no outcome."""
+    """The files of a denoising, a restoration or a series; none for other runs, or before an outcome."""
     if not isinstance(run.outcome, Result):
         return dict(filter(None, [archive_of(run)]))
     (problem,) = run.work.problems

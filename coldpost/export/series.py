@@ -36,7 +36,7 @@ class SeriesFiles:
         self._result, self._series, self._strength = result, series, STRENGTH.check("strength", strength)
 
     def names(self) -> list[dict[str, str]]:
-        """For each set, by part. Where two files share a name, all are numbered."""
+        """Each set's file names, by part. Where two files share a name, all are numbered."""
         first, precision = replace(self._pair(0)[1], frames=1), self._series.precision
         given = [file.name for file in self._series.files] or [first.name]
         names = [file_names(replace(first, name=name), precision=precision) for name in given]
@@ -45,7 +45,7 @@ class SeriesFiles:
         return [file_names(replace(first, name=f"{index:04}"), precision=precision) for index in range(len(names))]
 
     def contents(self, index: int) -> dict[str, Content]:
-        """Of one set, by part."""
+        """The contents of one set's files, by part."""
         slices = self._series.slices_by_file[index]
         result, first = self._pair(slices[0])
         description = derivation(replace(result, warnings=self._warnings(slices)), first)
@@ -74,7 +74,7 @@ class SeriesFiles:
 
     @cached_property
     def _key(self) -> str:
-        """The same for the same request of the same series, so that a rerun gives the same UIDs."""
+        """A digest of the series and the request, so that a rerun gives the same UIDs."""
         fitted = self._result.keys[0].index
         asked = request_of(*self._pair(fitted), self._result.hints)
         return hashlib.sha256(json.dumps([self._result.digest, fitted, asked]).encode()).hexdigest()[:32]
@@ -115,7 +115,7 @@ def save_series(
     strength: float = 1.0,
     overwrite: bool = False,
 ) -> list[Path]:
-    """As `save_result`: three files for each file of the series.
+    """Write three files, as `save_result` does, for each file of the series.
 
     Args:
         result: What `denoise_series` returned.
@@ -128,7 +128,7 @@ def save_series(
         The paths that were written.
 
     Example:
-        >>> coldpost.save_series(coldpost.denoise_series(series), series, "denoised")
+        >>> coldpost.save_series(coldpost.denoise_series(series), series, "denoised-series")
     """
     files = SeriesFiles(result, as_series(series), strength)
     sets = files.names()

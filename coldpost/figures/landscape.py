@@ -11,13 +11,13 @@ class Layer(NamedTuple):
     quantity: str
     """What its colour bar measures, with the unit."""
     palette: str
-    """Its name, in Matplotlib as in Bokeh."""
+    """The colour map's name, in Matplotlib as in Bokeh."""
     values: Array
-    """Over the box; rows follow the second axis. NaN where nothing is known."""
+    """The layer's values over the box; rows follow the second axis. NaN where nothing is known."""
 
 
 class AxisRange(NamedTuple):
-    """One axis."""
+    """The label and the range of one axis."""
 
     label: str
     box: tuple[float, float]

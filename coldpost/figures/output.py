@@ -30,7 +30,7 @@ def figure_of(subject: Plate | Landscape) -> "Figure":
 
 
 def figure_html(subject: Plate | Landscape, description: str) -> str:
-    """Without Matplotlib, how to get it."""
+    """The figure as HTML; or without Matplotlib, how to install it."""
     if not find_spec("matplotlib"):
         return sentences_html([_ADVICE])
     from coldpost.figures.sheet import as_png

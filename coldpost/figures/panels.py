@@ -25,7 +25,7 @@ class Panel:
     low: float
     high: float
     brightness: Array | None = None
-    """From `low` to `high`. Without it, the panel is in colour."""
+    """The grey levels at even steps from `low` to `high`. Without them, the panel is in colour."""
     is_picture: bool = True
     """A sinogram is none: it has no lengths, and no place that an inset could show."""
 
@@ -41,7 +41,7 @@ class Panel:
 
     @classmethod
     def error(cls, title: str, stored: Array, display: Display) -> "Panel":
-        """Its scale reaches toward the top, as a small hole's error is what a reader looks for."""
+        """A panel for an error map. Its scale reaches toward the top, as a reader looks for a small hole's error."""
         scale, known = abs(display.slope), thinned(stored[stored > 0])
         usual = map_limit([known])
         high = float(np.clip(np.quantile(known, 0.998), usual, 2 * usual)) if known.size else usual
@@ -53,12 +53,12 @@ class Panel:
 
 class Plate(NamedTuple):
     panels: tuple[Panel, ...]
-    """Those that are pictures lie on one grid. The last is one."""
+    """The panels, of which the pictures lie on one grid. The last is a picture."""
     inset: Region | None
 
 
 def greys_of(picture: Array, display: Display, window: Any = None) -> Greys:
-    """For the stored values `picture`. A `window` is what a user gave: (low, high) in the image's units."""
+    """The grey scale for the stored values `picture`. A user's `window` is (low, high) in the image's units."""
     if window is None:
         known = picture[np.isfinite(picture)]
         low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 1.0)
@@ -83,7 +83,7 @@ def inset_of(given: Any, estimate: Panel) -> Region | None:
 
 
 def _most_detailed(panel: Panel) -> Region:
-    """Within the window and near the middle, where a label, a collimator's edge or the table seldom is."""
+    """The most detailed part within the window and near the middle, away from labels and the table."""
     shape = np.array(panel.stored.shape)
     side, stride = int(np.clip(shape.min() // 6, *_INSET_SIDES)), math.ceil(shape.max() / _SEARCHED)
     values = np.nan_to_num(panel.values(Region(0, 0, *shape), stride), nan=panel.low).clip(panel.low, panel.high)

@@ -76,7 +76,7 @@ def _name_sides(axes: Axes, sides: str) -> None:
 
 
 def _magnify(axes: Axes, panel: Panel, part: Region, tallness: float) -> None:
-    """At the lower right, or at the upper left if it would hide `part` there."""
+    """Draw an inset of `part` at the lower right, or at the upper left if it would hide `part` there."""
     rows, columns = panel.stored.shape
     shares = np.array([part.width / columns, part.height / rows])
     most = _INSET_SHARE * np.array([min(max(tallness, 0.6), 1.3), min(max(1 / tallness, 0.6), 2)])

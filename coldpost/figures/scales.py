@@ -26,7 +26,7 @@ class Greys(NamedTuple):
 
     @classmethod
     def suiting(cls, look: Image | Display, values: Array, limits: tuple[float, float]) -> "Greys":
-        """With the file's own tone curve or window, unless that is a bare window wider than `values` at both ends."""
+        """The scale of the file's tone curve or window, unless that is a bare window wider than `values`."""
         low, median, high = bulk(look, values, limits)
         levels, gamma = np.linspace(0, 1, 256), 1.0
         if look.window and (look.tone or not look.window[0] <= low <= high <= look.window[1]):
@@ -58,7 +58,7 @@ def map_limit(maps: list[Array], signed: bool = False) -> float:
 
 
 def thinned(values: Array) -> Array:
-    """Some thousands of the finite values."""
+    """A sample of some thousands of the finite values."""
     sample = np.asarray(values.flat[:: values.size // 20_000 * 2 + 1], np.float64)
     return sample[np.isfinite(sample)]
 

@@ -32,7 +32,7 @@ Drawing = Callable[[Figure], None]
 
 class Sheet(Figure):
     def savefig(self, fname: Any, **options: Any) -> None:
-        """At a resolution for print, unless `dpi` is given."""
+        """Save it at a resolution for print, unless `dpi` is given."""
         options.setdefault("dpi", _PRINT_DPI)
         super().savefig(fname, **options)
 
@@ -44,7 +44,7 @@ class Sheet(Figure):
 
 
 def colour_bar(shown: Any, label: str, room: float, is_cut: bool = False) -> None:
-    """Under its axes, which are about `room` inches wide. It ends in a point if higher values are cut off."""
+    """Draw a bar under axes that are about `room` inches wide. It ends in a point if values are cut off."""
     low, high = shown.get_clim()
     ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
     step, letters = ticks[1] - ticks[0], 1.5 + max(len(f"{tick:.6g}") for tick in ticks)
@@ -62,7 +62,7 @@ def colour_bar(shown: Any, label: str, room: float, is_cut: bool = False) -> Non
 
 
 def on_sheet(draw: Drawing) -> Figure:
-    """One that pyplot knows, so that `pyplot.show` and `pyplot.savefig` find it."""
+    """Draw on a figure that pyplot knows, so that `pyplot.show` and `pyplot.savefig` find it."""
     figure = pyplot.figure(FigureClass=Sheet, dpi=_SCREEN_DPI)
     try:
         return _drawn(figure, draw)
@@ -72,7 +72,7 @@ def on_sheet(draw: Drawing) -> Figure:
 
 
 def as_png(draw: Drawing) -> bytes:
-    """It leaves pyplot as it was."""
+    """Draw a figure as PNG, and leave pyplot as it was."""
     file = io.BytesIO()
     _drawn(Figure(), draw).savefig(file, format="png", dpi=200)
     return file.getvalue()

@@ -22,7 +22,7 @@ from coldpost.images.image import MAX_STACK_BYTES, MAX_UNPACKED_BYTES, Array, Fr
 from coldpost.images.places import Place
 
 _HEADER_SIZES = {size.to_bytes(4, order): size for size in (348, 540) for order in ("little", "big")}
-"""Of NIfTI-1 and -2, by a file's first four bytes."""
+"""The sizes of NIfTI-1's and -2's headers, by a file's first four bytes."""
 _GZIP = b"\x1f\x8b"
 _MILLIMETRES = {1: 1000, 3: 0.001}  # by the code of its unit; a file that names none is in mm by custom
 _TO_DICOM_AXES = np.diag([-1, -1, 1, 1])

@@ -111,11 +111,11 @@ class Catalogue:
         return sorted(records, key=lambda record: record.created, reverse=True), damaged
 
     def size(self, record: Record) -> int:
-        """In bytes, with its share of the uploads that it keeps."""
+        """A run's size in bytes, with its share of the uploads that it keeps."""
         return self._own_size(record) + sum(each.st_size // each.st_nlink for each in self._uploads(record))
 
     def usage(self) -> space.Usage:
-        """Of everyone's runs, damaged ones included."""
+        """The room that everyone's runs take, damaged ones included."""
         records, damaged = self.scan()
         wasted = sum(space.folder_size(self.root / "runs" / name) for name in damaged)
         return space.Usage(sum(map(self.size, records)) + wasted, self.quota)
@@ -149,7 +149,7 @@ class Catalogue:
             folder.unlink() if folder.is_symlink() else folder.rmdir()
 
     def _own_size(self, record: Record) -> int:
-        """That of a finished run is measured once."""
+        """A run's size without its uploads. That of a finished run is measured once."""
         key = record.id, record.created
         if key in self._sizes:
             return self._sizes[key]

@@ -25,7 +25,7 @@ _UNCHECKED = "An earlier version of coldpost made this result, and never checked
 
 
 def completed(run: Run[Outcome]) -> Run[Outcome]:
-    """With the fields that format 2 added."""
+    """Fill in the fields that format 2 added."""
     priors = [PRIORS[settings.preset] for _, settings in run.work.fits]
     # Under every preset, error bars came from the pre-trained network and held-out noise from its noise model.
     if run.record.kind != "tune" or run.work.problems[0].reference is None:

@@ -13,7 +13,7 @@ Outcome = TypeVar("Outcome")
 
 
 def completed(run: Run[Outcome]) -> Run[Outcome]:
-    """With each result's `display`."""
+    """Fill in each result's `display`."""
 
     def filled(outcome: Any) -> Any:
         match outcome:

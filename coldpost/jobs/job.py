@@ -34,7 +34,7 @@ class Job(Generic[Outcome]):
 
     @property
     def seconds_left(self) -> float | None:
-        """At the pace so far."""
+        """The time that the job still needs at its pace so far."""
         if self.done.is_set() or self._first_seen is None:
             return None
         (since, then), now = self._first_seen, self.fraction
@@ -66,7 +66,7 @@ class Job(Generic[Outcome]):
         Thread(target=drive, name="coldpost-job", daemon=True).start()
 
     def stop(self, resume_later: bool = False) -> None:
-        """With `resume_later` the stored run stays "running", so that a restarted server takes it up."""
+        """Stop the job. With `resume_later` its run stays "running", so that a restarted server takes it up."""
         if self.runner is not None and not self.runner.stop.is_set():
             self._resume_later = resume_later
             self.runner.stop.set()

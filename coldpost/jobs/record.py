@@ -29,9 +29,9 @@ class Record:
     notices: tuple[str, ...] = ()
     """What its owner should know of its history, such as a restart, as plain sentences."""
     fingerprint: str | None = None
-    """Of the command that asked for it. Format 1 has none."""
+    """The identity of the command that asked for it. Format 1 has none."""
     task: str = ""
-    """That of its operator, if it has one."""
+    """Its operator's task, such as "Inpainting"; empty for denoising."""
     particulars: tuple[str, ...] = ()
     """What tells it from other runs on its image, such as "56 iterations"."""
 

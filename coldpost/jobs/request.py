@@ -58,7 +58,7 @@ class Request(ImageOptions):
         region: Any = None,
         **keywords: Any,
     ) -> Self:
-        """From Python's arguments: arrays or images, tuples, and any of `ImageOptions` and `Settings` by name."""
+        """Fill it in from Python's arguments: arrays or images, tuples, and options and settings by name."""
         options = {name: keywords.pop(name) for name in ImageOptions.specs().keys() & keywords.keys()}
         is_flat = isinstance(noise_from, tuple | list | np.ndarray) and all(map(np.isscalar, noise_from))
         return cls(
@@ -87,7 +87,7 @@ class Request(ImageOptions):
         return Denoising(self.problem(), self.settings)
 
     def work_on(self, series: Series) -> SeriesDenoising:
-        """The same for every slice of the `series` that its image is from."""
+        """The work that does the same to every slice of the `series` that the image is from."""
         if self.reference or self.repeat or self.add_noise is not None:
             raise SettingsError("A reference, a repeat exposure and simulated noise go with one frame, not a series.")
         series = series if self.size is None else series.shrunk(self.size)

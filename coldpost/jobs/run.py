@@ -20,9 +20,9 @@ class Run(Generic[Outcome]):
     record: Record
     work: Work[Outcome] = field(repr=False)
     outcome: Outcome | None = field(default=None, repr=False)
-    """None until there is a first one."""
+    """The latest result, study or table; None until there is a first one."""
     priors: tuple[PriorId, ...] = ()
-    """Those that its outcome came from."""
+    """The priors that its outcome came from."""
     setup: Packed | None = field(default=None, repr=False)
     """Whatever its submitter gave to be kept with it."""
 
@@ -50,7 +50,7 @@ class Run(Generic[Outcome]):
         return replace(self, record=replace(self.record, notices=notices))
 
     def afresh(self) -> "Run[Outcome]":
-        """At its start, under today's priors and today's estimate of the noise."""
+        """The run at its start, under today's priors and today's estimate of the noise."""
         work = self.work.on(tuple(each.reestimated() for each in self.work.problems))
         record = replace(self.record, versions=VERSIONS.copy(), fraction=0)
         return Run(record, work, None, priors_of(work), self.setup)

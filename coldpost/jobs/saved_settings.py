@@ -20,7 +20,7 @@ _LONGEST_NAME = 80
 
 
 class SavedSettings:
-    """One owner's. Names are hashed, so that any text is a safe name."""
+    """One owner's named settings. Names are hashed, so that any text is a safe name."""
 
     def __init__(self, data_dir: Path, owner: str = "") -> None:
         self._folder = data_dir / "settings" / _hashed(owner)
@@ -29,7 +29,7 @@ class SavedSettings:
         return self._path(name).exists()
 
     def names(self) -> list[str]:
-        """Of the files that can be read."""
+        """The names of the settings whose files can be read."""
         names = []
         for path in self._folder.glob("*.json"):
             with suppress(SettingsError), _reading(path) as data:
@@ -83,7 +83,7 @@ def checked_name(name: str) -> str:
 
 
 def read_settings(path: Path) -> Settings:
-    """From saved settings, or from the JSON file beside a denoised image."""
+    """Read a file of saved settings, or the JSON file beside a denoised image."""
     with _reading(path) as data:
         if data.get("format", _FORMAT) > _FORMAT:
             raise SettingsError(f"{path.name} has format {data['format']}, which needs a newer coldpost.")

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 class Keys:
     names: str
     attributes: dict[str, str] = field(default_factory=dict)
-    """By key, where the two differ."""
+    """Each attribute's name by its key, where the two differ."""
     retired: tuple[str, ...] = ()
     """Keys of earlier formats that nothing reads."""
 

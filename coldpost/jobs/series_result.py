@@ -30,15 +30,15 @@ class SeriesResult:
     """`result[index]` is one slice's `Result`. The maps are read-only, (slices, rows, columns), in stored values."""
 
     folder: Path | None = field(repr=False)
-    """Of its slices. If it is not to be stored it has none, and `nameless` holds them."""
+    """The folder of its slices. If it is not to be stored it has none, and `nameless` holds them."""
     length: int
     digest: str = field(repr=False)
-    """Of the series."""
+    """The SHA-256 of the series."""
     region: Region | None = field(repr=False)
     hints: Hints = field(repr=False)
     keys: tuple[Key, ...] = field(repr=False)
     posterior: Posterior | None = field(default=None, repr=False)
-    """Of the one fit that predicts all slices, under a preset that can do so."""
+    """The posterior of the one fit that predicts all slices, under a preset that can do so."""
     done: int = 0
     nameless: NamelessFiles = field(default_factory=NamelessFiles, repr=False)
 
@@ -107,7 +107,7 @@ class SeriesResult:
                     file.truncate(file.tell() + self.length * like.size * np.dtype(dtype).itemsize)
 
     def keep(self, index: int, result: Result) -> None:
-        """Written, not mapped: a full disk is then an error, and not a crash."""
+        """Store one slice. It is written, not mapped, so that a full disk is an error and not a crash."""
         with self._disk("write"):
             for name in MAPS:
                 with self._files.open(name, to_write=True) as file:

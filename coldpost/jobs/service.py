@@ -42,7 +42,7 @@ class Status(NamedTuple):
     state: State | Literal["queued", "interrupted"]
     fraction: float
     place: int | None = None
-    """In the queue, from 1."""
+    """Its place in the queue, from 1."""
 
 
 class Service:

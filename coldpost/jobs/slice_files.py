@@ -43,7 +43,7 @@ class NamedFiles:
 
 
 class NamelessFiles:
-    """The same in temporary files that the system takes back, so that a killed process leaves no patient's image."""
+    """The slices in temporary files that the system takes back, so a killed process leaves no patient's image."""
 
     def __init__(self) -> None:
         self._maps: dict[str, BinaryIO] = {}

@@ -14,7 +14,7 @@ from coldpost.jobs.record import Record
 
 
 class Usage(NamedTuple):
-    """In bytes."""
+    """The room that the runs take and may take, in bytes."""
 
     used: int
     quota: int | None
@@ -36,7 +36,7 @@ def parse_size(text: str) -> int:
 
 
 def folder_size(folder: Path, but: str = "") -> int:
-    """Of all its files `but` those in a folder of that name."""
+    """The bytes of all files in a folder, `but` those in a subfolder of that name."""
     size = 0
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if name != but]
@@ -49,7 +49,7 @@ def folder_size(folder: Path, but: str = "") -> int:
 def surplus(
     records: list[Record], size_of: Callable[[Record], int], older_than: float | None, keep: int | None
 ) -> list[Record]:
-    """Oldest first: the runs begun over `older_than` days ago, and as many more as leave at most `keep` bytes.
+    """The runs, oldest first, begun over `older_than` days ago, and as many more as leave at most `keep` bytes.
 
     A run that is in progress, or was interrupted and will go on, is never among them. One without a date counts as new.
     """
@@ -68,7 +68,7 @@ def surplus(
 
 
 def _age(record: Record) -> float:
-    """In days. A date without a zone is in UTC."""
+    """A run's age in days. A date without a zone is in UTC."""
     try:
         created = datetime.fromisoformat(record.created)
     except ValueError:

@@ -24,7 +24,7 @@ from coldpost.networks.priors import PriorId
 
 class Store(Catalogue):
     def save(self, run: Run[Any]) -> None:
-        """Into its claimed folder: arrays first, then run.json in one rename, so a crash leaves the old or the new."""
+        """Write a run into its claimed folder. run.json is renamed in last, so a crash leaves the old or the new."""
         folder = self.folder(run.record.id)
         arrays: dict[str, Array] = {}
 
@@ -50,7 +50,7 @@ class Store(Catalogue):
                     path.unlink()
 
     def keep_upload(self, run_id: str, key: str, uploaded: tuple[Series, ...]) -> None:
-        """Beside a run. The runs of one `key` hold hard links to one file, so it goes with the last of them."""
+        """Store an upload beside a run. The runs of one `key` hold hard links to one file, which goes with the last."""
         path = self.folder(run_id) / UPLOADS / f"{key}.npz"
         try:
             path.parent.mkdir(exist_ok=True)
@@ -67,7 +67,7 @@ class Store(Catalogue):
             np.savez(file, allow_pickle=False, text=packed.text, **packed.arrays)
 
     def open_upload(self, key: str) -> tuple[Series, ...]:
-        """Empty if no run keeps it, or it is damaged."""
+        """The series of a stored upload; none if no run keeps it, or it is damaged."""
         if path := self._upload(key):
             damage = OSError, ValueError, KeyError, EOFError, BadZipFile, RunError
             with suppress(*damage), path.open("rb") as file, np.load(file, allow_pickle=False) as stored:

@@ -21,13 +21,13 @@ class Volume:
     request_of: Callable[[int], Request]
     rows: Sequence[int]
     name: str
-    """That of the first row's sinogram."""
+    """The name of the first row's sinogram."""
     operator: Operator
     """The geometry of all rows, with its axis and a fan's sense of rotation."""
 
     @classmethod
     def of(cls, request_of: Callable[[int], Request], rows: Sequence[int]) -> Self:
-        """In the geometry of the row with the median axis, among a few.
+        """Take the geometry of the row with the median axis, among a few.
 
         Each counts by its signal over its noise, as the rows above and below the object show no axis.
         """

@@ -69,7 +69,7 @@ class Denoising:
     problem: Problem
     settings: Settings
     origin: Posterior | None = None
-    """Where the earlier stages of `settings` ended. Without it, they are gone through again."""
+    """The posterior at the end of the earlier stages of `settings`. Without it, they are gone through again."""
     request: tuple[object, ...] = field(init=False, repr=False, compare=False)
 
     kind: ClassVar[str] = "denoise"
@@ -101,7 +101,7 @@ class Denoising:
         return self.origin.progress.step / last_step(self.settings) if self.origin else 0
 
     def milestones(self, result: Result) -> int:
-        """None: its checkpoint keeps what it has done."""
+        """Always zero, as its checkpoint keeps what it has done."""
         return 0
 
     def summary(self, result: Result) -> str:

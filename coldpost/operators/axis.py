@@ -9,7 +9,7 @@ from scipy import ndimage, special
 from coldpost.images.image import Array
 
 ORDER = 22
-"""Of the series in `inconsistency`."""
+"""The order of the series in `inconsistency`."""
 _FINE = 20  # steps a bin
 _LEAST_OVERLAP = 0.1  # of the detector
 _VAGUE = 0.1  # bins of error, beyond which the user is told of it
@@ -18,7 +18,7 @@ _VAGUE = 0.1  # bins of error, beyond which the user is told of it
 class RotationAxis(NamedTuple):
     bin: float
     error: float
-    """Its standard deviation, in bins."""
+    """The standard error of `bin`."""
 
 
 def opposite_pairs(degrees: Array, tolerance: float = 0.25) -> Array:
@@ -31,7 +31,7 @@ def opposite_pairs(degrees: Array, tolerance: float = 0.25) -> Array:
 
 
 def from_opposite_views(views: Array, pairs: Array) -> RotationAxis:
-    """Each view mirrors its opposite about the axis. This holds even if the object is wider than the detector."""
+    """Find the axis about which opposite views mirror. The object may be wider than the detector."""
     pairs = pairs[:: 1 + len(pairs) // 200]
     one, other = (ndimage.gaussian_filter1d(views[each], 1, mode="nearest") for each in pairs.T)
     ones = np.ones(views.shape[1])

@@ -81,7 +81,7 @@ class Operator(ABC):
         return self.on(tuple(image.shape), image.device)(image.float())
 
     def adjoint(self, data: Tensor) -> Tensor:
-        """The exact transpose."""
+        """Apply the map's exact transpose to `data`."""
         shape = self.image_shape(tuple(data.shape))
         return adjoint_of(self.on(shape, data.device), shape, data.device)(data.float())
 
@@ -117,7 +117,7 @@ class Operator(ABC):
         return data
 
     def calibrated(self, data: Image) -> tuple["Operator", Image]:
-        """Itself and measured `data`, with whatever they leave to be found or mended. Their notices say what."""
+        """The operator and its measured `data`, once its geometry is found and they are mended. Notices say how."""
         return self, data
 
     def simulate(self, clean: Image, deviation: float) -> tuple[Image, Image]:
@@ -126,7 +126,7 @@ class Operator(ABC):
         return add_noise(from_samples(pixels, clean.name, "tiff"), deviation), clean
 
     def noise_of(self, data: Image, hints: Hints) -> Noise:
-        """Its doubts include those of `diagnose`."""
+        """Estimate the data's noise. Its doubts include the warnings of `diagnose`."""
         if hints.flat is not None or hints.repeat is not None:
             noise = estimate_noise(data, hints)
         else:
@@ -150,11 +150,11 @@ class Operator(ABC):
         return Measurement(data, noise, 0.0, unit, values, known, np.zeros_like(known), 0.0)
 
     def held_out(self, known: Array, rng: np.random.Generator) -> Array:
-        """Some of the `known` data, to test an estimate from the rest on."""
+        """Choose some of the `known` data, on which to test an estimate from the rest."""
         return known & (rng.integers(HELD_OUT, size=known.shape) == 0)
 
     def split(self, measurement: Measurement, rng: np.random.Generator) -> Split:
-        """In place of a reference, for a search."""
+        """Split the data into a part to fit and a part to score, for a search without a reference."""
         data, held = measurement.image, self.held_out(measurement.valid, rng)
         return Split(data, measurement.noise, np.where(held, data.pixels, np.nan))
 
@@ -181,7 +181,7 @@ class Operator(ABC):
         return None
 
     def format_of(self, data: Image) -> str:
-        """The result's. It needs floating point, and can inherit no header."""
+        """The result's file format. It needs floating point, and can inherit no header."""
         return "npy" if data.format == "npy" else "tiff"
 
     def canvas(self, data: Image, pixels: Array) -> Image:
@@ -193,14 +193,14 @@ class Operator(ABC):
     # Its stored form, and its words
 
     def arguments(self) -> dict[str, Any]:
-        """Those that make it again. They are stored with a run."""
+        """The constructor's arguments that make it again. They are stored with a run."""
         return {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
 
     def stored(self) -> dict[str, Any] | None:
         return {"kind": type(self).__name__, **self.arguments()}
 
     def summary(self) -> dict[str, Any]:
-        """For a JSON file, and to tell it from others of its kind."""
+        """Its arguments as JSON data, which also tell it from others of its kind."""
         return {name: np.asarray(value).tolist() for name, value in self.arguments().items()}
 
     @property
@@ -214,7 +214,7 @@ class Operator(ABC):
         return "What the operator did not measure was filled in."
 
     def in_own_units(self, data: Image) -> Image:
-        """To show."""
+        """The data with the units and polarity to display them in, where those differ from the result's."""
         return data
 
 

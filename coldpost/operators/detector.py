@@ -16,7 +16,7 @@ _MIRRORED = 0.6  # the correlation of stripes with their mirror image, which a d
 
 
 def dead_bins(views: Array, centre: float | None) -> Array:
-    """(bins,): those that stand out from both sides alike in many views, and those that never change."""
+    """Mark the bins that stand out from both sides alike in many views, or that never change."""
     apart, sheer, peak, deviation = _standing_out(views)
     sheer_at = np.quantile(sheer, [0.75, 0.9], axis=0)
     sheer_at[:, [0, -1]] = 0  # the ends have one side alone
@@ -53,7 +53,7 @@ def _frozen(values: Array, least: float) -> Array:
 
 
 def blank_views(views: Array) -> Array:
-    """(views,): those without the object, such as a flat or a dark. One that leaves the detector does so gradually."""
+    """Mark the views without the object, such as a flat. An object that leaves the detector does so gradually."""
     contrast = ndimage.uniform_filter1d(whole(views), 1 + views.shape[1] // 16).std(1)
     is_blank, is_faint = (contrast < share * np.median(contrast) for share in (0.1, 0.4))
     return is_blank & (is_blank == is_faint).all()
@@ -105,18 +105,18 @@ def _stripes(ranked: Array, width: int) -> Array:
 
 
 def whole(views: Array) -> Array:
-    """With their NaNs filled in from around."""
+    """The views with their NaNs filled in from around."""
     return filled(np.nan_to_num(views), np.isfinite(views)).astype(float)
 
 
 def rough_deviation(views: Array) -> float:
-    """The noise's."""
+    """A rough estimate of the noise's standard deviation."""
     bends = np.diff(views, 2)
     return robust_deviation(bends[np.isfinite(bends)]) / 6**0.5
 
 
 def _standing_out(views: Array) -> tuple[Array, Array, float, float]:
-    """By how much each value does, and that beyond the step between its two sides; the views' peak, and their noise."""
+    """How far each value stands out, and how far beyond the step between its sides; the peak; and the noise."""
     values = whole(views)
     apart = values - ndimage.median_filter(values, (1, 5), mode="mirror")
     sheer = abs(apart) - abs(np.roll(values, 2, 1) - np.roll(values, -2, 1))

@@ -46,7 +46,7 @@ class FanBeam(Radon):
         skip: As in `Radon`.
 
     Example:
-        >>> fan = FanBeam(range(0, 360, 3), source_to_axis=110, source_to_detector=300, pitch=0.35)
+        >>> fan = FanBeam(range(0, 360, 8), source_to_axis=110, source_to_detector=300, pitch=0.35)
         >>> result = coldpost.restore(sinogram, fan)
     """
 
@@ -97,7 +97,7 @@ class FanBeam(Radon):
         return sinogram
 
     def _inconsistency(self, views: Array) -> Callable[[float, int], float]:
-        """As a function of the centre and the sense."""
+        """The share of the views that no object explains, as a function of the centre and the sense."""
         bins, rows = views.shape[1], np.flatnonzero(np.isfinite(views).mean(1) > 0.5)
         rows, places = rows[:: 1 + len(rows) // _MOST_VIEWS], np.arange(0, bins, 1 + bins // _MOST_BINS)
         blurred = ndimage.gaussian_filter1d(whole(views[rows]), 1.1 * bins / ORDER, mode="nearest")[:, places]

@@ -90,7 +90,7 @@ def line_integrals(projections: ArrayLike, flats: ArrayLike, darks: ArrayLike | 
         float32, of the shape of `projections`. It is NaN where a count or the flat is not above the dark.
 
     Example:
-        >>> sinogram = coldpost.line_integrals(projections, flats, darks)[:, 67]
+        >>> sinogram = coldpost.line_integrals(projections, flats, darks)[:, 5]
         >>> result = coldpost.restore(sinogram, coldpost.operators.Radon(angles))
     """
     counts = _counts(projections, "projections")

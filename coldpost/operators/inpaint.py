@@ -24,7 +24,7 @@ class Inpaint(PictureOperator):
         missing: (rows, columns), True or not zero where a pixel is unknown. What the image holds there is never read.
 
     Example:
-        >>> result = coldpost.restore(image, Inpaint(image.pixels == 0))
+        >>> result = coldpost.restore(image, Inpaint(image.pixels == image.pixels.max()))
     """
 
     missing: Array = field(repr=False)
@@ -61,7 +61,7 @@ class Inpaint(PictureOperator):
         return filled(data, known & ~self.missing).astype(np.float32)
 
     def checked(self, data: Image) -> Image:
-        """With NaN for the missing pixels."""
+        """The data with NaN for the missing pixels."""
         pixels = super().checked(data).pixels
         pixels = np.where(self.missing, np.nan, pixels.astype(np.result_type(pixels, np.float32)))
         padding = self.missing if data.padding is None else self.missing | data.padding
@@ -78,7 +78,7 @@ class Inpaint(PictureOperator):
         return np.where(known, deviation, np.float32(np.inf))
 
     def held_out(self, known: Array, rng: np.random.Generator) -> Array:
-        """In squares, as filling a hole is harder than filling a pixel."""
+        """Hold out squares, as filling a hole is harder than filling a pixel."""
         rows, columns = known.shape
         squares = rng.integers(HELD_OUT, size=(rows // 4 + 1, columns // 4 + 1)) == 0
         return known & squares.repeat(4, 0).repeat(4, 1)[:rows, :columns]

@@ -39,7 +39,8 @@ class Linear(Operator):
         device: Where `forward` runs, which is where its own tensors are. The fit may run on another.
 
     Example:
-        >>> result = coldpost.restore(data, Linear(physics.A, (1, 1, 256, 256)))  # a deepinv physics
+        >>> every_other_row = Linear(lambda x: x[::2], image.pixels.shape)  # or a deepinv physics.A
+        >>> result = coldpost.restore(image.pixels[::2], every_other_row, noise_level=50)
     """
 
     forward: Callable[[Tensor], Tensor]
@@ -118,7 +119,7 @@ class Linear(Operator):
         return "It was restored through the user's own function: what that did not measure was filled in."
 
     def unaided_noise(self, data: Image) -> Noise:
-        """Only if a noise-free picture with anatomy's spectrum, f⁻³, would not itself pass for much of that noise."""
+        """Estimate the noise, unless a noise-free picture with anatomy's spectrum, f⁻³, would pass for much of it."""
         noise, (rows, columns) = super().unaided_noise(data), self.shape[-2:]
         gain = (torch.fft.fftfreq(rows)[:, None] ** 2 + torch.fft.rfftfreq(columns) ** 2 + rows**-2) ** -0.75
         picture = torch.fft.irfft2(torch.fft.rfft2(self._probes()[0].view(rows, columns)) * gain, (rows, columns))

@@ -39,7 +39,7 @@ def field_of_view(side: int) -> Array:
 
 
 def projector(side: int, degrees: Array, centre: float, device: torch.device, fine: int = 1) -> Map:
-    """From (side, side) to (views, `fine` · side): the sums along x cos θ + y sin θ = bin − `centre`; y is up."""
+    """A map from (side, side) to (views, `fine` · side): sums along x cos θ + y sin θ = bin − `centre`; y is up."""
     if (shared := _IN_USE.get(key := (side, tuple(degrees), centre, device, fine))) is not None:
         return shared
     grid, length = 2 * fft.next_fast_len(side), 2 * fft.next_fast_len(int(0.55 * side + abs(centre - side // 2)))
@@ -68,7 +68,7 @@ def projector(side: int, degrees: Array, centre: float, device: torch.device, fi
 
 
 def ray_projector(side: int, radians: Array, offsets: Array, device: torch.device) -> Map:
-    """To the sums along any rays x cos θ + y sin θ = offset, interpolated among densely spaced parallel views."""
+    """A map to the sums along any rays x cos θ + y sin θ = offset, interpolated among dense parallel views."""
     views = math.ceil(np.pi / 2 * side)
     parallel = projector(side, np.arange(-1, views + 3) * 180 / views, side // 2, device, fine=2)
     turns, angles = np.divmod(radians, np.pi)
@@ -79,7 +79,7 @@ def ray_projector(side: int, radians: Array, offsets: Array, device: torch.devic
 
 
 def _interpolator(rows: _Taps, columns: _Taps, shape: tuple[int, int], device: torch.device) -> Map:
-    """From a grid of (*shape, channels) to (..., channels), by a separable kernel."""
+    """A map from a grid of (*shape, channels) to (..., channels), by a separable kernel."""
     cells = rows.cells[..., :, None] * shape[1] + columns.cells[..., None, :]
     weights = rows.weights[..., :, None].astype(np.float32) * columns.weights[..., None, :].astype(np.float32)
     starts = np.arange(0, cells.size + 1, math.prod(cells.shape[-2:]), dtype=np.int32)
@@ -90,14 +90,14 @@ def _interpolator(rows: _Taps, columns: _Taps, shape: tuple[int, int], device: t
 
 
 def _cubic(positions: Array, size: int) -> _Taps:
-    """Lagrange's four. torch's bicubic is not exact even for a slope."""
+    """The four weights of cubic Lagrange interpolation. torch's bicubic is not exact even for a slope."""
     cells = np.floor(positions)[..., None] + np.arange(-1, 3)
     weights = (positions % 1)[..., None] ** np.arange(4) @ np.linalg.inv(np.vander(np.arange(-1, 3), increasing=True))
     return _Taps(cells.clip(0, size - 1).astype(np.int32), weights * (cells >= 0) * (cells < size))
 
 
 def filtered_back_projection(sinogram: Array, degrees: Array, forward: Map) -> Array:
-    """Under a Hann window, with linear interpolation's blur. Each view counts for the angle that it stands for."""
+    """FBP under a Hann window, with linear interpolation's blur. Each view is weighted by its angular gap."""
     side, order = sinogram.shape[1], np.argsort(degrees % 180)
     gaps = np.diff(degrees[order] % 180, append=degrees[order[0]] % 180 + 180)
     gaps = np.minimum(gaps, 3 * np.median(gaps[gaps > 1e-6]))  # a missing wedge is not its neighbours' to fill

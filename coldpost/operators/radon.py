@@ -96,7 +96,7 @@ class Radon(Operator):
 
     @property
     def wedge(self) -> tuple[float, float]:
-        """In degrees: the middle of the widest gap between the views, and how much wider it is than usual."""
+        """The middle of the widest gap between the views, and how much wider it is than usual, in degrees."""
         directions = np.unique(np.round(self.angles, 6) % 180)
         gaps = np.diff(directions, append=directions[0] + 180)
         return directions[gaps.argmax()] + gaps.max() / 2, float(gaps.max() - np.quantile(gaps, 0.5, method="lower"))
@@ -168,7 +168,7 @@ class Radon(Operator):
         return data
 
     def calibrated(self, data: Image) -> tuple[Self, Image]:
-        """With its axis, and line integrals without the air's offset and the dead bins."""
+        """The operator with its axis found, and the data as mended line integrals."""
         if self.margin and np.isnan(data.pixels[:, : self.margin]).all():
             return self, data  # it has been widened already
         operator = self._with(margin=0)
@@ -223,7 +223,7 @@ class Radon(Operator):
         return not_blank(data), from_samples(values, clean.name, "tiff", window=clean.window, **shared)
 
     def _projected(self, values: Array) -> Array:
-        """By scikit-image, as data from the very projector that reconstructs would flatter the result."""
+        """Project with scikit-image, as data from the very projector that reconstructs would flatter the result."""
         sinogram = skimage.transform.radon(values, self.angles, preserve_range=True).T
         return ndimage.shift(sinogram, (0, self.axis(len(values)) - len(values) // 2))
 
@@ -234,7 +234,7 @@ class Radon(Operator):
         return sinograms.doubts(data.pixels, np.array(self.angles), self.axis(data.pixels.shape[1]))
 
     def canvas(self, data: Image, pixels: Array) -> Image:
-        """Its pixels are as large as the bins."""
+        """The result's pixels are as large as the bins."""
         spacing = spacing_of(data)
         return replace(super().canvas(data, pixels), resolution=spacing._replace(down=spacing.across).resolution)
 

@@ -62,7 +62,7 @@ def air_of(views: Array) -> Air | None:
 
 
 def find_axis(views: Array, degrees: Array) -> axis.RotationAxis | None:
-    """Of corrected views. None if they do not show it."""
+    """Find the axis of rotation in corrected views; None if they do not show it."""
     rows = np.isfinite(views).mean(1) > 0.5
     views, degrees = views[rows], degrees[rows]
     if len(pairs := axis.opposite_pairs(degrees)) >= max(len(views) / 4, _FEWEST_VIEWS):
@@ -112,7 +112,7 @@ def _hold_all(views: Array) -> Array:
 
 
 def _by_mass(views: Array, degrees: Array) -> tuple[axis.RotationAxis, bool] | None:
-    """From the views that hold the whole object, if they are enough and their centres of mass are not noise."""
+    """The axis from the centres of mass of the views that hold the whole object, if they are enough and not noise."""
     air = air_of(views)
     holds_all = air.is_reached.all(1) if air and air.is_reached.all(1).mean() > 1 / 3 else _hold_all(views)
     if holds_all.sum() < _FEWEST_VIEWS:

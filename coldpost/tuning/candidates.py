@@ -79,7 +79,7 @@ def _believed_batch(surrogate: "Surrogate", merit_at: Merit, points: Array, cell
 
 
 def _local_maxima(merit_at: Merit, points: Array, cells: Array, merit: Array, surface: Surface) -> list[Array]:
-    """As in the paper. `merit` is `merit_at` the cells."""
+    """The acquisition's local maxima, as in the paper. `merit` is `merit_at` the cells."""
     unit = float(merit.max() - np.median(merit)) or 1.0
 
     def descent(point: Array) -> tuple[float, Array]:
@@ -102,7 +102,7 @@ def _local_maxima(merit_at: Merit, points: Array, cells: Array, merit: Array, su
 
 
 def _distances(cells: Array, points: Array) -> Array:
-    """From each cell to the nearest of `points`."""
+    """Each cell's distance from the nearest of `points`."""
     return np.linalg.norm(cells[:, None] - points, axis=2).min(1, initial=np.inf)
 
 

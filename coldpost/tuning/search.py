@@ -71,7 +71,7 @@ class Search:
         return Settings.of(vars(self.settings) | values)
 
     def fraction(self, study: Study) -> float:
-        """By the time that its parts take, in rounds of full fits. Those after the last step count as one."""
+        """The share that is done, weighted by time in rounds of full fits. Those after the last step count as one."""
         steps, pace = self.search.steps + 1, 2 * CONTINUATION if study.continues else 1
         trials = [each for each in study.trials if (each.step, each.is_short) == (len(study.surfaces), study.continues)]
         done = steps if study.is_settled else min(len(study.surfaces) + _share_done(trials), steps)
@@ -161,7 +161,7 @@ class Search:
 
 
 def _with_shared_trials(study: Study, defaults: dict[str, float]) -> Study:
-    """One at the defaults, and one far from them along the second axis.
+    """Add a trial at the defaults, and one far from them along the second axis.
 
     A fit follows T within a few steps, but what a wider σ lets it learn takes a whole fit. Short trials from
     the one side alone would flatter the other.

@@ -40,7 +40,7 @@ class Axis:
         return math.log(value / self.low) / math.log(self.high / self.low)
 
     def from_unit(self, position: float) -> float:
-        """To three digits."""
+        """The setting's value at a place on the unit interval, to three digits."""
         return min(max(float(f"{self.low * (self.high / self.low) ** position:.3g}"), self.low), self.high)
 
 
@@ -96,7 +96,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Study:
-    """Immutable: asking and telling return the next study, so any thread may read one."""
+    """A search's trials and surfaces. Asking and telling return the next study, so any thread may read one."""
 
     axes: tuple[Axis, Axis]
     acquisition: str
@@ -107,7 +107,7 @@ class Study:
     surfaces: tuple[Surface, ...] = field(default=(), repr=False)
     """`surfaces[i]` is the GP after the trials of step i. It proposed those of step i + 1."""
     repeats: tuple[Trial, ...] = field(default=(), repr=False)
-    """They measure `spread`, and are neither shown to the GP nor candidates for `best`."""
+    """Fits under other seeds. They measure `spread`, and are neither shown to the GP nor candidates for `best`."""
     from_defaults: bool = False
     """Whether the current settings are the preset's own."""
     doubts: tuple[str, ...] = field(default=(), repr=False)
@@ -164,7 +164,7 @@ class Study:
 
     @property
     def unit(self) -> str:
-        """Of a difference between two scores."""
+        """The unit of a difference between two scores."""
         unit = self.score_name.partition("(")[2].removesuffix(")")
         return "points" if unit == "%" else unit
 
@@ -283,7 +283,7 @@ class Study:
         return sentences_html([" ".join(said)], self.warnings) + figure
 
     def with_points(self, points: list[tuple[float, float]]) -> "Study":
-        """With pending trials at `points`, in the axes' own units."""
+        """Add pending trials at `points`, in the axes' own units."""
         names = [axis.name for axis in self.axes]
         added = (
             Trial(number, len(self.surfaces), dict(zip(names, point, strict=True)), is_short=self.continues)
@@ -311,13 +311,13 @@ class Study:
         return self.with_trial(self.trials[number].scored(score))
 
     def with_trial(self, trial: Trial) -> "Study":
-        """With `trial` in place of the trial, or the repeat, of its number."""
+        """Put `trial` in place of the trial, or the repeat, of its number."""
         trials = self.repeats if trial.role == "repeat" else self.trials
         trials = (*trials[: trial.number], trial, *trials[trial.number + 1 :])
         return replace(self, repeats=trials) if trial.role == "repeat" else replace(self, trials=trials)
 
     def position(self, values: dict[str, float]) -> tuple[float, ...]:
-        """With the box as the unit square."""
+        """A point's coordinates, with the box as the unit square."""
         return tuple(axis.to_unit(values[axis.name]) for axis in self.axes)
 
     def _edges(self) -> list[str]:

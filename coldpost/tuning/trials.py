@@ -84,7 +84,7 @@ class TrialRunner:
 
 
 def _mean_curve(curves: list[Progress]) -> Progress | None:
-    """Over the steps that every image has reported so far."""
+    """The images' mean curve, over the steps that all have reported so far."""
     if len(curves) < 2:
         return curves[0] if curves else None
     points = [dict(zip(curve.steps, curve.scores, strict=True)) for curve in curves]

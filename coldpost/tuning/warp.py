@@ -27,7 +27,7 @@ class Warp:
         return cls(knee, float(scores.max() - knee), float(scores.min())) if scores.max() > knee else cls()
 
     def apply(self, scores: Array) -> Array:
-        """For scores no lower than `worst`."""
+        """Warp scores that are no lower than `worst`."""
         shortfall = np.maximum(self.knee - scores, 0)
         return scores + shortfall - self.width * np.log1p(shortfall / self.width)
 

@@ -29,7 +29,7 @@ _SEED_GAPS, _ERROR_SHARE = 3, 0.1
 
 
 def checks_of(devices: list[torch.device]) -> dict[str, Callable[[], str]]:
-    """By name. Each gives its details or raises."""
+    """The checks of a device, by name. Each returns its details or raises."""
     denoising, *restorations = _operators()
     cases = [_Case(denoising, Settings(preset)) for preset in PRESETS]
     cases += [_Case(denoising, Settings(method=method)) for method in METHODS if method != Settings().method]

@@ -75,7 +75,7 @@ def work_of(request: Request) -> Denoising:
 
 
 def say_notices(request: Request, problem: Problem) -> None:
-    """Of the images as they were read, and as they were then prepared."""
+    """Print the notices of the request's images, from reading and from preparing them."""
     images = filter(None, (request.image, problem.image, problem.reference, problem.hints.repeat))
     for notice in dict.fromkeys(f"{image.name}: {notice}" for image in images for notice in image.notices):
         say(notice)

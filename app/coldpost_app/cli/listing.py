@@ -83,5 +83,5 @@ def _items_in(collection: Path, output: Path) -> list[Item]:
 
 
 def _key(folder: Path, name: str) -> str:
-    """The same for two files whose results some file system would not tell apart."""
+    """A key that is equal for two files whose results some file system would not tell apart."""
     return unicodedata.normalize("NFC", f"{folder}/{stem_of(name)}").casefold()

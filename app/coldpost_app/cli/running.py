@@ -91,7 +91,7 @@ class Courier:
         self._conclude([delivery], report)
 
     def _wait(self, most: int, report: Callable[[Delivery], None]) -> None:
-        """Until at `most` so many jobs are running."""
+        """Conclude jobs as they end, until at `most` so many are running."""
         while len(self._running) > most:
             job = self._bars.wait_for_any(self._running)
             for delivery in (deliveries := self._running.pop(job)):

@@ -22,7 +22,7 @@ _FLAG_OF = {"inpaint": "--mask", "enlarge": "--factor", "ct": "--angles"}
 
 
 def bundled_sinogram(path: Path, flags: TaskFlags) -> Sinogram | None:
-    """That of an `.npz` file or of raw projections, which may come with their angles. None for any other image."""
+    """The sinogram of an `.npz` file or of raw projections, with any geometry. None for other images."""
     is_raw = any(each is not None for each in (flags.flats, flags.darks, flags.row))
     if path.suffix.lower() == ".npz":
         if is_raw:
@@ -43,7 +43,7 @@ def files_named(flags: TaskFlags) -> list[Path | None]:
 
 
 def rows_of(flags: TaskFlags) -> range:
-    """Empty if none is named."""
+    """The rows that --row names; empty without that flag."""
     if flags.row is None:
         return range(0)
     found = re.fullmatch(r"(\d{1,6})(?::(\d{1,6}))?", flags.row)

@@ -20,7 +20,7 @@ class Control:
     """Gets the control's new text. Without it, the control is disabled."""
     text: str = ""
     options: dict[str, str] = field(default_factory=dict)
-    """By text, its label; a second line explains it."""
+    """Each option's label, by its value. A second line explains it."""
     name: str = ""
     """Identifies a control whose label changes."""
     style: str = ""

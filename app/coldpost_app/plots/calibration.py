@@ -13,7 +13,7 @@ _AXES = "Variance × 1000", "Squared error × 1000"
 
 
 def calibration_plot(table: Table, **layout: Any) -> hv.Overlay:
-    """Each variant's first seed, in the colour of its curve. Larger dots hold more pixels; lines join those over 1%."""
+    """A reliability diagram of each variant's first seed. Larger dots hold more pixels; lines join those over 1%."""
     parts, largest = [], 0.0
     for colour, entries in zip(SERIES, table.by_variant().values(), strict=False):
         if (scores := entries[0].scores) and (bins := scores.calibration):

@@ -47,13 +47,13 @@ def comparison_curves(table: Table) -> list[Curve]:
 
 
 def comparison_level(table: Table) -> tuple[str, float]:
-    """Its first plain method: the blur, or a restoration's classical answer."""
+    """The table's baseline: the best blur, or a restoration's classical answer."""
     name, scores = next(iter(table.peers.items()))
     return "Best blur" if name == "Gaussian blur" else name, scores.psnr
 
 
 def _placed(marks: list[tuple[int, float, str, str]], lines: Sequence[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
-    """With each label's alignment and its offset downwards. Labels point inwards, where they cannot be clipped."""
+    """Add each label's alignment and vertical offset. Labels point inwards, where they cannot be clipped."""
     if not marks:
         return []
     steps, scores = (np.concatenate([line[column] for line in lines]) for column in (0, 1))

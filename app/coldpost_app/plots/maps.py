@@ -23,7 +23,7 @@ class Map(NamedTuple):
     """A difference, which is of the bare estimate, so that another method's has it too."""
 
     def values(self, result: Result | Array, problem: Problem) -> Array:
-        """In the image's units, and NaN outside the picture."""
+        """The map in the image's units, and NaN outside the picture."""
         image, subject = problem.canvas, result.mean if self.signed and isinstance(result, Result) else result
         values = (image.slope if self.signed else abs(image.slope)) * self.stored(subject, problem)
         return values if image.padding is None else np.where(image.padding, np.nan, values)
@@ -57,7 +57,7 @@ def maps_of(problem: Problem) -> list[str]:
 class Wanted(NamedTuple):
     result: Result
     problem: Problem
-    """Of the whole input, with the reference to score against."""
+    """The problem of the whole input, with the reference to score against."""
     region: Region | None
     strength: float
     map_name: str
@@ -75,7 +75,7 @@ class Drawn(NamedTuple):
     map_title: str
     scale: Scale
     score: float
-    """At its strength."""
+    """The score of the result as weakened to its strength."""
 
 
 def draw(wanted: Wanted) -> Drawn:
@@ -129,7 +129,7 @@ def window_limits(image: Image) -> tuple[float, float]:
 
 
 def map_scale(maps: list[Array], signed: bool = False) -> Scale:
-    """One for all of `maps`."""
+    """One colour scale for all of `maps`."""
     high = map_limit(maps, signed)
     return (list(palettes.Greys256), -high, high) if signed else (list(palettes.Inferno256), 0, high)
 

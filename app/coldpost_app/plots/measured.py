@@ -102,7 +102,7 @@ class Outlines:
             picture.figure.multi_line("x", "y", color="colour", line_width=2, source=self._source)
 
     def show(self, **paths: list[tuple[float, float]]) -> None:
-        """By the mark's name, its corners as (row, column) from the image's own corner."""
+        """Draw each named mark through its corners, which are (row, column) in the image."""
         if paths != self._shown:
             self._shown = paths
             self._source.data = {
@@ -113,7 +113,7 @@ class Outlines:
 
 
 def path_of(mark: tuple[float, ...]) -> list[tuple[float, float]]:
-    """Of a region, or of a line."""
+    """The corners of a region's outline, or the ends of a line."""
     if not isinstance(mark, Region):
         return [(mark[0] + 0.5, mark[1] + 0.5), (mark[2] + 0.5, mark[3] + 0.5)]
     top, left, height, width = mark

@@ -20,10 +20,10 @@ _MOST_HELD_BYTES = 2**28  # of decoded slices; any others are read again for eac
 
 class Cut(NamedTuple):
     series: Series
-    """At its full size."""
+    """The series, at its full size."""
     size: int | None
     slice: int
-    """Of a series with several volumes, it picks one."""
+    """The slice on show, which picks the volume in a series of several."""
     axis: Axis
     position: int
     step: float | None
@@ -99,7 +99,7 @@ class Cutter:
     def _result_lines(
         self, cut: Cut, result: SeriesResult, numbers: list[int], done: list[int], own: Image
     ) -> dict[str, Array]:
-        """By map, (slices, pixels), in stored values. They are NaN outside the region, and for slices yet to come."""
+        """Each map's cut, (slices, pixels), in stored values; NaN outside the region and for unfinished slices."""
         if self._cut != (key := (result.folder, cut.axis, cut.position, cut.strength)):  # a run keeps its folder
             self._cut, self._lines = key, {}
         region = result.region or Region(0, 0, *own.pixels.shape)

@@ -36,7 +36,7 @@ return value < 0.001 || value > 1000 ? value.toExponential().replace("+", "") : 
 
 
 def surface_plot(study: Study, step: int, layer: str, hooks: Sequence[Any] = (), **layout: Any) -> hv.Overlay:
-    """One of `LAYERS` after `step`."""
+    """Plot one of `LAYERS` as it was after `step`."""
     landscape = study.landscape(step)
     title, quantity, palette, values = landscape.layers[layer]
     dimensions = [hv.Dimension(axis.name, label=axis.label) for axis in study.axes]

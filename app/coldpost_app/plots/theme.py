@@ -6,9 +6,9 @@ from bokeh.models import NoOverlap
 
 BACKGROUND, SURFACE, LINE, TEXT, MUTED = "#14171c", "#1d222a", "#333b47", "#e6eaf0", "#a9b3c1"
 MISSING = "#2a3f55"
-"""For NaN: a colour that no palette of a picture has."""
+"""The colour of NaN, which no palette of a picture has."""
 SERIES = ("#56b4e9", "#e69f00", "#2fc79b", "#e58fc0", "#f0e442", "#f0763a", "#a59bff", "#c9d1dc")
-"""After Okabe and Ito's colours, which suit colour-blind readers, lightened for a dark page."""
+"""The curves' colours: Okabe and Ito's, which suit colour-blind readers, lightened for a dark page."""
 FONT = "Inter, system-ui, sans-serif"
 
 

@@ -16,7 +16,7 @@ class Address(NamedTuple):
     run: str
     strength: float
     marks: Numbers
-    """Those of the Measure view, by name."""
+    """The Measure view's marks, by name."""
 
     @classmethod
     def of(cls, query: str) -> "Address":
@@ -33,7 +33,7 @@ class Address(NamedTuple):
 
     @property
     def query(self) -> str:
-        """Empty without a run."""
+        """The URL's query string; empty without a run."""
         numbers = ({} if self.strength == 1 else {"strength": (self.strength,)}) | self.marks
         texts = {name: ",".join(map(number, each)) for name, each in numbers.items()}
         return urlencode({"run": self.run} | texts, safe=",") if self.run else ""

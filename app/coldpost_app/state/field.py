@@ -25,14 +25,14 @@ class Field:
     write: Callable[[Setup, str], Setup]
     """Raises an error that names the field by its label."""
     options: Callable[[Setup], dict[str, str]] | None = None
-    """By text, its label, with any explanation on a second line. Without them, the text is typed."""
+    """Each option's label by its value, with any explanation on a second line. None for a typed field."""
     applies: Callable[[Setup], bool] = field(default=lambda setup: True)
     only_for: str | None = None
     """The one kind of work that reads it, if not all do."""
     placeholder: str = ""
 
     def shown(self, setup: Setup) -> str:
-        """As a sentence would quote it."""
+        """The field's value as a message quotes it."""
         text = self.read(setup)
         shown = (self.options(setup) if self.options else {}).get(text, text or self.placeholder).partition("\n")[0]
         return shown if len(shown) <= _LONGEST_QUOTE else f"{shown[:_LONGEST_QUOTE]}…"

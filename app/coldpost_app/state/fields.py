@@ -29,7 +29,7 @@ _SIZES = (64, 128, 256, 512, 1024)
 
 
 def describe(setup: Setup, kind: str | None = None) -> dict[str, str]:
-    """By label, all that the page shows of the setup for one `kind` of work, or for any."""
+    """Each field's value by its label, for one `kind` of work or for any."""
     source = setup.source
     shown = {
         each.label: each.shown(setup)
@@ -86,7 +86,7 @@ def _setting(name: str) -> Field:
 
 
 def _several(name: str, label: str, help: str, labels: dict[str, str] | None = None, **details: Any) -> Field:
-    """One of the lineup's lists."""
+    """The field for one of the lineup's lists."""
 
     def write(setup: Setup, text: str) -> Setup:
         setup = with_changed(setup, "lineup", **{name: tuple(filter(None, map(str.strip, text.lower().split(";"))))})
@@ -107,7 +107,7 @@ def _several(name: str, label: str, help: str, labels: dict[str, str] | None = N
 
 
 def _range(name: str) -> Field:
-    """One side of the search's box."""
+    """The field for one side of the search's box."""
     spec = Settings.specs()[name]
     label = f"Range of {spec.label[0].lower()}{spec.label[1:]}"
 

@@ -21,9 +21,9 @@ class File:
 
     image: Image
     uploaded: tuple[Series, ...] = field(default=(), repr=False)
-    """All that came with it, if it is not alone."""
+    """Every series of the upload; empty for a single picture."""
     chosen: int = 0
-    """Which of those it is from."""
+    """The index in `uploaded` of the series that the image is from."""
     index: int = 0
     left_out: tuple[str, ...] = ()
     """The files that came with it and could not be read as images."""
@@ -39,14 +39,14 @@ class File:
 
     @classmethod
     def of_series(cls, uploaded: tuple[Series, ...], chosen: int = 0) -> "File":
-        """At a cine's first frame or a volume's middle slice, or the nearest to it that is not blank."""
+        """Open a cine at its first frame and a volume at its middle slice, or the nearest that is not blank."""
         series = uploaded[chosen]
         index = _nearest_picture(series, 0 if series.is_stack and not is_spatial(series.places) else series.middle)
         return cls(not_blank(series[index]), uploaded if sum(map(len, uploaded)) > 1 else (), chosen, index)
 
     @property
     def series(self) -> Series | None:
-        """Its own, if that has other slices."""
+        """The image's series, if that has other slices."""
         return self.uploaded[self.chosen] if self.uploaded and len(self.uploaded[self.chosen]) > 1 else None
 
     @property
@@ -55,7 +55,7 @@ class File:
 
     @property
     def place(self) -> str:
-        """Such as "Frame 3"."""
+        """Its position in words, such as "Frame 3"."""
         return f"{'Slice' if self.series and not self.series.is_stack else 'Frame'} {self.position}"
 
     @cached_property
@@ -69,13 +69,13 @@ class File:
 
     @cached_property
     def planes(self) -> tuple[str, ...]:
-        """Those of the cuts through its series, along a row and along a column."""
+        """The names of the planes that cut its series along a row and along a column."""
         place = self.series.places[self.index] if self.series else None
         return (plane_name(place, 0), plane_name(place, 1)) if place else ()
 
     @cached_property
     def upload_key(self) -> str:
-        """The same for all that was uploaded with it. Empty if it came alone."""
+        """A digest of the whole upload; empty for a single picture."""
         named = [(series.digest, [(file.name, file.path) for file in series.files]) for series in self.uploaded]
         return hashlib.sha256(ascii(named).encode()).hexdigest() if named else ""
 
@@ -94,7 +94,7 @@ class File:
         return replace(self, image=series[index], index=index)
 
     def storable(self) -> "File":
-        """Without the other slices, which `keep` stores once for all of their runs."""
+        """A copy without the other slices, which `keep` stores once for all of their runs."""
         if not self.uploaded:
             return self
         others = self.unstored + sum(map(len, self.uploaded)) - 1
@@ -110,7 +110,7 @@ class File:
                 store.keep_upload(run_id, self.upload_key, self.uploaded)
 
     def reunited(self, store: Store) -> "File":
-        """With the slices that `storable` left out, if they are still kept."""
+        """A copy with the slices that `storable` left out, if they are still kept."""
         if not (self.kept_as and (uploaded := store.open_upload(self.kept_as))):
             return self
         return replace(self, uploaded=uploaded, unstored=self.unstored + 1 - sum(map(len, uploaded)), kept_as="")

@@ -30,16 +30,16 @@ class Card:
     run_id: str
     kind: str
     number: int
-    """Counts the page's runs of this kind from 1."""
+    """The run's number among the page's runs of this kind, from 1."""
     input_key: str
     yardstick: str
-    """The same for runs whose scores can be compared."""
+    """A key that is equal for runs whose scores can be compared."""
     settings: Settings
     shown: dict[str, str]
     """The setup as the page showed it, by label."""
     progress: Progress | None = None
     upload_key: str = ""
-    """The same for runs on the slices of one upload."""
+    """A key that is equal for runs on the slices of one upload."""
 
     def is_of(self, setup: Setup) -> bool:
         return self.input_key in (setup.source.input_key, setup.source.series_key)
@@ -76,7 +76,7 @@ class History:
 
     @property
     def jobs(self) -> list[Job]:
-        """Oldest first."""
+        """The jobs that the page holds, oldest first."""
         return [self._jobs[card.run_id] for card in self._cards if card.run_id in self._jobs]
 
     def bookmark(self, setup: Setup) -> Bookmark:
@@ -116,7 +116,7 @@ class History:
         self._jobs = {run_id: each for run_id, each in self._jobs.items() if run_id in held} | {record.id: job}
 
     def _spared(self, peers: list[Card], new: Card, setup: Setup) -> set[str]:
-        """Those of its own kind that stay at hand beside `new`."""
+        """The ids of the runs of the same kind that stay in memory beside `new`."""
         latest = _latest(card for card in peers if card.run_id in self._jobs)
         others = [card for card in latest if card.input_key != new.input_key]
         if new.kind == "series":  # their slices are on disk
@@ -132,7 +132,7 @@ class History:
         self._jobs = {card.run_id: self._jobs[card.run_id] for card in self._cards if card.run_id in self._jobs}
 
     def latest(self, setup: Setup, *kinds: str) -> tuple[Card, Job] | None:
-        """Of one of `kinds`, or of any."""
+        """The latest run on this input, of one of `kinds` or of any."""
         return next((each for each in self._held(setup) if not kinds or each[0].kind in kinds), None)
 
     def result(self, setup: Setup) -> Denoised | None:
@@ -162,13 +162,13 @@ class History:
         return run.outcome if is_usable and is_same and then.others != setup.others else None
 
     def first_result(self, card: Card) -> Result | None:
-        """Of the fit from which the sliders have led to this one."""
+        """The result of the fit from which the sliders have led to this one."""
         first = _first(self._cards, card)
         job = self._jobs.get(first.run_id) if first.run_id != card.run_id else None
         return job.run.outcome if job else None
 
     def curves(self, latest: Card) -> list[Card]:
-        """Of the denoising runs that can be compared with `latest`."""
+        """The cards of the denoising runs that can be compared with `latest`."""
         like = ("denoise", latest.input_key, latest.yardstick)
         cards = (self._up_to_date(card) for card in self._cards if (card.kind, card.input_key, card.yardstick) == like)
         return list({card.number: card for card in cards if card.progress}.values())
@@ -187,14 +187,14 @@ class History:
 
 
 def _latest(cards: Iterable[Card]) -> list[Card]:
-    """Of each kind and input, the last that has something to show. Oldest first."""
+    """For each kind and input, the last card that has something to show. Oldest first."""
     shown = [card for card in cards if card.progress or card.kind != "denoise"]
     last = {(card.kind, card.input_key): card for card in shown}
     return [card for card in shown if last[card.kind, card.input_key] is card]
 
 
 def _first(cards: Iterable[Card], later: Card) -> Card:
-    """Of the runs that make one curve."""
+    """The first of the runs that make one curve with `later`."""
     return next((card for card in cards if (card.kind, card.number) == (later.kind, later.number)), later)
 
 

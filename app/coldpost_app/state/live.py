@@ -24,7 +24,7 @@ def fit_to_continue(history: History, setup: Setup) -> Job | None:
 
 
 def continuation(job: Job, setup: Setup) -> Denoising:
-    """Of a job that has ended. One that had no picture yet begins again where it began."""
+    """The work that carries an ended job on. One that had no picture yet begins again where it began."""
     work, result, values = job.run.work, job.run.outcome, hyperparameters(setup.settings)
     assert isinstance(work, Denoising)
     if result is None:

@@ -23,7 +23,7 @@ _LONGEST_TEST = 600  # seconds for each fit; a test is not stored, and cannot be
 
 
 class Marks(NamedTuple):
-    """In the pixels of the result."""
+    """The places to measure at, in the result's pixels."""
 
     region: Region | None = None
     background: Region | None = None
@@ -56,7 +56,7 @@ class Subject(NamedTuple):
 
 class Measured(NamedTuple):
     result: Result
-    """At its strength."""
+    """The result as weakened to its strength."""
     found: Measurements
     other: Other | None
 
@@ -69,7 +69,7 @@ def measured(asked: tuple[Subject, Marks]) -> Measured:
 
 
 class LesionTest:
-    """Its two fits wait their turn in the queue, like any of their owner's."""
+    """A lesion test in progress. Its two fits wait their turn in the queue, like any of their owner's."""
 
     def __init__(self, service: Service, owner: str, subject: Subject, lesion: Lesion) -> None:
         self.subject, self._runner = subject, service.local.runner(owner)

@@ -14,7 +14,7 @@ DAMAGED = "damaged"
 class Listing(NamedTuple):
     rows: Rows
     states: dict[str, str]
-    """By run id."""
+    """Each run's state, by its id."""
     page: int
     total: int
     usage: str
@@ -25,7 +25,7 @@ class Listing(NamedTuple):
 
 
 def list_runs(service: Service, owner: str, page: int) -> Listing:
-    """Newest first, after any damaged folders. A page past the end is the last one."""
+    """One page of runs, newest first, after any damaged folders. A page past the end is the last one."""
     records, damaged = service.records(owner)
     total = len(damaged) + len(records)
     page = max(min(page, math.ceil(total / PAGE) - 1), 0)

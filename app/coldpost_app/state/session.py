@@ -38,7 +38,7 @@ class Message(NamedTuple):
 
 
 class Question(NamedTuple):
-    """It lapses when the setup changes, so that a yes always means what the page shows."""
+    """A request for confirmation. It lapses when the setup changes, so a yes means what the page shows."""
 
     text: str
     yes: str
@@ -125,7 +125,7 @@ class Session(param.Parameterized):
 
     @property
     def errors(self) -> dict[str, str]:
-        """By field, why its text was refused. Nothing starts while there is one."""
+        """Why each refused field's text was refused. Nothing starts while there is an error."""
         return {name: entry.error for name, entry in self._entries.items() if entry.error}
 
     def text(self, name: str) -> str:
@@ -139,7 +139,7 @@ class Session(param.Parameterized):
 
     @contextmanager
     def action(self) -> Iterator[None]:
-        """Around all that a user does: a failure becomes a message."""
+        """Wrap a user's action, so that a failure becomes a message."""
         self.message = None
         with self.reporting():
             yield
@@ -240,7 +240,7 @@ class Session(param.Parameterized):
             self.later(_STARTING, lambda: None, plan)
 
     def launch(self, work: Work, ask: bool = False, outcome: object = None) -> None:
-        """In place of any work of its kind. With an `outcome` at hand, it is only stored and shown."""
+        """Start `work`, stopping any of its kind. With an `outcome` at hand, it is only stored and shown."""
         self.check_entries(work.kind)
         if self._launch:
             self._launch[0].stop.set()

@@ -70,7 +70,7 @@ class Setup:
 
     @classmethod
     def of_work(cls, work: Work) -> "Setup":
-        """For work that no page has set up, such as a command's."""
+        """The setup of work that no page has set up, such as a command's."""
         problem = work.problems[0]
         setup = cls(Source.of_problem(problem), problem.region, replace(work.settings, earlier=()))
         if isinstance(work, Comparison):
@@ -149,7 +149,7 @@ class Setup:
         return _prior_of(self.settings)
 
     def with_prior(self, prior: str) -> "Setup":
-        """In the preset that it was last used with, or else in its usual one."""
+        """Switch to a prior, in the preset that it was last used with, or else in its usual one."""
         used = (each.preset for each in (self.settings, *self.set_aside) if _prior_of(each) == prior)
         return self.with_settings(self.settings_for(next(used, _USUAL_PRESETS[prior]), self.settings.method))
 
@@ -157,7 +157,7 @@ class Setup:
         return self if self.prior_is_chosen else self.with_prior("pre-trained")
 
     def with_slices_of(self, work: Work) -> "Setup":
-        """For a setup that lacks them, such as a command's."""
+        """Take the slices from a series' work, if the setup lacks them, as a command's does."""
         if not isinstance(work, SeriesDenoising) or self.source.file.series:
             return self
         series, kept = replace(work.series, size=None), self.source.file
@@ -166,7 +166,7 @@ class Setup:
         return replace(self, source=replace(self.source, upload=file, size=work.series.size))
 
     def with_source(self, source: Source) -> "Setup":
-        """With another image, to which no region applies. The kind of task stays."""
+        """Switch to another image. The region is dropped, and the kind of task stays."""
         task = self.source.task
         return replace(self, source=source.for_task(task.for_another_image()) if task.restores else source, region=None)
 
@@ -182,7 +182,7 @@ class Setup:
         return replace(setup, region=None).with_best_prior() if task.restores else setup
 
     def at_size(self, size: int | None) -> "Setup":
-        """Its regions keep their place in the picture, unless they become too small."""
+        """Change the working size. Regions keep their place in the picture, unless they become too small."""
         source = replace(self.source, size=size)
         before, after = self.source.image.pixels.shape, source.image.pixels.shape
 

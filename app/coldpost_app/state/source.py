@@ -83,12 +83,12 @@ class Source(ImageOptions):
 
     @property
     def files(self) -> list[File]:
-        """All that were uploaded."""
+        """Every uploaded file: the image and its companions."""
         return [each for each in (self.upload, self.reference, self.repeat, self.other) if each]
 
     @cached_property
     def image(self) -> Image:
-        """At the working size, before any simulated noise."""
+        """The image at the working size, before any simulated noise."""
         image = self.file.image
         if not self.is_sinogram:
             return image if self.size is None else image.shrunk(self.size)
@@ -102,7 +102,7 @@ class Source(ImageOptions):
 
     @property
     def problem(self) -> Problem:
-        """While there is an `obstacle`, the bare image, only to be shown."""
+        """The problem to fit; or while there is an `obstacle`, the bare image, only to be shown."""
         return self._posed[0]
 
     @property
@@ -153,7 +153,7 @@ class Source(ImageOptions):
             return Problem(self.image, _UNUSED_NOISE), obstacle
 
     def _request(self) -> Request:
-        """Of the choices that are in force. The setup adds its region and settings to the problem of this one."""
+        """The request for the choices that are in force. The setup adds the region and the settings."""
         is_simulated, options = self.mode == "simulated", {name: getattr(self, name) for name in ImageOptions.specs()}
         reference = self.reference.image if self.reference and self.mode == "reference" else None
         options |= {
@@ -195,7 +195,7 @@ class Source(ImageOptions):
 
     @cached_property
     def input_key(self) -> str:
-        """The same for two sources that put the same picture before the denoiser, whatever they say of it."""
+        """A key that is equal for sources that give the fit the same data, whatever they say of the noise."""
         problem = self.problem
         if not self.task.restores:
             return _key(problem.image)
@@ -204,18 +204,18 @@ class Source(ImageOptions):
 
     @cached_property
     def scene_key(self) -> str:
-        """The same for as long as one window suits the pictures: through a series, or while holes are painted."""
+        """A key that lasts while one window suits the pictures: through a series, or while holes are painted."""
         return _key(self.image) if self.task.kind == "inpaint" else self.series_key or self.input_key
 
     @property
     def series(self) -> Series | None:
-        """At the working size."""
+        """The series at the working size."""
         series = self.file.series
         return series if series is None or self.size is None else series.shrunk(self.size)
 
     @property
     def series_key(self) -> str:
-        """As `input_key`, for all slices. Empty if the input is not one of them as it is."""
+        """The `input_key` of the whole series; empty if the input is not one of its slices as it is."""
         series = None if self.mode == "simulated" or self.task.restores else self.file.series
         return f"{series.name} {series.digest} {self.size}" if series else ""
 
@@ -252,7 +252,7 @@ class Source(ImageOptions):
         return f"{origin}: {self.problem.describe_noise()}"
 
     def prepared(self) -> "Source":
-        """With the slow properties computed, which is work for a background thread."""
+        """Compute the slow properties, which is work for a background thread."""
         _ = (
             self.input_key,
             self.scene_key,
@@ -276,13 +276,13 @@ class Source(ImageOptions):
         return replace(self, upload=upload, reference=reference, repeat=repeat, other=other)
 
     def of_scan(self, raw: RawScan) -> "Source":
-        """With that row's sinogram, and any angles that the files hold."""
+        """Switch to the sinogram of the scan's chosen row, and to any angles that its files hold."""
         sinogram = raw.sinogram()
         task = replace(self.task, **options_in(sinogram))
         return replace(self, upload=File(sinogram.image), sample=None, size=None, raw=raw, task=task, other=None)
 
     def for_task(self, task: Task) -> "Source":
-        """With the task's usual simulated noise unless another was typed, and without what does not suit it."""
+        """Switch the task. Simulated noise takes its usual value unless typed, and unsuited choices are dropped."""
         before, source = self.task, replace(self, task=task)
         if task.kind == before.kind:
             return source
@@ -305,7 +305,7 @@ class Source(ImageOptions):
         return self
 
     def with_likely_units(self) -> "Source":
-        """With a reference that makes no sense as stored values taken as rescaled ones. The page shows which."""
+        """Take a reference that makes no sense as stored values as rescaled ones. The page shows which."""
         assert self.reference is not None
         try:
             converted(self.reference.image, self.file.image, "stored")

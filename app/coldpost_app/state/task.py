@@ -21,7 +21,7 @@ _SMEAR = 3  # pixels, over which shrinking an image spreads what its holes hold
 class TaskWords(NamedTuple):
     label: str
     verb: str
-    """On the button that starts it."""
+    """The label of the button that starts it."""
     done: str
     """The title of its result."""
     added_noise: float
@@ -38,10 +38,10 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Stroke:
-    """In shares of the image's longer side, so that it keeps its place at any working size."""
+    """A brush stroke, in shares of the image's longer side, so that it keeps its place at any working size."""
 
     points: tuple[tuple[float, float], ...]
-    """Across and down, from the top left corner."""
+    """The path as (x, y), from the top left corner."""
     width: float
     erases: bool = False
     mask: Array | None = field(default=None, repr=False, compare=False)
@@ -54,7 +54,7 @@ CLEAR = Stroke((), 0, erases=True)
 
 @dataclass(frozen=True, eq=False)
 class Task(OperatorOptions):
-    """Each kind's choices stay while another is chosen."""
+    """The operator's options as the page edits them. Each kind's choices stay while another is chosen."""
 
     factor: int = 2
     mask: Array | None = field(default=None, repr=False)
@@ -85,7 +85,7 @@ class Task(OperatorOptions):
         return self.strokes[-1] == CLEAR if self.strokes else self.mask is None
 
     def for_another_image(self) -> "Task":
-        """Without what describes one image alone, which could fit the next by chance."""
+        """Drop the choices that describe one image alone, as they could fit the next by chance."""
         return Task(self.kind, factor=self.factor, blur=self.blur)
 
     def painted(self, stroke: Stroke) -> "Task":

@@ -31,7 +31,7 @@ def task_option(name: str, **details: Any) -> Field:
 
 
 def _read_angles(setup: Setup) -> str:
-    """As first:end:step if they are evenly spaced."""
+    """The angles as a list, or as first:end:step if they are evenly spaced."""
     source = setup.source
     angles = source.task.angles or (() if source.is_sinogram else SIMULATED_ANGLES)
     if len(angles) > 2:

@@ -208,7 +208,7 @@ class MeasureView(View):
                 session.marks = from_address
 
     def _measure(self) -> Measured | None:
-        """None until the subject's own first measurements are there."""
+        """The latest measurements; None until the subject's own first ones are there."""
         if (subject := self._subject) is None:
             return None
         latest = self._follower.follow((subject, self._marks))

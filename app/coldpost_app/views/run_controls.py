@@ -50,7 +50,7 @@ class RunControls(View):
             yield from notes(self._unusual())
 
     def _unusual(self) -> str:
-        """Those of the folded settings that differ from the prior's own."""
+        """The folded settings that differ from the prior's defaults."""
         setup = self.session.setup
         usual = Setup(setup.source).with_prior(setup.prior)
         fields = (FIELDS[name] for name in ("preset", "method", "iterations", "seed"))

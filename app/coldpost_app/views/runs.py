@@ -112,7 +112,7 @@ class RunsView(View):
         return self.session.service.job(run_id, self.session.owner)
 
     def _show_curves(self) -> None:
-        """They follow the ticks, and the runs as they go on."""
+        """Draw the curves of the ticked runs, as far as they have come."""
         states, picked = self._listing.states, self._table.picked
         self._overlays &= bool(picked)
         self._plot.visible = self._overlays

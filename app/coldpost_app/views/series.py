@@ -13,13 +13,13 @@ from coldpost_app.views.base import button
 
 
 def slices_done(job: Job[SeriesResult]) -> str:
-    """Such as "5 of 20 slices"."""
+    """The progress in words, such as "5 of 20 slices"."""
     work, outcome = job.run.work, job.run.outcome
     return f"{outcome.done if outcome else 0:,} of {len(work):,} slices"  # type: ignore[arg-type]
 
 
 def halted_series(session: Session) -> tuple[Card, Job[SeriesResult]] | None:
-    """That of the input, if it has ended unfinished."""
+    """The job on the input's series, if it has ended unfinished."""
     whole = session.history.latest(session.setup, "series")
     return whole if whole and whole[1].done.is_set() and whole[1].run.record.state != "finished" else None
 

@@ -37,7 +37,7 @@ class Window:
         self.slider.param.watch(self._slid, "value")
 
     def scale(self) -> Scale:
-        """Also brings the slider up to date."""
+        """The grey scale of the chosen window. This also brings the slider up to date."""
         source = self._session.setup.source
         if (key := source.scene_key) != self._key:
             self._key = key

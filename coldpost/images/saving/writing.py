@@ -24,7 +24,7 @@ _AS_SOURCE = Precision()
 def encode_like(
     values: Array, source: Image, description: str, key: str = "", precision: Precision = _AS_SOURCE
 ) -> bytes:
-    """As `write_like`, for one frame alone."""
+    """The bytes that `write_like` writes for one frame."""
     file = io.BytesIO()
     write_like(file, [(values, source)], source, description, key, precision, is_stack=False)
     return file.getvalue()
@@ -60,7 +60,7 @@ def write_like(
 
 
 def encode_map(values: Array, source: Image, description: str = "") -> bytes:
-    """As `write_map`, for one frame alone."""
+    """The bytes that `write_map` writes for one frame."""
     file = io.BytesIO()
     write_map(file, [values], source, description, is_stack=False)
     return file.getvalue()

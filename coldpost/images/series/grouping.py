@@ -30,6 +30,9 @@ def read_series(path: str | os.PathLike[str]) -> Series:
         path: A folder, a zip file or a DICOMDIR with one DICOM series or with numbered TIFF or PNG files; or a
             multi-frame DICOM, NIfTI, TIFF or `.npy` file.
 
+    Returns:
+        A series whose items are images of (rows, columns), in stored values and in the order of their positions.
+
     Example:
         >>> series = coldpost.read_series("scan/")
         >>> len(series), series[0].pixels.shape
@@ -42,7 +45,7 @@ def read_series(path: str | os.PathLike[str]) -> Series:
 
 
 def read_all_series(path: str | os.PathLike[str]) -> list[Series]:
-    """As `read_series`, for each series that there is.
+    """Open every series that there is, each as `read_series` does.
 
     Args:
         path: A folder or a zip file, which is searched in depth; a DICOMDIR; or a stack.

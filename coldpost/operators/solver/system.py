@@ -82,7 +82,7 @@ class System:
 
 
 def smoothed(image: Tensor, radius: int) -> Tensor:
-    """Under a triangular window that reaches `radius` pixels, which is even."""
+    """Smooth by a triangular window that reaches `radius` pixels, which is even."""
     maps = functional.pad(image[None], [radius] * 4, "replicate")
     for window in [(radius + 1, 1), (1, radius + 1)] * 2:
         maps = functional.avg_pool2d(maps, window, 1)
