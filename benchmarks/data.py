@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ import PIL.Image
 from scipy import ndimage
 
 from coldpost.images.image import Array
+from prior.pictures import real_pictures
 
 NAMES = ("commons_chest", "hannover_chest", "hannover_pacemaker", "kermany_bacteria", "kermany_virus", "nih_chest")
 
@@ -36,6 +37,13 @@ def folder() -> Path:
 def clean_image(name: str, size: int = 256) -> Array:
     picture = PIL.Image.open(folder() / "xrays" / f"{name}.png").convert("L")
     return np.asarray(picture.resize((size, size), PIL.Image.Resampling.LANCZOS)) / 255
+
+
+def held_out_pictures() -> Iterator[tuple[str, Array]]:
+    """The kind and the pixels, from 0 to 1, of each picture that no network has learnt from."""
+    for kind, path in real_pictures(folder() / "training", held_out=True):
+        pixels = np.asarray(PIL.Image.open(path), float)
+        yield kind, (pixels - pixels.min()) / np.ptp(pixels)
 
 
 def noisy_image(clean: Array, condition: str) -> Array:

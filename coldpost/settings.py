@@ -97,8 +97,8 @@ class Settings(Checked):
     preset: str = _choice(
         "fast",
         "Preset",
-        "fast and best adapt a network that was trained on synthetic pictures. untrained learns from the one image "
-        "alone, in seconds. paper is the published recipe, which takes hours; mini is a small copy of that.",
+        "fast and best adapt a network that was trained on real and generated pictures. untrained learns from the one "
+        "image alone, in seconds. paper is the published recipe, which takes hours; mini is a small copy of that.",
         *("fast", "best", "untrained", "paper", "mini"),
     )
     method: str = _choice(

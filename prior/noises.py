@@ -7,17 +7,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from PIL import Image
 from scipy import fft, ndimage
 from skimage.transform import iradon
 
 from coldpost.noise.spectrum import ACROSS, DOWN, FREQUENCY, blurred_spectrum, coloured_noise
-from coldpost.noise.spectrum_fit import Patches
 from prior.phantoms import SIDE, Field, log_uniform
 
 _BLURRED = [blurred_spectrum(percent / 100) for percent in range(96)]
 _WHITE = _BLURRED[0]
+_WINDOW = np.outer(*[np.hanning(len(FREQUENCY) + 2)[1:-1]] * 2)
 
 
 class Example(NamedTuple):
@@ -70,9 +71,14 @@ def scan(rng: Generator) -> Scan:
     noise = iradon(fft.irfft(kernel * fft.rfft(rays, axis=0), axis=0), np.degrees(angles), SIDE, circle=False)
     level = np.sqrt(ndimage.gaussian_filter(noise**2, rng.uniform(9, 20)))
     noise = noise / level + log_uniform(rng, 0.005, 0.1) * rng.standard_normal(noise.shape)
-    spectra = Patches(noise, np.isfinite(noise)).spectra(None, has_anatomy=False)
-    assert spectra is not None
-    return Scan(noise.astype(np.float32), level.astype(np.float32), spectra.noise)
+    return Scan(noise.astype(np.float32), level.astype(np.float32), spectrum_of(noise))
+
+
+def spectrum_of(noise: Field) -> Field:
+    """Welch's estimate, on the grid of `noise.spectrum`."""
+    patches = sliding_window_view(noise, FREQUENCY.shape)[::8, ::8] * _WINDOW
+    power = fft.fftshift(np.mean(abs(fft.fft2(patches.astype(np.float32))) ** 2, (0, 1)))
+    return power / power.mean()
 
 
 def back_projected(rng: Generator, clean: Field, scans: Sequence[Scan]) -> Example:

@@ -1,4 +1,4 @@
-"""Random pictures with the statistics of projections and of slices. No photograph or medical image enters."""
+"""Random pictures with the statistics of projections and of slices, and the faint objects to plant in any."""
 
 import numpy as np
 from numpy.random import Generator
@@ -172,11 +172,20 @@ def section(rng: Generator) -> Field:
     return ndimage.gaussian_filter(image, rng.uniform(0.2, 0.7) * zoom).astype(np.float32)
 
 
-def clutter(rng: Generator) -> Field:
-    """Fine, uneven detail, (SIDE, SIDE), of size 1: what real anatomy has everywhere, and drawings lack."""
-    stretch = log_uniform(rng, 1, 3) if rng.random() < 0.4 else 1
-    field = _field(rng, rng.uniform(2, 3.4), log_uniform(rng, 10, 40), stretch)
-    return field * np.exp(rng.uniform(0.2, 0.6) * _field(rng, 6, 80))
+def texture(rng: Generator) -> Field:
+    """A dense, even texture, (SIDE, SIDE), such as trabecular bone: blobs, ridges or stripes of one size."""
+    along, across = _rotated(rng, *_FREQUENCIES)
+    frequency, stretch = log_uniform(rng, 0.03, 0.2), log_uniform(rng, 1, 3) if rng.random() < 0.6 else 1
+    distance = np.hypot(along * stretch, across) - frequency * rng.choice([0, 1, 1])
+    if rng.random() < 0.2:
+        distance = np.hypot(along, abs(across) - frequency) * 3
+    amplitude = np.exp(-0.5 * (distance / (frequency * rng.uniform(0.15, 0.6))) ** 2)
+    field = fft.irfft2(fft.rfft2(rng.standard_normal((SIDE, SIDE))) * amplitude)
+    field = field / field.std() + rng.normal(0, 0.4)
+    field = (field, np.tanh(rng.uniform(1, 4) * field), np.exp(-rng.uniform(0.5, 3) * field**2))[rng.integers(3)]
+    field = ndimage.gaussian_filter(field, rng.uniform(0.2, 0.7)) / field.std()
+    where = _patches(rng) if rng.random() < 0.5 else 1
+    return (log_uniform(rng, 0.02, 0.2) * field * where + rng.uniform(0, 0.1) * _field(rng, 6)).astype(np.float32)
 
 
 def faint_objects(rng: Generator, side: int) -> Field:
@@ -196,3 +205,12 @@ def faint_objects(rng: Generator, side: int) -> Field:
                 )
         total += rng.choice([-1, 1]) * log_uniform(rng, 0.55, 2.8) * (3 / size) ** 0.75 * shape
     return total
+
+
+def specks(rng: Generator, side: int) -> Field:
+    """Gaussian spots like microcalcifications, near the limit of detection: (side, side), in noise deviations."""
+    count = rng.integers(3, 10)
+    widths = np.exp(rng.uniform(np.log(0.75), np.log(1.9), (count, 1)))
+    peaks = rng.choice([-1, 1], (count, 1)) * rng.uniform(1.3, 3.8, (count, 1)) / widths
+    down, across = np.exp(-0.5 * ((np.arange(side) - rng.uniform(0, side, (2, count, 1))) / widths) ** 2)
+    return ((peaks * down).T @ across).astype(np.float32)

@@ -1,4 +1,4 @@
-"""Training examples for the refiner: generated pictures, measured through every kind of operator."""
+"""Training examples for the refiner: pictures, measured through every kind of operator."""
 
 from dataclasses import dataclass
 
@@ -15,10 +15,10 @@ from coldpost.operators import Downsample, Inpaint, Operator, Radon
 from coldpost.operators.linear import Linear
 from coldpost.operators.solver.system import System
 from prior.noises import smooth_field
-from prior.phantoms import SIDE, Field, clutter, log_uniform, projection, section
+from prior.phantoms import Field, log_uniform
+from prior.pictures import SLICES, Pictures
 
 CROP = 96
-_PROJECTIONS, _SECTIONS = 900, 600
 _SHAPE = (CROP, CROP)
 _GRID = np.mgrid[:CROP, :CROP] - CROP // 2
 
@@ -34,17 +34,14 @@ class Restoration:
 
 
 class Restorations:
-    def __init__(self, rng: Generator) -> None:
-        self._rng = rng
-        self._projections = [projection(rng) for _ in range(_PROJECTIONS)]
-        self._sections = [section(rng) for _ in range(_SECTIONS)]
-        self._clutter = [clutter(rng) for _ in range(_SECTIONS)]
+    def __init__(self, pictures: Pictures, rng: Generator) -> None:
+        self._pictures, self._rng = pictures, rng
 
     def draw(self) -> Restoration:
         rng = self._rng
         make = [_scan, _holes, _enlargement, _filter][rng.choice(4, p=[0.42, 0.24, 0.26, 0.08])]
         operator, is_scan = make(rng), make is _scan
-        clean = self._slice() if rng.random() < (0.95 if is_scan else 0.22) else self._radiograph()
+        clean = self._slice() if rng.random() < (0.95 if is_scan else 0.22) else self._pictures.crop(CROP) + 0.2
         support = operator.support(_SHAPE)
         forward = operator.on(_SHAPE, torch.device("cpu"))
         data = forward(_tensor(clean)).numpy()
@@ -64,25 +61,6 @@ class Restorations:
         first = Iterate.first(_tensor(operator.classical(data, known)))
         return Restoration(_tensor(clean), torch.from_numpy(support), system, first)
 
-    def _crop(self, pictures: list[Field]) -> Field:
-        """A part, of a picture that may first be shrunk, so that some have detail down to single pixels."""
-        rng = self._rng
-        picture = pictures[rng.integers(len(pictures))]
-        if rng.random() < 0.4:
-            picture = picture.reshape(SIDE // 2, 2, SIDE // 2, 2).mean((1, 3))
-        elif rng.random() < 0.4:
-            picture = ndimage.zoom(picture, 0.7, order=2)
-        top, left = rng.integers(len(picture) - CROP + 1, size=2)
-        crop = picture[top : top + CROP, left : left + CROP]
-        return np.rot90(crop.T if rng.random() < 0.5 else crop, int(rng.integers(4)))
-
-    def _radiograph(self) -> Field:
-        """Most are busy. A prior that expects smooth pictures erases more with every round."""
-        rng, image = self._rng, self._crop(self._projections) + 0.4
-        if rng.random() < 0.6:
-            image = image + rng.uniform(0.3, 1) * self._crop(self._projections)
-        return image + (rng.random() < 0.8) * log_uniform(rng, 0.003, 0.02) * self._crop(self._clutter)
-
     def _slice(self) -> Field:
         """Attenuation: a body of 1 in air of 0, or a drawn phantom. A scanner's field may cut it off."""
         rng = self._rng
@@ -92,9 +70,9 @@ class Restorations:
             sizes = rng.uniform(0.33, 0.8, (2, 1, 1)) * CROP
             radius = np.hypot(*((_GRID + rng.normal(0, 4, (2, 1, 1))) / sizes)) + 0.06 * smooth_field(rng, CROP)
             body = special.expit((1 - radius) * sizes.mean() / log_uniform(rng, 0.15, 0.7))
-            grain = (rng.random() < 0.8) * log_uniform(rng, 0.005, 0.04) * self._crop(self._clutter)
-            image = body * np.maximum(1 + rng.uniform(0.85, 1) * self._crop(self._sections) + grain, 0)
-            image = ndimage.gaussian_filter(image, rng.uniform(0, 0.55))
+            tissue = self._pictures.crop(CROP, SLICES)
+            tissue = 1 + rng.uniform(0.85, 1.5) * (tissue - np.quantile(tissue, 0.7))
+            image = ndimage.gaussian_filter(body * np.maximum(tissue, 0), rng.uniform(0, 0.55))
             if rng.random() < 0.4:  # a table, a tube or a sample's holder
                 ring = np.hypot(*(_GRID - rng.normal(0, 25, (2, 1, 1)))) - rng.uniform(30, 70)
                 image += rng.uniform(0.3, 1.3) * (1 - body) * np.exp(-((ring / rng.uniform(0.6, 1.8)) ** 2))

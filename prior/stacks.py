@@ -15,10 +15,12 @@ from coldpost.networks.tiles import NetworkInput, orient
 from prior import noises, phantoms
 from prior.noises import Example
 from prior.phantoms import Field, faint_objects, log_uniform
-from prior.volumes import SIDE, SLICES, film, solid
+from prior.pictures import Pictures
+from prior.volumes import SIDE, SLICES, film, sliced, solid
 
 _CROP = 64
-_SOLIDS, _FILMS, _SCANS = 600, 300, 60
+_SOLIDS, _FILMS, _SCANS = 350, 300, 60
+_ANATOMY = {"ct": 0.6, "mr": 0.4}
 
 
 class Stack(NamedTuple):
@@ -44,9 +46,13 @@ class Stack(NamedTuple):
 
 
 class Stacks:
-    def __init__(self, rng: Generator) -> None:
+    def __init__(self, pictures: Pictures, rng: Generator) -> None:
         self._rng = rng
-        self._volumes = [solid(rng) for _ in range(_SOLIDS)] + [film(rng) for _ in range(_FILMS)]
+        self._volumes = [solid(rng) for _ in range(_SOLIDS)]
+        self._volumes += [
+            sliced(rng, pictures.crop(phantoms.SIDE, _ANATOMY)) + rng.uniform(0, 0.5) * each for each in self._volumes
+        ]
+        self._volumes += [film(rng, pictures.crop(phantoms.SIDE)) for _ in range(_FILMS)]
         self._scans = [noises.scan(rng) for _ in range(_SCANS)]
 
     @torch.no_grad()
@@ -74,7 +80,6 @@ class Stacks:
         shown, told, truth, lone = (each.view(SLICES, 1, SIDE, SIDE) for each in parts)
         power = torch.tensor(spectrum, dtype=torch.float32)
         noise, log_variance = PHANTOMS.network.forward(PHANTOMS.mean, shown, told, power[None, None])
-        log_variance = log_variance.float()
         maps = shown, shown - told * noise, told**2 * log_variance.exp(), told, truth, lone
         return Stack(torch.stack(maps)[:, :, 0], power)
 

@@ -1,4 +1,7 @@
-"""Learn a prior's mean from generated pictures: `python -m prior.train phantoms|refiner|fusion OUT.npz`."""
+"""Train a shipped network from random weights: `python -m prior.train NAME PICTURES OUT.npz`.
+
+OUT.npz always holds the best weights so far. The same command goes on after an interruption, from OUT.pt.
+"""
 
 import argparse
 from pathlib import Path
@@ -7,14 +10,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from coldpost.atomic import replacing
 from coldpost.inference.muon import orthogonalised
-from coldpost.networks.priors import PHANTOMS, Network
+from coldpost.networks.priors import Network
+from coldpost.networks.unet import HAS_BFLOAT16
 from prior.lessons import LESSONS, Lesson
+from prior.pictures import Pictures
+
+_SAVE_EVERY = 1000
+_AVERAGED = 300  # steps, in the running mean of the weights that is shipped
 
 
 def _curvature(weights: Tensor, lesson: Lesson, draws: int) -> Tensor:
     """Diagonal Gauss-Newton curvature of the mean NLL, from random projections of the output."""
-    total = torch.zeros_like(weights)
+    total, weights = torch.zeros_like(weights), weights.clone().requires_grad_()
     for _ in range(draws):
         estimate, _ = lesson.attempt(weights)
         (gradient,) = torch.autograd.grad((estimate * torch.randn_like(estimate)).sum(), weights)
@@ -22,72 +31,69 @@ def _curvature(weights: Tensor, lesson: Lesson, draws: int) -> Tensor:
     return total / draws
 
 
-def _first_tensors(network: Network, start: Path | None) -> list[Tensor]:
-    """Kernels as matrices (outputs, the rest), each followed by its bias.
-
-    The denoiser's weights can start the refiner, which then ignores its further inputs at first.
-    """
-    blocks = network.layout.blocks
-    shapes = [
-        (block.shape[0], block.size // block.shape[0]) if block.role == "kernel" else block.shape for block in blocks
-    ]
-    if start is not None:
-        weights = torch.from_numpy(np.load(start)["mean"]).float()
-        stored = (network if len(weights) == network.layout.size else PHANTOMS.network).layout.blocks
-        pieces = weights.split([block.size for block in stored])
-        return [
-            torch.nn.functional.pad(piece.view(old.shape), [0, new.shape[-1] - old.shape[-1]]).reshape(shape).clone()
-            for piece, old, new, shape in zip(pieces, stored, blocks, shapes, strict=True)
-        ]
+def _first_tensors(network: Network) -> list[Tensor]:
+    """Kernels as matrices (outputs, the rest), each followed by its bias."""
     tensors = [
-        0.7 * torch.randn(shape) / shape[1] ** 0.5 if len(shape) == 2 else torch.zeros(shape) for shape in shapes
+        0.7 * torch.randn(block.shape).flatten(1) / (block.size / block.shape[0]) ** 0.5
+        if block.role == "kernel"
+        else torch.zeros(block.shape)
+        for block in network.layout.blocks
     ]
     for index in (2, -2):  # the gains and the outputs start near zero
         tensors[index] *= 0.05
     return tensors
 
 
-def train(name: str, target: Path, steps: int, start: Path | None, rate: float, bfloat16: bool) -> None:
+def train(name: str, folder: Path, target: Path, steps: int | None) -> None:
+    """Muon on the hidden kernels and Adam on the rest, at rates that fall linearly over the last 80% of the steps."""
     torch.manual_seed(0)
-    lesson = LESSONS[name](np.random.default_rng(steps))  # a continuation sees new pictures
-    tensors = [tensor.requires_grad_() for tensor in _first_tensors(lesson.network, start)]
-    hidden = tensors[6:-2:2]
-    velocities = [torch.zeros_like(kernel) for kernel in hidden]
+    rng, checkpoint = np.random.default_rng(0), target.with_suffix(".pt")
+    lesson = LESSONS[name](Pictures(folder, rng), rng)
+    steps, first, tensors = steps or lesson.steps, 0, _first_tensors(lesson.network)
+    velocities = [torch.zeros_like(kernel) for kernel in tensors[6:-2:2]]
+    mean, moments = torch.zeros(lesson.network.layout.size), None
+    if checkpoint.exists():
+        first, tensors, velocities, mean, moments, rng.bit_generator.state = torch.load(checkpoint)
+    hidden = [tensor.requires_grad_() for tensor in tensors][6:-2:2]
     adam = torch.optim.Adam([*tensors[:6:2], tensors[-2], *tensors[1::2]], betas=(0.9, 0.99), fused=True)
+    adam.load_state_dict(moments or adam.state_dict())
 
-    for step in range(steps):
-        schedule = rate * min((step + 1) / 100, 1.0, (1 - step / steps) / 0.7)
-        with torch.autocast("cpu", enabled=bfloat16):
-            _, loss = lesson.attempt(torch.cat([tensor.flatten() for tensor in tensors]))
+    losses = []
+    for step in range(first + 1, steps + 1):
+        schedule = min(step / 100, 1.0, (1.01 - step / steps) / 0.8)
+        weights = torch.cat([tensor.flatten() for tensor in tensors])
+        _, loss = lesson.attempt(weights)
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(tensors, 0.5)
-        adam.param_groups[0]["lr"] = 1e-3 * schedule
+        torch.nn.utils.clip_grad_norm_(tensors, 0.5, error_if_nonfinite=True)
+        with torch.no_grad():
+            mean.lerp_(weights, 1 / min(1 + step / 20, _AVERAGED))
+            with torch.autocast("cpu", enabled=HAS_BFLOAT16):
+                for kernel, velocity in zip(hidden, velocities, strict=True):
+                    assert kernel.grad is not None
+                    direction = orthogonalised(kernel.grad.lerp(velocity.lerp_(kernel.grad, 0.05), 0.95))
+                    kernel.mul_(1 - 1e-4 * schedule).sub_(direction, alpha=4e-3 * schedule)
+                    kernel.grad = None
+        adam.param_groups[0]["lr"] = 8e-4 * schedule
         adam.step()
         adam.zero_grad()
-        with torch.no_grad():
-            for kernel, velocity in zip(hidden, velocities, strict=True):
-                assert kernel.grad is not None
-                velocity.lerp_(kernel.grad, 0.05)
-                direction = orthogonalised(kernel.grad.lerp(velocity, 0.95))
-                kernel.mul_(1 - 2e-4 * schedule).sub_(direction, alpha=5e-3 * schedule)
-                kernel.grad = None
-        if (step + 1) % 2000 == 0 or step + 1 == steps:
-            mean = torch.cat([tensor.flatten() for tensor in tensors])
-            curvature = _curvature(mean, lesson, draws=200 if step + 1 == steps else 8)
-            np.savez_compressed(
-                target, mean=mean.detach().half().numpy(), log_curvature=(curvature + 1e-8).log().half().numpy()
-            )
-            print(f"step {step + 1} of {steps}", flush=True)
+        losses.append(loss.item())
+        if step % _SAVE_EVERY == 0 or step == steps:
+            curvature = _curvature(mean, lesson, draws=100 if step == steps else 3)
+            with replacing(target) as file:
+                # Whole logarithms are exact enough for the spreads, and compress to a fifth.
+                log_curvature = (curvature + 1e-8).log().round().to(torch.int8)
+                np.savez_compressed(file, mean=mean.half().numpy(), log_curvature=log_curvature.numpy())
+            with replacing(checkpoint) as file:
+                torch.save((step, tensors, velocities, mean, adam.state_dict(), rng.bit_generator.state), file)
+            print(f"Step {step} of {steps}: loss {np.mean(losses[-_SAVE_EVERY:]):.4f}", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prior", choices=LESSONS)
+    parser.add_argument("name", choices=LESSONS)
+    parser.add_argument("pictures", type=Path, help="a folder of KIND/SOURCE_NUMBER.png")
     parser.add_argument("target", type=Path)
-    parser.add_argument("--steps", type=int, default=40_000)
-    parser.add_argument("--start", type=Path, help="weights to continue from, in place of random ones")
-    parser.add_argument("--rate", type=float, default=1, help="a factor on the learning rates")
-    parser.add_argument("--bfloat16", action="store_true", help="about twice as fast on a CPU that has it")
+    parser.add_argument("--steps", type=int, help="in place of as many as the shipped network took")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    train(arguments.prior, arguments.target, arguments.steps, arguments.start, arguments.rate, arguments.bfloat16)
+    train(arguments.name, arguments.pictures, arguments.target, arguments.steps)

@@ -73,10 +73,9 @@ def solid(rng: Generator) -> Field:
     return volume.reshape(SLICES, _PLANES, SIDE, SIDE).mean(1)
 
 
-def film(rng: Generator) -> Field:
-    """A picture that is still or drifts, at times with an object that crosses it, or with a contrast that changes."""
-    draw = phantoms.projection if rng.random() < 0.6 else phantoms.section
-    frames = _moving(rng, draw(rng), 0 if rng.random() < 0.4 else log_uniform(rng, 0.1, 4))
+def film(rng: Generator, picture: Field) -> Field:
+    """A `picture` that is still or drifts, at times with an object that crosses it, or a contrast that changes."""
+    frames = _moving(rng, picture, 0 if rng.random() < 0.3 else log_uniform(rng, 0.1, 4))
     if rng.random() < 0.5:
         objects = log_uniform(rng, 0.02, 0.3) * phantoms.faint_objects(rng, phantoms.SIDE)
         frames += _moving(rng, objects, log_uniform(rng, 0.5, 12))
@@ -86,10 +85,20 @@ def film(rng: Generator) -> Field:
     return frames.astype(np.float32)
 
 
+def sliced(rng: Generator, picture: Field) -> Field:
+    """A real slice whose parts each move their own way from one slice to the next, as organs' borders do."""
+    flow = np.array([ndimage.gaussian_filter(rng.standard_normal((SIDE, SIDE)), rng.uniform(3, 9)) for _ in range(2)])
+    return _along(picture, flow / flow.std(), log_uniform(rng, 0.2, 2) * np.arange(SLICES))
+
+
 def _moving(rng: Generator, picture: Field, speed: float) -> Field:
     """At about `speed` pixels a frame."""
     flow = rng.normal(0, 0.7, (2, 1, 1)) + rng.uniform(0, 0.6) * ndimage.zoom(rng.normal(size=(2, 3, 3)), (1, 32, 32))
-    path = speed * np.cumsum(1 + rng.choice([0, 0.3, 1.5]) * rng.standard_normal(SLICES))
+    return _along(picture, flow, speed * np.cumsum(1 + rng.choice([0, 0.3, 1.5]) * rng.standard_normal(SLICES)))
+
+
+def _along(picture: Field, flow: Field, path: Field) -> Field:
+    """The middle of `picture`, displaced by `flow`, (2, SIDE, SIDE), times each step of `path`."""
     grid, spline = np.indices((SIDE, SIDE)) + SIDE // 2, ndimage.spline_filter(picture)
     places = (grid + flow * step for step in path - path.mean())
     return np.array([ndimage.map_coordinates(spline, each, mode="mirror", prefilter=False) for each in places])

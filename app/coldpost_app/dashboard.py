@@ -16,7 +16,7 @@ from coldpost_app.foreign_login import refuse_foreign_login
 from coldpost_app.notebook import Outlet
 from coldpost_app.page import Page
 from coldpost_app.panel_patches import keep_styles_local
-from coldpost_app.process import shared_service, warm_up
+from coldpost_app.process import shared_service
 from coldpost_app.redraw import redraw_soon
 from coldpost_app.state.address import Address
 from coldpost_app.state.file import File
@@ -40,7 +40,6 @@ class Dashboard(pn.viewable.Viewer):
         if reference is not None:
             source = replace(source, mode="reference", reference=_file_of(reference, "reference", variables))
         prior = "untrained" if image is None else "pre-trained"
-        warm_up()
         self._is_served = bool(pn.state.curdoc and pn.state.curdoc.session_context)
         if self._is_served:  # perhaps by a script of the user's own
             refuse_foreign_login()

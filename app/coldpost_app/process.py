@@ -4,10 +4,7 @@ import atexit
 import logging
 import os
 import warnings
-from functools import cache
 from threading import Lock
-
-import torch
 
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
@@ -37,12 +34,6 @@ def shared_service(
             if resume:
                 _service.resume_interrupted()
         return _service
-
-
-@cache
-def warm_up() -> None:
-    """torch imports its compiler when the first optimiser is made. That second should not follow a click."""
-    torch.optim.AdamW([torch.zeros(1)])
 
 
 def silence_decoders() -> None:

@@ -49,7 +49,6 @@ def forecast(problem: Problem, settings: Settings, device: torch.device, stop: E
         return time.perf_counter()
 
     with Lane(device).active():
-        torch.optim.AdamW([torch.zeros(1)])  # the first optimiser imports torch's compiler, which must not be scaled
         started = now()
         training = Training(part, settings, device, stop or Event())
         preparation = now() - started

@@ -49,15 +49,15 @@ _ADAPTATION_BOXES: dict[str, Box] = {
 
 PRESETS = {
     "fast": Preset(
-        Adaptation(PHANTOMS, crop=96, learning_rate=2e-4, predictions=8, share=0.85),
-        56,
+        Adaptation(PHANTOMS, crop=64, learning_rate=2e-4, predictions=3),
+        6,
         restoration=Restoration(REFINER, rounds=8, learning_rate=2e-5, predictions=7),
         defaults=_adaptation_defaults(prior_scale=0.03),
         boxes=_ADAPTATION_BOXES,
     ),
     "best": Preset(
-        Adaptation(PHANTOMS, crop=96, learning_rate=2e-4, predictions=16, share=0.7, kernel_rate=0.005),
-        500,
+        Adaptation(PHANTOMS, crop=96, learning_rate=2e-4, predictions=8),
+        100,
         restoration=Restoration(REFINER, rounds=10, learning_rate=2e-5, predictions=15),
         defaults=_adaptation_defaults(prior_scale=0.25),
         boxes=_ADAPTATION_BOXES,

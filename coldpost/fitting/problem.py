@@ -99,6 +99,11 @@ class Problem:
         return Inversion(self.image, self.noise, self.operator, self.held_out, neighbours=neighbours)
 
     @cached_property
+    def noise_level(self) -> float:
+        """The noise's typical standard deviation, in stored values."""
+        return self.noise.typical(self.image)
+
+    @cached_property
     def score(self) -> Score:
         """Call it on an estimate."""
         return score_of(self.inversion, self.reference)

@@ -37,6 +37,8 @@ def report(measurement: Measurement, fill_defects: bool, estimate: Prediction, s
     further = [measurement.stripe_error, noise.unexplained / measurement.unit, *(each.error for each in findings)]
     std = np.hypot(std, np.float32(np.linalg.norm(further)))
     warnings = [*noise.doubts, *(each.warning for each in findings)]
+    if mosaic := measurement.mosaic:
+        mean, std = mosaic.applied(mean), std * mosaic.gain_map(std)
     heights = _defect_error(measurement, mean, filled=False) / measurement.deviation(mean)[defects]
     if defects.any():
         std[defects] = np.hypot(std[defects], _defect_error(measurement, mean, fill_defects))

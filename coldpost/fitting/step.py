@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw  # the class would import torch's compiler, which takes a second
 
 from coldpost.errors import DeviceError, explain
 from coldpost.fitting.recipes.base import Recipe
@@ -15,6 +16,7 @@ from coldpost.inference.base import Method
 from coldpost.inference.muon import Muon
 from coldpost.networks.constants import holding
 
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
 _WARM_UP_STEPS = 3  # the libraries choose algorithms and allocate workspaces in these
 _CAPTURING = Lock()  # torch allows one capture at a time in a process
 _broken: list[torch.cuda.CUDAGraph] = []
@@ -24,14 +26,11 @@ _broken: list[torch.cuda.CUDAGraph] = []
 class Step:
     def __init__(self, recipe: Recipe, method: Method, is_capturable: bool) -> None:
         self._recipe, self._method = recipe, method
-        self._parameters: list[Tensor] = [parameter for group in method.groups for parameter in group["params"]]
-        self._optimiser = torch.optim.AdamW(method.groups, fused=True)
-        for parameter in self._parameters:  # made now, so that a checkpoint can be copied into it
-            self._optimiser.state[parameter] = {
-                "step": parameter.new_zeros((), dtype=torch.float32),
-                "exp_avg": torch.zeros_like(parameter),
-                "exp_avg_sq": torch.zeros_like(parameter),
-            }
+        self._parameters: list[Tensor] = [group.parameter for group in method.groups]
+        self._moments = [
+            {"step": each.new_zeros(()), "exp_avg": torch.zeros_like(each), "exp_avg_sq": torch.zeros_like(each)}
+            for each in self._parameters
+        ]
         start = method.start
         self._muon = Muon(method.offset, start.kernels, start.kernel_rate) if start.kernels else None
         self._constants: dict[Hashable, Any] = {}
@@ -51,13 +50,16 @@ class Step:
 
     def update(self) -> None:
         """All of a step but its random numbers: the same operations on the same buffers each time."""
-        self._optimiser.zero_grad()
+        _drop_gradients(self._parameters)
         with holding(self._constants):
             torch.autograd.backward(self._method.loss(self._recipe.mean_nll))
         if self._muon:
             self._muon.step(self._method.pace)
-        self._optimiser.step()
         with torch.no_grad():
+            for (parameter, rate, decay), moments in zip(self._method.groups, self._moments, strict=True):
+                assert parameter.grad is not None
+                steps, first, second = ([each] for each in moments.values())
+                adamw([parameter], [parameter.grad], first, second, [], steps, lr=rate, weight_decay=decay, **_ADAM)
             self._method.finish_step()
 
     def state(self) -> dict[str, Tensor]:
@@ -65,18 +67,13 @@ class Step:
         return {
             f"{name}{index}": tensor
             for index, parameter in enumerate(self._parameters)
-            for name, tensor in {"parameter": parameter.detach(), **self._optimiser.state[parameter]}.items()
+            for name, tensor in {"parameter": parameter.detach(), **self._moments[index]}.items()
         } | ({"velocity": self._muon.velocity} if self._muon else {})
 
     def _capture(self) -> None:
-        """The fused optimiser computes the same either way. It only wants to be told of a capture, and of no other."""
-        for group in self._optimiser.param_groups:
-            group["capturable"] = True
         self._graph = capture(self.update)
-        for group in self._optimiser.param_groups:
-            group["capturable"] = False
         if self._graph is not None:
-            weakref.finalize(self, _release, self._graph, self._optimiser).atexit = False
+            weakref.finalize(self, _release, self._graph, self._parameters).atexit = False
 
 
 def capture(update: Callable[[], None]) -> torch.cuda.CUDAGraph | None:
@@ -104,9 +101,14 @@ def capture(update: Callable[[], None]) -> torch.cuda.CUDAGraph | None:
     return graph
 
 
-def _release(graph: torch.cuda.CUDAGraph, optimiser: torch.optim.Optimizer) -> None:
+def _drop_gradients(parameters: list[Tensor]) -> None:
+    for parameter in parameters:
+        parameter.grad = None
+
+
+def _release(graph: torch.cuda.CUDAGraph, parameters: list[Tensor]) -> None:
     """Give a finished graph's pool back to the device, or, during another capture, leave that to the next."""
-    optimiser.zero_grad()  # the gradients lie in the pool
+    _drop_gradients(parameters)  # they lie in the pool
     graph.reset()
     if _CAPTURING.acquire(blocking=False):
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -10,10 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from coldpost.inference.muon import Kernels
+from coldpost.layout import Layout
 from coldpost.settings import Settings
-
-if TYPE_CHECKING:
-    from coldpost.networks.layout import Layout
 
 Box = dict[str, tuple[float, float]]
 """The bounds of two settings, for the search."""
@@ -23,7 +21,7 @@ Box = dict[str, tuple[float, float]]
 class Start:
     """Where training begins. The tensors are (weights,), on the run's device."""
 
-    layout: "Layout"
+    layout: Layout
     prior_mean: Tensor
     offset: Tensor
     """The first weights, less the prior's mean."""
@@ -53,6 +51,14 @@ class Weights:
     """Their standard deviations, if they have any."""
 
 
+class Group(NamedTuple):
+    """A tensor that AdamW trains, with its learning rate (a scalar on its device) and its weight decay."""
+
+    parameter: Tensor
+    rate: Tensor
+    decay: float = 0.0
+
+
 class Method:
     """A point estimate of the weights; subclasses add their randomness and regularisation.
 
@@ -75,13 +81,11 @@ class Method:
         """The data term and the KL divergence of the last `loss`, before any weighting."""
         self.pace = start.offset.new_ones(())
         """The share of their rates that the weights learn at now."""
-        self.groups: list[dict[str, Any]] = [
-            {"params": [self.offset], "lr": start.learning_rate * self.pace, "weight_decay": settings.weight_decay or 0}
-        ]
+        self.groups = [Group(self.offset, start.learning_rate * self.pace, settings.weight_decay or 0)]
 
     def set_pace(self, pace: float) -> None:
         self.pace.fill_(pace)
-        self.groups[0]["lr"].fill_(pace * self.start.learning_rate)
+        self.groups[0].rate.fill_(pace * self.start.learning_rate)
 
     def learnt(self) -> Weights:
         return Weights(self.offset.numpy(force=True).copy())

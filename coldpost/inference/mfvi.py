@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from coldpost.inference.base import Box, Method, Start, Weights
+from coldpost.inference.base import Box, Group, Method, Start, Weights
 from coldpost.inference.objectives import OBJECTIVES, kl_to_prior
 from coldpost.settings import Settings
 
@@ -39,7 +39,7 @@ class Mfvi(Method):
             half = (start.curvature / settings.temperature + 1 / self._prior_variance) / 2
             self.rho = _rho_of((half + half.hypot(half.new_tensor(_STIFFENING / settings.temperature).sqrt())).rsqrt())
         rate = start.spread_rate or start.learning_rate
-        self.groups.append({"params": [self.rho.requires_grad_()], "lr": rate, "weight_decay": 0.0})
+        self.groups.append(Group(self.rho.requires_grad_(), self.rho.new_tensor(rate)))
 
     def learnt(self) -> Weights:
         return replace(super().learnt(), spread=functional.softplus(self.rho).numpy(force=True))

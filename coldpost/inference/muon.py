@@ -1,12 +1,11 @@
 """Muon (Jordan et al. 2024): momentum, made orthogonal, so that all of a kernel's directions learn alike."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-if TYPE_CHECKING:
-    from coldpost.networks.layout import Layout
+from coldpost.layout import Layout
 
 _MOMENTUM = 0.9
 
@@ -24,7 +23,7 @@ class Kernels(NamedTuple):
         return flat[self.start :][: self.members * self.rows * self.columns].view(self[1:])
 
 
-def kernels_of(layout: "Layout", members: int = 1) -> tuple[Kernels, ...]:
+def kernels_of(layout: Layout, members: int = 1) -> tuple[Kernels, ...]:
     """All of a network's, if it is so many networks side by side."""
     kernels, place = [], 0
     for block in layout.blocks:

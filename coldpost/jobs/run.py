@@ -9,7 +9,7 @@ from coldpost.fitting.presets import prior_of
 from coldpost.jobs.codec import Packed
 from coldpost.jobs.record import VERSIONS, Record
 from coldpost.jobs.work import Denoising, Work
-from coldpost.networks.priors import PriorId
+from coldpost.networks.priors import FUSION, PHANTOMS, PriorId
 
 Outcome = TypeVar("Outcome", default=Any)
 Other = TypeVar("Other")
@@ -57,4 +57,6 @@ class Run(Generic[Outcome]):
 
 
 def priors_of(work: Work[Any]) -> tuple[PriorId, ...]:
-    return tuple(dict.fromkeys(prior_of(*fit).id for fit in work.fits))
+    priors = dict.fromkeys(prior_of(*fit).id for fit in work.fits)
+    is_fused = work.kind == "series" and PHANTOMS.id in priors and work.fits[0][1].neighbours
+    return (*priors, FUSION.id) if is_fused else tuple(priors)

@@ -183,4 +183,4 @@ class SeriesDenoising:
 
 def _noise_level(problem: Problem) -> float:
     """In real units, with what the model misses of a slice that is noisier than those that it came from."""
-    return float(np.hypot(problem.noise.typical(problem.image), problem.noise.unexplained)) * abs(problem.image.slope)
+    return float(np.hypot(problem.noise_level, problem.noise.unexplained)) * abs(problem.image.slope)

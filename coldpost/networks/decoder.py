@@ -13,8 +13,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from coldpost.caching import cached_property
+from coldpost.layout import Layout
 from coldpost.networks.constants import constant
-from coldpost.networks.layout import Layout
 from coldpost.sparse_products import Product, SparseMatrix
 
 _CUBIC_TAPS = np.array([-9, 67, 225, -27, -27, 225, 67, -9]) / 256  # of an even pixel, then an odd one

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from coldpost.layout import Layout
 from coldpost.networks.bands import SUMMARY, compressed, enlarge, laplacian_bands, summarise
-from coldpost.networks.layout import Layout
 from coldpost.networks.unet import UNet
 
 OFFSETS = (-3, -2, -1, 1, 2, 3)
@@ -45,6 +45,6 @@ class Fusion:
         summary = torch.cat([summarise(spectrum[:, :1]), 2 * spectrum[:, 1:, :1, :1]], 1)
         outputs = _UNET.forward(weights, features, summary)
         correction = functional.pixel_shuffle(outputs[:, :4], 2)
-        log_ratio, returned, shares = enlarge(outputs[:, 4:].float()).split([1, 1, _COUNT], 1)
+        log_ratio, returned, shares = enlarge(outputs[:, 4:]).split([1, 1, _COUNT], 1)
         change = (correction + returned * residuals[:, :1] + (shares * changes).sum(1, keepdim=True)) / 4
         return residual - change, log_variance + log_ratio

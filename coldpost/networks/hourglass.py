@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from coldpost.caching import cached_property
+from coldpost.layout import Layout
 from coldpost.networks.enlargement import NORM_EPSILON, enlarge_and_convolve
-from coldpost.networks.layout import Layout
 
 _SKIP_WIDTH = 4
 

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from coldpost.caching import cached_property
+from coldpost.layout import Layout
 from coldpost.networks.decoder import Decoder
 from coldpost.networks.fusion import Fusion
 from coldpost.networks.hourglass import Hourglass
-from coldpost.networks.layout import Layout
 from coldpost.networks.pyramid import Pyramid
 from coldpost.networks.shrinkage import Shrinkage
 
@@ -66,8 +66,8 @@ class Prior(Generic[Network_co]):
             return torch.from_numpy(arrays[array]).float()
 
 
-PHANTOMS = Prior("phantoms", Pyramid(), learnt=True, revision="2")
-REFINER = Prior("refiner", Pyramid(conditioning=5, further_spectra=2), learnt=True, revision="2")
+PHANTOMS = Prior("phantoms", Pyramid((48, 64, 96), emphasis=(0.5,)), learnt=True)
+REFINER = Prior("refiner", Pyramid((32, 48, 64), conditioning=5, further_spectra=2), learnt=True, revision="2")
 FUSION = Prior("fusion", Fusion(), learnt=True)
 SHRINKAGE = Prior("shrinkage", Shrinkage())
 HOURGLASS = Prior("hourglass", Hourglass(16, (16, 32, 64, 128, 128), outputs=2))

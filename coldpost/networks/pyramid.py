@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from coldpost.caching import cached_property
+from coldpost.layout import Layout
 from coldpost.networks.bands import NOISE_GUESSES, SUMMARY, averages, enlarge, laplacian_bands, matched_bands, summarise
-from coldpost.networks.layout import Layout
 from coldpost.networks.unet import UNet
 
 _LARGEST_NOISE = 12.0  # in deviations; three photons where a twentieth is expected are about that
@@ -21,9 +21,13 @@ _LARGEST_NOISE = 12.0  # in deviations; three photons where a twentieth is expec
 
 @dataclass(frozen=True)
 class Pyramid:
+    widths: tuple[int, ...]
     conditioning: int = 0
     """Further maps that it is shown after the image."""
     further_spectra: int = 0
+    emphasis: tuple[float, ...] = ()
+    """From 0 to 1: how much more faint objects count than the rest. Training draws it at random, so one set of weights
+    spans the trade between least squares and detection (Dosovitskiy and Djolonga 2020)."""
 
     stride: ClassVar[int] = 16
     """An input's sides must be multiples of this, and at least twice it."""
@@ -31,7 +35,8 @@ class Pyramid:
     @cached_property
     def _unet(self) -> UNet:
         inputs = 8 + 4 * (NOISE_GUESSES + 1 + self.conditioning)
-        return UNet(inputs, SUMMARY * (1 + self.further_spectra), (32, 48, 64), 4 * (3 + NOISE_GUESSES))
+        summary = SUMMARY * (1 + self.further_spectra) + len(self.emphasis)
+        return UNet(inputs, summary, self.widths, 4 * (3 + NOISE_GUESSES))
 
     @property
     def layout(self) -> Layout:
@@ -44,7 +49,8 @@ class Pyramid:
         `spectrum` is (batch or 1, 1 + further spectra, 33, 33).
         """
         noisy, conditioning, spectrum, further = noisy[:, :1], noisy[:, 1:], spectrum[:, :1], spectrum[:, 1:]
-        summary = torch.cat([summarise(spectrum), averages(further)], 1)
+        emphasis = [torch.full_like(spectrum[..., :1, :1], 4 * each - 2) for each in self.emphasis]
+        summary = torch.cat([summarise(spectrum), averages(further), *emphasis], 1)
         finest, half, quarter, eighth = laplacian_bands(noisy, deviation)
         matched = matched_bands(noisy, deviation, spectrum)
         features = [

@@ -14,8 +14,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from coldpost.caching import cached_property
+from coldpost.layout import Layout
 from coldpost.networks.bands import enlarge, filtered
-from coldpost.networks.layout import Layout
 from coldpost.noise.spectrum import ACROSS, DOWN, FREQUENCY, directional_filters
 
 _SCALES = ((0.3, 4), (0.165, 4), (0.09, 4), (0.05, 4), (0.015, 1))  # the lower edge in cycles a pixel; orientations

@@ -8,9 +8,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from coldpost.caching import cached_property
+from coldpost.layout import Layout
 from coldpost.networks.bands import enlarge
-from coldpost.networks.layout import Layout
 
+HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
+"""With these instructions it halves the time. Without, it is slower than float32."""
 _SUMMARY_WIDTH = 24
 
 
@@ -46,7 +48,14 @@ class UNet:
         return layout
 
     def forward(self, weights: Tensor, features: list[Tensor], summary: Tensor) -> Tensor:
-        """(batch, outputs, height, width), from maps of that size and a `summary` of (batch or 1, channels, 1, 1)."""
+        """(batch, outputs, height, width), from maps of that size and a `summary` of (batch or 1, channels, 1, 1).
+
+        The maps are in units of the noise, so the three digits of bfloat16 are enough.
+        """
+        with torch.autocast("cpu", enabled=HAS_BFLOAT16):
+            return self._forward(weights, features, summary).float()
+
+    def _forward(self, weights: Tensor, features: list[Tensor], summary: Tensor) -> Tensor:
         tensors = self.layout.unpack(weights)
 
         def convolve(maps: Tensor, stride: int = 1) -> Tensor:

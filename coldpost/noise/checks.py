@@ -9,7 +9,7 @@ from coldpost.images.image import Array
 from coldpost.noise.measurement import Measurement
 from coldpost.noise.spectrum import FREQUENCY
 
-_MOST_PIXELS = 1_500_000  # of a larger image, evenly spaced bands of rows are enough
+_MOST_PIXELS = 400_000  # of a larger image, evenly spaced bands of rows are enough
 _BAND = 128
 
 

@@ -3,30 +3,35 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
+import torch
+from scipy import special
 
+from coldpost.cores import one_thread
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image, Region
-from coldpost.noise.filters import robust_deviation
-from coldpost.noise.grain import Grain, Tiles
+from coldpost.noise.filters import filled
 from coldpost.noise.hints import Hints
-from coldpost.noise.level_fit import Blocks
 from coldpost.noise.model import Noise, as_grid
+from coldpost.noise.mosaic import find_mosaic
+from coldpost.noise.patches import Patches, patches_of
+from coldpost.noise.reader import CURVE_TERMS, READER, basis, learnt_weights
 from coldpost.noise.screening import Screened, screen
-from coldpost.noise.spectrum import correlation_of, floor_of, is_nearly_white
-from coldpost.noise.spectrum_fit import Patches
+from coldpost.noise.spectrum import FREQUENCY, SIDE, correlation_of, floor_of
 from coldpost.noise.stripes import stripe_deviation, without_stripes
 from coldpost.noise.usable import clipping, is_drawing
 
+_PATCHES = 1200
+_KNOTS, _CELLS = 24, 16  # of the curve, and a side of the gains
+_EVEN = 0.04  # a level that varies by less over the picture counts as constant
 _LEAST_DEVIATION = 1e-5  # as a share of the range
-_AGREEMENT = 1.3  # the factor by which a given level may differ from the measured one without a word
-_FAINT = 0.15  # noise under this share of the image's usual fine detail is as good as none
-_COARSE = 0.92  # a correlation above which noise and anatomy are hard to tell apart
+_AGREEMENT = 1.3  # the factor by which two levels may differ without a word
+_UNSURE = 0.15  # a probability, from which the less likely reading of the noise counts too
+_FLOORS = 0.065, 0.25  # shares of the power: back-projection leaves a lower floor, and above, little is coarse
+_VAGUE = 0.25  # an expected error in the log deviation
 _ADVICE = "give a flat region, a repeat exposure or the noise level."
 
 
-def estimate_noise(image: Image, hints: Hints | None = None, checks_grain: bool = True) -> Noise:
-    """Unless it `checks_grain`, texture may pass for correlated noise, and the caller has to tell them apart."""
+def estimate_noise(image: Image, hints: Hints | None = None) -> Noise:
     hints = hints or Hints()
     screened = screen(image)
     if not screened.valid.any():
@@ -35,96 +40,108 @@ def estimate_noise(image: Image, hints: Hints | None = None, checks_grain: bool 
     clipped = np.isin(image.pixels, [end for end in (floor, ceiling) if end is not None])
     if is_drawing(image.pixels):
         found = None
-    elif hints.repeat is None:
-        found = _measure(screened, screened.values, clipped, hints.flat, has_anatomy=hints.flat is None)
-    else:
+    elif hints.repeat is not None:
         repeat = screen(hints.repeat)
-        both = screened.valid & repeat.valid
         difference = (screened.values - repeat.values) / np.float32(np.sqrt(2))
-        found = _measure(screened._replace(valid=both), difference, clipped, None, has_anatomy=False)
-    least = _LEAST_DEVIATION * (float(np.ptp(np.quantile(screened.values[::3, ::3], [0.02, 0.98]))) or image.span)
+        found = _read(screened._replace(valid=screened.valid & repeat.valid), clipped, pure_noise=difference)
+    elif hints.flat is not None:
+        found = _read_flat(screened, clipped, hints.flat)
+    else:
+        found = _read(screened, clipped)
+    step = max(1, min(image.pixels.shape) // 256)
+    span = float(np.ptp(np.quantile(screened.values[::step, ::step], [0.02, 0.98]))) or image.span
+    least = _LEAST_DEVIATION * span
     if found is None or max(found.deviations) < least:
         if hints.flat or hints.repeat:
             source = "The flat region" if hints.flat else "The difference from the repeat exposure"
             raise ImageError(f"{source} holds no noise to measure.")
-        found = Noise((0.0,), (least,))
-    if hints.flat is None and hints.repeat is None:
-        found = _doubted(found, image, screened, least)
-        found = _without_texture(found, image, screened, clipped) if checks_grain else found
+        found = Noise((0.0,), (least,), doubts=(f"No noise was found. If the image is noisy, {_ADVICE}",))
     found = replace(found, floor=floor, ceiling=ceiling, deviations=tuple(max(sd, least) for sd in found.deviations))
     if hints.repeat is not None:
         found = _doubted_repeat(found, image)
     return overridden(found, image, hints, least)
 
 
-def _measure(
-    image: Screened, samples: Array, clipped: Array, flat: Region | None, has_anatomy: bool, is_white: bool = False
-) -> Noise | None:
-    """The noise of `samples`, as a function of the brightness of `image`. None if there is none."""
-    valid = image.valid
+def _read(image: Screened, clipped: Array, pure_noise: Array | None = None) -> Noise | None:
+    """What the reader finds in `image`, or in `pure_noise` at its brightnesses. None if nothing varies."""
+    if mosaic := find_mosaic(image.values, image.valid):
+        image = image._replace(values=filled(mosaic.removed(image.values), image.valid))
+    samples, valid = image.values if pure_noise is None else pure_noise, image.valid
     stripes = stripe_deviation(samples, valid), stripe_deviation(samples.T, valid.T)
     samples, _ = without_stripes(samples, valid, stripes)
-    inside = np.zeros_like(valid)
-    inside[flat.slices if flat else ...] = True
-    patches, variances = Patches(samples, valid & inside), None
-    for _ in range(2):  # the spectrum and the level each sharpen the other's estimate
-        if (spectra := patches.spectra(variances, has_anatomy)) is None:
-            return None
-        spectra = spectra.whitened() if is_white else spectra
-        blocks = Blocks(samples, image.values, valid, clipped, spectra)
-        if not blocks.usable.any():
-            return None
-        level = blocks.fit()
-        noise = Noise(
-            tuple((level.knots + image.origin * (len(level.knots) > 1)).tolist()),
-            tuple(np.sqrt(level.variances).tolist()),
-            round(correlation_of(spectra.noise), 3) + 0.0,
-            spectrum=None if spectra.is_white else as_grid(spectra.noise),
-            gains=None if level.gains is None else as_grid(level.gains),
-        )
-        deviations = noise.deviation_map(image.values + np.float64(image.origin))
-        variances = patches.means(deviations.astype(float) ** 2)
-        if flat is not None:
-            noise = noise.scaled(np.sqrt(patches.variance(spectra) / variances.mean()))
-    return replace(noise, stripes=stripes)
-
-
-def _doubted(noise: Noise, image: Image, screened: Screened, least: float) -> Noise:
-    """With a doubt if the estimate may have missed noise, and the most that this could amount to."""
-    step = max(1, min(screened.values.shape) // 512)  # every few rows are enough, as the blur runs along them
-    rows = screened.values[::step]
-    detail = robust_deviation((rows - ndimage.gaussian_filter1d(rows, 6))[screened.valid[::step]])
-    level = noise.typical(image)
-    if level < max(_FAINT * detail, 2 * least):
-        doubt = (
-            "No noise was found beyond a faint grain, and the error bars are as large as the image's fine detail. "
-            f"If it is noisy, {_ADVICE}"
-        )
-        return replace(noise, doubts=(doubt,), unexplained=detail)
-    if noise.correlation > _COARSE:
-        doubt = f"The noise is so coarse that part of it may have passed for anatomy. To be sure, {_ADVICE}"
-        return replace(noise, doubts=(doubt,), unexplained=1.5 * level)
-    return noise
-
-
-def _without_texture(noise: Noise, image: Image, screened: Screened, clipped: Array) -> Noise:
-    """`noise` if the image bears out its coarse part, and else the white noise beneath that, or a doubt."""
-    if is_nearly_white(noise.power):
+    if (patches := patches_of(samples, image.values, valid, clipped, pure_noise is None, _PATCHES)) is None:
+        return None
+    with one_thread(), torch.no_grad(), torch.autocast("cpu", enabled=False):
+        shown = (torch.tensor(each, dtype=torch.float32)[None] for each in patches[:4])
+        coefficients, power, whiteness, log_error = (each[0] for each in READER.forward(learnt_weights(), *shown))
+        white = replace(_level(coefficients, patches, image.origin), stripes=stripes)
+    spectrum, excess = power.view(SIDE, SIDE).numpy() / float(power.mean()), float(power.mean().sqrt())
+    coloured = replace(white.scaled(excess), correlation=round(correlation_of(spectrum), 3) + 0.0)
+    coloured = replace(coloured, spectrum=as_grid(spectrum), stripes=stripes)
+    is_white, error = special.expit(float(whiteness)), float(log_error.exp())
+    noise = white if is_white > 0.5 else coloured
+    if pure_noise is not None:
         return noise
-    tiles, level = Tiles(screened.values, screened.valid & ~clipped), noise.typical(image)
-    grain = tiles.judge(noise.deviation_map(screened.values + np.float64(screened.origin)), noise.power)
-    if grain is Grain.TEXTURE:
-        return _measure(screened, screened.values, clipped, None, has_anatomy=True, is_white=True) or noise
-    if grain is Grain.UNSEEN and (white := tiles.finest()) < level / _AGREEMENT:
-        doubt = f"Detail hides the noise, so only the finest grain was taken for it. If more remains, {_ADVICE}"
-        unexplained = max(noise.unexplained, (level**2 - white**2) ** 0.5)
-        return Noise((0.0,), (white,), doubts=(doubt,), unexplained=unexplained)
-    floor = floor_of(noise.power)
-    is_rounding = image.pixels.dtype.kind in "iu" and floor * level**2 < 0.2  # whole numbers make a floor of 1/12
-    if grain is Grain.EVEN and not (noise.doubts or is_rounding or image.units == "HU"):  # a CT kernel makes this too
-        doubt = f"An even grain was taken for noise, but may be texture. To be sure, {_ADVICE}"
-        return replace(noise, doubts=(doubt,), unexplained=level * (1 - floor) ** 0.5)
+    # To erase detail is worse than to leave noise, so in doubt only the white floor is removed.
+    floor = replace(white.scaled(min(excess * floor_of(spectrum) ** 0.5, 1)), stripes=stripes)
+    most, least = (float(np.median(each.deviations)) for each in (coloured, floor))
+    unexplained = max(most**2 - least**2, 0) ** 0.5
+    if error > _VAGUE:
+        doubt = f"Detail hides the noise, so only its finest grain was removed. If more is noise, {_ADVICE}"
+        return replace(floor, doubts=(doubt,), unexplained=unexplained)
+    if is_white < 1 - _UNSURE and excess > _AGREEMENT and (is_white > _UNSURE or _lies_on_floor(spectrum)):
+        doubt = f"An even grain was kept, as it may be texture. If it is noise, {_ADVICE}"
+        return replace(floor, doubts=(doubt,), unexplained=unexplained)
     return noise
+
+
+def _lies_on_floor(spectrum: Array) -> bool:
+    """Whether coarse grain stands on a plateau of white noise, as texture and a second source of noise both do."""
+    floor = floor_of(spectrum)
+    return _FLOORS[0] < floor < _FLOORS[1] and spectrum[abs(FREQUENCY - 0.44) < 0.03].mean() < 2.2 * floor
+
+
+def _level(coefficients: torch.Tensor, patches: Patches, origin: float) -> Noise:
+    """White noise with the curve and the gains that `coefficients` of the reader's basis stand for."""
+
+    def log_deviations(places: Array, terms: slice) -> Array:
+        return (basis(torch.tensor(places, dtype=torch.float32))[..., terms] @ coefficients[terms]).double().numpy() / 2
+
+    by_brightness, by_position = slice(CURVE_TERMS), slice(CURVE_TERMS, None)
+    curve, gain = (log_deviations(patches.places, terms) for terms in (by_brightness, by_position))
+    levels, deviations, gains = np.zeros(1), np.exp([curve.mean()]), None
+    if curve.std() > _EVEN:
+        # Dense at the patches' ends, and on past them, as peaks are narrower than a patch.
+        knots = np.r_[-0.2, -0.02, 0.5 - np.cos(np.linspace(0, np.pi, _KNOTS - 5)) / 2, 1.02, 1.2, 1.5]
+        levels = origin + patches.ends[0] + knots * np.ptp(patches.ends)
+        deviations = np.exp(log_deviations(np.c_[knots, knots, knots], by_brightness))
+    if gain.std() > _EVEN:
+        centres = np.moveaxis(np.indices((1, _CELLS, _CELLS))[:, 0] + 0.5, 0, -1) / _CELLS
+        gains = as_grid(np.exp(log_deviations(centres, by_position).clip(gain.min(), gain.max()) - gain.mean()))
+    return Noise(tuple(levels.tolist()), tuple((patches.unit * np.exp(gain.mean()) * deviations).tolist()), gains=gains)
+
+
+def _read_flat(image: Screened, clipped: Array, flat: Region) -> Noise | None:
+    """The noise in the region `flat`. It varies as the whole image shows, if that agrees with the region."""
+    values, valid = image.values[flat.slices], image.valid[flat.slices]
+    if (
+        not valid.any()
+        or (part := _read(image._replace(values=values, valid=valid), clipped[flat.slices], values)) is None
+    ):
+        return None
+    stored = image.values + np.float64(image.origin)
+    level, whole = float(np.mean(part.deviation_map(stored[flat.slices]))), _read(image, clipped)
+    ratio = level / float(np.mean(whole.deviation_map(stored)[flat.slices])) if whole else np.inf
+    if whole is None or not 1 / _AGREEMENT**2 < ratio < _AGREEMENT**2:
+        return replace(part, levels=(0.0,), deviations=(level,), gains=None, doubts=(), unexplained=0.0)
+    return Noise(
+        whole.levels,
+        whole.scaled(ratio).deviations,
+        part.correlation,
+        spectrum=part.spectrum,
+        gains=whole.gains,
+        stripes=whole.stripes,
+    )
 
 
 def _doubted_repeat(noise: Noise, image: Image) -> Noise:

@@ -12,7 +12,7 @@ from coldpost.noise.spectrum import blurred_spectrum, coloured_noise
 from coldpost.noise.usable import measured
 from coldpost.settings import ADDED_NOISE
 
-MOST_GAINS = 48  # cells a side
+_MOST_GAINS = 48  # cells a side
 _AIR = -500  # HU; anything lower
 
 Grid = tuple[tuple[float, ...], ...]
@@ -102,7 +102,7 @@ class Noise:
         if self.gains is None:
             return self
         gains = stretched(np.array(self.gains), shape)[region.slices]
-        return replace(self, gains=as_grid(stretched(gains, np.minimum(gains.shape, MOST_GAINS).tolist())))
+        return replace(self, gains=as_grid(stretched(gains, np.minimum(gains.shape, _MOST_GAINS).tolist())))
 
     def draw(self, clean: Array, rng: np.random.Generator) -> Array:
         """One realisation for the image `clean`, before any clipping."""

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -21,7 +22,16 @@ class Screened(NamedTuple):
     """With `valid`, all that is picture. The rest is padding, NaN or constant."""
 
 
+_SCREENED: WeakKeyDictionary[Image, Screened] = WeakKeyDictionary()  # the noise estimate and the fit both ask
+
+
 def screen(image: Image) -> Screened:
+    if image not in _SCREENED:
+        _SCREENED[image] = _screened(image)
+    return _SCREENED[image]
+
+
+def _screened(image: Image) -> Screened:
     pixels = image.pixels
     picture = np.ones(pixels.shape, bool) if image.padding is None else ~image.padding
     is_sharp = image.size is None  # once shrunk, fine anatomy is as sheer as a defect, and true ones are in `smear`

@@ -5,7 +5,8 @@ spectrum flips and turns exactly as its image does.
 """
 
 import numpy as np
-from scipy import fft, optimize, signal
+import scipy
+from scipy import fft
 
 from coldpost.images.image import Array
 
@@ -26,10 +27,6 @@ def floor_of(spectrum: Array) -> float:
     return float(spectrum[FREQUENCY > 0.56].mean())
 
 
-def is_nearly_white(spectrum: Array) -> bool:
-    return floor_of(spectrum) > 0.6
-
-
 def blurred_spectrum(correlation: float) -> Array:
     """Of white noise under the Gaussian filter that gives it this correlation."""
 
@@ -40,7 +37,7 @@ def blurred_spectrum(correlation: float) -> Array:
 
     if correlation < 1e-6:
         return np.ones((SIDE, SIDE))
-    return spectrum(optimize.brentq(lambda width: correlation_of(spectrum(width)) - correlation, 0.1, 4))
+    return spectrum(scipy.optimize.brentq(lambda width: correlation_of(spectrum(width)) - correlation, 0.1, 4))
 
 
 def directional_filters(down: Array, across: Array, count: int) -> Array:
@@ -57,4 +54,6 @@ def kernel_of(gain: Array) -> Array:
 def coloured_noise(spectrum: Array, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     """Gaussian noise of variance 1."""
     white = rng.standard_normal(np.add(shape, 2 * RADIUS), np.float32)
-    return signal.oaconvolve(white, kernel_of(np.sqrt(spectrum)).astype(np.float32), "valid")
+    size = [fft.next_fast_len(side, real=True) for side in white.shape]
+    gains = fft.rfft2(kernel_of(np.sqrt(spectrum)).astype(np.float32), size)
+    return fft.irfft2(fft.rfft2(white, size) * gains, size)[2 * RADIUS : len(white), 2 * RADIUS : white.shape[1]]

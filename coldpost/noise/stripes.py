@@ -1,7 +1,8 @@
 """An offset on each row, as a detector's read-out lines add. For columns, transpose."""
 
 import numpy as np
-from scipy import fft, ndimage, optimize, signal
+import scipy
+from scipy import fft, ndimage
 
 from coldpost.images.image import Array
 from coldpost.noise.filters import robust_deviation
@@ -33,7 +34,7 @@ def stripe_deviation(pixels: Array, valid: Array) -> float:
     if common <= chance * (1.5 + 10 / np.sqrt(long_rows.sum())):
         return 0.0
     # A bar pattern is strong at a few frequencies, and noise at all of them.
-    power = signal.periodogram(first + second + third + fourth, window="hann")[1]
+    power = scipy.signal.periodogram(first + second + third + fourth, window="hann")[1]
     upper = power[len(power) // 2 :]
     return float(np.sqrt((common**2 - chance**2) / 70)) if np.median(upper) > 0.2 * power.mean() else 0.0
 
@@ -73,7 +74,7 @@ def _row_offsets(pixels: Array, valid: Array, deviation: float) -> tuple[Array, 
     def whittle(parameters: Array) -> float:
         return float(np.sum(np.log1p(power := anatomy(parameters)) + profile**2 / (1 + power)))
 
-    shares = 1 / (1 + anatomy(optimize.minimize(whittle, [-3, 3], bounds=[(-9, -0.7), (2, 5)]).x))
+    shares = 1 / (1 + anatomy(scipy.optimize.minimize(whittle, [-3, 3], bounds=[(-9, -0.7), (2, 5)]).x))
     shares[profile**2 * shares > 25] = 0  # a periodic structure
     offsets = deviation * fft.idct(np.append(0, shares * profile), norm="ortho")
     return offsets, deviation * float(np.sqrt(1 - shares.sum() / len(pixels)))

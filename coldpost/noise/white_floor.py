@@ -24,7 +24,7 @@ _QUIET = 0.15  # the share of the blocks
 
 def noise_of_picture(image: Image) -> Noise:
     """The white floor where there is a plain one, as that is more exact on a small picture, or the usual estimate."""
-    noise, where = estimate_noise(image, checks_grain=False), measured(image)
+    noise, where = estimate_noise(image), measured(image)
     blocks = _spectra(image.pixels, where, _SQUARE)
     if len(blocks) < 100 and where.mean() < 0.9:  # a dense mask leaves no neighbours, so close its gaps
         runs = _spectra(image.pixels[where][None], where[where][None], _RUN)

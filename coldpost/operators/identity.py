@@ -41,7 +41,7 @@ class Identity(PictureOperator):
         return estimate_noise(data, hints)
 
     def measurement(self, data: Image, noise: Noise, held_out: Array | None) -> Measurement:
-        return Measurement.of(data, noise)
+        return Measurement.of(data, noise).without_mosaic()
 
     def split(self, measurement: Measurement, rng: np.random.Generator) -> Split:
         """y + αn to train on, and y − n/α to score against.

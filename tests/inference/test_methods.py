@@ -9,7 +9,7 @@ from torch.nn import functional
 from coldpost import Settings
 from coldpost.inference import method_named
 from coldpost.inference.base import Start
-from coldpost.networks.layout import Block, Layout
+from coldpost.layout import Block, Layout
 
 PIXELS, FEATURES = 128, 6
 
@@ -36,7 +36,8 @@ def test_full_converges_to_the_exact_mean_with_n_t_times_the_exact_variance(line
     design, observed = linear
     precision = design.square().sum(0) + 1 / 0.5**2
     method = method_for(objective="full", temperature=coldness / PIXELS, prior_scale=0.5)
-    optimiser, steps, means, spreads = torch.optim.Adam(method.groups, lr=0.02), 5000, [], []
+    optimiser = torch.optim.Adam([{"params": each.parameter, "lr": float(each.rate)} for each in method.groups])
+    steps, means, spreads = 5000, [], []
     for step in range(steps):
         optimiser.zero_grad()
         nll = sum((design @ weights - observed).square().mean() / 4 for weights in method.ensemble())

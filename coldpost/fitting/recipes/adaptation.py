@@ -1,5 +1,6 @@
 """The recipe of `fast` and `best`: adapt a pre-trained network to one image, as far as the prior scale allows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event
@@ -12,12 +13,7 @@ from torch import Tensor
 from coldpost.fitting.recipes.base import Prediction, spaced_steps
 from coldpost.fitting.recipes.moments import accumulate
 from coldpost.fitting.recipes.neighbours import fused
-from coldpost.fitting.recipes.recorruption import (
-    PRIOR_PIXELS,
-    Recorruption,
-    input_given,
-    predictions_of,
-)
+from coldpost.fitting.recipes.recorruption import PRIOR_PIXELS, Recorruption, input_given
 from coldpost.fitting.recipes.trust_region import residual_feedback, without_inversion
 from coldpost.inference.base import Start
 from coldpost.inference.muon import kernels_of
@@ -26,6 +22,8 @@ from coldpost.networks.pyramid import Pyramid
 from coldpost.networks.tiles import predict
 from coldpost.operators.solver.inversion import Inversion
 
+_ORIENTATIONS = (0, 7, 5, 2, 3, 4, 6, 1)  # each as unlike those before it as can be
+_MOST_PREDICTED = 256**2  # pixels; a larger image gets fewer predictions in proportion
 _SPREAD_RATE = 0.02  # the weights' own rate is that of a fine-tuning
 _BORNE_OUT = (0.75, 0.93)  # shares of the assumed variance that the image must show, for no fit and for a full one
 _USUAL_ERROR = 0.33  # in deviations of the noise
@@ -37,8 +35,7 @@ class Adaptation:
     crop: int
     learning_rate: float
     predictions: int
-    share: float
-    """Of the adapted network in the estimate. The prior has the rest: their errors partly cancel."""
+    """At most. Each takes a pass for every draw of the weights."""
     kernel_rate: float = 0.0
     """Muon's. Without, Adam moves the kernels too."""
 
@@ -50,6 +47,8 @@ class _State(NamedTuple):
     mean: Tensor
     """Of the predicted outputs, like `variance`."""
     variance: Tensor
+    expected: Tensor
+    """The mean of the squared errors that the network expects."""
     predictions: Tensor
     steps: Tensor
 
@@ -64,9 +63,8 @@ class _Recipe:
         if not measurement.is_complete:  # the level stays the blur's: the network would find its own spots in it
             completed = measurement.completed(self._output(weights, 5)[0].cpu().numpy())
             self._input = self._input._replace(noisy=torch.from_numpy(completed).to(weights))
-        alone = (self._output(weights, 0) + self._output(weights, 7)) / 2
-        self._anchor, self._anchor_variance = alone
-        self._answer = fused(inversion, self._input, alone, stop) if inversion.neighbours else alone
+        self._anchor, self._anchor_variance = first = self._output(weights, 0)
+        self._inversion = inversion
         self._valid = torch.from_numpy(measurement.valid).to(device)
         self._likelihood = Recorruption(prior.network, self._input, measurement, design.crop, 8, self._anchor)
         self.mean_nll = self._likelihood.mean_nll
@@ -83,7 +81,8 @@ class _Recipe:
             kernel_rate=design.kernel_rate * reach,
             anneals=True,
         )
-        self.state = _State(self._anchor.clone(), torch.zeros_like(self._anchor), *torch.zeros(2, dtype=torch.long))
+        mean, expected = first.clone()
+        self.state = _State(mean, torch.zeros_like(mean), expected, *torch.zeros(2, dtype=torch.long))
 
     def _reach(self) -> float:
         """The factor on σ and on the steps.
@@ -104,28 +103,28 @@ class _Recipe:
         return predict(self._design.prior.network, weights, self._input, orientation, self._stop)
 
     def snapshot_steps(self, iterations: int) -> list[int]:
-        return spaced_steps(0, iterations, predictions_of(self._anchor.numel(), self._design.predictions))
+        share = min(_MOST_PREDICTED / self._anchor.numel(), 1)
+        return spaced_steps(0, iterations, math.ceil(share * self._design.predictions))
 
     def draw(self) -> None:
         self._likelihood.draw(np.random.default_rng([self._generator.initial_seed(), int(self.state.steps.add_(1))]))
 
     def predict(self, ensemble: Callable[[], list[Tensor]]) -> None:
-        """Prediction i enters the running mean and variance with weight 2/(i + 2), in a new orientation."""
-        state = self.state
-        index = int(state.predictions.add_(1)) - 1
-        draws = torch.stack([self._output(weights, (6 + 3 * index) % 8)[0] for weights in ensemble()])
-        accumulate(state.mean, state.variance, draws, 2 / (index + 2))
+        """Each pass has an orientation of its own. Prediction i counts i + 1 times as much as the first pass."""
+        state, index, draws = self.state, int(self.state.predictions.add_(1)), ensemble()
+        turns = range(len(draws) * (index - 1) + 1, len(draws) * index + 1)
+        outputs = [self._output(weights, _ORIENTATIONS[turn % 8]) for weights, turn in zip(draws, turns, strict=True)]
+        means, expected = torch.stack(outputs, 1)
+        accumulate(state.mean, state.variance, means, share := 2 / (index + 2))
+        state.expected.lerp_(expected.mean(0), share)
 
     def estimate(self) -> Prediction:
-        """Given the weights, the error is what the prior expects, and the two changes that were made to its answer.
-
-        The fit corrects the error that a slice has alone, so it counts for as much of that as neighbours leave.
-        """
-        (noisy, deviation, _), (answer, expected) = self._input, self._answer
-        change = without_inversion(self.state.mean - self._anchor, noisy - self._anchor, deviation)
-        change.mul_((expected / self._anchor_variance).clamp_(max=1)).mul_(self._design.share)
-        variance = change.square().add_(expected)
-        mean = change.add_(answer)
+        """Given the weights, the error is what the network expects, and the noise that the feedback returns."""
+        state, (noisy, deviation, _) = self.state, self._input
+        mean = self._anchor + without_inversion(state.mean - self._anchor, noisy - self._anchor, deviation)
+        expected = state.expected
+        if self._inversion.neighbours:
+            mean, expected = fused(self._inversion, self._input, torch.stack([mean, expected]), self._stop)
         feedback = residual_feedback((noisy - mean).mul_(self._valid), expected, deviation)
-        maps = mean.add_(feedback), self.state.variance, variance.addcmul_(feedback, feedback), deviation
+        maps = mean + feedback, state.variance, expected.addcmul(feedback, feedback), deviation
         return Prediction(*(each.cpu().numpy() for each in maps))
