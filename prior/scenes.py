@@ -235,7 +235,7 @@ def _enlarged(rng: Generator, clean: Field) -> _Noisy:
 
 def _compressed(rng: Generator, clean: Field) -> _Noisy:
     """White noise, and then JPEG. The detail that this loses is not counted as noise."""
-    scale = min(log_uniform(rng, 5, 25), 250 / (np.ptp(clean) + 6))
+    scale = min(log_uniform(rng, 5, 25), 250 / float(np.ptp(clean) + 6))
 
     def stored(picture: Field, quality: int) -> Field:
         file, grey = io.BytesIO(), np.rint(scale * (picture - clean.min() + 3)).clip(0, 255)
