@@ -50,9 +50,9 @@ class Scenes:
 
     def draw(self) -> Scene:
         rng = self._rng
-        kinds = _white, _counted, _blurred, _ramped, self._back_projected, _enlarged, _compressed
-        add_noise = kinds[rng.choice(len(kinds), p=[0.36, 0.09, 0.22, 0.14, 0.12, 0.04, 0.03])]
-        is_slice = add_noise in (_ramped, self._back_projected) and rng.random() < 0.7
+        kinds = _white, _counted, _blurred, _ramped, self._back_projected, _enlarged, _compressed, _haloed
+        add_noise = kinds[rng.choice(len(kinds), p=[0.35, 0.09, 0.21, 0.13, 0.115, 0.04, 0.03, 0.035])]
+        is_slice = add_noise in (_ramped, self._back_projected, _haloed) and rng.random() < 0.7
         clean, noisy, deviation, spectrum = add_noise(rng, self._clean(SLICES if is_slice else MIXED))
         if rng.random() < 0.15 and add_noise is not _compressed:
             step = deviation.mean() * rng.uniform(0.1, 1)
@@ -205,6 +205,17 @@ def _blurred(rng: Generator, clean: Field) -> _Noisy:
     floor = log_uniform(rng, 0.003, 0.5) if rng.random() < 0.35 and 0.5 < width < 1.1 else 0
     noisy = clean + deviation * noise + floor**0.5 * rng.standard_normal(clean.shape, np.float32)
     return _Noisy(clean, noisy, np.sqrt(deviation**2 + floor), spectrum + floor)
+
+
+def _haloed(rng: Generator, clean: Field) -> _Noisy:
+    """Mostly white, with a weaker part that light has spread over the neighbours."""
+    share, corner, exponent = rng.uniform(0.1, 0.4), rng.uniform(0.08, 0.22), rng.uniform(1.5, 3)
+    halo, spectrum = _field(
+        rng, clean.shape, lambda rows, columns: (1 + (rows**2 + columns**2) / corner**2) ** -exponent
+    )
+    noise = share**0.5 * halo + (1 - share) ** 0.5 * rng.standard_normal(clean.shape, np.float32)
+    deviation = _deviation(rng, clean, 0.5)
+    return _Noisy(clean, clean + deviation * noise, deviation, share * spectrum + 1 - share)
 
 
 def _ramped(rng: Generator, clean: Field) -> _Noisy:
