@@ -18,6 +18,7 @@ from .images.files import read_sample as read_sample
 from .images.image import Image as Image
 from .images.series.grouping import read_all_series as read_all_series
 from .images.series.grouping import read_series as read_series
+from .notices import Notice as Notice
 from .operators.flat_field import line_integrals as line_integrals
 from .settings import Settings as Settings
 from .tuning.study import Study as Study

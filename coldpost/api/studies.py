@@ -14,6 +14,7 @@ from coldpost.images.image import Array
 from coldpost.inference.base import Box
 from coldpost.jobs.request import Request, search_on
 from coldpost.jobs.work import Work
+from coldpost.notices import Notice
 from coldpost.operators import Identity, Operator, as_operator
 from coldpost.settings import METHODS, SearchSettings, Settings
 from coldpost.tuning.study import Study
@@ -127,7 +128,7 @@ def _other(source: Function | Picture, data: Array, problem: Problem) -> Other:
     try:
         return Other.of_function(source, data, problem) if callable(source) else Other.of_picture(source, problem)
     except MethodError as error:
-        return Other(name_of(source), warnings=(str(error),))
+        return Other(name_of(source), warnings=(Notice("other-failed", str(error)),))
 
 
 def _complete(

@@ -17,6 +17,7 @@ from coldpost.fitting.result import Result
 from coldpost.fitting.saved import as_saved
 from coldpost.images.image import Array, Image, Region
 from coldpost.images.spacing import Spacing
+from coldpost.notices import Notice
 
 _NAMES = {"other": "other result"}
 
@@ -73,7 +74,7 @@ class _Bench:
     def __init__(self, problem: Problem, result: Result | Other, other: Other | None, spacing: Spacing) -> None:
         self.quantities: dict[str, Quantity] = {}
         self.curves: dict[str, MeasuredCurve] = {}
-        self.notes: list[str] = []
+        self.notes: list[Notice] = []
         image, reference = problem.image, problem.reference
         self._image, self._spacing, self._unit = image, spacing, image.units
         self._frequency = f"cycles/{spacing.unit}"
@@ -99,8 +100,11 @@ class _Bench:
         self._slopes = abs(image.slope_at(self._brightness))
         if image.nonlinearity:
             self.notes.append(
-                f"The file's values are {image.nonlinearity}, and are measured as they are. "
-                "A detector's MTF and noise spectrum are defined on values that are proportional to intensity."
+                Notice(
+                    "nonlinear-values",
+                    f"The file's values are {image.nonlinearity}, and are measured as they are. "
+                    "A detector's MTF and noise spectrum are defined on values that are proportional to intensity.",
+                )
             )
 
     def statistics(self, region: Region, name: str, prefix: str) -> None:
@@ -111,7 +115,7 @@ class _Bench:
         deviations = {picture: each.std(ddof=1) for picture, each in values.items()}
         assumed = np.sqrt(np.mean((self._noise.total_map(self._brightness) * self._slopes)[weights > 0] ** 2))
         self._add(f"{prefix}std", self._unit, deviations | {"assumed": assumed})
-        self.notes.append(f"{name.capitalize()}: {region_in_file(self._image, region)}.")
+        self.notes.append(Notice("place", f"{name.capitalize()}: {region_in_file(self._image, region)}."))
 
     def contrast(self, region: Region, background: Region) -> None:
         """The region's mean less the background's, and its size over the background's standard deviation."""
@@ -126,7 +130,12 @@ class _Bench:
 
     def spectrum(self, flat: Region, name: str) -> None:
         if min(flat[2:]) < LEAST_SIDE or not self._valid[flat.slices].all():
-            self.notes.append(f"For a noise power spectrum, the {name} needs {LEAST_SIDE} px a side and no padding.")
+            self.notes.append(
+                Notice(
+                    "no-spectrum",
+                    f"For a noise power spectrum, the {name} needs {LEAST_SIDE} px a side and no padding.",
+                )
+            )
             return
         rings, noise = Rings(flat[2:], self._spacing), self._noise
         variance = np.mean(np.square((noise.deviation_map(self._brightness) * self._slopes)[flat.slices]))
@@ -138,7 +147,7 @@ class _Bench:
         peaks = {name: rings.peak(power) for name, power in noisy.items() if np.ptp(power) > 0.01 * power.max()}
         self._add("nps_peak", self._frequency, peaks)
         self._add("nps_mean", self._frequency, {name: rings.mean(power) for name, power in noisy.items()})
-        self.notes.append(f"The spectrum is the {name}'s. Any anatomy there counts as noise.")
+        self.notes.append(Notice("place", f"The spectrum is the {name}'s. Any anatomy there counts as noise."))
 
     def profile(self, line: Line) -> None:
         points, box = line.points, line.box(self._valid.shape)
@@ -148,20 +157,27 @@ class _Bench:
             error = result_error(self._fit, box, lambda sample: profile(sample, points - box[:2]))
             band = NINETY_FIVE * profile(self._slopes, points) * error
         self.curves["profile"] = MeasuredCurve(self._spacing.unit, self._unit or "value", distances, values, band)
-        self.notes.append("Line: from {} to {}.".format(*(point_in_file(self._image, *end) for end in line.ends)))
+        start, stop = (point_in_file(self._image, *end) for end in line.ends)
+        self.notes.append(Notice("place", f"Line: from {start} to {stop}."))
 
     def edge(self, line: Line) -> None:
         found = {name: edge_across(each, line, self._spacing) for name, each in self._pictures.items()}
         edges = {name: edge for name, edge in found.items() if edge is not None}
         if missing := [_NAMES.get(name, name) for name in found if name not in edges]:
             self.notes.append(
-                f"The line crosses no single clear edge in the {' or the '.join(missing)}. For a width and an MTF, "
-                "it must cross one step of three times the noise squarely, with a flat stretch on each side."
+                Notice(
+                    "no-edge",
+                    f"The line crosses no single clear edge in the {' or the '.join(missing)}. For a width and an MTF, "
+                    "it must cross one step of three times the noise squarely, with a flat stretch on each side.",
+                )
             )
         if any(edge.is_undersampled for edge in edges.values()):
             self.notes.append(
-                "The line crosses a sharp edge that runs along the pixel grid, so its shape between pixels is taken "
-                "as Gaussian. A slant of 3° or more would measure it."
+                Notice(
+                    "edge-along-grid",
+                    "The line crosses a sharp edge that runs along the pixel grid, so its shape between pixels is "
+                    "taken as Gaussian. A slant of 3° or more would measure it.",
+                )
             )
         if edges:
             self._add("edge_width", self._spacing.unit, {name: edge.width for name, edge in edges.items()})

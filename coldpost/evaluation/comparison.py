@@ -23,6 +23,7 @@ from coldpost.fitting.saved import as_saved
 from coldpost.fitting.scores import Psnr, psnr
 from coldpost.images.files import read_sample
 from coldpost.images.image import Array
+from coldpost.notices import Notice
 from coldpost.settings import SEEDS, Settings
 
 MOST_VARIANTS = 8
@@ -82,7 +83,7 @@ class Table:
     others: tuple[Other, ...] = ()
 
     @property
-    def warnings(self) -> tuple[str, ...]:
+    def warnings(self) -> tuple[Notice, ...]:
         """The warnings of the `others` and of each variant's first seed. One that not all share names its variants."""
         results = {entry.label: entry.result for entry in self.entries if entry.result}
         concerned = {
@@ -91,7 +92,7 @@ class Table:
             for warning in result.warnings
         }
         return tuple(warning for other in self.others for warning in other.warnings) + tuple(
-            warning if len(labels) == len(results) else f"{', '.join(labels)}: {warning}"
+            warning if len(labels) == len(results) else warning.about(", ".join(labels))
             for warning, labels in concerned.items()
         )
 

@@ -13,6 +13,7 @@ from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit, Runner
 from coldpost.images.image import Array, Image, Region
 from coldpost.images.spacing import Spacing
+from coldpost.notices import Notice
 
 _RING = 2, 5  # pixels outside the disc, between which its background lies
 _MOST_CHANCE = 0.01  # of the disc's contrast
@@ -50,7 +51,7 @@ class Survival:
     before: Array
     """The input around the lesion, with the disc planted, in stored values."""
     after: Array
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
 
 
 def repeated(result: Result, image: Image) -> Fit:
@@ -86,7 +87,9 @@ def function_lesion_test(
     without, within = (applied(function, pixels, problem.image) for pixels in (disc.without, disc.within))
     if (chance := abs(disc.survival(earlier, without).kept)) <= _MOST_CHANCE:
         return disc.survival(without, within)
-    doubt = f"The function is random: chance alone moved the lesion's share by {chance:.0%}. Fix its seed."
+    doubt = Notice(
+        "other-random", f"The function is random: chance alone moved the lesion's share by {chance:.0%}. Fix its seed."
+    )
     return replace(disc.survival(without, within), warnings=(doubt,))
 
 

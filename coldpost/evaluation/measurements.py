@@ -9,6 +9,7 @@ from coldpost.evaluation.provenance import point_in_file
 from coldpost.figures.cell import sentences_html, table_html
 from coldpost.images.image import Array, Image
 from coldpost.images.spacing import Spacing
+from coldpost.notices import Notice
 from coldpost.spreadsheet import csv_of
 
 
@@ -41,7 +42,7 @@ class Measurements:
     spacing: Spacing
     quantities: dict[str, Quantity] = field(default_factory=dict)
     curves: dict[str, MeasuredCurve] = field(default_factory=dict, repr=False)
-    notes: tuple[str, ...] = ()
+    notes: tuple[Notice, ...] = ()
     """Sentences on where each was taken, what could not be measured, and the result's warnings."""
     survival: Survival | None = field(default=None, repr=False)
     subject: str = field(default="", repr=False)
@@ -56,7 +57,9 @@ class Measurements:
             "lesion_contrast": Quantity(image.units, contrast, contrast * survival.kept),
             "lesion_kept": Quantity("%", 100, 100 * survival.kept),
         }
-        note = f"Lesion: a disc of {diameter:g} {self.spacing.unit} at {point_in_file(image, row, column)}."
+        note = Notice(
+            "place", f"Lesion: a disc of {diameter:g} {self.spacing.unit} at {point_in_file(image, row, column)}."
+        )
         notes = note, *self.notes, *survival.warnings
         return replace(self, quantities=self.quantities | quantities, notes=notes, survival=survival)
 

@@ -15,6 +15,7 @@ from coldpost.images import dicom
 from coldpost.images.image import Array, Image, Region, as_array, digest
 from coldpost.images.reference import has_units
 from coldpost.images.spacing import spacing_of
+from coldpost.notices import Notice
 
 Function = Callable[[Array], Any]
 """A user's method: from the data's stored values, as floats, to the result's."""
@@ -31,7 +32,7 @@ class Other:
     name: str
     pixels: Array | None = field(default=None, repr=False)
     """The result on its grid, in stored values; None if the method failed."""
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     """Why it failed, or what speaks against it."""
 
     def __eq__(self, other: object) -> bool:
@@ -117,22 +118,28 @@ def _judged(name: str, pixels: Array, problem: Problem) -> Other:
     if distance <= max(_MOST_NOISE * problem.noise.typical(image), _LEAST_SHARE * image.span):
         return Other(name, pixels)
     amount = f"{float(f'{distance * abs(image.slope):.3g}'):g} {image.units}".strip()
-    warning = (
+    warning = Notice(
+        "other-far-off",
         f"{name} differs from the input by {amount} or more at a quarter of its pixels, which is far beyond the noise. "
-        "Check that it is of this image, the same way up and in the same units."
+        "Check that it is of this image, the same way up and in the same units.",
     )
     return Other(name, pixels, (warning,))
 
 
-def _misplacements(picture: Image, canvas: Image) -> Iterator[str]:
+def _misplacements(picture: Image, canvas: Image) -> Iterator[Notice]:
     """Warnings that it is another slice, from the headers: neighbours may differ by no more than the noise."""
     theirs, ours = spacing_of(picture), spacing_of(canvas)
     if theirs.unit == ours.unit and not np.allclose(theirs[:2], ours[:2], rtol=_SAME_SPACING, atol=0):
-        yield f"{picture.name} has pixels of {theirs}, but is measured as if it had the input's, of {ours}."
+        yield Notice(
+            "other-spacing",
+            f"{picture.name} has pixels of {theirs}, but is measured as if it had the input's, of {ours}.",
+        )
     if picture.format == canvas.format == "dicom":
         there, here = (dicom.places_in(dicom.header_of(each))[each.frame].depth for each in (picture, canvas))
         if there is not None and here is not None and abs(there - here) > _SAME_DEPTH:
-            yield f"{picture.name} is of another slice, {abs(there - here):.3g} mm from the input."
+            yield Notice(
+                "other-slice", f"{picture.name} is of another slice, {abs(there - here):.3g} mm from the input."
+            )
 
 
 def _distance(pixels: Array, canvas: Image) -> float:

@@ -22,6 +22,7 @@ from coldpost.images.saving.precision import Precision
 from coldpost.images.saving.writing import encode_like, encode_map
 from coldpost.images.spacing import spacing_of
 from coldpost.noise.hints import Hints
+from coldpost.notices import codes
 from coldpost.operators import Identity, Operator
 from coldpost.settings import Settings
 
@@ -53,6 +54,7 @@ def describe_input(image: Image) -> dict[str, Any]:
     return {
         "name": base_name(image.name),  # an archive's folders are often named after the patient
         **{name: getattr(image, name) for name in names},
+        "notice_codes": codes(image.notices),
         "shape": image.pixels.shape,
         "sha256": digest(image.pixels),
     }
@@ -75,6 +77,7 @@ def describe(result: Result, image: Image, hints: Hints | None = None) -> dict[s
         "prior": result.prior and asdict(result.prior),
         "noise": result.noise.summary(image),
         "warnings": result.warnings,
+        "warning_codes": codes(result.warnings),
         "steps_done": result.progress.step,
         "finished": result.progress.fraction == 1,
         "seconds": round(result.progress.seconds, 2),
@@ -112,12 +115,9 @@ def _choices(result: Result, image: Image) -> str:
 def derivation(result: Result, image: Image) -> str:
     caution = " It came with warnings: see its JSON file." if result.warnings else ""
     history = f" The fit was continued: {history_of(result)}." if result.settings.earlier else ""
-    verb, caution = (
-        "Restored" if result.operator.restores else "Denoised",
-        f" {result.operator.caution}".rstrip() + caution,
-    )
+    label, caution = result.operator.label, f" {result.operator.caution}".rstrip() + caution
     return (
-        f"{verb} by coldpost {version('coldpost')} after {result.progress.step} steps ({_choices(result, image)})."
+        f"{label} by coldpost {version('coldpost')} after {result.progress.step} steps ({_choices(result, image)})."
         f"{caution} Research use only.{history}"
     )
 
@@ -139,7 +139,7 @@ def encode_part(part: str, result: Result, image: Image, hints: Hints | None = N
     if part == "std":
         return encode_map(result.std, canvas, description)
     key, precision = request_of(result, image, hints), precision_of(image, result.operator)
-    return encode_like(result.mean, canvas, description, key, precision)
+    return encode_like(result.mean, canvas, description, key, precision, result.operator.label)
 
 
 def save_result(result: Result, image: Image, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:

@@ -22,9 +22,10 @@ from coldpost.images.image import Image
 from coldpost.images.saving.writing import write_like, write_map
 from coldpost.images.series.series import Series, as_series
 from coldpost.jobs.series_result import SeriesResult
+from coldpost.notices import Notice, codes
 from coldpost.settings import STRENGTH
 
-_OF_A_FRAME = ("noise", "score", "warnings", "seconds")
+_OF_A_FRAME = ("noise", "score", "warnings", "warning_codes", "seconds")
 
 
 class SeriesFiles:
@@ -86,7 +87,7 @@ class SeriesFiles:
             raise ImageError(f"The result is not of this series: slice {index} of {self._series.name} differs.")
         return result.blended(self._strength), image
 
-    def _warnings(self, slices: range) -> tuple[str, ...]:
+    def _warnings(self, slices: range) -> tuple[Notice, ...]:
         return self._result[slices[0]].warnings if len(slices) == 1 else self._result.warnings
 
     def _describe(self, slices: range) -> dict[str, Any]:
@@ -100,7 +101,8 @@ class SeriesFiles:
             series["frames"] = [{name: each[name] for name in _OF_A_FRAME} for each in map(of_slice, slices)]
         fitted = self._result.keys[0].index
         described = of_slice(fitted if fitted in slices else slices[0])
-        return described | {"warnings": self._warnings(slices), "series": series}
+        warnings = self._warnings(slices)
+        return described | {"warnings": warnings, "warning_codes": codes(warnings), "series": series}
 
     def _origin(self, index: int) -> dict[str, Any]:
         files = self._series.files

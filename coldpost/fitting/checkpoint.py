@@ -16,6 +16,7 @@ from coldpost.atomic import replacing
 from coldpost.fitting.result import Progress
 from coldpost.images.image import Array
 from coldpost.networks.priors import PriorId
+from coldpost.notices import Notice
 
 _LEAST_INTERVAL = 3.0  # seconds
 _STATE = "state/"
@@ -29,7 +30,7 @@ class Checkpoint:
     """
 
     def __init__(self, path: Path, priors: Iterable[PriorId]) -> None:
-        self.notice: str | None = None
+        self.notice: Notice | None = None
         """Why `restore` could not use the file that it found."""
         self.folder = path.parent
         """Its run's, in which work may keep what is too large for memory."""
@@ -52,7 +53,7 @@ class Checkpoint:
             saved = self._read(_device(state))
             return None if saved is None else self._apply(saved, state, iterations)
         except (OSError, KeyError, ValueError, EOFError, NotImplementedError, zipfile.BadZipFile):
-            self.notice = "It started again, as its checkpoint is damaged."
+            self.notice = Notice("checkpoint-damaged", "It started again, as its checkpoint is damaged.")
             return None
 
     def discard(self) -> None:
@@ -69,7 +70,10 @@ class Checkpoint:
                 return saved
             self._path.replace(self._aside(other))
             if not self._aside(device).exists():
-                self.notice = f"It started again on {device}, as its checkpoint is from {other}. That one is kept."
+                self.notice = Notice(
+                    "checkpoint-of-other-device",
+                    f"It started again on {device}, as its checkpoint is from {other}. That one is kept.",
+                )
         if not self._aside(device).exists():
             return None
         self._aside(device).replace(self._path)
@@ -79,7 +83,10 @@ class Checkpoint:
         shapes = {name: array.shape for name, array in saved.items() if name.startswith(_STATE)}
         wanted = {_STATE + name: tuple(tensor.shape) for name, tensor in state.items()}
         if (str(saved.get("priors")), shapes, int(saved.get("iterations", 0))) != (self._priors, wanted, iterations):
-            self.notice = "It started again, as its checkpoint is of another prior or another version of coldpost."
+            self.notice = Notice(
+                "checkpoint-outdated",
+                "It started again, as its checkpoint is of another prior or another version of coldpost.",
+            )
             return None
         curve = {field.name: saved[field.name].tolist() for field in fields(Progress) if field.name in saved}
         progress = cattrs.structure(curve, Progress)

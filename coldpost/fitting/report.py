@@ -11,6 +11,7 @@ from coldpost.noise.checks import check
 from coldpost.noise.defects import are_plain
 from coldpost.noise.filters import local_mean
 from coldpost.noise.measurement import Measurement
+from coldpost.notices import Notice
 
 
 class Report(NamedTuple):
@@ -20,7 +21,7 @@ class Report(NamedTuple):
     std: Array
     epistemic: Array
     aleatoric: Array
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
 
 
 def report(measurement: Measurement, fill_defects: bool, estimate: Prediction, std: Array) -> Report:
@@ -83,9 +84,9 @@ def _defect_error(measurement: Measurement, mean: Array, filled: bool) -> Array:
     return np.hypot(measurement.deviation(mean)[defects], contrast / 4) * np.sqrt(1 + depth)
 
 
-def defect_warning(count: int, filled: bool, if_kept: str) -> str:
+def defect_warning(count: int, filled: bool, if_kept: str) -> Notice:
     found = "1 pixel looks like a defect" if count == 1 else f"{count:,} pixels look like defects"
     found += " (zingers, dead pixels or lines)"
     if filled:
-        return f"{found}, now filled in. A microcalcification can look the same."
-    return f"{found}, {if_kept}. Set Defects to fill to replace them."
+        return Notice("defects-filled", f"{found}, now filled in. A microcalcification can look the same.")
+    return Notice("defects-kept", f"{found}, {if_kept}. Set Defects to fill to replace them.")

@@ -5,6 +5,7 @@ import numpy as np
 from coldpost.fitting.recipes.base import Prediction
 from coldpost.fitting.report import Report, defect_warning
 from coldpost.images.image import Array
+from coldpost.notices import Notice
 from coldpost.operators.solver.inversion import Inversion
 
 _MOST_MISFIT = 1.3
@@ -18,8 +19,11 @@ def report_restored(inversion: Inversion, fill_defects: bool, estimate: Predicti
         warnings.append(defect_warning(count, fill_defects, "taken as measured"))
     if (misfit := inversion.misfit(mean)) > _MOST_MISFIT:
         warnings.append(
-            f"The result misses the data by {misfit:.1f} times their noise, so detail is lost, or the noise or the "
-            "operator is not as assumed. The error bars were widened, and may still be too small."
+            Notice(
+                "misfit",
+                f"The result misses the data by {misfit:.1f} times their noise, so detail is lost, or the noise or the "
+                "operator is not as assumed. The error bars were widened, and may still be too small.",
+            )
         )
         std = std * np.float32(misfit)
     mean, picture = data.stored(mean), inversion.support & ~inversion.padding

@@ -19,6 +19,7 @@ from coldpost.inference.base import Weights
 from coldpost.networks.priors import PriorId
 from coldpost.noise.error_fields import error_fields
 from coldpost.noise.model import Noise
+from coldpost.notices import Notice
 from coldpost.operators import Identity, Operator
 from coldpost.operators.picture import enlarged
 from coldpost.operators.solver.unseen_fields import unseen_fields
@@ -80,8 +81,8 @@ class Result:
     score_name: str
     progress: Progress = field(repr=False)
     device: str
-    warnings: tuple[str, ...] = ()
-    """Reasons to distrust the result, as plain sentences. Empty when all is well."""
+    warnings: tuple[Notice, ...] = ()
+    """Reasons to distrust the result: sentences, each with a `code`. Empty when all is well."""
     prior: PriorId | None = None
     noisy: Array | None = field(default=None, repr=False)
     """The image that was denoised, or the data that were restored."""
@@ -93,7 +94,7 @@ class Result:
     """A restoration's textbook answer, which `operator.classical_name` names."""
     weights: Weights | None = field(default=None, repr=False)
     """Their distribution at this moment, from which a fit can go on."""
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     """What was done to the data before the fit, such as finding a scan's axis, as plain sentences."""
     is_predicted: bool = False
     """Whether `weights` were fitted to another image, as for a slice of a series."""
@@ -188,7 +189,7 @@ class Result:
         assert self.noisy is not None
         display, operator, data = self.display, self.operator, self.noisy
         greys = greys_of(self.mean[self.std > 0], display, window)  # padding has no error
-        estimate = Panel.grey("Restored" if operator.restores else "Denoised", self.mean, display, greys)
+        estimate = Panel.grey(operator.label, self.mean, display, greys)
         explained = operator(torch.tensor(np.nan_to_num(self.mean))).numpy() if operator.restores else self.mean
         with np.errstate(invalid="ignore"):  # of infinite pixels
             residual = np.subtract(data, explained, dtype=np.result_type(data, np.float32))

@@ -10,7 +10,9 @@ from coldpost.caching import cached_property
 from coldpost.errors import ImageError
 from coldpost.fitting.saved import precision_of
 from coldpost.images.image import Array, Image
+from coldpost.images.reference import DISAGREEMENTS
 from coldpost.images.saving.encoding import Encoding
+from coldpost.notices import Notice
 from coldpost.operators.solver.inversion import Inversion
 
 PSNR = "PSNR (dB)"
@@ -34,7 +36,7 @@ class Score(ABC):
     @abstractmethod
     def __call__(self, estimate: Array) -> float: ...
 
-    def warnings(self, score: float) -> tuple[str, ...]:
+    def warnings(self, score: float) -> tuple[Notice, ...]:
         """What speaks against `score` itself."""
         return ()
 
@@ -56,8 +58,8 @@ class Psnr(Score):
     def _encoding(self) -> Encoding:
         return Encoding.of(self.inversion.canvas, precision_of(self.inversion.image, self.inversion.operator))
 
-    def warnings(self, score: float) -> tuple[str, ...]:
-        return tuple(notice for notice in self.reference.notices if "and the image differ" in notice)
+    def warnings(self, score: float) -> tuple[Notice, ...]:
+        return tuple(notice for notice in self.reference.notices if notice.code in DISAGREEMENTS)
 
     @cached_property
     def where(self) -> Array:
@@ -105,14 +107,17 @@ class HeldOutNoise(Residual):
         assert held_out is not None
         return 100 * (self._mean_square(noisy, held_out) - self._mean_square(estimate, held_out))
 
-    def warnings(self, score: float) -> tuple[str, ...]:
+    def warnings(self, score: float) -> tuple[Notice, ...]:
         # Chance moves the score by about 500/√n points, for n independent pixels.
         independent = self._where.sum() / np.mean(self.inversion.noise.power**2)
         if score <= 105 + 1500 / np.sqrt(independent):
             return ()
         return (
-            f"The held-out score of {score:.0f}% is above the 100% that the clean image would get, so the noise is "
-            "not as assumed, and these scores cannot rank settings.",
+            Notice(
+                "score-too-high",
+                f"The held-out score of {score:.0f}% is above the 100% that the clean image would get, so the noise is "
+                "not as assumed, and these scores cannot rank settings.",
+            ),
         )
 
 

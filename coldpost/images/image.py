@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from coldpost.errors import ImageError
 from coldpost.images.places import Place
+from coldpost.notices import Notice
 from coldpost.settings import SIZE
 
 Array = NDArray[Any]
@@ -85,7 +86,7 @@ class Image:
     """True where a pixel is not part of the picture: DICOM's padding, and every NaN or infinite value."""
     frame: int = 0
     frames: int = 1
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     extent: tuple[float, float, float, float] | None = None
     """After cropping or shrinking: the top, left, height and width covered, in the file's pixels."""
     header: bytes | None = field(default=None, repr=False)
@@ -227,7 +228,7 @@ def check_frame(frame: int, frames: int, name: str) -> None:
         raise ImageError(f"{name} has no frame {frame}: its frames are numbered 0 to {frames - 1}.")
 
 
-def from_samples(samples: Array, name: str, format: str, notices: Sequence[str] = (), **details: Any) -> Image:
+def from_samples(samples: Array, name: str, format: str, notices: Sequence[Notice] = (), **details: Any) -> Image:
     """An image from decoded samples, (rows, columns) or (rows, columns, channels). It may be blank."""
     if samples.dtype.kind not in "buif":
         raise ImageError(f"{name} holds values of type {samples.dtype}, not real numbers.")
@@ -241,13 +242,17 @@ def from_samples(samples: Array, name: str, format: str, notices: Sequence[str] 
         else:
             luma = colours @ np.array([0.299, 0.587, 0.114])
             pixels = (luma if pixels.dtype.kind == "f" else luma.round()).astype(pixels.dtype)
-            notices.append("It is in colour, and was converted to grey.")
+            notices.append(Notice("colour", "It is in colour, and was converted to grey."))
     if (frames := details.get("frames", 1)) > 1:
-        notices.append(f"It has {frames} frames, numbered from 0; this is frame {details['frame']}.")
+        notices.append(
+            Notice("one-frame", f"It has {frames} frames, numbered from 0; this is frame {details['frame']}.")
+        )
     padding = details.pop("padding", None)
     if (missing := ~np.isfinite(pixels)).any():
         padding = missing if padding is None else padding | missing
-        notices.append(f"{np.count_nonzero(missing):,} of its pixels are NaN or infinite, and are left out.")
+        notices.append(
+            Notice("not-finite", f"{np.count_nonzero(missing):,} of its pixels are NaN or infinite, and are left out.")
+        )
     picture = pixels if padding is None else pixels[~padding]
     limits = _limits(picture) if picture.size else (0.0, 1.0)
     if not 1e-15 < limits[1] - limits[0] < 1e15:

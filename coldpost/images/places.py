@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coldpost.notices import Notice
+
 _SAME_AXES = 0.01
 _GAP = 1.5  # times the usual distance
 _OWN_SPACING = 3  # equal steps in a row, from which they are a change of spacing and not gaps
@@ -50,7 +52,7 @@ class SliceStep(NamedTuple):
 
     joins: bool
     """Whether they may be adjacent parts of one volume or cine."""
-    warning: str | None = None
+    warning: Notice | None = None
 
 
 def steps_between(places: Sequence[Place]) -> list[SliceStep]:
@@ -63,19 +65,29 @@ def steps_between(places: Sequence[Place]) -> list[SliceStep]:
             return SliceStep(False)
         if before.number is not None and place.number is not None and place.number - before.number > _GAP * stride:
             return SliceStep(
-                False, f"Its file has the number {place.number}, after {before.number}, so one may be missing."
+                False,
+                Notice(
+                    "file-missing",
+                    f"Its file has the number {place.number}, after {before.number}, so one may be missing.",
+                ),
             )
         if before.depth is None or place.depth is None:
             return SliceStep(True)
         if before.level == place.level:
-            copy = "It has the position of the slice before, so the series holds copies, or several volumes."
+            copy = Notice(
+                "position-repeated",
+                "It has the position of the slice before, so the series holds copies, or several volumes.",
+            )
             return SliceStep(False, copy) if before.moment == place.moment else SliceStep(is_cine)
         if (distance := distances[index]) is None:
             return SliceStep(False)
         expected = max(usual.get(each.thickness, each.thickness or 0) for each in (before, place)) or distance
         if distance <= _GAP * expected or _is_own_spacing(distances, index):
             return SliceStep(True)
-        gap = f"It lies {distance:.3g} mm from the slice before, not {expected:.3g}, so a slice may be missing."
+        gap = Notice(
+            "slice-missing",
+            f"It lies {distance:.3g} mm from the slice before, not {expected:.3g}, so a slice may be missing.",
+        )
         return SliceStep(False, gap)
 
     return [step(index, *pair) for index, pair in enumerate(pairwise(places))]

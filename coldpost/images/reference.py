@@ -7,8 +7,10 @@ import numpy as np
 
 from coldpost.errors import ImageError
 from coldpost.images.image import Image
+from coldpost.notices import Notice
 
 Units = Literal["stored", "rescaled"]
+DISAGREEMENTS = "brightness-differs", "contrast-differs"
 
 
 def converted(reference: Image, image: Image, units: Units | None = None, *, role: str = "reference") -> Image:
@@ -30,9 +32,9 @@ def converted(reference: Image, image: Image, units: Units | None = None, *, rol
         advice = " The file without units was taken to hold stored values; if they are rescaled ones, say so."
     reference = replace(reference, slope=image.slope, intercept=image.intercept, units=image.units)
     notice = _disagreement(reference, image, role, advice)
-    if notice is None or any(notice in earlier for earlier in reference.notices):
+    if notice is None or any(notice.code == earlier.code for earlier in reference.notices):
         return reference
-    return replace(reference, notices=(*reference.notices, notice + advice))
+    return replace(reference, notices=(*reference.notices, notice))
 
 
 def has_units(image: Image) -> bool:
@@ -49,7 +51,7 @@ def _mapped(image: Image, gain: float, offset: float) -> Image:
     return replace(image, pixels=pixels, limits=(low, high))
 
 
-def _disagreement(reference: Image, image: Image, role: str, advice: str) -> str | None:
+def _disagreement(reference: Image, image: Image, role: str, advice: str) -> Notice | None:
     """A difference in brightness or contrast that noise does not explain."""
     shared = np.ones(image.pixels.shape, bool)
     for each in (reference, image):
@@ -65,9 +67,14 @@ def _disagreement(reference: Image, image: Image, role: str, advice: str) -> str
         raise ImageError(f"The {role} is not in the image's units: their brightness or polarity is far apart.{advice}")
     if gap > np.std(theirs - ours):
         amount = f"{gap * abs(image.slope):.4g} {image.units}".strip()
-        return f"The {role} and the image differ in brightness by {amount}, which is more than their noise."
+        return Notice(
+            "brightness-differs",
+            f"The {role} and the image differ in brightness by {amount}, which is more than their noise.{advice}",
+        )
     spread = np.cov(ours, theirs)
     # Noise only ever lowers a regression's slope, so one well above 1, in either direction, is a real gain.
     if spread[0, 1] > 1.25 * spread.diagonal().min() + 5 * np.sqrt(spread.diagonal().prod() / ours.size):
-        return f"The {role} and the image differ in contrast by more than a quarter."
+        return Notice(
+            "contrast-differs", f"The {role} and the image differ in contrast by more than a quarter.{advice}"
+        )
     return None

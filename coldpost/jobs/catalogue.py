@@ -18,14 +18,16 @@ from coldpost.errors import RunError, explain, raise_lack_of_memory
 from coldpost.jobs import space
 from coldpost.jobs.index import Damage, Index
 from coldpost.jobs.record import KINDS, Record
+from coldpost.notices import Notice
 
 Value = TypeVar("Value")
 
-FORMAT = 3
+FORMAT = 4
 PARTS = ("record", "work", "outcome", "priors", "setup")
 UPLOADS = "uploads"
 """The folder, in a run's, of the files that it may share with other runs."""
 _RECORDS = cattrs.Converter(detailed_validation=False, forbid_extra_keys=True)
+_RECORDS.register_structure_hook(Notice, lambda said, _: Notice.of(said))
 _PATIENCE = 0.5  # seconds to wait for a lock, which `is_claimed` takes for a moment
 
 

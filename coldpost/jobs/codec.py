@@ -17,6 +17,7 @@ from coldpost.errors import RunError, raise_lack_of_memory
 from coldpost.images.image import Array, Region, digest
 from coldpost.jobs.catalogue import UnknownKeyError, structure
 from coldpost.jobs.schema import SCHEMA
+from coldpost.notices import Notice
 from coldpost.operators import Identity, Operator
 
 Value = TypeVar("Value")
@@ -63,6 +64,7 @@ def encode(value: Any, arrays: dict[str, Array], adopt: Callable[[Path], str] = 
     converter.register_unstructure_hook(bytes, lambda data: keep(np.frombuffer(data, np.uint8)))
     converter.register_unstructure_hook(Path, adopt)
     converter.register_unstructure_hook(Region, list)
+    converter.register_unstructure_hook(Notice, lambda said: Notice.of(said).stored())
     converter.register_unstructure_hook(Operator, lambda operator: converter.unstructure(operator.stored()))
     converter.register_unstructure_hook_factory(
         _has_schema, lambda kind: make_dict_unstructure_fn(kind, converter, **_overrides(kind))
@@ -120,6 +122,7 @@ def decode(data: Any, kind: type[Value], load: Callable[[str], Array] | None = N
 def _converter() -> cattrs.Converter:
     """Shared, as a converter compiles a function for each class that it meets."""
     converter = cattrs.Converter(detailed_validation=False, forbid_extra_keys=True)
+    converter.register_structure_hook(Notice, lambda said, _: Notice.of(said))
     converter.register_structure_hook_factory(_has_schema, _reader)
     return converter
 

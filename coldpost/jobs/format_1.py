@@ -9,6 +9,7 @@ from coldpost.fitting.result import Result
 from coldpost.jobs.run import Run
 from coldpost.networks.priors import PriorId
 from coldpost.noise.hints import Hints
+from coldpost.notices import Notice
 
 Outcome = TypeVar("Outcome")
 
@@ -21,7 +22,7 @@ PRIORS = {
 }
 
 _ESTIMATED_CORRELATIONS = {step / 100 for step in range(75)}
-_UNCHECKED = "An earlier version of coldpost made this result, and never checked it."
+_UNCHECKED = Notice("unchecked", "An earlier version of coldpost made this result, and never checked it.")
 
 
 def completed(run: Run[Outcome]) -> Run[Outcome]:

@@ -12,6 +12,7 @@ from coldpost.fitting.runner import Runner
 from coldpost.jobs.record import State
 from coldpost.jobs.run import Outcome, Run
 from coldpost.jobs.store import Store
+from coldpost.notices import Notice
 
 _LOG = logging.getLogger("coldpost")
 
@@ -40,7 +41,7 @@ class Job(Generic[Outcome]):
         (since, then), now = self._first_seen, self.fraction
         return (time.monotonic() - since) * (1 - now) / (now - then) if now > then else None
 
-    def take_news(self) -> list[str]:
+    def take_news(self) -> list[Notice]:
         """The notices that have come up since the run was opened, each once. Its record keeps them all."""
         news = [notice for notice in self.run.record.notices if notice not in self._told]
         self._told.update(news)
@@ -97,7 +98,7 @@ class Job(Generic[Outcome]):
             store.discard_if_unsaved(run.record.id)
         self.run = run
 
-    def _publish(self, outcome: Outcome, notice: str | None, store: Store) -> None:
+    def _publish(self, outcome: Outcome, notice: Notice | None, store: Store) -> None:
         earlier = self.run
         run = replace(earlier, outcome=outcome, record=replace(earlier.record, fraction=earlier.work.fraction(outcome)))
         self.run = run = run.noting(notice) if notice else run

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Literal
 
+from coldpost.notices import Notice
+
 VERSIONS = {package: version(package) for package in ("coldpost", "torch", "numpy", "gpytorch")}
 KINDS = {"denoise": "Denoising", "tune": "Search", "compare": "Comparison", "series": "Series"}
 
@@ -26,7 +28,7 @@ class Record:
     versions: dict[str, str] = field(default_factory=VERSIONS.copy)
     fraction: float = 0.0
     """How much was done when the run was last stored."""
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     """What its owner should know of its history, such as a restart, as plain sentences."""
     fingerprint: str | None = None
     """The identity of the command that asked for it. Format 1 has none."""

@@ -10,6 +10,7 @@ from coldpost.jobs.codec import Packed
 from coldpost.jobs.record import VERSIONS, Record
 from coldpost.jobs.work import Denoising, Work
 from coldpost.networks.priors import FUSION, PHANTOMS, PriorId
+from coldpost.notices import Notice
 
 Outcome = TypeVar("Outcome", default=Any)
 Other = TypeVar("Other")
@@ -45,7 +46,7 @@ class Run(Generic[Outcome]):
         """Whether this coldpost would fit it with other weights."""
         return set(self.priors) != set(priors_of(self.work))
 
-    def noting(self, notice: str) -> "Run[Outcome]":
+    def noting(self, notice: Notice) -> "Run[Outcome]":
         notices = tuple(dict.fromkeys((*self.record.notices, notice)))
         return replace(self, record=replace(self.record, notices=notices))
 

@@ -21,6 +21,7 @@ from coldpost.jobs import codec
 from coldpost.jobs.slice_files import NamedFiles, NamelessFiles
 from coldpost.noise.hints import Hints
 from coldpost.noise.series import Key
+from coldpost.notices import UNCODED, Notice
 
 MAPS = ("noisy", "mean", "std", "epistemic", "aleatoric")
 
@@ -59,14 +60,15 @@ class SeriesResult:
         return self._whole("aleatoric")
 
     @property
-    def warnings(self) -> tuple[str, ...]:
+    def warnings(self) -> tuple[Notice, ...]:
         """Each kind of warning once, with the slices that have it, and the figures of the first."""
-        kinds: dict[str, dict[int, str]] = defaultdict(dict)
+        kinds: dict[str, dict[int, Notice]] = defaultdict(dict)
         for index in filter(self.has, range(self.length)):
             with self._disk("read"):
-                for warning in json.loads(self._files.read_mark(index))["warnings"]:
-                    kinds[re.sub(r"[\d.,]+", "", warning)][index] = warning
-        return tuple(f"{_listed(list(found))}: {next(iter(found.values()))}" for found in kinds.values())
+                for warning in map(Notice.of, json.loads(self._files.read_mark(index))["warnings"]):
+                    # Before format 4 there were no codes, and a kind is a sentence without its figures.
+                    kinds[re.sub(r"[\d.,]+", "", warning) if warning.code == UNCODED else warning.code][index] = warning
+        return tuple(next(iter(found.values())).about(_listed(list(found))) for found in kinds.values())
 
     def __len__(self) -> int:
         return self.length

@@ -27,13 +27,18 @@ from coldpost.jobs.run import Outcome, Run, priors_of
 from coldpost.jobs.scheduler import Scheduler
 from coldpost.jobs.store import Store
 from coldpost.jobs.work import Work
+from coldpost.notices import Notice
 from coldpost.tuning.candidates import MOST_CANDIDATES
 
 MOST_JOBS_PER_OWNER = 6
 
 _LOG = logging.getLogger("coldpost")
-_RESTARTED = "It started again, as another version of coldpost began it, with another prior or noise model."
-_OUTDATED = "It was finished by another version of coldpost, with another prior; give --overwrite to do it again."
+_RESTARTED = Notice(
+    "restarted", "It started again, as another version of coldpost began it, with another prior or noise model."
+)
+_OUTDATED = Notice(
+    "outdated", "It was finished by another version of coldpost, with another prior; give --overwrite to do it again."
+)
 
 
 class Status(NamedTuple):
@@ -233,7 +238,7 @@ class Service:
             self.store.save(replace(old, record=record))
         finally:
             lock.release()
-        return new.noting(f"{_RESTARTED} What it had is kept as run {record.id}.")
+        return new.noting(Notice(_RESTARTED.code, f"{_RESTARTED} What it had is kept as run {record.id}."))
 
 
 def _new_run(run_id: str, work: Work[Outcome], owner: str, origin: Literal["dashboard", "command"]) -> Run[Outcome]:

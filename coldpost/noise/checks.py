@@ -8,15 +8,21 @@ from scipy import fft, ndimage
 from coldpost.images.image import Array
 from coldpost.noise.measurement import Measurement
 from coldpost.noise.spectrum import FREQUENCY
+from coldpost.notices import Notice
 
 _MOST_PIXELS = 400_000  # of a larger image, evenly spaced bands of rows are enough
 _BAND = 128
 
 
 class Finding(NamedTuple):
-    warning: str
+    code: str
+    sentence: str
     error: float = 0.0
     """A further error that the error bars must allow for, in working units."""
+
+    @property
+    def warning(self) -> Notice:
+        return Notice(self.code, self.sentence)
 
 
 def check(measurement: Measurement, mean: Array, std: Array) -> list[Finding]:
@@ -40,11 +46,13 @@ def _size(residual: Array, expected_variance: float) -> Finding | None:
     removed = float(np.sqrt(np.mean(np.minimum(residual**2, 36))))
     if removed > 1.15:
         return Finding(
+            "removed-too-much",
             f"What was removed is {removed:.1f} times as large as the assumed noise, so detail was removed with it.",
             np.sqrt(removed**2 - 1),
         )
     if removed < 0.75 * np.sqrt(expected_variance):
         return Finding(
+            "removed-too-little",
             f"What was removed is only {removed:.2f} of the assumed noise: either the noise level is too high and "
             "detail was lost, or noise was kept.",
             (1 - removed) / 2,
@@ -60,6 +68,7 @@ def _pattern(residual: Array) -> Finding | None:
     if share < 0.15:
         return None
     return Finding(
+        "removed-pattern",
         f"{share:.0%} of what was removed is a regular pattern, which may belong to the object. Look at the residual.",
         float(np.sqrt(share * np.mean(residual**2))),
     )
@@ -72,8 +81,9 @@ def _anatomy(residual: Array, where: Array, spectrum: Array) -> Finding | None:
         share = np.mean(abs(ndimage.gaussian_filter(residual, width, mode="constant")[where]) > limit)
         if share > max(0.002, 12 / where.sum()):
             return Finding(
+                "removed-structure",
                 f"What was removed shows structure in {share:.1%} of the image, so anatomy may have been weakened. "
-                "Look at the residual."
+                "Look at the residual.",
             )
     return None
 
@@ -85,6 +95,7 @@ def _leftover(mean: Array, std: Array, where: Array) -> Finding | None:
     level = quiet / 0.385  # for Gaussian values, whose ratio of the two quantiles is 4.3
     if where.sum() > 64**2 and busy < 4.8 * quiet and level > 3 * np.median(std[where]):
         return Finding(
+            "grain-remains",
             "An even, coarse grain remains, which may be noise that was not recognised. If it is, give a flat region "
             "or a repeat exposure.",
             1.5 * level,

@@ -19,6 +19,7 @@ from coldpost.noise.screening import Screened, screen
 from coldpost.noise.spectrum import FREQUENCY, SIDE, correlation_of, floor_of
 from coldpost.noise.stripes import stripe_deviation, without_stripes
 from coldpost.noise.usable import clipping, is_drawing
+from coldpost.notices import Notice
 
 _PATCHES = 1200
 _KNOTS, _CELLS = 24, 16  # of the curve, and a side of the gains
@@ -55,7 +56,9 @@ def estimate_noise(image: Image, hints: Hints | None = None) -> Noise:
         if hints.flat or hints.repeat:
             source = "The flat region" if hints.flat else "The difference from the repeat exposure"
             raise ImageError(f"{source} holds no noise to measure.")
-        found = Noise((0.0,), (least,), doubts=(f"No noise was found. If the image is noisy, {_ADVICE}",))
+        found = Noise(
+            (0.0,), (least,), doubts=(Notice("no-noise", f"No noise was found. If the image is noisy, {_ADVICE}"),)
+        )
     found = replace(found, floor=floor, ceiling=ceiling, deviations=tuple(max(sd, least) for sd in found.deviations))
     if hints.repeat is not None:
         found = _doubted_repeat(found, image)
@@ -87,10 +90,12 @@ def _read(image: Screened, clipped: Array, pure_noise: Array | None = None) -> N
     most, least = (float(np.median(each.deviations)) for each in (coloured, floor))
     unexplained = max(most**2 - least**2, 0) ** 0.5
     if error > _VAGUE:
-        doubt = f"Detail hides the noise, so only its finest grain was removed. If more is noise, {_ADVICE}"
+        doubt = Notice(
+            "noise-hidden", f"Detail hides the noise, so only its finest grain was removed. If more is noise, {_ADVICE}"
+        )
         return replace(floor, doubts=(doubt,), unexplained=unexplained)
     if is_white < 1 - _UNSURE and excess > _AGREEMENT and (is_white > _UNSURE or _lies_on_floor(spectrum)):
-        doubt = f"An even grain was kept, as it may be texture. If it is noise, {_ADVICE}"
+        doubt = Notice("grain-kept", f"An even grain was kept, as it may be texture. If it is noise, {_ADVICE}")
         return replace(floor, doubts=(doubt,), unexplained=unexplained)
     return noise
 
@@ -149,9 +154,10 @@ def _doubted_repeat(noise: Noise, image: Image) -> Noise:
     level, alone = noise.typical(image), estimate_noise(image).typical(image)
     if alone < _AGREEMENT * level:
         return noise
-    doubt = (
+    doubt = Notice(
+        "repeat-shares-noise",
         f"The image alone shows {alone / level:.2g} times the noise that its difference from the repeat exposure does. "
-        "If the two share noise, some of it remains."
+        "If the two share noise, some of it remains.",
     )
     return replace(noise, doubts=(doubt,), unexplained=float(np.sqrt(alone**2 - level**2)))
 
@@ -168,5 +174,8 @@ def overridden(noise: Noise, image: Image, hints: Hints, least: float) -> Noise:
     if noise.doubts or 1 / _AGREEMENT < hints.level / found < _AGREEMENT:
         return given
     consequence = "detail may be lost" if hints.level > found else "noise may remain"
-    doubt = f"The given noise level is {hints.level / found:.2g} times what the image shows, so {consequence}."
+    doubt = Notice(
+        "level-disagrees",
+        f"The given noise level is {hints.level / found:.2g} times what the image shows, so {consequence}.",
+    )
     return replace(given, doubts=(doubt,), unexplained=float(np.sqrt(max(found**2 - hints.level**2, 0))))

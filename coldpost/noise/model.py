@@ -10,6 +10,7 @@ from coldpost.images.image import Array, Image, Region
 from coldpost.noise.filters import local_mean, stretched
 from coldpost.noise.spectrum import blurred_spectrum, coloured_noise
 from coldpost.noise.usable import measured
+from coldpost.notices import Notice
 from coldpost.settings import ADDED_NOISE
 
 _MOST_GAINS = 48  # cells a side
@@ -46,7 +47,7 @@ class Noise:
     """At the centres of equal cells that cover the image. Without them, 1."""
     stripes: tuple[float, float] = (0.0, 0.0)
     """The standard deviation of an offset that each row has, and of one that each column has."""
-    doubts: tuple[str, ...] = ()
+    doubts: tuple[Notice, ...] = ()
     """Why this model may be wrong, as sentences for the user."""
     unexplained: float = 0.0
     """The standard deviation of further noise that the image may hold if those doubts are right."""

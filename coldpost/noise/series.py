@@ -13,6 +13,7 @@ from coldpost.images.image import Array, Image
 from coldpost.noise.filters import stretched
 from coldpost.noise.model import Noise, as_grid
 from coldpost.noise.usable import clipping, measured
+from coldpost.notices import Notice
 
 _KEYS = 5, 33  # the fewest and the most slices to estimate from
 _KEY_SPACING = 8
@@ -81,7 +82,10 @@ def noise_at(index: int, image: Image, keys: tuple[Key, ...]) -> Noise:
     )
     if 1 / _UNLIKE < ratio < _UNLIKE:
         return noise
-    doubt = f"This slice has {ratio:.2g} times the grain of those that its noise was taken from. Denoise it by itself."
+    doubt = Notice(
+        "slice-unlike",
+        f"This slice has {ratio:.2g} times the grain of those that its noise was taken from. Denoise it by itself.",
+    )
     missed = noise.typical(image) * max(ratio**2 - 1, 0) ** 0.5
     return replace(noise, doubts=(*noise.doubts, doubt), unexplained=max(noise.unexplained, missed))
 

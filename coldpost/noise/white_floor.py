@@ -16,6 +16,7 @@ from coldpost.noise.estimation import estimate_noise
 from coldpost.noise.model import Noise
 from coldpost.noise.spectrum import coloured_noise
 from coldpost.noise.usable import measured
+from coldpost.notices import Notice
 
 _SQUARE, _RUN = (8, 8), (1, 16)
 _MOST_BLOCKS = 60_000
@@ -43,7 +44,10 @@ def noise_of_table(image: Image) -> Noise:
     """Along the rows alone, as neighbouring samples may have nothing in common."""
     noise, signal = _along_rows(image), image.pixels[_nonzero(image)]
     if not noise.doubts and noise.typical(image) > 0.3 * signal.std():
-        doubt = "The noise cannot be told from the signal in these data, so detail may be lost. Give the noise level."
+        doubt = Notice(
+            "noise-like-signal",
+            "The noise cannot be told from the signal in these data, so detail may be lost. Give the noise level.",
+        )
         return replace(noise, doubts=(doubt,))
     return noise
 
@@ -61,7 +65,11 @@ def _nonzero(image: Image) -> Array:
 def _along_rows(image: Image) -> Noise:
     values = image.pixels[_nonzero(image)][None]
     if len(blocks := _spectra(values, np.ones(values.shape, bool), _RUN)) < 20:
-        return Noise((0.0,), (0.0,), doubts=("The noise could not be measured, so give the noise level.",))
+        return Noise(
+            (0.0,),
+            (0.0,),
+            doubts=(Notice("noise-unmeasured", "The noise could not be measured, so give the noise level."),),
+        )
     return _floor(blocks)
 
 

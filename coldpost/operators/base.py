@@ -16,6 +16,7 @@ from coldpost.noise.hints import Hints
 from coldpost.noise.measurement import Measurement
 from coldpost.noise.model import Noise, add_noise
 from coldpost.noise.white_floor import noise_of_table
+from coldpost.notices import Notice
 from coldpost.operators.solver.least_squares import Map, adjoint_of, conjugate_gradients
 
 Shape = tuple[int, ...]
@@ -53,6 +54,8 @@ class Operator(ABC):
     kinds: ClassVar[dict[str, type["Operator"]]] = {}
     """Every subclass, by its name in stored runs."""
     task: ClassVar[str] = "Restoration"
+    label: ClassVar[str] = "Restored"
+    """What its result is called."""
     classical_name: ClassVar[str] = "Least squares"
     restores: ClassVar[bool] = True
     """Whether the result holds anything that was not measured. It does under all but the identity."""
@@ -133,13 +136,13 @@ class Operator(ABC):
             noise, least = self.unaided_noise(data), _LEAST_NOISE * data.span
             noise = replace(noise, deviations=tuple(max(deviation, least) for deviation in noise.deviations))
             noise = overridden(noise, data, hints, least)
-        return replace(noise, doubts=(*noise.doubts, *self.diagnose(data, noise)))
+        return replace(noise, doubts=(*noise.doubts, *map(Notice.of, self.diagnose(data, noise))))
 
     def unaided_noise(self, data: Image) -> Noise:
         return noise_of_table(data)
 
     def diagnose(self, data: Image, noise: Noise) -> tuple[str, ...]:
-        """Warnings that these data did not come about as it says."""
+        """Warnings that these data did not come about as it says. Give each as a `Notice`, and it has a code."""
         return ()
 
     def measurement(self, data: Image, noise: Noise, held_out: Array | None) -> Measurement:

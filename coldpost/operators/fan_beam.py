@@ -14,6 +14,7 @@ from coldpost.errors import SettingsError
 from coldpost.images.image import Array, Image, as_array
 from coldpost.images.spacing import Spacing
 from coldpost.noise.model import Noise
+from coldpost.notices import Notice
 from coldpost.operators import sinograms
 from coldpost.operators.axis import ORDER, RotationAxis, inconsistency, likely_axis
 from coldpost.operators.detector import whole
@@ -128,12 +129,12 @@ class FanBeam(Radon):
             centre, notice = likely_axis(RotationAxis(float(centre), float(error) / 2), bins)
             notices += (notice,)
         if self.sense is None:
-            verb = (
-                "The data put the source"
+            place = f"{'below' if sense == _BELOW else 'above'} the picture at 0°."
+            notices += (
+                Notice("sense-found", f"The data put the source {place}")
                 if is_told
-                else "The data do not tell the sense, so the source was taken to be"
+                else Notice("sense-assumed", f"The data do not tell the sense, so the source was taken to be {place}"),
             )
-            notices += (f"{verb} {'below' if sense == _BELOW else 'above'} the picture at 0°.",)
         return self._with(centre=centre, sense=sense), Corrected(views, notices)
 
     def diagnose(self, data: Image, noise: Noise) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from coldpost.images.scans.companions import Sinogram
 from coldpost.images.scans.projections import Roles, by_role, read_row
 from coldpost.images.series.folders import files_at
 from coldpost.images.series.series import SeriesFile
+from coldpost.notices import Notice
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,9 @@ class RawScan:
             counts = np.maximum(counts - _mean_frame(darks, "darks", counts.shape[1:]), 0)
         line = "column" if read.is_horizontal else "row"
         notice = f"It is {line} {read.row} of {len(counts)} projections" + (f", with {used}." if used else ".")
-        image = from_samples(counts, f"{self.name}.row{read.row}.tif", "tiff", [*read.notices, notice])
+        image = from_samples(
+            counts, f"{self.name}.row{read.row}.tif", "tiff", [*read.notices, Notice("one-row", notice)]
+        )
         return Sinogram(not_blank(image), read.degrees)
 
     def _by_role(self) -> Roles:

@@ -25,6 +25,7 @@ class Identity(PictureOperator):
     """The operator of `denoise`. It takes an image of any size, and leaves defects and constant areas out of a fit."""
 
     task: ClassVar[str] = ""
+    label: ClassVar[str] = "Denoised"
     classical_name: ClassVar[str] = "Input"
     restores: ClassVar[bool] = False
 

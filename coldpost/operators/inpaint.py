@@ -11,6 +11,7 @@ from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image, as_array, digest, from_samples, not_blank
 from coldpost.noise.filters import filled
 from coldpost.noise.model import Noise
+from coldpost.notices import Notice
 from coldpost.operators.base import HELD_OUT, Shape, kind_of, sides
 from coldpost.operators.picture import PictureOperator
 from coldpost.operators.solver.least_squares import Map
@@ -97,4 +98,9 @@ class Inpaint(PictureOperator):
     def diagnose(self, data: Image, noise: Noise) -> tuple[str, ...]:
         if (share := self.missing.mean()) <= 0.6:
             return ()
-        return (f"The mask marks {share:.0%} of the pixels as missing. If it marks the known ones, invert it.",)
+        return (
+            Notice(
+                "mask-large",
+                f"The mask marks {share:.0%} of the pixels as missing. If it marks the known ones, invert it.",
+            ),
+        )

@@ -17,6 +17,7 @@ from coldpost.images.spacing import spacing_of
 from coldpost.noise.filters import filled
 from coldpost.noise.model import Noise
 from coldpost.noise.white_floor import noise_of_sinogram
+from coldpost.notices import Notice
 from coldpost.operators import sinograms
 from coldpost.operators.axis import likely_axis, opposite_pairs
 from coldpost.operators.base import CPU, HELD_OUT, Operator, Shape, kind_of, sides
@@ -192,7 +193,11 @@ class Radon(Operator):
             half = max(round(centre), bins - round(centre))
             before = half - round(centre)
             views = np.pad(views, [(0, 0), (before, 2 * half - bins - before)], constant_values=np.nan)
-            notices += (f"A full turn about an axis so far aside covers {2 * half} bins, and so does the result.",)
+            notices += (
+                Notice(
+                    "widened", f"A full turn about an axis so far aside covers {2 * half} bins, and so does the result."
+                ),
+            )
         return self._with(centre=centre, margin=before), Corrected(views, notices)
 
     def simulate(self, clean: Image, deviation: float) -> tuple[Image, Image]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from coldpost.errors import ImageError
 from coldpost.images.image import Array
+from coldpost.notices import Notice
 from coldpost.operators.detector import blank_views, dead_bins, fixed_offsets, rough_deviation, whole, wild_values
 from coldpost.operators.sinograms import Air, air_of, end_width, lies_wholly_below
 
@@ -24,7 +25,7 @@ _UNEVEN = 0.05  # of the beam at the detector's ends
 class Corrected(NamedTuple):
     views: Array
     """NaN where they say nothing."""
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     """What was done, as sentences."""
 
 
@@ -40,7 +41,8 @@ def corrected(sinogram: Array, centre: float | None, skip: Collection[str] = ())
     """Apply the `REPAIRS` in turn, but for those to `skip`. Stripes that are symmetric about `centre` are spared."""
     scan = _Scan(np.where(np.isfinite(sinogram), sinogram, np.nan).astype(float), centre, sinogram.dtype.kind in "ui")
     done = {name: repair(scan) for name, repair in REPAIRS.items() if name not in skip}
-    return Corrected(scan.views, tuple(f"{said} (repair: {name})." for name, said in done.items() if said))
+    notices = (Notice(f"repair-{name}", f"{said} (repair: {name}).") for name, said in done.items() if said)
+    return Corrected(scan.views, tuple(notices))
 
 
 def _take_logarithm(scan: _Scan) -> str:

@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from coldpost.errors import ImageError
 from coldpost.images.image import Array
+from coldpost.notices import Notice
 from coldpost.operators import axis
 from coldpost.operators.detector import rough_deviation, whole
 
@@ -74,7 +75,7 @@ def find_axis(views: Array, degrees: Array) -> axis.RotationAxis | None:
     return axis.from_opposite_views(whole(views), pairs) if len(pairs) and not found else None
 
 
-def doubts(views: Array, degrees: Array, centre: float) -> tuple[str, ...]:
+def doubts(views: Array, degrees: Array, centre: float) -> tuple[Notice, ...]:
     """Sentences for the user, about corrected views."""
     rows, columns = np.isfinite(views).mean(1) > 0.25, np.flatnonzero(np.isfinite(views).any(0))
     if rows.sum() < _FEWEST_VIEWS:
@@ -82,7 +83,12 @@ def doubts(views: Array, degrees: Array, centre: float) -> tuple[str, ...]:
     bins, views, degrees = views.shape[1], views[rows, columns[0] : columns[-1] + 1], degrees[rows]
     centre, air = centre - columns[0], air_of(views)
     if air and np.nanmean(views) < air.level and lies_wholly_below(views, air.level):
-        return ("The object lies below the air. Either there is none, or the values are not yet −log(I/I₀).",)
+        return (
+            Notice(
+                "object-below-air",
+                "The object lies below the air. Either there is none, or the values are not yet −log(I/I₀).",
+            ),
+        )
     if air and views.shape[1] < 0.9 * bins:  # half a detector, whose far end alone must be clear
         share = air.is_near[:, int(centre < views.shape[1] / 2)].mean()
     else:
@@ -90,14 +96,24 @@ def doubts(views: Array, degrees: Array, centre: float) -> tuple[str, ...]:
     if share < 0.9:
         cause = "the object is wider than the detector" + " in some views" * bool(share)
         return (
-            f"The sinogram is not zero at its ends: {cause}. The result is then wrong by more than its error bars.",
+            Notice(
+                "truncated",
+                f"The sinogram is not zero at its ends: {cause}. The result is then wrong by more than its error bars.",
+            ),
         )
     if (by_mass := _by_mass(views, degrees)) and not by_mass[1]:
-        return ("The views do not move as their angles say. Check the angles' range, order and unit.",)
+        return (
+            Notice(
+                "angles-disagree", "The views do not move as their angles say. Check the angles' range, order and unit."
+            ),
+        )
     if (found := find_axis(views, degrees)) and abs(found.bin - centre) > max(0.002 * bins + 3 * found.error, 0.4):
         return (
-            f"The axis seems to fall on bin {found.bin:.1f}, not {centre:g}. If it does, edges are doubled: "
-            "leave out the centre. If not, check the angles.",
+            Notice(
+                "axis-disagrees",
+                f"The axis seems to fall on bin {found.bin:.1f}, not {centre:g}. If it does, edges are doubled: "
+                "leave out the centre. If not, check the angles.",
+            ),
         )
     return ()
 

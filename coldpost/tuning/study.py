@@ -14,6 +14,7 @@ from coldpost.figures.landscape import AxisRange, Landscape, Layer
 from coldpost.figures.output import figure_html, figure_of
 from coldpost.fitting.result import Progress, Result
 from coldpost.images.image import Region
+from coldpost.notices import Notice
 from coldpost.settings import Settings
 from coldpost.tuning.candidates import GRID, Surface, propose
 
@@ -56,7 +57,7 @@ class Trial:
     progress: Progress | None = field(default=None, repr=False)
     role: Literal["search", "current", "repeat"] = "search"
     """The "current" trial is at the settings that the search began from. A "repeat" is that with another seed."""
-    warnings: tuple[str, ...] = field(default=(), repr=False)
+    warnings: tuple[Notice, ...] = field(default=(), repr=False)
     """What speaks against its score."""
     is_shared: bool = False
     """Whether short trials go on from its fit."""
@@ -110,7 +111,7 @@ class Study:
     """Fits under other seeds. They measure `spread`, and are neither shown to the GP nor candidates for `best`."""
     from_defaults: bool = False
     """Whether the current settings are the preset's own."""
-    doubts: tuple[str, ...] = field(default=(), repr=False)
+    doubts: tuple[Notice, ...] = field(default=(), repr=False)
     """What was known against the scores before any trial."""
     regions: tuple[Region | None, ...] = field(default=(), repr=False)
     """For each image, the part that the search picked to work on, if it did."""
@@ -189,7 +190,7 @@ class Study:
         return stdev(scores) if is_complete and len(scores) > 1 else None
 
     @property
-    def warnings(self) -> tuple[str, ...]:
+    def warnings(self) -> tuple[Notice, ...]:
         """Reasons to distrust the search or its winner's picture, as plain sentences. A poor trial's do not count."""
         of_the_best = (*(self.best.warnings if self.finished else ()), *(self.result.warnings if self.result else ()))
         return tuple(dict.fromkeys((*self.doubts, *of_the_best)))

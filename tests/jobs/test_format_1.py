@@ -86,7 +86,7 @@ def test_a_run_of_other_weights_starts_again_with_the_noise_that_was_typed(servi
     assert "started again" in run.record.notices[0]
     np.testing.assert_array_equal(run.outcome.mean, final(run.work.problem, run.work.settings).mean)
     stored = json.loads((service.store.folder(run.record.id) / "run.json").read_bytes())
-    assert (stored["format"], stored["priors"]) == (3, [{"name": "phantoms", "digest": "later"}])
+    assert (stored["format"], stored["priors"]) == (4, [{"name": "phantoms", "digest": "later"}])
 
 
 def test_a_restart_estimates_the_noise_afresh_and_leaves_the_checkpoint(service, left):

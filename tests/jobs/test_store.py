@@ -113,7 +113,7 @@ def test_a_run_that_does_not_fit_in_memory_is_not_called_damaged(service, small,
 def test_a_damaged_or_newer_run_is_reported_beside_the_rest(service, small):
     good, broken, newer = (finished(service.submit(Denoising(small, QUICK))).record.id for _ in range(3))
     (service.store.folder(broken) / "run.json").write_text("{")
-    (service.store.folder(newer) / "run.json").write_text(json.dumps({"format": 4}))
+    (service.store.folder(newer) / "run.json").write_text(json.dumps({"format": 5}))
     records, damaged = service.records()
     assert [record.id for record in records] == [good]
     assert "damaged" in damaged[broken]

@@ -18,6 +18,7 @@ from coldpost.jobs.run import Outcome, Run
 from coldpost.jobs.saved_settings import SavedSettings, checked_name
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Work
+from coldpost.notices import codes
 from coldpost.settings import METHODS, Settings
 from coldpost.tuning.search import Search
 from coldpost_app import text
@@ -50,7 +51,8 @@ def tune(
             "trials": trials,
             "region": study.region,
         }
-        outcome |= {"gain": study.gain, "spread": study.spread, "verdict": study.verdict(), "warnings": study.warnings}
+        outcome |= {"gain": study.gain, "spread": study.spread, "verdict": study.verdict()}
+        outcome |= {"warnings": study.warnings, "warning_codes": codes(study.warnings)}
         print(json.dumps({"run": run.record.id, "settings": asdict(search.settings_at(best.values)), **outcome}))
     else:
         print_rows(text.trial_rows(study))

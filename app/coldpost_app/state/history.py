@@ -212,7 +212,7 @@ def reopen(service: Service, run_id: str, owner: str) -> tuple[Setup, History, s
     setup = replace(mark.setup, source=source.with_files(lambda file: file.reunited(service.store)))
     for each in job, *beside.values():
         setup = setup.with_slices_of(each.run.work)
-    history, remarks = History(mark.earlier, beside), job.take_news()
+    history, remarks = History(mark.earlier, beside), list[str](job.take_news())
     history.add(job, setup.prepared())
     remarks += [
         f"This run has only the part of {file.image.name} that it worked on. Upload it again for its other "
@@ -221,7 +221,7 @@ def reopen(service: Service, run_id: str, owner: str) -> tuple[Setup, History, s
         if file.unstored
     ]
     noise = run.work.problems[0].describe_noise()
-    if not setup.source.typical.noise_description.endswith(f": {noise}"):
+    if (typical := setup.source.typical).obstacle or typical.problem.describe_noise() != noise:
         remarks.append(f"This run took the noise as {noise}; a new one would take it as the sidebar says.")
     if len(run.work.problems) > 1:
         remarks.append(f"This run is of {len(run.work.problems)} images; the sidebar holds the first.")

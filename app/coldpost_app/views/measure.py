@@ -46,6 +46,7 @@ _TOOLS = {
     "line": ("Click on one side of an edge, and then on the other.", "row, column, row, column"),
     "lesion": ("Click where the disc is to go, and press “Plant and denoise”.", "row, column"),
 }
+_UNMEASURED = "no-spectrum", "no-edge", "edge-along-grid"
 _UNSUITED = (
     "Measure is for the task “Denoise”: it compares a result with its input pixel by pixel, and a restoration has no "
     "such input.\nThe Restore view shows how far to trust each pixel, and Compare scores it against a clean image."
@@ -167,7 +168,7 @@ class MeasureView(View):
             pane.visible = name in curves
             if name in curves:
                 self._plots[name].show(curves[name])
-        unmeasured = [note for note in found.notes if note.startswith(("For a", "The line"))] if found else []
+        unmeasured = [note for note in found.notes if note.code in _UNMEASURED] if found else []
         first = "Press Denoise, and measure here what it did." if self._subject is None else ""
         self._advice.set_text(" ".join(unmeasured) or first)
         if not restores:

@@ -27,7 +27,7 @@ _SMOOTHING = ("113087", "Smoothing")
 _PROCESSED = ("121322", "Source image for image processing operation")
 
 
-def mark_derived(dataset: Dataset, frame: int | None, description: str) -> None:
+def mark_derived(dataset: Dataset, frame: int | None, label: str, description: str) -> None:
     """Mark a `transcoded` dataset that still has its source's UIDs. `frame` is the one that it keeps, if any."""
     kinds = value_of(dataset, "ImageType")
     kinds = list(kinds) if isinstance(kinds, MultiValue) else []
@@ -46,7 +46,7 @@ def mark_derived(dataset: Dataset, frame: int | None, description: str) -> None:
         if references:
             put(dataset, SourceImageSequence=references)
         _describe(dataset, description)
-    _prefix(dataset, "SeriesDescription", "Restored" if description.startswith("Restored") else "Denoised", " ", 64)
+    _prefix(dataset, "SeriesDescription", label, " ", 64)
     now = datetime.now()
     put(dataset, InstanceCreationDate=f"{now:%Y%m%d}", InstanceCreationTime=f"{now:%H%M%S}")
 

@@ -20,6 +20,7 @@ from coldpost.images.dicom.tags import drop, put, value_of
 from coldpost.images.dicom.values import meaning
 from coldpost.images.image import MAX_BYTES, Array, Frames, Image, check_size, from_samples
 from coldpost.images.raster import jpeg
+from coldpost.notices import Notice
 
 PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 _LEFT_ON_DISK = 16 * 2**20  # bytes of pixels, from which a file's frames are fetched one by one
@@ -71,18 +72,23 @@ class _Pixels:
 
 def _read(dataset: Dataset, source: _Pixels, header: bytes, name: str, frame: int) -> Image:
     samples = _decode(dataset, source, frame, name)
-    notices: list[str] = []
+    notices: list[Notice] = []
     if has_embedded_overlay(dataset):
         unused = 8 * samples.itemsize - dataset.BitsStored  # which a compressed stream still holds
         samples = samples << unused >> unused
-        notices.append("An overlay lies in its pixels' unused bits. It is left out, here and in the result.")
+        notices.append(
+            Notice("overlay", "An overlay lies in its pixels' unused bits. It is left out, here and in the result.")
+        )
     if corrections := _corrections(dataset, source, samples, frame):
         corrected = pydicom.dcmread(io.BytesIO(header))
         put(corrected, **corrections)
         header = serialise(corrected)
     if "BitsStored" in corrections:
         notices.append(
-            f"Its pixels need {corrections['BitsStored']} bits, though its header says {dataset.BitsStored}."
+            Notice(
+                "bits-stored",
+                f"Its pixels need {corrections['BitsStored']} bits, though its header says {dataset.BitsStored}.",
+            )
         )
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         samples = _palette_colours(dataset, samples)

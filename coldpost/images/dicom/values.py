@@ -8,6 +8,7 @@ from pydicom import Dataset, uid
 from coldpost.errors import ImageError
 from coldpost.images.dicom.tags import group_of, numbers, value_of
 from coldpost.images.image import Array
+from coldpost.notices import Notice
 
 _UNREADABLE = (AttributeError, IndexError, TypeError, ValueError)
 _ANGIOGRAMS = (uid.XRayAngiographicImageStorage, uid.XRayRadiofluoroscopicImageStorage)
@@ -15,7 +16,7 @@ _UNITS = ("HU", "OD")
 _NOT_LINEAR = {"LOG": "logarithmic in X-ray intensity", "DISP": "processed for display"}
 
 
-def meaning(dataset: Dataset, frame: int, name: str, notices: list[str]) -> dict[str, Any]:
+def meaning(dataset: Dataset, frame: int, name: str, notices: list[Notice]) -> dict[str, Any]:
     """The fields of `Image` that hold its units and its window."""
     table, shown = _table(dataset, frame, name), _display(dataset, frame, notices)
     fields = table or _rescale(dataset, frame, name)
@@ -24,8 +25,11 @@ def meaning(dataset: Dataset, frame: int, name: str, notices: list[str]) -> dict
     is_stored = table is not None and is_angiogram
     if "table" in fields:
         notices.append(
-            "Its look-up table is not a straight line. Measurements go through it; "
-            "pictures, the noise level and the error map are in stored values."
+            Notice(
+                "curved-table",
+                "Its look-up table is not a straight line. Measurements go through it; "
+                "pictures, the noise level and the error map are in stored values.",
+            )
         )
         return fields | (_before_table(shown, *fields["table"]) if shown and not is_stored else shown)
     if shown and is_stored:
@@ -83,7 +87,7 @@ def _relationship(dataset: Dataset, frame: int) -> str:
     return _NOT_LINEAR.get(stated, "")
 
 
-def _display(dataset: Dataset, frame: int, notices: list[str]) -> dict[str, Any]:
+def _display(dataset: Dataset, frame: int, notices: list[Notice]) -> dict[str, Any]:
     """The `window` and `tone` of an `Image`. A fault in them is no reason to refuse the pixels."""
     group = group_of(dataset, frame, "FrameVOILUTSequence", "WindowCenter", "VOILUTSequence")
     centre, width = numbers(group, "WindowCenter"), numbers(group, "WindowWidth")
@@ -95,7 +99,7 @@ def _display(dataset: Dataset, frame: int, notices: list[str]) -> dict[str, Any]
     except _UNREADABLE:
         centre = None
     if centre is None or width is None:
-        notices.append("Its display window cannot be read, and is ignored.")
+        notices.append(Notice("window-unreadable", "Its display window cannot be read, and is ignored."))
     return {}
 
 

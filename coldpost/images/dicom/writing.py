@@ -42,7 +42,15 @@ _STALE_TAGS = (
 
 
 def write_derived(
-    file: BinaryIO, frames: Iterable[Array], source: Image, description: str, key: str, gain: int, *, is_stack: bool
+    file: BinaryIO,
+    frames: Iterable[Array],
+    source: Image,
+    label: str,
+    description: str,
+    key: str,
+    gain: int,
+    *,
+    is_stack: bool,
 ) -> None:
     """Write the frames' pixels under a copy of the source's header. `description` is ASCII.
 
@@ -50,7 +58,10 @@ def write_derived(
     rerun gives the same UIDs, and other pixels never do. `gain` is that of `Precision`.
     """
     original = header_of(source)
-    dataset, content = _derived(original, source, description, gain, is_stack), hashlib.sha256(source.header or b"")
+    dataset, content = (
+        _derived(original, source, label, description, gain, is_stack),
+        hashlib.sha256(source.header or b""),
+    )
     with tempfile.TemporaryFile() as spool:
         for pixels in frames:
             spool.write(data := pixels.astype(pixels.dtype.newbyteorder("<")).tobytes())
@@ -67,14 +78,14 @@ def write_derived(
         _save(dataset, getattr(spool, "file", spool), pixels.dtype, file)  # Windows wraps it
 
 
-def _derived(original: Dataset, source: Image, description: str, gain: int, is_stack: bool) -> Dataset:
+def _derived(original: Dataset, source: Image, label: str, description: str, gain: int, is_stack: bool) -> Dataset:
     dataset, is_one_of_several = transcoded(original), source.frames > 1 and not is_stack
     _mark_lossy(dataset, original.file_meta.TransferSyntaxUID)
     drop(dataset, *_STALE_TAGS)
     drop_overlays(dataset, overlays_without_data(dataset))
     number = int(next(iter(numbers(dataset, "SeriesNumber") or []), 0))
     put(dataset, SOPClassUID=class_of(original), SeriesNumber=(number + _RENUMBERED) % 2**31)
-    mark_derived(dataset, source.frame if is_one_of_several else None, description)
+    mark_derived(dataset, source.frame if is_one_of_several else None, label, description)
     if is_one_of_several:
         keep_frame(dataset, source.frame, source.frames)
     if source.extent is not None:

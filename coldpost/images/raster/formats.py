@@ -26,13 +26,14 @@ from coldpost.images.image import (
 )
 from coldpost.images.raster import jpeg
 from coldpost.images.raster.samples import through_palette, upright
+from coldpost.notices import Notice
 
 _ORIENTATION = PIL.ExifTags.Base.Orientation
 
 
 def read_png(data: bytes, name: str) -> Image:
     picture = _open(data, name)
-    notices: list[str] = []
+    notices: list[Notice] = []
     if picture.mode == "P":
         palette = np.array(picture.getpalette(), np.uint8).reshape(-1, 3)
         samples, _ = through_palette(np.asarray(picture), palette, notices)
@@ -87,7 +88,11 @@ def open_npy(file: BinaryIO, name: str) -> Frames:
         raise ImageError(f"{name} holds {dtype} values of shape {shape}, not an image.")
     stack = shape if len(shape) == 3 and shape[2] > 4 else (1, *shape)
     check_stack(stack[:3], name)
-    notices = [f"Its last axis was taken as {shape[2]} channels. {AXIS_ORDER}"] if stack[3:] > (1,) else []
+    notices = (
+        [Notice("channels", f"Its last axis was taken as {shape[2]} channels. {AXIS_ORDER}")]
+        if stack[3:] > (1,)
+        else []
+    )
     start = file.tell()
 
     def read(frame: int) -> Image:

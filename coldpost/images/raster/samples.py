@@ -3,6 +3,7 @@
 import numpy as np
 
 from coldpost.images.image import Array
+from coldpost.notices import Notice
 
 
 def upright(samples: Array, orientation: int) -> Array:
@@ -15,7 +16,7 @@ def upright(samples: Array, orientation: int) -> Array:
 
 
 def through_palette(
-    indices: Array, palette: Array, notices: list[str], *, for_display: bool = False
+    indices: Array, palette: Array, notices: list[Notice], *, for_display: bool = False
 ) -> tuple[Array, bool]:
     """The samples that an indexed image stands for, and whether low ones are white. `palette` is (entries, 3).
 
@@ -29,5 +30,5 @@ def through_palette(
     if not (for_display or (is_scale and (indices.itemsize > 1 or not is_grey))):
         return palette[indices], False
     if not is_grey:
-        notices.append("Its colours are a look-up table for display; the stored values were read.")
+        notices.append(Notice("palette", "Its colours are a look-up table for display; the stored values were read."))
     return indices, is_grey and bool(used[0, 0] > used[-1, 0])

@@ -22,11 +22,16 @@ _AS_SOURCE = Precision()
 
 
 def encode_like(
-    values: Array, source: Image, description: str, key: str = "", precision: Precision = _AS_SOURCE
+    values: Array,
+    source: Image,
+    description: str,
+    key: str = "",
+    precision: Precision = _AS_SOURCE,
+    label: str = "Denoised",
 ) -> bytes:
     """The bytes that `write_like` writes for one frame."""
     file = io.BytesIO()
-    write_like(file, [(values, source)], source, description, key, precision, is_stack=False)
+    write_like(file, [(values, source)], source, description, key, precision, is_stack=False, label=label)
     return file.getvalue()
 
 
@@ -39,16 +44,17 @@ def write_like(
     precision: Precision,
     *,
     is_stack: bool,
+    label: str = "Denoised",
 ) -> None:
     """Write each frame's stored values, given with its source, in the format, units and polarity of `first`.
 
-    DICOM files of one source series and one `key` make one derived series.
+    DICOM files of one source series and one `key` make one derived series, whose name begins with `label`.
     """
     with _encoding(first):
         encoding = Encoding.of(first, precision)
         numbers, like = (encoding.numbers(*frame) for frame in frames), encoding.like(first)
         if like.format == "dicom":
-            dicom.write_derived(file, numbers, first, description, key, precision.gain, is_stack=is_stack)
+            dicom.write_derived(file, numbers, first, label, description, key, precision.gain, is_stack=is_stack)
         elif like.format == "nifti":
             write_nifti(file, numbers, like, description, is_stack=is_stack)
         elif like.format == "tiff":

@@ -17,6 +17,7 @@ from coldpost.images.scans.exposures import Exposures, Line, Scan, exposures_in
 from coldpost.images.scans.hdf5 import is_hdf5, opened_hdf5
 from coldpost.images.scans.layouts import scan_in
 from coldpost.images.series.series import SeriesFile
+from coldpost.notices import Notice
 
 _DARK = re.compile(r".*dark.*|df|dc")
 _FLAT = re.compile(r".*(flat|white|bright)(s|fields?)?|openbeam|ob|ff|refs?")
@@ -34,7 +35,7 @@ class Row(NamedTuple):
     degrees: Array | None = None
     is_horizontal: bool = False
     """Whether the axis runs across the frames, so that `row` is one of their columns."""
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
 
 class Roles(NamedTuple):
@@ -64,7 +65,7 @@ def holds_frames(files: Sequence[SeriesFile]) -> bool:
 def read_row(files: Sequence[SeriesFile], row: int | None, is_horizontal: bool | None = None) -> Row:
     """Read one detector row, by default the middle one; or a column, if the axis is found to be horizontal."""
     with _opened(files) as scan:
-        notices: tuple[str, ...] = ()
+        notices: tuple[Notice, ...] = ()
         if is_horizontal is None:
             is_horizontal, notices = _direction(scan.views)
         rows = scan.views.shape[1 + is_horizontal]
@@ -97,7 +98,7 @@ def _fields(exposures: Exposures | None, line: Line, value: float | None) -> Arr
     return np.array(value) if value else None
 
 
-def _direction(views: Exposures) -> tuple[bool, tuple[str, ...]]:
+def _direction(views: Exposures) -> tuple[bool, tuple[Notice, ...]]:
     """Whether the axis is horizontal, and a notice unless it is plainly not.
 
     Nothing moves along the axis, so a line across it has the same sum of line integrals in every view.
@@ -116,5 +117,12 @@ def _direction(views: Exposures) -> tuple[bool, tuple[str, ...]]:
         return False, ()
     # A beam's drifting stripes move up and down too, but they leave no still air above and below.
     if of_rows[[0, -1]].max() < _STILL * of_rows.max():
-        return True, ("The object moves up and down, so the axis was taken to be horizontal.",)
-    return False, ("The frames change from top to bottom, not sideways. If the axis is horizontal, transpose them.",)
+        return True, (
+            Notice("axis-horizontal", "The object moves up and down, so the axis was taken to be horizontal."),
+        )
+    return False, (
+        Notice(
+            "axis-may-be-horizontal",
+            "The frames change from top to bottom, not sideways. If the axis is horizontal, transpose them.",
+        ),
+    )

@@ -25,6 +25,7 @@ from coldpost.images.places import Place, SliceStep, steps_between
 from coldpost.images.saving.precision import Precision
 from coldpost.images.series.numbering import places_by_name
 from coldpost.images.series.sections import volume_around
+from coldpost.notices import Notice
 from coldpost.settings import SIZE
 
 if TYPE_CHECKING:
@@ -223,13 +224,15 @@ class Series:
         """
         return 0 <= index < self.length - 1 and self._steps[index].joins
 
-    def irregularities(self) -> dict[int, str]:
+    def irregularities(self) -> dict[int, Notice]:
         """Warnings by index: of a gap or a repeated position, and for the first slice of axes that seem turned."""
         found = {index: step.warning for index, step in enumerate(self._steps, 1) if step.warning}
         if self.is_stack and (first := self._read(0)).format == "npy":
             rows, columns = first.pixels.shape
             if self.length == rows > columns:
-                found[0] = f"The array was taken as {rows} slices of {rows}x{columns} pixels. {AXIS_ORDER}"
+                found[0] = Notice(
+                    "axis-order", f"The array was taken as {rows} slices of {rows}x{columns} pixels. {AXIS_ORDER}"
+                )
         return found
 
     @cached_property

@@ -10,6 +10,7 @@ from coldpost.images.image import Image
 from coldpost.images.places import Place
 from coldpost.images.spacing import millimetres
 from coldpost.images.tiff.axes import makes_up, places_along
+from coldpost.notices import Notice
 
 _LENGTH_KEYS = ("unit", "yunit")
 _VALUE_KEYS = ("cf", "c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7", "c8", "vunit", "zeroclip")
@@ -20,7 +21,7 @@ _LINE = "0"  # the function c0 + c1 · stored
 _RESOLUTION_UNITS = {"centimeter": "cm", "inch": "inch"}
 
 
-def calibration(metadata: dict[str, Any], is_float: bool, notices: list[str]) -> dict[str, Any]:
+def calibration(metadata: dict[str, Any], is_float: bool, notices: list[Notice]) -> dict[str, Any]:
     """The fields of `Image` that the description fills."""
     keys = (*_LENGTH_KEYS, *_VALUE_KEYS, *_STEP_KEYS, *_SHAPE_KEYS)
     kept = {key: _text(metadata[key]) for key in keys if key in metadata}
@@ -29,7 +30,12 @@ def calibration(metadata: dict[str, Any], is_float: bool, notices: list[str]) ->
     if kept.get("cf") == _LINE and all(isinstance(c, int | float) and math.isfinite(c) for c in line) and line[0]:
         return fields | {"slope": float(metadata["c1"]), "intercept": float(metadata["c0"]), "units": units}
     if "cf" in kept:
-        notices.append("Its calibration is not a straight line: it is kept on export, but numbers are stored values.")
+        notices.append(
+            Notice(
+                "curved-calibration",
+                "Its calibration is not a straight line: it is kept on export, but numbers are stored values.",
+            )
+        )
     elif is_float:  # which ImageJ holds in their units
         fields["units"] = units
     return fields

@@ -23,6 +23,7 @@ from coldpost.images.places import Place
 from coldpost.images.raster.samples import through_palette, upright
 from coldpost.images.tiff import imagej, ome
 from coldpost.images.tiff.axes import makes_up, places_along
+from coldpost.notices import Notice
 
 _LONG = 10_000  # pages
 
@@ -32,11 +33,14 @@ def open_tiff(file: BinaryIO, name: str) -> Frames:
     pages = _full_pages(tiff, name)
     if not pages:
         raise ImageError(f"{name} is a TIFF file without pixels, or a truncated one.")
-    first, shared = tiff.pages[pages[0]].aspage(), list[str]()
+    first, shared = tiff.pages[pages[0]].aspage(), list[Notice]()
     planes = _planes(tiff, first, name)
     if planes > 1 and first.photometric == PHOTOMETRIC.RGB:
         shared.append(
-            f"Its {planes} planes are marked as colours, as tifffile marks a short stack, but read as frames."
+            Notice(
+                "planes-as-frames",
+                f"Its {planes} planes are marked as colours, as tifffile marks a short stack, but read as frames.",
+            )
         )
     in_a_row = _frames_in_a_row(tiff, first, shared) if len(pages) == 1 else 1
     frames = len(pages) * planes * in_a_row
@@ -48,7 +52,12 @@ def open_tiff(file: BinaryIO, name: str) -> Frames:
     if ome.are_whole(volumes, pages):
         pages = [page for volume in volumes for page in volume.pages]
     elif described:
-        shared.append("Its OME description does not match the planes in this one file, so its axes are not kept.")
+        shared.append(
+            Notice(
+                "ome-mismatch",
+                "Its OME description does not match the planes in this one file, so its axes are not kept.",
+            )
+        )
         described, volumes = b"", []
     axes, shape = _shaped(tiff, frames)
     if not described and axes not in ("", "Q"):  # which a plain stack has anyway
@@ -145,7 +154,7 @@ def _planes(tiff: TiffFile, page: TiffPage, name: str) -> int:
     return 1 if is_grey else len(samples)
 
 
-def _frames_in_a_row(tiff: TiffFile, page: TiffPage, notices: list[str]) -> int:
+def _frames_in_a_row(tiff: TiffFile, page: TiffPage, notices: list[Notice]) -> int:
     """ImageJ may describe a stack's first frame alone, and put the others' pixels straight after it."""
     if not page.is_final or page.axes.startswith("S"):
         return 1
@@ -154,7 +163,9 @@ def _frames_in_a_row(tiff: TiffFile, page: TiffPage, notices: list[str]) -> int:
         claimed = tiff.series[0].size // page.size
     present = max(1, min(claimed, (tiff.filehandle.size - page.dataoffsets[0]) // max(page.nbytes, 1)))
     if present < claimed:
-        notices.append(f"It holds only {present} of the {claimed} frames that its description counts.")
+        notices.append(
+            Notice("frames-missing", f"It holds only {present} of the {claimed} frames that its description counts.")
+        )
     return present
 
 
