@@ -1,8 +1,7 @@
 """The repairs that make a sinogram, as it was saved, into line integrals that are zero in air.
 
 Each is a named step that a user can skip. It changes the views, (views, bins), only where it finds its fault, and then
-says what it did. `drift`, `slope` and `air` together take the air beside the object as the zero, as TomoPy's
-`normalize_bg` does; the tests for whether to do so, and those in `detector.py`, are coldpost's own.
+says what it did. docs/restoration.md gives the source of each. The tests for whether to make one are coldpost's own.
 """
 
 from collections.abc import Callable, Collection
