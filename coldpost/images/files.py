@@ -47,7 +47,8 @@ _STACKS: dict[tuple[bytes, ...], _Opener] = {
     (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"): open_tiff,
     (b"\x93NUMPY",): formats.open_npy,
 }
-_OTHERS: dict[tuple[bytes, ...], _Opener] = {
+# By a file's first bytes. Unlike a stack, such a file may be read whole, and so has the lower limit on its size.
+OPENERS: dict[tuple[bytes, ...], _Opener] = {
     (b"\x89PNG",): partial(_open_single, formats.read_png),
     (b"\xff\xd8\xff",): partial(_open_single, formats.read_jpeg),
     (b"\x02\0", b"\x08\0", b"\0\x08"): _open_dicom,  # without a preamble
@@ -120,7 +121,7 @@ def open_frames(file: BinaryIO, name: str) -> Frames:
         check_bytes(size, name)
     elif size > MAX_STACK_BYTES:
         raise ImageError(f"{name} is larger than the limit of {MAX_STACK_BYTES // 2**30} GB.")
-    if (opener := _opener_for(start, _STACKS | _OTHERS)) is None:
+    if (opener := _opener_for(start, _STACKS | OPENERS)) is None:
         raise ImageError(f"{name} is not a DICOM, NIfTI, PNG, TIFF, JPEG or .npy file.")
     with decoding(name):
         frames = opener(file, name)
@@ -161,7 +162,7 @@ def _opener_for(start: bytes, openers: dict[tuple[bytes, ...], _Opener]) -> _Ope
 
 def is_dicom(start: bytes) -> bool:
     """Whether a file that starts with these 132 bytes is DICOM."""
-    return _opener_for(start, _STACKS | _OTHERS) is _open_dicom
+    return _opener_for(start, _STACKS | OPENERS) is _open_dicom
 
 
 def is_wanted(path: PurePath, with_results: bool) -> bool:
@@ -174,7 +175,7 @@ def is_wanted(path: PurePath, with_results: bool) -> bool:
 
 def looks_like_image(name: str, start: bytes) -> bool:
     """Whether its suffix, or its first `START` bytes, are those of an image format."""
-    return stem_of(name) != name or _opener_for(start, _STACKS | _OTHERS) is not None
+    return stem_of(name) != name or _opener_for(start, _STACKS | OPENERS) is not None
 
 
 def stem_of(name: str) -> str:
