@@ -9,6 +9,17 @@ class ImageError(ColdpostError, ValueError):
     """An image cannot be read, used or written."""
 
 
+class TransposedError(ImageError):
+    """A sinogram's views are its columns. The page gives other advice on that `finding`."""
+
+    def __init__(self, finding: str) -> None:
+        super().__init__(finding)
+        self.finding = f"The sinogram is transposed: {finding}."
+
+    def __str__(self) -> str:
+        return f"{self.finding} Each row must be one view."
+
+
 class SettingsError(ColdpostError, ValueError):
     """A setting is unknown or out of bounds."""
 

@@ -20,7 +20,7 @@ NOISY = np.random.default_rng(0).normal(100, 5, (32, 32))
 
 def test_the_docs_list_every_code_and_no_other():
     source = "".join(path.read_text() for path in (ROOT / "coldpost").rglob("*.py"))
-    used = {code.replace("{name}", "NAME") for code in re.findall(r'(?:Notice|Finding)\(\s*f?"([^"]+)"', source)}
+    used = {code.replace("{name}", "NAME") for code in re.findall(r'(?:Notice|Finding|_note)\(\s*f?"([^"]+)"', source)}
     cells = re.findall(r"^\| (`.*?) \|", (ROOT / "docs" / "notices.md").read_text(), re.MULTILINE)
     assert sorted(re.findall(r"`(.*?)`", " ".join(cells))) == sorted(used | {"uncoded"})
 
@@ -64,8 +64,18 @@ def test_a_bare_sentence_of_a_users_operator_is_uncoded():
         def on(self, shape, device):
             return lambda image: 2 * image
 
-        def diagnose(self, data, noise):
+        def diagnose(self, data):
             return ("It may be so.",)
 
     result = coldpost.restore(NOISY, Doubtful(), noise_level=5, iterations=1)
     assert [each.code for each in result.warnings if each == "It may be so."] == ["uncoded"]
+
+
+def test_the_notices_example_runs(capsys):
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / "notices.md").read_text(), re.DOTALL)[1], {})
+    assert "another noise level" in capsys.readouterr().out
+
+
+def test_a_fans_warning_has_a_code():
+    fan = coldpost.operators.FanBeam(range(0, 352, 11), 100, 200, 1)
+    assert codes(fan.diagnose(as_image(NOISY + np.hanning(32) * np.arange(32)[:, None] * 50)))[0] != "uncoded"

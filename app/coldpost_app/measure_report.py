@@ -5,6 +5,7 @@ from typing import Any
 
 from bokeh.layouts import row
 
+from coldpost.figures.cell import table_html
 from coldpost.fitting.presets import label_of
 from coldpost.images.display import Display
 from coldpost.images.image import Region
@@ -51,7 +52,7 @@ def measure_report(run: Run[Any], measured: Measured, marks: Marks, scale: Scale
         run,
         [
             reports.warnings_html(warnings),
-            reports.table_html(measured_rows(found)),
+            table_html(*measured_rows(found)),
             f"<p>{escape(' '.join([*facts, *notes, LEGEND]))}</p>",
             *([row(*(plot.figure for plot in plots.values()))] if plots else []),
             row(*(picture.figure for picture in pictures)),

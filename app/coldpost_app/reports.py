@@ -13,6 +13,7 @@ from bokeh.resources import Resources
 
 from coldpost.evaluation.comparison import Table
 from coldpost.export.runs import Files, pictures_of
+from coldpost.figures.cell import table_html
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.scores import PSNR
 from coldpost.images.files import shortened, split_name
@@ -55,7 +56,7 @@ def _search_report(run: Run[Study], study: Study) -> bytes:
         warnings_html(study.warnings),
         f"<p><b>{escape(text.best_note(run.work, study))}\n{escape(' '.join(study.verdict()))}</b></p>",
         f"<p>{text.region_note(study)}</p>",
-        table_html(text.trial_rows(study, run.record.state == "running")),
+        table_html(*text.trial_rows(study, run.record.state == "running")),
         f"<p>{text.short_fits_note(study)} {SURFACES_HELP}\n{LEGEND}</p>",
     ]
     for step in range(len(study.surfaces)):
@@ -82,7 +83,7 @@ def _comparison_report(run: Run[Table], table: Table) -> bytes:
         run,
         [
             warnings_html(table.warnings),
-            table_html(text.comparison_rows(table)),
+            table_html(*text.comparison_rows(table)),
             f"<p>{text.comparison_help(problem.restores)}</p>",
             plots,
             f"<p>{GALLERY_HELP}</p>",
@@ -124,13 +125,6 @@ def _comparison_csv(table: Table) -> bytes:
 
 def _csv(rows: list[dict[str, Any]]) -> bytes:
     return csv_of(dict.fromkeys(name for each in rows for name in each), rows).encode(errors="replace")
-
-
-def table_html(rows: Rows) -> str:
-    def line(cells: list[str], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
-
-    return f"<table>{line(rows.header, 'th')}{''.join(line(cells, 'td') for cells in rows.body)}</table>"
 
 
 def warnings_html(warnings: Sequence[str]) -> str:
@@ -193,5 +187,5 @@ def page(kind: str, run: Run[Any], sections: list[Any]) -> bytes:
         f"<style>{(files(__package__) / 'components' / 'style.css').read_text('utf-8')}</style>"
         f"{library}"
         f'<body class="app report"><h1>{title}</h1><p>{escape(_facts(run))}</p>'
-        f"{_task(run.work.problems[0].operator)}{table_html(_input_rows(run.work.problems))}{body}{script}</body></html>"
+        f"{_task(run.work.problems[0].operator)}{table_html(*_input_rows(run.work.problems))}{body}{script}</body></html>"
     ).encode(errors="replace")

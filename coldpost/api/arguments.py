@@ -11,6 +11,7 @@ from coldpost.fitting.devices import find_devices
 from coldpost.fitting.runner import Runner
 from coldpost.images.image import Image
 from coldpost.jobs.scheduler import Scheduler
+from coldpost.jobs.work import Outcome, Work
 
 Picture = Image | ArrayLike
 
@@ -37,3 +38,13 @@ def runner_on(device: str | None, client: Any = None) -> Iterator[Runner]:
             yield runner
         finally:
             runner.stop.set()
+
+
+def complete(
+    work: Work[Outcome], device: str | None, client: Any, progress: Callable[[Outcome], object] | None
+) -> Outcome:
+    report = callback(progress)
+    with runner_on(device, client) as runner:
+        for outcome in work.run(runner, None, None):
+            report(outcome)
+    return outcome

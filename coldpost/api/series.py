@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from coldpost.api.arguments import callback, runner_on
+from coldpost.api.arguments import complete
 from coldpost.fitting.loop import check_fits
 from coldpost.images.series.series import Series, as_series
 from coldpost.jobs.request import Request
@@ -39,10 +39,7 @@ def denoise_series(
     Example:
         >>> denoised = coldpost.denoise_series(coldpost.read_series("scan/"))
     """
-    slices, report = as_series(series), callback(progress)
+    slices = as_series(series)
     work = Request.of_arguments(slices[slices.middle], Identity(), **keywords).work_on(slices)
     check_fits(work.problem, work.settings)
-    with runner_on(device, client) as runner:
-        for result in work.run(runner, None, None):
-            report(result)
-    return result
+    return complete(work, device, client, progress)

@@ -3,9 +3,9 @@
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
-from coldpost.api.arguments import Picture, callback, runner_on
+from coldpost.api.arguments import Picture, complete
 from coldpost.errors import MethodError, SettingsError
 from coldpost.evaluation.comparison import Comparison, Table, variant_of
 from coldpost.evaluation.others import Function, Other, is_picture, name_of
@@ -13,13 +13,10 @@ from coldpost.fitting.problem import Problem
 from coldpost.images.image import Array
 from coldpost.inference.base import Box
 from coldpost.jobs.request import Request, search_on
-from coldpost.jobs.work import Work
 from coldpost.notices import Notice
 from coldpost.operators import Identity, Operator, as_operator
 from coldpost.settings import METHODS, SearchSettings, Settings
 from coldpost.tuning.study import Study
-
-Outcome = TypeVar("Outcome")
 
 
 def tune(
@@ -72,7 +69,7 @@ def tune(
         for each, clean in zip(images, references, strict=True)
     ]
     search = search_on(requests, SearchSettings(acquisition, steps), box)
-    return _complete(search, device, client, progress)
+    return complete(search, device, client, progress)
 
 
 def compare(
@@ -121,7 +118,7 @@ def compare(
     for other in others:
         for warning in other.warnings:
             warnings.warn(warning, stacklevel=2)
-    return _complete(replace(unrun, others=others), device, client, progress)
+    return complete(replace(unrun, others=others), device, client, progress)
 
 
 def _other(source: Function | Picture, data: Array, problem: Problem) -> Other:
@@ -129,13 +126,3 @@ def _other(source: Function | Picture, data: Array, problem: Problem) -> Other:
         return Other.of_function(source, data, problem) if callable(source) else Other.of_picture(source, problem)
     except MethodError as error:
         return Other(name_of(source), warnings=(Notice("other-failed", str(error)),))
-
-
-def _complete(
-    work: Work[Outcome], device: str | None, client: Any, progress: Callable[[Outcome], object] | None
-) -> Outcome:
-    report = callback(progress)
-    with runner_on(device, client) as runner:
-        for outcome in work.run(runner, None, None):
-            report(outcome)
-    return outcome

@@ -99,12 +99,10 @@ class _Bench:
         }
         self._slopes = abs(image.slope_at(self._brightness))
         if image.nonlinearity:
-            self.notes.append(
-                Notice(
-                    "nonlinear-values",
-                    f"The file's values are {image.nonlinearity}, and are measured as they are. "
-                    "A detector's MTF and noise spectrum are defined on values that are proportional to intensity.",
-                )
+            self._note(
+                "nonlinear-values",
+                f"The file's values are {image.nonlinearity}, and are measured as they are. "
+                "A detector's MTF and noise spectrum are defined on values that are proportional to intensity.",
             )
 
     def statistics(self, region: Region, name: str, prefix: str) -> None:
@@ -115,7 +113,7 @@ class _Bench:
         deviations = {picture: each.std(ddof=1) for picture, each in values.items()}
         assumed = np.sqrt(np.mean((self._noise.total_map(self._brightness) * self._slopes)[weights > 0] ** 2))
         self._add(f"{prefix}std", self._unit, deviations | {"assumed": assumed})
-        self.notes.append(Notice("place", f"{name.capitalize()}: {region_in_file(self._image, region)}."))
+        self._note("place", f"{name.capitalize()}: {region_in_file(self._image, region)}.")
 
     def contrast(self, region: Region, background: Region) -> None:
         """The region's mean less the background's, and its size over the background's standard deviation."""
@@ -130,11 +128,8 @@ class _Bench:
 
     def spectrum(self, flat: Region, name: str) -> None:
         if min(flat[2:]) < LEAST_SIDE or not self._valid[flat.slices].all():
-            self.notes.append(
-                Notice(
-                    "no-spectrum",
-                    f"For a noise power spectrum, the {name} needs {LEAST_SIDE} px a side and no padding.",
-                )
+            self._note(
+                "no-spectrum", f"For a noise power spectrum, the {name} needs {LEAST_SIDE} px a side and no padding."
             )
             return
         rings, noise = Rings(flat[2:], self._spacing), self._noise
@@ -147,7 +142,7 @@ class _Bench:
         peaks = {name: rings.peak(power) for name, power in noisy.items() if np.ptp(power) > 0.01 * power.max()}
         self._add("nps_peak", self._frequency, peaks)
         self._add("nps_mean", self._frequency, {name: rings.mean(power) for name, power in noisy.items()})
-        self.notes.append(Notice("place", f"The spectrum is the {name}'s. Any anatomy there counts as noise."))
+        self._note("place", f"The spectrum is the {name}'s. Any anatomy there counts as noise.")
 
     def profile(self, line: Line) -> None:
         points, box = line.points, line.box(self._valid.shape)
@@ -158,26 +153,22 @@ class _Bench:
             band = NINETY_FIVE * profile(self._slopes, points) * error
         self.curves["profile"] = MeasuredCurve(self._spacing.unit, self._unit or "value", distances, values, band)
         start, stop = (point_in_file(self._image, *end) for end in line.ends)
-        self.notes.append(Notice("place", f"Line: from {start} to {stop}."))
+        self._note("place", f"Line: from {start} to {stop}.")
 
     def edge(self, line: Line) -> None:
         found = {name: edge_across(each, line, self._spacing) for name, each in self._pictures.items()}
         edges = {name: edge for name, edge in found.items() if edge is not None}
         if missing := [_NAMES.get(name, name) for name in found if name not in edges]:
-            self.notes.append(
-                Notice(
-                    "no-edge",
-                    f"The line crosses no single clear edge in the {' or the '.join(missing)}. For a width and an MTF, "
-                    "it must cross one step of three times the noise squarely, with a flat stretch on each side.",
-                )
+            self._note(
+                "no-edge",
+                f"The line crosses no single clear edge in the {' or the '.join(missing)}. For a width and an MTF, "
+                "it must cross one step of three times the noise squarely, with a flat stretch on each side.",
             )
         if any(edge.is_undersampled for edge in edges.values()):
-            self.notes.append(
-                Notice(
-                    "edge-along-grid",
-                    "The line crosses a sharp edge that runs along the pixel grid, so its shape between pixels is "
-                    "taken as Gaussian. A slant of 3° or more would measure it.",
-                )
+            self._note(
+                "edge-along-grid",
+                "The line crosses a sharp edge that runs along the pixel grid, so its shape between pixels is "
+                "taken as Gaussian. A slant of 3° or more would measure it.",
             )
         if edges:
             self._add("edge_width", self._spacing.unit, {name: edge.width for name, edge in edges.items()})
@@ -208,6 +199,9 @@ class _Bench:
         spread = result_error(self._fit, box, lambda sample: np.nansum(of_stored[box.slices] * sample))
         removed = np.nansum(weights * (self._pictures["input"] - self._pictures["result"]))
         return of_input | {"result": NINETY_FIVE * spread + abs(removed)}
+
+    def _note(self, code: str, sentence: str) -> None:
+        self.notes.append(Notice(code, sentence))
 
     def _add(self, name: str, unit: str, values: Mapping[str, Any]) -> None:
         known = {picture: float(value) for picture, value in values.items() if value is not None}

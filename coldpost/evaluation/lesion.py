@@ -87,9 +87,8 @@ def function_lesion_test(
     without, within = (applied(function, pixels, problem.image) for pixels in (disc.without, disc.within))
     if (chance := abs(disc.survival(earlier, without).kept)) <= _MOST_CHANCE:
         return disc.survival(without, within)
-    doubt = Notice(
-        "other-random", f"The function is random: chance alone moved the lesion's share by {chance:.0%}. Fix its seed."
-    )
+    said = f"The function is random: chance alone moved the lesion's share by {chance:.0%}. Fix its seed."
+    doubt = Notice("other-random", said)
     return replace(disc.survival(without, within), warnings=(doubt,))
 
 

@@ -57,9 +57,8 @@ class Measurements:
             "lesion_contrast": Quantity(image.units, contrast, contrast * survival.kept),
             "lesion_kept": Quantity("%", 100, 100 * survival.kept),
         }
-        note = Notice(
-            "place", f"Lesion: a disc of {diameter:g} {self.spacing.unit} at {point_in_file(image, row, column)}."
-        )
+        said = f"Lesion: a disc of {diameter:g} {self.spacing.unit} at {point_in_file(image, row, column)}."
+        note = Notice("place", said)
         notes = note, *self.notes, *survival.warnings
         return replace(self, quantities=self.quantities | quantities, notes=notes, survival=survival)
 

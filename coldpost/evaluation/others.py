@@ -130,16 +130,13 @@ def _misplacements(picture: Image, canvas: Image) -> Iterator[Notice]:
     """Warnings that it is another slice, from the headers: neighbours may differ by no more than the noise."""
     theirs, ours = spacing_of(picture), spacing_of(canvas)
     if theirs.unit == ours.unit and not np.allclose(theirs[:2], ours[:2], rtol=_SAME_SPACING, atol=0):
-        yield Notice(
-            "other-spacing",
-            f"{picture.name} has pixels of {theirs}, but is measured as if it had the input's, of {ours}.",
-        )
+        said = f"{picture.name} has pixels of {theirs}, but is measured as if it had the input's, of {ours}."
+        yield Notice("other-spacing", said)
     if picture.format == canvas.format == "dicom":
         there, here = (dicom.places_in(dicom.header_of(each))[each.frame].depth for each in (picture, canvas))
         if there is not None and here is not None and abs(there - here) > _SAME_DEPTH:
-            yield Notice(
-                "other-slice", f"{picture.name} is of another slice, {abs(there - here):.3g} mm from the input."
-            )
+            said = f"{picture.name} is of another slice, {abs(there - here):.3g} mm from the input."
+            yield Notice("other-slice", said)
 
 
 def _distance(pixels: Array, canvas: Image) -> float:

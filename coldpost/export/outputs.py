@@ -89,7 +89,7 @@ class ImageOutput(Output):
         problem, result = self.work.problem, next(runs()).outcome
         assert result is not None
         part = problem.cropped
-        result = result if problem.restores else result.blended(self._strength, part.score)
+        result = result.blended(self._strength, part.score)
         return [[encode_part(each, result, part.image, problem.hints) for each in ("denoised", "std", "settings")]]
 
 

@@ -70,10 +70,8 @@ class Checkpoint:
                 return saved
             self._path.replace(self._aside(other))
             if not self._aside(device).exists():
-                self.notice = Notice(
-                    "checkpoint-of-other-device",
-                    f"It started again on {device}, as its checkpoint is from {other}. That one is kept.",
-                )
+                said = f"It started again on {device}, as its checkpoint is from {other}. That one is kept."
+                self.notice = Notice("checkpoint-of-other-device", said)
         if not self._aside(device).exists():
             return None
         self._aside(device).replace(self._path)
@@ -83,10 +81,8 @@ class Checkpoint:
         shapes = {name: array.shape for name, array in saved.items() if name.startswith(_STATE)}
         wanted = {_STATE + name: tuple(tensor.shape) for name, tensor in state.items()}
         if (str(saved.get("priors")), shapes, int(saved.get("iterations", 0))) != (self._priors, wanted, iterations):
-            self.notice = Notice(
-                "checkpoint-outdated",
-                "It started again, as its checkpoint is of another prior or another version of coldpost.",
-            )
+            said = "It started again, as its checkpoint is of another prior or another version of coldpost."
+            self.notice = Notice("checkpoint-outdated", said)
             return None
         curve = {field.name: saved[field.name].tolist() for field in fields(Progress) if field.name in saved}
         progress = cattrs.structure(curve, Progress)

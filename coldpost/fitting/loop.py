@@ -73,13 +73,9 @@ class Training:
         self.progress = replace(progress, iterations=own.iterations, seconds=progress.seconds + own.seconds)
 
     def load(self, weights: Weights) -> Self:
-        """Take `weights` as they are, to sample or predict with."""
+        """Take `weights` as they are, to predict with."""
         self._method.load(weights)
         return self
-
-    @torch.no_grad()
-    def sample(self, count: int) -> torch.Tensor:
-        return torch.stack([self._method.ensemble()[0] for _ in range(count)])
 
     def predict(self, count: int) -> Result:
         """The finished result of `count` predictions, without a step."""

@@ -1,11 +1,10 @@
-"""A fit, and the posterior that it gives: that can go on training, be sampled, and predict other images."""
+"""A fit, and the posterior that it gives: that can go on training, and predict other images."""
 
 from collections.abc import Generator
 from dataclasses import dataclass, field, replace
 from threading import Event
 
 import torch
-from torch import Tensor
 
 from coldpost.errors import StoppedError
 from coldpost.fitting.checkpoint import Checkpoint
@@ -39,11 +38,6 @@ class Posterior:
     def train(self, problem: Problem, values: dict[str, float], device: torch.device) -> Generator[Result, None, None]:
         """Go on with the fit of `problem` under the hyperparameters `values`, as `fit` does."""
         return fit(problem, continued(self, values), device, origin=self)
-
-    def sample(self, problem: Problem, count: int, device: torch.device) -> Tensor:
-        """Draws of the weights, (count, weights)."""
-        with Lane(device).active():
-            return Training(problem.cropped, self.settings, device, Event()).load(self.weights).sample(count)
 
     def predict(self, problem: Problem, device: torch.device, stop: Event | None = None) -> Result:
         """Denoise another image with these weights and no training. Their network must be one that sees the image."""

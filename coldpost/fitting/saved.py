@@ -15,20 +15,7 @@ def precision_of(data: Image, operator: Operator) -> Precision:
     return Precision.of([operator.checked(data) if operator.restores else data])  # without its holes
 
 
-def as_saved(estimate: Array, data: Image, operator: Operator = _IDENTITY, precision: Precision | None = None) -> Array:
-    """`estimate` after the rounding, clipping and compression of `NAME.denoised.EXT`.
-
-    Args:
-        estimate: Such as `result.mean`, in stored values.
-        data: What was denoised or restored, cropped to the region if there is one.
-        operator: That of the result.
-        precision: For a slice, `series.precision`, which all slices share. By default it follows from `data`.
-
-    Returns:
-        Float64 in the stored values of `data`: `data.in_units` makes them what a reader of the file finds.
-
-    Example:
-        >>> as_saved(result.mean, image, result.operator).std()
-    """
+def as_saved(estimate: Array, data: Image, operator: Operator = _IDENTITY) -> Array:
+    """`estimate` after the rounding, clipping and compression of its file: float64, in the stored values of `data`."""
     canvas = operator.canvas(data, estimate)
-    return Encoding.of(canvas, precision or precision_of(data, operator)).read_back(estimate, canvas)
+    return Encoding.of(canvas, precision_of(data, operator)).read_back(estimate, canvas)

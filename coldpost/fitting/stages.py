@@ -1,30 +1,23 @@
 """A fit that goes on from another, under other hyperparameters. Its settings name every stage, for a repeat."""
 
 import math
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from coldpost.errors import SettingsError
 from coldpost.fitting.presets import prior_of, resolve, search_box
 from coldpost.fitting.problem import Problem
-from coldpost.fitting.result import Progress, Result
+from coldpost.fitting.result import Result
 from coldpost.operators import Operator
 from coldpost.settings import Settings, Stage
+
+if TYPE_CHECKING:
+    from coldpost.fitting.posterior import Posterior
 
 CONTINUATION = 0.1
 """Its steps, as a share of a full fit's."""
 _MOST_NAMED = 4  # stages; a DICOM description has little room
-
-
-class Fitted(Protocol):
-    """A result, or its posterior."""
-
-    @property
-    def settings(self) -> Settings: ...
-
-    @property
-    def progress(self) -> Progress: ...
 
 
 class Span(NamedTuple):
@@ -84,7 +77,7 @@ def _described(operator: Operator) -> object:
     return type(operator), operator.summary()
 
 
-def continued(result: Fitted, values: dict[str, float]) -> Settings:
+def continued(result: "Result | Posterior", values: dict[str, float]) -> Settings:
     """The settings of a fit that goes on from `result` with the hyperparameters `values`."""
     settings = result.settings
     steps = result.progress.step - settings.first_step

@@ -244,15 +244,13 @@ def from_samples(samples: Array, name: str, format: str, notices: Sequence[Notic
             pixels = (luma if pixels.dtype.kind == "f" else luma.round()).astype(pixels.dtype)
             notices.append(Notice("colour", "It is in colour, and was converted to grey."))
     if (frames := details.get("frames", 1)) > 1:
-        notices.append(
-            Notice("one-frame", f"It has {frames} frames, numbered from 0; this is frame {details['frame']}.")
-        )
+        said = f"It has {frames} frames, numbered from 0; this is frame {details['frame']}."
+        notices.append(Notice("one-frame", said))
     padding = details.pop("padding", None)
     if (missing := ~np.isfinite(pixels)).any():
         padding = missing if padding is None else padding | missing
-        notices.append(
-            Notice("not-finite", f"{np.count_nonzero(missing):,} of its pixels are NaN or infinite, and are left out.")
-        )
+        said = f"{np.count_nonzero(missing):,} of its pixels are NaN or infinite, and are left out."
+        notices.append(Notice("not-finite", said))
     picture = pixels if padding is None else pixels[~padding]
     limits = _limits(picture) if picture.size else (0.0, 1.0)
     if not 1e-15 < limits[1] - limits[0] < 1e15:

@@ -64,31 +64,21 @@ def steps_between(places: Sequence[Place]) -> list[SliceStep]:
         if before.volume != place.volume or not before.is_parallel(place):
             return SliceStep(False)
         if before.number is not None and place.number is not None and place.number - before.number > _GAP * stride:
-            return SliceStep(
-                False,
-                Notice(
-                    "file-missing",
-                    f"Its file has the number {place.number}, after {before.number}, so one may be missing.",
-                ),
-            )
+            said = f"Its file has the number {place.number}, after {before.number}, so one may be missing."
+            return SliceStep(False, Notice("file-missing", said))
         if before.depth is None or place.depth is None:
             return SliceStep(True)
         if before.level == place.level:
-            copy = Notice(
-                "position-repeated",
-                "It has the position of the slice before, so the series holds copies, or several volumes.",
-            )
-            return SliceStep(False, copy) if before.moment == place.moment else SliceStep(is_cine)
+            said = "It has the position of the slice before, so the series holds copies, or several volumes."
+            is_copy = before.moment == place.moment
+            return SliceStep(False, Notice("position-repeated", said)) if is_copy else SliceStep(is_cine)
         if (distance := distances[index]) is None:
             return SliceStep(False)
         expected = max(usual.get(each.thickness, each.thickness or 0) for each in (before, place)) or distance
         if distance <= _GAP * expected or _is_own_spacing(distances, index):
             return SliceStep(True)
-        gap = Notice(
-            "slice-missing",
-            f"It lies {distance:.3g} mm from the slice before, not {expected:.3g}, so a slice may be missing.",
-        )
-        return SliceStep(False, gap)
+        said = f"It lies {distance:.3g} mm from the slice before, not {expected:.3g}, so a slice may be missing."
+        return SliceStep(False, Notice("slice-missing", said))
 
     return [step(index, *pair) for index, pair in enumerate(pairwise(places))]
 

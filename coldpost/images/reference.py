@@ -67,14 +67,11 @@ def _disagreement(reference: Image, image: Image, role: str, advice: str) -> Not
         raise ImageError(f"The {role} is not in the image's units: their brightness or polarity is far apart.{advice}")
     if gap > np.std(theirs - ours):
         amount = f"{gap * abs(image.slope):.4g} {image.units}".strip()
-        return Notice(
-            "brightness-differs",
-            f"The {role} and the image differ in brightness by {amount}, which is more than their noise.{advice}",
-        )
+        said = f"The {role} and the image differ in brightness by {amount}, which is more than their noise.{advice}"
+        return Notice("brightness-differs", said)
     spread = np.cov(ours, theirs)
     # Noise only ever lowers a regression's slope, so one well above 1, in either direction, is a real gain.
     if spread[0, 1] > 1.25 * spread.diagonal().min() + 5 * np.sqrt(spread.diagonal().prod() / ours.size):
-        return Notice(
-            "contrast-differs", f"The {role} and the image differ in contrast by more than a quarter.{advice}"
-        )
+        said = f"The {role} and the image differ in contrast by more than a quarter.{advice}"
+        return Notice("contrast-differs", said)
     return None

@@ -19,6 +19,7 @@ from coldpost.jobs.catalogue import UnknownKeyError, structure
 from coldpost.jobs.schema import SCHEMA
 from coldpost.notices import Notice
 from coldpost.operators import Identity, Operator
+from coldpost.operators.linear import NOT_STORED
 
 Value = TypeVar("Value")
 
@@ -65,7 +66,7 @@ def encode(value: Any, arrays: dict[str, Array], adopt: Callable[[Path], str] = 
     converter.register_unstructure_hook(Path, adopt)
     converter.register_unstructure_hook(Region, list)
     converter.register_unstructure_hook(Notice, lambda said: Notice.of(said).stored())
-    converter.register_unstructure_hook(Operator, lambda operator: converter.unstructure(operator.stored()))
+    converter.register_unstructure_hook(Operator, lambda operator: converter.unstructure(_stored(operator)))
     converter.register_unstructure_hook_factory(
         _has_schema, lambda kind: make_dict_unstructure_fn(kind, converter, **_overrides(kind))
     )
@@ -87,8 +88,14 @@ def _reader(kind: type, converter: cattrs.Converter) -> Callable[[dict[str, Any]
     return lambda data, _: read({key: value for key, value in data.items() if key not in retired}, kind)
 
 
+def _stored(operator: Operator) -> dict[str, Any]:
+    if any(map(callable, (arguments := operator.arguments()).values())):
+        raise RunError(NOT_STORED)
+    return {"kind": type(operator).__name__, **arguments}
+
+
 def _operator(load: Callable[[str], Array], data: dict[str, Any] | None, _: object) -> Operator:
-    if data is None:
+    if data is None:  # a denoising before format 4
         return Identity()
 
     def restored(value: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 from coldpost.atomic import replacing
 from coldpost.errors import SettingsError
 from coldpost.fitting.presets import PRESETS
-from coldpost.jobs import format_1
+from coldpost.jobs import migration
 from coldpost.networks.priors import PriorId
 from coldpost.settings import Settings
 
@@ -36,10 +36,7 @@ class SavedSettings:
                 names.append(str(data["name"]))
         return sorted(names)
 
-    def save(self, name: str, settings: Settings, overwrite: bool = False) -> None:
-        """Other settings of that name are only replaced with `overwrite`."""
-        if name in self and not overwrite and self.load(name) != settings:
-            raise SettingsError(f"Other settings are saved as {name.strip()!r}; choose another name, or replace them.")
+    def save(self, name: str, settings: Settings) -> None:
         data = {
             "format": _FORMAT,
             "name": name.strip(),
@@ -56,7 +53,7 @@ class SavedSettings:
         """A sentence to show beside them, if they were chosen for other weights than their preset has now."""
         preset = self.load(name).preset
         with _reading(self._existing(name)) as data:
-            prior = PriorId(**data["prior"]) if "prior" in data else format_1.PRIORS.get(preset)
+            prior = PriorId(**data["prior"]) if "prior" in data else migration.PRIORS.get(preset)
         if prior == PRESETS[preset].prior.id:
             return None
         return f"The settings {name.strip()!r} were saved for an earlier prior; the defaults may now do better."

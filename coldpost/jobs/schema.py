@@ -2,7 +2,7 @@
 
 To rename an attribute, give its key in `attributes`, and no stored run changes. An attribute without a key is not
 stored. A new key needs a default in its class, and a new format number once a release has lacked it. Named tuples are
-stored as lists, and operators and notices as their `stored` gives them.
+stored as lists, an operator as its `kind` and its arguments, and a notice as its `code` and `sentence`.
 """
 
 from dataclasses import dataclass, field

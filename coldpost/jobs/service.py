@@ -46,8 +46,6 @@ class Status(NamedTuple):
 
     state: State | Literal["queued", "interrupted"]
     fraction: float
-    place: int | None = None
-    """Its place in the queue, from 1."""
 
 
 class Service:
@@ -129,15 +127,10 @@ class Service:
                 job for job in self._jobs.values() if not job.done.is_set() and owner in (None, job.run.record.owner)
             ]
 
-    def records(self, owner: str = "") -> tuple[list[Record], dict[str, str]]:
-        """The owner's runs, newest first, and what is wrong with each damaged folder that may be theirs."""
-        return self.store.scan(owner)
-
     def status(self, record: Record) -> Status:
         job = self._jobs.get(record.id)
         if job is not None and not job.done.is_set():
-            place = self.local.place(job.runner)
-            return Status("running" if place is None else "queued", job.fraction, place)
+            return Status("queued" if self.local.place(job.runner) else "running", job.fraction)
         if job is not None and record.state == "running":  # it may have ended since `record` was read
             record = job.run.record
         is_dead = record.state == "running" and not self.store.is_claimed(record.id)

@@ -15,7 +15,7 @@ from coldpost.atomic import replacing
 from coldpost.errors import RunError
 from coldpost.images.image import Array
 from coldpost.images.series.series import Series
-from coldpost.jobs import codec, format_1, format_2
+from coldpost.jobs import codec, migration
 from coldpost.jobs.catalogue import FORMAT, PARTS, UPLOADS, Catalogue
 from coldpost.jobs.run import Run
 from coldpost.jobs.work import KINDS
@@ -98,8 +98,8 @@ class Store(Catalogue):
                 None if data["outcome"] is None else codec.decode(data["outcome"], kind.outcome_type, load, folder)
             )
             run = Run(record, codec.decode(data["work"], kind, load), outcome)
-            run = format_2.completed(run) if data["format"] < 3 else run
+            run = migration.with_displays(run) if data["format"] < 3 else run
             if data["format"] == 1:
-                return format_1.completed(run)
+                return migration.from_format_1(run)
             setup = None if data["setup"] is None else codec.decode(data["setup"], codec.Packed, load)
             return replace(run, priors=codec.decode(data["priors"], tuple[PriorId, ...]), setup=setup)

@@ -84,9 +84,8 @@ def inconsistency(views: Array, radians: Array, offsets: Array) -> float:
 def likely_axis(found: RotationAxis | None, bins: int) -> tuple[float, Notice]:
     """The bin, and a sentence on it. Either convention for the middle stands unless the estimate refutes it."""
     if found is None or found.error > 1 or not 0 <= found.bin <= bins - 1:
-        return bins // 2, Notice(
-            "axis-assumed", f"The data do not show the axis, so it was taken to fall on bin {bins // 2}."
-        )
+        said = f"The data do not show the axis, so it was taken to fall on bin {bins // 2}."
+        return bins // 2, Notice("axis-assumed", said)
     middles = (each for each in (bins // 2, (bins - 1) / 2) if abs(each - found.bin) < max(2.5 * found.error, 0.05))
     centre = next(middles, round(found.bin, 2))
     doubt = f", give or take {2 * found.error:.1f}" if found.error > _VAGUE else ""

@@ -136,13 +136,13 @@ class Operator(ABC):
             noise, least = self.unaided_noise(data), _LEAST_NOISE * data.span
             noise = replace(noise, deviations=tuple(max(deviation, least) for deviation in noise.deviations))
             noise = overridden(noise, data, hints, least)
-        return replace(noise, doubts=(*noise.doubts, *map(Notice.of, self.diagnose(data, noise))))
+        return replace(noise, doubts=(*noise.doubts, *map(Notice.of, self.diagnose(data))))
 
     def unaided_noise(self, data: Image) -> Noise:
         return noise_of_table(data)
 
-    def diagnose(self, data: Image, noise: Noise) -> tuple[str, ...]:
-        """Warnings that these data did not come about as it says. Give each as a `Notice`, and it has a code."""
+    def diagnose(self, data: Image) -> tuple[Notice, ...]:
+        """Warnings that these data did not come about as it says."""
         return ()
 
     def measurement(self, data: Image, noise: Noise, held_out: Array | None) -> Measurement:
@@ -198,9 +198,6 @@ class Operator(ABC):
     def arguments(self) -> dict[str, Any]:
         """The constructor's arguments that make it again. They are stored with a run."""
         return {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
-
-    def stored(self) -> dict[str, Any] | None:
-        return {"kind": type(self).__name__, **self.arguments()}
 
     def summary(self) -> dict[str, Any]:
         """Its arguments as JSON data, which also tell it from others of its kind."""

@@ -13,7 +13,6 @@ from scipy import ndimage
 from coldpost.errors import SettingsError
 from coldpost.images.image import Array, Image, as_array
 from coldpost.images.spacing import Spacing
-from coldpost.noise.model import Noise
 from coldpost.notices import Notice
 from coldpost.operators import sinograms
 from coldpost.operators.axis import ORDER, RotationAxis, inconsistency, likely_axis
@@ -137,14 +136,14 @@ class FanBeam(Radon):
             )
         return self._with(centre=centre, sense=sense), Corrected(views, notices)
 
-    def diagnose(self, data: Image, noise: Noise) -> tuple[str, ...]:
+    def diagnose(self, data: Image) -> tuple[Notice, ...]:
         air, centre = sinograms.air_of(data.pixels), self.axis(data.pixels.shape[1])
         if air is None or air.is_near.mean() < 0.9:
-            return (
-                "The sinogram is not zero at its ends, so the object may be wider than the fan, and the result wrong.",
-            )
+            said = "The sinogram is not zero at its ends, so the object may be wider than the fan and the result wrong."
+            return (Notice("truncated", said),)
         if self._inconsistency(data.pixels)(centre, self.sense or _BELOW) > _MOST_INCONSISTENCY:
-            return ("No object gives these views in this geometry. Check the angles, the distances and the centre.",)
+            said = "No object gives these views in this geometry. Check the angles, the distances and the centre."
+            return (Notice("geometry-disagrees", said),)
         return ()
 
     def _projected(self, values: Array) -> Array:

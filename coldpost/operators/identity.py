@@ -26,7 +26,7 @@ class Identity(PictureOperator):
 
     task: ClassVar[str] = ""
     label: ClassVar[str] = "Denoised"
-    classical_name: ClassVar[str] = "Input"
+    classical_name: ClassVar[str] = "Noisy input"
     restores: ClassVar[bool] = False
 
     def image_shape(self, data: Shape) -> Shape:
@@ -64,9 +64,6 @@ class Identity(PictureOperator):
 
     def canvas(self, data: Image, pixels: Array) -> Image:
         return data
-
-    def stored(self) -> None:
-        """Runs name no operator for denoising."""
 
     @property
     def caution(self) -> str:

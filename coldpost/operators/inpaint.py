@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image, as_array, digest, from_samples, not_blank
 from coldpost.noise.filters import filled
-from coldpost.noise.model import Noise
 from coldpost.notices import Notice
 from coldpost.operators.base import HELD_OUT, Shape, kind_of, sides
 from coldpost.operators.picture import PictureOperator
@@ -95,12 +94,8 @@ class Inpaint(PictureOperator):
     def caution(self) -> str:
         return f"{self.missing.sum():,} pixels ({self.missing.mean():.1%}) were not measured, and were filled in."
 
-    def diagnose(self, data: Image, noise: Noise) -> tuple[str, ...]:
+    def diagnose(self, data: Image) -> tuple[Notice, ...]:
         if (share := self.missing.mean()) <= 0.6:
             return ()
-        return (
-            Notice(
-                "mask-large",
-                f"The mask marks {share:.0%} of the pixels as missing. If it marks the known ones, invert it.",
-            ),
-        )
+        said = f"The mask marks {share:.0%} of the pixels as missing. If it marks the known ones, invert it."
+        return (Notice("mask-large", said),)

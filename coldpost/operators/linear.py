@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from operator import index
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional
 
-from coldpost.errors import ImageError, RunError, SettingsError, explain
+from coldpost.errors import ImageError, SettingsError, explain
 from coldpost.images.image import MIN_SIDE, Array, Image, as_array, as_image, check_size
 from coldpost.noise.hints import Hints
 from coldpost.noise.model import Noise
@@ -20,7 +20,7 @@ from coldpost.operators.base import CPU, Operator, Shape
 from coldpost.operators.solver.least_squares import Map, adjoint_of
 from coldpost.precision import full_precision
 
-_NOT_STORED = "A run with your own function cannot be stored, as the function cannot. Keep the script that made it."
+NOT_STORED = "A run with your own function cannot be stored, as the function cannot. Keep the script that made it."
 _ONE_CHANNEL = (
     "The image has one real channel. For an operator that takes a real and an imaginary one, as deepinv's MRI does, "
     "give lambda x: physics.A(torch.cat([x, 0 * x], 1)); an image with a phase cannot be restored."
@@ -109,10 +109,7 @@ class Linear(Operator):
         return lambda image: _table(self(image), 0).float()
 
     def summary(self) -> dict[str, Any]:
-        return {"shape": self.shape, "note": _NOT_STORED}
-
-    def stored(self) -> NoReturn:
-        raise RunError(_NOT_STORED)
+        return {"shape": self.shape, "note": NOT_STORED}
 
     @property
     def caution(self) -> str:

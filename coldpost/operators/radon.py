@@ -11,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from scipy import fft, ndimage
 
-from coldpost.errors import ImageError, SettingsError
+from coldpost.errors import ImageError, SettingsError, TransposedError
 from coldpost.images.image import Array, Image, as_array, from_samples, not_blank
 from coldpost.images.spacing import spacing_of
 from coldpost.noise.filters import filled
@@ -122,10 +122,7 @@ class Radon(Operator):
     def image_shape(self, data: Shape) -> Shape:
         (views, bins), angles = data, len(self.angles)
         if views != angles == bins:
-            raise ImageError(
-                f"The sinogram is transposed: it has {views} rows and {bins} columns, and there are {angles} angles. "
-                "Each row must be one view."
-            )
+            raise TransposedError(f"it has {views} rows and {bins} columns, and there are {angles} angles")
         if views != angles:
             raise ImageError(f"The sinogram has {views} views (rows), which does not match its {angles} angles.")
         if views * bins > _MOST_RAYS:
@@ -193,11 +190,8 @@ class Radon(Operator):
             half = max(round(centre), bins - round(centre))
             before = half - round(centre)
             views = np.pad(views, [(0, 0), (before, 2 * half - bins - before)], constant_values=np.nan)
-            notices += (
-                Notice(
-                    "widened", f"A full turn about an axis so far aside covers {2 * half} bins, and so does the result."
-                ),
-            )
+            said = f"A full turn about an axis so far aside covers {2 * half} bins, and so does the result."
+            notices += (Notice("widened", said),)
         return self._with(centre=centre, margin=before), Corrected(views, notices)
 
     def simulate(self, clean: Image, deviation: float) -> tuple[Image, Image]:
@@ -235,7 +229,7 @@ class Radon(Operator):
     def unaided_noise(self, data: Image) -> Noise:
         return noise_of_sinogram(data)
 
-    def diagnose(self, data: Image, noise: Noise) -> tuple[str, ...]:
+    def diagnose(self, data: Image) -> tuple[Notice, ...]:
         return sinograms.doubts(data.pixels, np.array(self.angles), self.axis(data.pixels.shape[1]))
 
     def canvas(self, data: Image, pixels: Array) -> Image:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from coldpost.errors import ImageError
+from coldpost.errors import TransposedError
 from coldpost.images.image import Array
 from coldpost.notices import Notice
 from coldpost.operators import axis
@@ -32,9 +32,7 @@ def check_orientation(sinogram: Array) -> None:
     if len(sinogram) == sinogram.shape[1] and np.isfinite(sinogram).all():
         rows, columns = (sinogram.sum(axis, dtype=float).std() for axis in (1, 0))
         if rows > 5 * columns:
-            raise ImageError(
-                "The sinogram is transposed: its columns sum alike, as views do. Each row must be one view."
-            )
+            raise TransposedError("its columns sum alike, as views do")
 
 
 def lies_wholly_below(views: Array, level: float) -> bool:
@@ -83,30 +81,19 @@ def doubts(views: Array, degrees: Array, centre: float) -> tuple[Notice, ...]:
     bins, views, degrees = views.shape[1], views[rows, columns[0] : columns[-1] + 1], degrees[rows]
     centre, air = centre - columns[0], air_of(views)
     if air and np.nanmean(views) < air.level and lies_wholly_below(views, air.level):
-        return (
-            Notice(
-                "object-below-air",
-                "The object lies below the air. Either there is none, or the values are not yet −log(I/I₀).",
-            ),
-        )
+        said = "The object lies below the air. Either there is none, or the values are not yet −log(I/I₀)."
+        return (Notice("object-below-air", said),)
     if air and views.shape[1] < 0.9 * bins:  # half a detector, whose far end alone must be clear
         share = air.is_near[:, int(centre < views.shape[1] / 2)].mean()
     else:
         share = _hold_all(views).mean()
     if share < 0.9:
         cause = "the object is wider than the detector" + " in some views" * bool(share)
-        return (
-            Notice(
-                "truncated",
-                f"The sinogram is not zero at its ends: {cause}. The result is then wrong by more than its error bars.",
-            ),
-        )
+        said = f"The sinogram is not zero at its ends: {cause}. The result is then wrong by more than its error bars."
+        return (Notice("truncated", said),)
     if (by_mass := _by_mass(views, degrees)) and not by_mass[1]:
-        return (
-            Notice(
-                "angles-disagree", "The views do not move as their angles say. Check the angles' range, order and unit."
-            ),
-        )
+        said = "The views do not move as their angles say. Check the angles' range, order and unit."
+        return (Notice("angles-disagree", said),)
     if (found := find_axis(views, degrees)) and abs(found.bin - centre) > max(0.002 * bins + 3 * found.error, 0.4):
         return (
             Notice(

@@ -1,7 +1,10 @@
+from threading import Event
+
 import numpy as np
 import pytest
 
 import coldpost
+from coldpost.fitting.loop import Training
 from coldpost.fitting.posterior import Posterior
 from coldpost.fitting.presets import PRESETS
 from coldpost.fitting.problem import Problem
@@ -15,7 +18,8 @@ def fitted(small):
 
 
 def test_its_draws_have_its_mean_and_its_spread(small, fitted):
-    draws = fitted.sample(small, 40, CPU).numpy() - PRESETS["untrained"].prior.mean.numpy()
+    method = Training(small, fitted.settings, CPU, Event()).load(fitted.weights)._method
+    draws = np.stack([method.ensemble()[0].detach() for _ in range(40)]) - PRESETS["untrained"].prior.mean.numpy()
     standard = (draws - fitted.weights.offset) / fitted.weights.spread
     assert (standard.mean(), standard.std()) == pytest.approx((0, 1), abs=0.01)
 

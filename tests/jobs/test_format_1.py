@@ -14,7 +14,7 @@ from coldpost import Settings
 from coldpost.evaluation.comparison import Comparison
 from coldpost.fitting.presets import PRESETS
 from coldpost.fitting.problem import Problem
-from coldpost.jobs import format_1
+from coldpost.jobs import migration
 from coldpost.jobs.identity import fingerprint
 from coldpost.jobs.saved_settings import SavedSettings
 from coldpost.jobs.work import Denoising
@@ -45,7 +45,7 @@ def left(data_dir, service, monkeypatch):
     """The stored runs by command, on a machine whose pre-trained weights are certainly not theirs."""
     shutil.copytree(COMMANDS / "runs", data_dir / "runs")
     monkeypatch.setitem(vars(PRESETS["fast"].prior), "id", PriorId("phantoms", "later"))
-    runs = {asked(run.work): run for run in (service.store.open(record.id) for record in service.records()[0])}
+    runs = {asked(run.work): run for run in (service.store.open(record.id) for record in service.store.scan("")[0])}
     return {name: runs[asked(work)] for name, work in WORKS.items()}
 
 
@@ -113,7 +113,7 @@ def test_fits_of_two_priors_are_never_mixed_and_none_is_lost(service, left, name
 
 
 def test_a_search_whose_prior_is_unchanged_goes_on(service, left, monkeypatch):
-    monkeypatch.setitem(vars(PRESETS["mini"].prior), "id", format_1.PRIORS["mini"])
+    monkeypatch.setitem(vars(PRESETS["mini"].prior), "id", migration.PRIORS["mini"])
     old, run = left["mini search"].outcome, finished(service.start(service.job(left["mini search"].record.id)))
     assert (run.record.notices, run.record.state) == ((), "finished")
     assert 0 < len(old.finished) < len(run.outcome.finished) == 4

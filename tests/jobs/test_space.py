@@ -50,7 +50,7 @@ def test_a_quota_refuses_new_runs_and_deletes_none(service, small, data_dir):
     finished(service.submit(Denoising(small, Settings("mini", iterations=2))))
     with pytest.raises(ColdpostError, match=r"take \S+ MB of \S+ MB, which leaves no room"):
         service.run_command(Denoising(small, QUICK))
-    assert len(service.records()[0]) == 2
+    assert len(service.store.scan("")[0]) == 2
     service.delete(first.record.id)
     assert finished(service.run_command(Denoising(small, QUICK))).record.state == "finished"
 

@@ -77,14 +77,14 @@ def test_owners_are_isolated(service, small):
     run_id = job.run.record.id
     wait_until(lambda: job.run.outcome)
     for _ in ("in progress", "stored"):
-        assert service.records("bo")[0] == service.active("bo") == []
+        assert service.store.scan("bo")[0] == service.active("bo") == []
         for attempt in (service.job, service.delete):
             with pytest.raises(ColdpostError, match="no such run"):
                 attempt(run_id, "bo")
         job.stop()
         assert finished(job).record.state == "stopped"
     service.delete(run_id, "ada")
-    assert service.records("ada") == ([], {})
+    assert service.store.scan("ada") == ([], {})
 
 
 def test_an_owners_jobs_are_bounded(service, small):
@@ -114,7 +114,7 @@ def test_a_damaged_or_newer_run_is_reported_beside_the_rest(service, small):
     good, broken, newer = (finished(service.submit(Denoising(small, QUICK))).record.id for _ in range(3))
     (service.store.folder(broken) / "run.json").write_text("{")
     (service.store.folder(newer) / "run.json").write_text(json.dumps({"format": 5}))
-    records, damaged = service.records()
+    records, damaged = service.store.scan("")
     assert [record.id for record in records] == [good]
     assert "damaged" in damaged[broken]
     assert "newer coldpost" in damaged[newer]
@@ -134,7 +134,7 @@ def test_a_full_disk_fails_clearly_and_damages_nothing(service, small, monkeypat
     with pytest.raises(ColdpostError, match="No space left"):
         service.store.save(replace(earlier, outcome=None))
     assert sorted(service.store.folder(earlier.record.id).rglob("*")) == before
-    assert service.records() == ([earlier.record], {})
+    assert service.store.scan("") == ([earlier.record], {})
     np.testing.assert_array_equal(service.store.open(earlier.record.id).outcome.mean, earlier.outcome.mean)
 
 
@@ -166,17 +166,6 @@ def test_saved_settings_take_any_name_and_belong_to_their_owner(data_dir):
             attempt(name)
     saved.delete(name)
     assert saved.names() == []
-
-
-def test_saved_settings_are_only_replaced_on_request(data_dir):
-    saved = SavedSettings(data_dir)
-    for _ in range(2):
-        saved.save("hip", QUICK)
-    with pytest.raises(ColdpostError, match="Other settings are saved as 'hip'"):
-        saved.save(" hip ", ENDLESS)
-    assert saved.load("hip") == QUICK
-    saved.save("hip", ENDLESS, overwrite=True)
-    assert saved.load("hip") == ENDLESS
 
 
 @pytest.mark.parametrize("part", [(), ("record",), ("work", "problem"), ("work", "problem", "noise"), ("outcome",)])
@@ -232,16 +221,16 @@ def test_the_states_in_a_list_are_true(service, small):
     with closing(Service(Store(), "cpu")) as other:
         assert other.status(jobs[0].run.record).state == "running"
         service.close()
-        assert {other.status(record).state for record in other.records()[0]} == {"interrupted"}
+        assert {other.status(record).state for record in other.store.scan("")[0]} == {"interrupted"}
 
 
 def test_a_damaged_folder_can_be_deleted_by_whoever_may_own_it(service, small):
     hers = finished(service.submit(Denoising(small, QUICK), "ada")).record.id
     (service.store.folder(hers) / "run.json").write_text(json.dumps({"format": 3, "record": {"owner": "ada"}}))
     (service.store.root / "runs" / "a+b #1" / "inner").mkdir(parents=True)
-    assert list(service.records("bo")[1]) == ["a+b #1"]
+    assert list(service.store.scan("bo")[1]) == ["a+b #1"]
     with pytest.raises(ColdpostError, match="no such run"):
         service.delete(hers, "bo")
-    for run_id in service.records("ada")[1]:
+    for run_id in service.store.scan("ada")[1]:
         service.delete(run_id, "ada")
     assert not list((service.store.root / "runs").iterdir())

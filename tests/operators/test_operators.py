@@ -12,7 +12,6 @@ from skimage.transform import downscale_local_mean, iradon, radon
 
 from coldpost import ColdpostError
 from coldpost.images.image import as_image
-from coldpost.noise.model import Noise
 from coldpost.operators import Downsample, Inpaint, Linear, Radon
 from coldpost.operators.solver.system import System
 from coldpost.operators.solver.texture import Texture
@@ -116,7 +115,7 @@ def test_the_expected_detail_and_its_error_are_the_gaussian_posteriors():
 def test_a_sinogram_that_breaks_its_geometry_is_doubted(spoil, operator, doubt):
     image = np.roll(np.pad(ct_slice(72), 12), (7, -5), (0, 1))
     views = spoil(radon(image, ANGLES).T + np.random.default_rng(0).normal(0, 0.05, (30, 96)))
-    assert [doubt in each for each in operator.diagnose(as_image(views), Noise((0,), (0.05,)))] == [True] * bool(doubt)
+    assert [doubt in each for each in operator.diagnose(as_image(views))] == [True] * bool(doubt)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,11 @@ def test_a_fit_that_goes_on_counts_from_where_it_was(user):
     user.enter(iterations=100)
     run = user.run()
     stopped = replace(run.outcome, progress=Progress(100, (60,), (1.0,)))
-    work = Denoising(run.work.problem, continued(stopped, {"temperature": 1e-5}), Posterior.of(stopped))
+    work = Denoising(
+        run.work.problem,
+        continued(stopped, {"temperature": 1e-5}),
+        Posterior.of(stopped),
+    )
     record, later = replace(run.record, state="running"), replace(stopped, progress=Progress(100, (60, 70), (1.0, 1.0)))
     assert [Run(record, work, outcome).fraction for outcome in (None, later)] == [0.6, 0.7]
 

@@ -38,7 +38,7 @@ def test_refused_text_stays_and_nothing_starts_until_it_is_corrected(user, servi
     user.enter(**{name: text})
     user.do(Session.start, "denoise")
     assert complaint in user.message
-    assert (user.session.text(name), service.records()[0]) == (text, [])
+    assert (user.session.text(name), service.store.scan("")[0]) == (text, [])
     user.do(Session.drop_refused)
     assert user.run().record.state == "finished"
 
@@ -194,7 +194,7 @@ def test_the_list_of_runs_is_paged_and_tells_true_states(user, service):
     folder.with_name("broken").mkdir()
     service.gate.clear()
     jobs = [service.submit(user.session.setup.work("denoise")) for _ in range(3)]
-    wait_until(lambda: len(service.records()[0]) == PAGE + 4)
+    wait_until(lambda: len(service.store.scan("")[0]) == PAGE + 4)
     first, last = (list_runs(service, "", page) for page in (0, 99))
     assert (len(first.states), last.page, len(last.states), last.total) == (PAGE, 1, 5, PAGE + 5)
     assert first.states["broken"] == "damaged"

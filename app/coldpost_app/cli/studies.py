@@ -38,7 +38,7 @@ def tune(
         with suppress(SettingsError):
             if (earlier := saved.load(name)) != search.settings_at(best.values):
                 say(f"This replaces the settings that were saved as {name}: {earlier.preset}, {label_of(earlier)}.")
-        saved.save(name, search.settings_at(best.values), overwrite=True)
+        saved.save(name, search.settings_at(best.values))
         say(f"Saved as {name}; use it with coldpost denoise --settings.")
     if as_json:
         trials = [

@@ -104,6 +104,13 @@ class Viewport:
         return Region(top, left, height, width)
 
 
+def dragged_region(event: Any, shape: tuple[int, ...]) -> Region:
+    """The part of a picture of `shape` that a box selection covers."""
+    ends = [[event.geometry[f"{axis}{end}"] for axis in "yx"] for end in "01"]
+    corners = np.clip(ends, 0, shape).round().astype(int)
+    return Region.of([*corners.min(0), *np.ptp(corners, axis=0)])
+
+
 def _letter_at(symbol: str, align: str, baseline: str) -> Label:
     place = Node(target="frame", symbol=symbol)
     looks = text_style("text", SERIES[4], 13) | {"background_fill_color": SURFACE, "background_fill_alpha": 0.7}

@@ -187,7 +187,7 @@ def save_settings(session: Session, name: str) -> None:
 
     def save() -> None:
         session.check_entries()
-        session.saved.save(name, session.setup.settings, overwrite=True)
+        session.saved.save(name, session.setup.settings)
         session.message = Message(f"Saved “{name}”.")
 
     def decide(is_taken: bool) -> None:

@@ -26,7 +26,7 @@ class Listing(NamedTuple):
 
 def list_runs(service: Service, owner: str, page: int) -> Listing:
     """One page of runs, newest first, after any damaged folders. A page past the end is the last one."""
-    records, damaged = service.records(owner)
+    records, damaged = service.store.scan(owner)
     total = len(damaged) + len(records)
     page = max(min(page, math.ceil(total / PAGE) - 1), 0)
     body, states = [], {}

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from coldpost.caching import cached_property
-from coldpost.errors import ColdpostError, ImageError, explain
+from coldpost.errors import ColdpostError, ImageError, TransposedError, explain
 from coldpost.evaluation.others import Other
 from coldpost.evaluation.peers import best_blur
 from coldpost.fitting.problem import Problem
@@ -32,7 +32,6 @@ from coldpost_app.state.task import Task
 SAMPLE_SIZE = 256
 _MOST_BLURRED_PIXELS = 1024**2  # tuning a blur on more would keep the user waiting
 _UNUSED_NOISE = Noise((0.0,), (1.0,))  # of an image that is only shown
-_TRANSPOSED = "The sinogram is transposed"
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,9 +146,9 @@ class Source(ImageOptions):
             if not self.task.restores:
                 raise
             obstacle = explain(error)
-            if _TRANSPOSED in obstacle:  # the library's advice is to turn the array, which a field does here
+            if isinstance(error, TransposedError):  # the library's advice is to turn the array, which a field does here
                 other = "Columns" if self.task.views == "rows" else "Rows"
-                obstacle = f"{obstacle.partition(' Each row')[0]} Set “Views are” to “{other}”."
+                obstacle = f"{error.finding} Set “Views are” to “{other}”."
             return Problem(self.image, _UNUSED_NOISE), obstacle
 
     def _request(self) -> Request:

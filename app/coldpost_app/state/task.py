@@ -26,10 +26,14 @@ class TaskWords(NamedTuple):
     """The title of its result."""
     added_noise: float
     """What a simulation starts with, as a share of the data's range."""
+    tab: str = "Restore"
+    start: str = "Classical"
+    """The title of the picture beside its result."""
+    download: str = "Result"
 
 
 KINDS = {
-    "denoise": TaskWords("Denoise", "Denoise", "Denoised", 0.1),
+    "denoise": TaskWords("Denoise", "Denoise", "Denoised", 0.1, "Denoise", "Input", "Denoised image"),
     "inpaint": TaskWords("Fill in holes", "Fill in", "Filled in", 0.03),
     "enlarge": TaskWords("Enlarge", "Enlarge", "Enlarged", 0.01),
     "ct": TaskWords("Reconstruct CT", "Reconstruct", "Reconstructed", 0.002),

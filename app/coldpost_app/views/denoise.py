@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import panel as pn
 from bokeh.events import SelectionGeometry
 from bokeh.models import BoxAnnotation, BoxSelectTool, PanTool
@@ -16,7 +15,7 @@ from coldpost_app import text
 from coldpost_app.components.form import Control
 from coldpost_app.plots.curves import Curve, CurvePlot, changes_in
 from coldpost_app.plots.maps import MAPS, Drawn, Wanted, draw, maps_of
-from coldpost_app.plots.pictures import LEAST_HEIGHT, Picture, Viewport
+from coldpost_app.plots.pictures import LEAST_HEIGHT, Picture, Viewport, dragged_region
 from coldpost_app.plots.theme import SERIES
 from coldpost_app.plots.wipe import Wipe
 from coldpost_app.state.chores import Follower
@@ -173,9 +172,7 @@ class DenoiseView(View):
         if shown and shown.result.operator.caution:
             yield Control("note", shown.result.operator.caution, name="facts", style="grows")
         blended = (lambda: replace(shown.run, outcome=shown.at(strength))) if shown else None
-        yield from self.downloads(
-            blended, "Result" if task.restores else "Denoised image", "Expected error", "Settings"
-        )
+        yield from self.downloads(blended, task.words.download, "Expected error", "Settings")
         yield from series.download(session)
 
     def update(self) -> None:
@@ -231,7 +228,7 @@ class DenoiseView(View):
         has_room = has_curve and not (wipes or paints or reformats)
         is_new = not (shown or source.task.restores or self.session.history.jobs)
         self._below.visible, self._welcome.visible = has_room and not is_new, has_room and is_new
-        title = "Classical" if source.task.restores else "Input"
+        title = source.task.words.start
         if source.problem.restores:
             title = source.problem.operator.classical_name
             title += f": {source.baseline[1]:.2f} dB" if source.baseline and source.problem.reference else ""
@@ -321,8 +318,6 @@ class DenoiseView(View):
         if event.final and (name := session.drawing) in ("region", "flat"):
             with session.action():
                 image = session.setup.source.image
-                ends = [[event.geometry[f"{axis}{end}"] for axis in "yx"] for end in "01"]
-                corners = np.clip(ends, 0, image.pixels.shape).round().astype(int)
-                region = Region.of([*corners.min(0), *np.ptp(corners, axis=0)])
+                region = dragged_region(event, image.pixels.shape)
                 image.cropped(region)  # refuses one that is too small, and the user can drag again
                 session.enter(name, ", ".join(map(str, region)))

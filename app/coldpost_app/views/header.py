@@ -38,8 +38,7 @@ class Header(View):
 
     def _tabs(self) -> Iterator[Control]:
         labels = {name: page.label for name, page in PAGES.items()}
-        if self.session.setup.source.task.restores:
-            labels["denoise"] = "Restore"
+        labels["denoise"] = self.session.setup.source.task.words.tab
         yield Control("radio", "Views", partial(setattr, self.session, "view"), self.session.view, labels, style="tabs")
 
     def update(self) -> None:

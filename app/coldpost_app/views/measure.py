@@ -29,7 +29,7 @@ from coldpost_app.plots.measured import (
     path_of,
     with_lesion,
 )
-from coldpost_app.plots.pictures import Picture, Viewport
+from coldpost_app.plots.pictures import Picture, Viewport, dragged_region
 from coldpost_app.state.chores import Follower
 from coldpost_app.state.field import parse
 from coldpost_app.state.history import outdated
@@ -254,10 +254,8 @@ class MeasureView(View):
 
     def _dragged(self, event: Any) -> None:
         if event.final and self._subject and self._tool in ("region", "background"):
-            ends = [[event.geometry[f"{axis}{end}"] for axis in "yx"] for end in "01"]
-            corners = np.clip(ends, 0, self._subject.result.mean.shape).round()
             with self.session.action():
-                self._place([*corners.min(0), *np.ptp(corners, axis=0)])
+                self._place([*dragged_region(event, self._subject.result.mean.shape)])
 
     def _clicked(self, event: Any) -> None:
         if self._subject and self._tool in ("line", "lesion"):

@@ -76,20 +76,15 @@ def _read(dataset: Dataset, source: _Pixels, header: bytes, name: str, frame: in
     if has_embedded_overlay(dataset):
         unused = 8 * samples.itemsize - dataset.BitsStored  # which a compressed stream still holds
         samples = samples << unused >> unused
-        notices.append(
-            Notice("overlay", "An overlay lies in its pixels' unused bits. It is left out, here and in the result.")
-        )
+        said = "An overlay lies in its pixels' unused bits. It is left out, here and in the result."
+        notices.append(Notice("overlay", said))
     if corrections := _corrections(dataset, source, samples, frame):
         corrected = pydicom.dcmread(io.BytesIO(header))
         put(corrected, **corrections)
         header = serialise(corrected)
     if "BitsStored" in corrections:
-        notices.append(
-            Notice(
-                "bits-stored",
-                f"Its pixels need {corrections['BitsStored']} bits, though its header says {dataset.BitsStored}.",
-            )
-        )
+        said = f"Its pixels need {corrections['BitsStored']} bits, though its header says {dataset.BitsStored}."
+        notices.append(Notice("bits-stored", said))
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         samples = _palette_colours(dataset, samples)
     return from_samples(

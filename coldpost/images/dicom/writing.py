@@ -57,11 +57,8 @@ def write_derived(
     The series' UID follows from the source's series and `key`, and the instance's from all that it holds. So a
     rerun gives the same UIDs, and other pixels never do. `gain` is that of `Precision`.
     """
-    original = header_of(source)
-    dataset, content = (
-        _derived(original, source, label, description, gain, is_stack),
-        hashlib.sha256(source.header or b""),
-    )
+    original, content = header_of(source), hashlib.sha256(source.header or b"")
+    dataset = _derived(original, source, label, description, gain, is_stack)
     with tempfile.TemporaryFile() as spool:
         for pixels in frames:
             spool.write(data := pixels.astype(pixels.dtype.newbyteorder("<")).tobytes())

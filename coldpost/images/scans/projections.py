@@ -117,12 +117,7 @@ def _direction(views: Exposures) -> tuple[bool, tuple[Notice, ...]]:
         return False, ()
     # A beam's drifting stripes move up and down too, but they leave no still air above and below.
     if of_rows[[0, -1]].max() < _STILL * of_rows.max():
-        return True, (
-            Notice("axis-horizontal", "The object moves up and down, so the axis was taken to be horizontal."),
-        )
-    return False, (
-        Notice(
-            "axis-may-be-horizontal",
-            "The frames change from top to bottom, not sideways. If the axis is horizontal, transpose them.",
-        ),
-    )
+        said = "The object moves up and down, so the axis was taken to be horizontal."
+        return True, (Notice("axis-horizontal", said),)
+    said = "The frames change from top to bottom, not sideways. If the axis is horizontal, transpose them."
+    return False, (Notice("axis-may-be-horizontal", said),)

@@ -230,9 +230,8 @@ class Series:
         if self.is_stack and (first := self._read(0)).format == "npy":
             rows, columns = first.pixels.shape
             if self.length == rows > columns:
-                found[0] = Notice(
-                    "axis-order", f"The array was taken as {rows} slices of {rows}x{columns} pixels. {AXIS_ORDER}"
-                )
+                said = f"The array was taken as {rows} slices of {rows}x{columns} pixels. {AXIS_ORDER}"
+                found[0] = Notice("axis-order", said)
         return found
 
     @cached_property

@@ -30,12 +30,8 @@ def calibration(metadata: dict[str, Any], is_float: bool, notices: list[Notice])
     if kept.get("cf") == _LINE and all(isinstance(c, int | float) and math.isfinite(c) for c in line) and line[0]:
         return fields | {"slope": float(metadata["c1"]), "intercept": float(metadata["c0"]), "units": units}
     if "cf" in kept:
-        notices.append(
-            Notice(
-                "curved-calibration",
-                "Its calibration is not a straight line: it is kept on export, but numbers are stored values.",
-            )
-        )
+        said = "Its calibration is not a straight line: it is kept on export, but numbers are stored values."
+        notices.append(Notice("curved-calibration", said))
     elif is_float:  # which ImageJ holds in their units
         fields["units"] = units
     return fields

@@ -36,12 +36,8 @@ def open_tiff(file: BinaryIO, name: str) -> Frames:
     first, shared = tiff.pages[pages[0]].aspage(), list[Notice]()
     planes = _planes(tiff, first, name)
     if planes > 1 and first.photometric == PHOTOMETRIC.RGB:
-        shared.append(
-            Notice(
-                "planes-as-frames",
-                f"Its {planes} planes are marked as colours, as tifffile marks a short stack, but read as frames.",
-            )
-        )
+        said = f"Its {planes} planes are marked as colours, as tifffile marks a short stack, but read as frames."
+        shared.append(Notice("planes-as-frames", said))
     in_a_row = _frames_in_a_row(tiff, first, shared) if len(pages) == 1 else 1
     frames = len(pages) * planes * in_a_row
     is_turned = first.samplesperpixel > 4 and first.axes == "YXS"
@@ -52,12 +48,8 @@ def open_tiff(file: BinaryIO, name: str) -> Frames:
     if ome.are_whole(volumes, pages):
         pages = [page for volume in volumes for page in volume.pages]
     elif described:
-        shared.append(
-            Notice(
-                "ome-mismatch",
-                "Its OME description does not match the planes in this one file, so its axes are not kept.",
-            )
-        )
+        said = "Its OME description does not match the planes in this one file, so its axes are not kept."
+        shared.append(Notice("ome-mismatch", said))
         described, volumes = b"", []
     axes, shape = _shaped(tiff, frames)
     if not described and axes not in ("", "Q"):  # which a plain stack has anyway
@@ -163,9 +155,8 @@ def _frames_in_a_row(tiff: TiffFile, page: TiffPage, notices: list[Notice]) -> i
         claimed = tiff.series[0].size // page.size
     present = max(1, min(claimed, (tiff.filehandle.size - page.dataoffsets[0]) // max(page.nbytes, 1)))
     if present < claimed:
-        notices.append(
-            Notice("frames-missing", f"It holds only {present} of the {claimed} frames that its description counts.")
-        )
+        said = f"It holds only {present} of the {claimed} frames that its description counts."
+        notices.append(Notice("frames-missing", said))
     return present
 
 

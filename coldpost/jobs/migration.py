@@ -1,15 +1,18 @@
-"""The migration of format 1, which left unsaid a run's prior and what the user said of the noise."""
+"""What runs of earlier formats left unsaid, filled in as they are opened."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from coldpost.evaluation.comparison import Table
+from coldpost.evaluation.comparison import Entry, Table
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
+from coldpost.images.display import Display
 from coldpost.jobs.run import Run
 from coldpost.networks.priors import PriorId
 from coldpost.noise.hints import Hints
 from coldpost.notices import Notice
+from coldpost.tuning.study import Study
 
 Outcome = TypeVar("Outcome")
 
@@ -25,25 +28,40 @@ _ESTIMATED_CORRELATIONS = {step / 100 for step in range(75)}
 _UNCHECKED = Notice("unchecked", "An earlier version of coldpost made this result, and never checked it.")
 
 
-def completed(run: Run[Outcome]) -> Run[Outcome]:
-    """Fill in the fields that format 2 added."""
+def from_format_1(run: Run[Outcome]) -> Run[Outcome]:
+    """Fill in its priors, and what the user said of the noise."""
     priors = [PRIORS[settings.preset] for _, settings in run.work.fits]
     # Under every preset, error bars came from the pre-trained network and held-out noise from its noise model.
     if run.record.kind != "tune" or run.work.problems[0].reference is None:
         priors.append(_PHANTOMS)
     work = run.work.on(tuple(replace(problem, hints=_typed_hints(problem)) for problem in run.work.problems))
 
-    def filled(outcome: Any) -> Any:
-        match outcome:
-            case Result():
-                noisy = work.problems[0].cropped.image.pixels
-                return replace(outcome, prior=PRIORS[outcome.settings.preset], noisy=noisy, warnings=(_UNCHECKED,))
-            case Table():
-                entries = (replace(entry, result=filled(entry.result)) for entry in outcome.entries)
-                return replace(outcome, entries=tuple(entries))
-        return outcome
+    def filled(result: Result) -> Result:
+        noisy = work.problems[0].cropped.image.pixels
+        return replace(result, prior=PRIORS[result.settings.preset], noisy=noisy, warnings=(_UNCHECKED,))
 
-    return replace(run, work=work, outcome=filled(run.outcome), priors=tuple(dict.fromkeys(priors)))
+    return replace(run, work=work, outcome=_each_result(run.outcome, filled), priors=tuple(dict.fromkeys(priors)))
+
+
+def with_displays(run: Run[Outcome]) -> Run[Outcome]:
+    """Fill in each result's `display`, which formats 1 and 2 lack."""
+
+    def filled(result: Result) -> Result:
+        canvas = result.operator.canvas(run.work.problems[0].cropped.image, result.mean)
+        return replace(result, display=Display.of(canvas))
+
+    return replace(run, outcome=_each_result(run.outcome, filled))
+
+
+def _each_result(outcome: Any, change: Callable[[Result], Result]) -> Any:
+    match outcome:
+        case Result():
+            return change(outcome)
+        case Study() | Entry():
+            return replace(outcome, result=_each_result(outcome.result, change))
+        case Table():
+            return replace(outcome, entries=tuple(_each_result(entry, change) for entry in outcome.entries))
+    return outcome
 
 
 def _typed_hints(problem: Problem) -> Hints:
