@@ -8,7 +8,6 @@ import torch
 from scipy import ndimage, stats
 
 from coldpost.fitting.presets import PRESETS
-from coldpost.fitting.recipes.trust_region import without_inversion
 from coldpost.images.image import as_image
 from coldpost.inference.muon import orthogonalised
 from coldpost.networks.hourglass import Hourglass
@@ -80,16 +79,6 @@ def test_streaks_follow_the_example_from_place_to_place_and_keep_the_variance():
         assert rms(np.diff(half, axis=axis)) < 0.8 * rms(np.diff(half, axis=1 - axis))
         assert rms(half) == pytest.approx(1, abs=0.1)
     assert rms(streaked(noise, blurred_spectrum(0), halves[0]) - noise) < 0.1
-
-
-def test_a_change_along_the_residual_is_dropped_and_any_other_kept():
-    residual, other = torch.randn(2, 96, 96, generator=torch.Generator().manual_seed(0))
-
-    def kept(change):
-        return rms(without_inversion(change, residual.clone(), torch.ones(96, 96)).numpy())
-
-    assert kept(-0.1 * residual) < 0.01
-    assert [kept(size * other) for size in (0.1, 10)] == pytest.approx([0.1, 10], rel=0.05)
 
 
 def test_orthogonalising_evens_out_the_singular_values():

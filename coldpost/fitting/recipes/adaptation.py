@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from coldpost.fitting.recipes.base import Prediction, spaced_steps
+from coldpost.fitting.recipes.feedback import residual_feedback
 from coldpost.fitting.recipes.moments import accumulate
 from coldpost.fitting.recipes.neighbours import fused
 from coldpost.fitting.recipes.recorruption import PRIOR_PIXELS, Recorruption, input_given
-from coldpost.fitting.recipes.trust_region import residual_feedback, without_inversion
 from coldpost.inference.base import Start
 from coldpost.inference.muon import kernels_of
 from coldpost.networks.priors import Prior
@@ -55,7 +55,7 @@ class _State(NamedTuple):
 
 class _Recipe:
     def __init__(self, design: Adaptation, inversion: Inversion, generator: torch.Generator, stop: Event) -> None:
-        self._design, self._generator, self._stop = design, generator, stop
+        self._design, self._inversion, self._generator, self._stop = design, inversion, generator, stop
         prior, measurement, device = design.prior, inversion.data, generator.device
         assert prior.curvature is not None
         weights = prior.mean.to(device)
@@ -63,10 +63,10 @@ class _Recipe:
         if not measurement.is_complete:  # the level stays the blur's: the network would find its own spots in it
             completed = measurement.completed(self._output(weights, 5)[0].cpu().numpy())
             self._input = self._input._replace(noisy=torch.from_numpy(completed).to(weights))
-        self._anchor, self._anchor_variance = first = self._output(weights, 0)
-        self._inversion = inversion
+        mean, expected = self._output(weights, 0)
+        self.state = _State(mean, torch.zeros_like(mean), expected, *torch.zeros(2, dtype=torch.long))
         self._valid = torch.from_numpy(measurement.valid).to(device)
-        self._likelihood = Recorruption(prior.network, self._input, measurement, design.crop, 8, self._anchor)
+        self._likelihood = Recorruption(prior.network, self._input, measurement, design.crop, 8, mean)
         self.mean_nll = self._likelihood.mean_nll
         reach = self._reach()
         self.start = Start(
@@ -81,8 +81,6 @@ class _Recipe:
             kernel_rate=design.kernel_rate * reach,
             anneals=True,
         )
-        mean, expected = first.clone()
-        self.state = _State(mean, torch.zeros_like(mean), expected, *torch.zeros(2, dtype=torch.long))
 
     def _reach(self) -> float:
         """The factor on σ and on the steps.
@@ -93,7 +91,7 @@ class _Recipe:
         noisy, deviation, _ = self._input
         error, removed = (
             float((variance / deviation**2)[self._valid].mean().nan_to_num())
-            for variance in (self._anchor_variance, (noisy - self._anchor) ** 2)
+            for variance in (self.state.expected, (noisy - self.state.mean) ** 2)
         )
         doubt = np.clip(error**0.5 / _USUAL_ERROR, 0.2, 1.2)
         trust = np.interp(error + removed, _BORNE_OUT, (0.01, 1)) / (1 + self._likelihood.non_gaussianity)
@@ -103,7 +101,7 @@ class _Recipe:
         return predict(self._design.prior.network, weights, self._input, orientation, self._stop)
 
     def snapshot_steps(self, iterations: int) -> list[int]:
-        share = min(_MOST_PREDICTED / self._anchor.numel(), 1)
+        share = min(_MOST_PREDICTED / self.state.mean.numel(), 1)
         return spaced_steps(0, iterations, math.ceil(share * self._design.predictions))
 
     def draw(self) -> None:
@@ -121,10 +119,9 @@ class _Recipe:
     def estimate(self) -> Prediction:
         """Given the weights, the error is what the network expects, and the noise that the feedback returns."""
         state, (noisy, deviation, _) = self.state, self._input
-        mean = self._anchor + without_inversion(state.mean - self._anchor, noisy - self._anchor, deviation)
-        expected = state.expected
+        mean, expected = state.mean, state.expected
         if self._inversion.neighbours:
             mean, expected = fused(self._inversion, self._input, torch.stack([mean, expected]), self._stop)
         feedback = residual_feedback((noisy - mean).mul_(self._valid), expected, deviation)
-        maps = mean + feedback, state.variance, expected.addcmul(feedback, feedback), deviation
+        maps = mean + feedback, state.variance.clone(), expected.addcmul(feedback, feedback), deviation
         return Prediction(*(each.cpu().numpy() for each in maps))

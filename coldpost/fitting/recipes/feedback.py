@@ -1,34 +1,12 @@
-"""How much of a fit's change is kept, and how much of what was removed goes back.
-
-A recorrupted fit learns the gain 1 − S(f)/P(f), for the assumed noise spectrum S and the image's own
-P. Any error in S therefore moves the estimate along what was removed, and where S exceeds P it
-inverts the image. So, band by band and place by place, the change may not remove more of the same,
-and may give back only a little.
-"""
+"""Residual feedback: how much of what was removed goes back, to keep the contrast of faint objects."""
 
 from torch import Tensor
 from torch.nn import functional
 
 _CELL = 32  # pixels; "nearby" is three cells a side
-_MOST_RETURNED = 0.04  # the share of what the prior removed that a fit may give back
 # By band: the largest share, and the ratio of error to coarse residual that gives half of it. They were fitted to
 # benchmarks.faint and benchmarks.lesions, for the least rise in error on the others.
-_FEEDBACK = (1.0, 14), (0.8, 120)
-
-
-def without_inversion(change: Tensor, residual: Tensor, deviation: Tensor) -> Tensor:
-    """The part of `change` to keep.
-
-    All are (rows, columns). `residual` is what the prior removed, and `deviation` the noise's. To
-    spare memory, `change` and `residual` are overwritten.
-    """
-    change, residual = change.div_(deviation), residual.div_(deviation)
-    middle = _blurred(residual, 1)
-    coarse = _blurred(middle, 2)
-    for band in residual.sub_(middle), middle.sub_(coarse), coarse:
-        gain = _nearby(change * band) / (_nearby(band * band) + 1e-6)
-        change.addcmul_(_spread(gain - gain.clamp(0, _MOST_RETURNED), change), band, value=-1)
-    return change.mul_(deviation)
+_FEEDBACK = (1.0, 35), (0.8, 200)
 
 
 def residual_feedback(residual: Tensor, variance: Tensor, deviation: Tensor) -> Tensor:
