@@ -48,3 +48,9 @@ def test_nothing_is_replaced_unasked(image, result, tmp_path):
     with pytest.raises(coldpost.ColdpostError, match="already exists"):
         coldpost.save_result(result, image, tmp_path)
     assert list(tmp_path.iterdir()) == [errors]
+
+
+def test_a_restored_dicom_series_is_named_so(tmp_path):
+    image = coldpost.read_sample("head").shrunk(32)
+    result = coldpost.restore(image, coldpost.operators.Downsample(2), iterations=1)
+    assert pydicom.dcmread(coldpost.save_result(result, image, tmp_path)[0]).SeriesDescription.startswith("Restored")

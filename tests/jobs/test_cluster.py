@@ -43,6 +43,12 @@ def test_a_series_on_the_workers_equals_one_that_is_denoised_here(cluster):
     np.testing.assert_array_equal(there.mean, here.mean)
 
 
+def test_a_warning_comes_back_from_a_worker_with_its_code(cluster):
+    stack = np.random.default_rng(0).normal(size=(2, 32, 32))
+    result = coldpost.denoise_series(stack, iterations=1, noise_level=5, client=cluster[0])
+    assert "level-disagrees" in [each.code for each in result[0].warnings]
+
+
 def test_stop_frees_the_worker(cluster, small):
     client, reports = cluster[0], []
     runner = Cluster(client).runner()
