@@ -55,8 +55,11 @@ class Scan(NamedTuple):
     spectrum: Field
 
 
-def scan(rng: Generator) -> Scan:
-    """Rays are as noisy as a few ellipses make them by their attenuation, which gives streaks."""
+def scan(rng: Generator, softest: float = 0.11) -> Scan:
+    """Rays are as noisy as a few ellipses make them by their attenuation, which gives streaks.
+
+    `softest` is the kernel's lowest cutoff, in cycles a pixel.
+    """
     angles, offsets = np.linspace(0, np.pi, 300, endpoint=False), np.arange(-150.0, 150)[:, None]
     attenuation = np.zeros((len(offsets), len(angles)))
     for size in rng.uniform(45, 150), *rng.uniform(4, 30, rng.integers(4)):
@@ -64,7 +67,7 @@ def scan(rng: Generator) -> Scan:
         centre = rng.uniform(0, 70) * np.cos(angles - rng.uniform(0, 2 * np.pi))
         chord = np.sqrt(np.maximum(1 - ((offsets - centre) / width) ** 2, 0)) * size / width
         attenuation += chord * (rng.uniform(0.5, 6) if size > 40 else rng.uniform(0, 1.2))
-    cutoff, sharpness = log_uniform(rng, 0.11, 1), rng.uniform(1.5, 5)
+    cutoff, sharpness = log_uniform(rng, softest, 1), rng.uniform(1.5, 5)
     frequency = fft.rfftfreq(len(offsets))[:, None]
     kernel = np.exp(-((frequency / cutoff) ** sharpness) / 2) / np.sinc(frequency) ** rng.choice([0, 0, 2])
     rays = np.exp(attenuation / 2) * rng.standard_normal(attenuation.shape)

@@ -46,12 +46,12 @@ _WHITE = np.ones_like(DOWN)
 class Scenes:
     def __init__(self, pictures: Pictures, rng: Generator) -> None:
         self._pictures, self._rng = pictures, rng
-        self._scans = [noises.scan(rng) for _ in range(_SCANS)]
+        self._scans = [noises.scan(rng, softest=0.07) for _ in range(_SCANS)]
 
     def draw(self) -> Scene:
         rng = self._rng
         kinds = _white, _counted, _blurred, _ramped, self._back_projected, _enlarged, _compressed, _haloed
-        add_noise = kinds[rng.choice(len(kinds), p=[0.35, 0.09, 0.21, 0.13, 0.115, 0.04, 0.03, 0.035])]
+        add_noise = kinds[rng.choice(len(kinds), p=[0.28, 0.09, 0.17, 0.17, 0.17, 0.035, 0.025, 0.06])]
         is_slice = add_noise in (_ramped, self._back_projected, _haloed) and rng.random() < 0.7
         clean, noisy, deviation, spectrum = add_noise(rng, self._clean(SLICES if is_slice else MIXED))
         if rng.random() < 0.15 and add_noise is not _compressed:
@@ -99,7 +99,7 @@ class Scenes:
         least = max(own * (0.3 if is_nearly_clean else 3), 5e-4)
         level = log_uniform(rng, least, 8 * least if is_nearly_clean else max(0.2, 2 * least))
         clean = (picture - picture.mean()) / level
-        if rng.random() < (0.25 if kinds is SLICES else 0.1):
+        if rng.random() < (0.4 if kinds is SLICES else 0.1):
             clean = _test_object(rng, clean.shape)
         elif rng.random() < 0.18:
             clean = clean + _texture(rng, clean.shape)
@@ -113,7 +113,12 @@ class Scenes:
         corner = rng.integers(np.subtract(noise.shape, clean.shape) + 1)
         window = tuple(slice(start, start + side) for start, side in zip(corner, clean.shape, strict=True))
         deviation = ndimage.uniform_filter(level[window], 25) / level[window].mean() * _in_air(rng, clean)
-        return _Noisy(clean, clean + rng.choice([-1, 1]) * deviation * noise[window], deviation, spectrum)
+        noise = rng.choice([-1, 1]) * noise[window]
+        if rng.random() < 0.4:  # a scanner's noise is finer in the air and near the skin than deep in the body
+            fine = noise - rng.uniform(0.4, 0.9) * ndimage.gaussian_filter(noise, rng.uniform(0.8, 2))
+            outside = 1 - ndimage.gaussian_filter(_brightness(clean), 3).clip(0, 0.5) / 0.5
+            noise = noise + outside * (fine / fine.std() - noise)
+        return _Noisy(clean, clean + deviation * noise, deviation, spectrum)
 
 
 def _own_noise(picture: Field) -> float:
@@ -172,7 +177,7 @@ def _white(rng: Generator, clean: Field) -> _Noisy:
 
 def _counted(rng: Generator, clean: Field) -> _Noisy:
     """Photons, down to a fraction of one a pixel, or speckle."""
-    shape = _brightness(clean) ** rng.choice([1, 1, 2]) + log_uniform(rng, 0.01, 0.5)
+    shape = _brightness(clean) ** rng.choice([1, 1, 2, 4]) + log_uniform(rng, 0.01, 0.5)
     most = max(float(clean.var() * shape.mean() ** 2 / (shape.var() + 1e-6)), 0.2)  # more would show its own noise
     counts = shape / shape.mean() * log_uniform(rng, min(0.1, most / 2), min(most, 300))
     if rng.random() < 0.25:
@@ -220,7 +225,7 @@ def _haloed(rng: Generator, clean: Field) -> _Noisy:
 
 def _ramped(rng: Generator, clean: Field) -> _Noisy:
     """A filtered back-projection's spectrum, without its streaks."""
-    cutoff, sharpness, knee = log_uniform(rng, 0.08, 0.7), rng.uniform(1.5, 4), log_uniform(rng, 0.002, 0.15)
+    cutoff, sharpness, knee = log_uniform(rng, 0.055, 0.5), rng.uniform(1.5, 4), log_uniform(rng, 0.002, 0.15)
     rise, stretch = rng.uniform(0.7, 1.6), np.exp(rng.normal(0, 0.05))
 
     def power(rows: Field, columns: Field) -> Field:
@@ -228,7 +233,7 @@ def _ramped(rng: Generator, clean: Field) -> _Noisy:
         return (frequency + knee) ** rise * np.exp(-((frequency / cutoff) ** sharpness) / 2)
 
     noise, spectrum = _field(rng, clean.shape, power)
-    deviation, floor = _deviation(rng, clean, 0.4) * _in_air(rng, clean), log_uniform(rng, 1e-5, 0.03)
+    deviation, floor = _deviation(rng, clean, 0.4) * _in_air(rng, clean), log_uniform(rng, 2e-4, 0.04)
     noisy = clean + deviation * noise + floor**0.5 * rng.standard_normal(clean.shape, np.float32)
     return _Noisy(clean, noisy, np.sqrt(deviation**2 + floor), spectrum + floor)
 
@@ -272,7 +277,7 @@ def _test_object(rng: Generator, shape: tuple[int, ...]) -> Field:
     if rng.random() < 0.6:  # a body in air, or a shadow
         radius = np.hypot(rows / shape[0] - 0.5, columns / shape[1] - 0.5) + rng.choice([0, 0.2]) * _smooth(rng, shape)
         total += log_uniform(rng, 10, 300) * (radius < rng.uniform(0.3, 0.55))
-    for _ in range(rng.integers(6)):
+    for _ in range(max(rng.integers(-2, 6), 0)):
         row, column = rng.uniform(0.2, 0.8, 2) * shape
         inside = np.hypot(rows - row, columns - column) < min(shape) * log_uniform(rng, 0.04, 0.5)
         total += rng.choice([-1, 1, 1]) * log_uniform(rng, 0.5, 300) * inside

@@ -24,6 +24,12 @@ def data_dir(tmp_path, monkeypatch):
     return tmp_path / "data"
 
 
+@pytest.fixture
+def in_float32(monkeypatch):
+    """For exact invariances, which the rounding of bfloat16 would blur."""
+    monkeypatch.setattr("coldpost.networks.unet.HAS_BFLOAT16", False)
+
+
 @pytest.fixture(scope="session")
 def external():
     """The folder of real files that may not be committed."""

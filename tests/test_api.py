@@ -76,7 +76,7 @@ def test_the_example_shows_the_cold_posterior_effect():
     assert plain["coverage"] < tempered["coverage"]
 
 
-def test_the_result_follows_the_inputs_units(chest):
+def test_the_result_follows_the_inputs_units(chest, in_float32):
     noisy = with_noise(chest[:64, :80])
     unit, scaled = (coldpost.denoise(image, iterations=2) for image in (noisy, 4000 * noisy - 1024))
     np.testing.assert_allclose(scaled.mean, 4000 * unit.mean - 1024, atol=0.5)

@@ -142,7 +142,7 @@ def test_a_given_noise_level_holds_in_real_units_whatever_a_slices_slope(tmp_pat
     assert levels == pytest.approx([20 * series[1].slope] * 3)
 
 
-def test_a_slices_lesion_test_denoises_it_as_its_series_did():
+def test_a_slices_lesion_test_denoises_it_as_its_series_did(in_float32):
     result = coldpost.denoise_series(NOISY[:2], iterations=4)
     survival = coldpost.measure(NOISY[0], result[0], lesion=(24, 12, 4, 1e-3)).survival
     np.testing.assert_allclose(survival.after, result.mean[0][survival.box.slices], atol=0.005)

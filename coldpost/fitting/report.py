@@ -35,8 +35,9 @@ def report(measurement: Measurement, fill_defects: bool, estimate: Prediction, s
     is_missed = measurement.may_miss_noise
     mean = _within_noise(measurement, mean) if is_missed else mean
     findings = [] if is_missed else check(measurement, mean, std)
-    further = [measurement.stripe_error, noise.unexplained / measurement.unit, *(each.error for each in findings)]
-    std = np.hypot(std, np.float32(np.linalg.norm(further)))
+    std = np.hypot(std, np.float32(np.linalg.norm([measurement.stripe_error, *(each.error for each in findings)])))
+    if noise.unexplained:
+        std = np.hypot(std, _room_for_noise(measurement, mean).clip(max=noise.unexplained / measurement.unit))
     warnings = [*noise.doubts, *(each.warning for each in findings)]
     if mosaic := measurement.mosaic:
         mean, std = mosaic.applied(mean), std * mosaic.gain_map(std)
@@ -62,6 +63,12 @@ def report(measurement: Measurement, fill_defects: bool, estimate: Prediction, s
         spread[~np.isfinite(pixels)] = np.nan
     std += measurement.saturation_error * measurement.unit
     return Report(mean, std, epistemic, aleatoric, tuple(warnings))
+
+
+def _room_for_noise(measurement: Measurement, mean: Array) -> Array:
+    """The most noise that each place of `mean` can still hold: twice its detail, as coarse noise is half blur."""
+    detail = mean - local_mean(mean, measurement.valid, 6)
+    return 2 * np.sqrt(local_mean(detail**2, measurement.valid, 8))
 
 
 def _within_noise(measurement: Measurement, mean: Array) -> Array:

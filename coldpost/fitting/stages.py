@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 CONTINUATION = 0.1
 """Its steps, as a share of a full fit's."""
+_FEWEST = 3  # steps of a continuation, as it predicts once after each
 _MOST_NAMED = 4  # stages; a DICOM description has little room
 
 
@@ -29,7 +30,7 @@ class Span(NamedTuple):
 def last_step(settings: Settings) -> int:
     """Of resolved settings. A fit that was changed early still gets all of its steps."""
     iterations = settings.iterations or 1
-    return max(iterations, settings.first_step + math.ceil(CONTINUATION * iterations))
+    return max(iterations, settings.first_step + max(math.ceil(CONTINUATION * iterations), min(iterations, _FEWEST)))
 
 
 def stages_of(settings: Settings) -> list[Span]:

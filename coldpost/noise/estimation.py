@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy import special
+from scipy import ndimage, special
 
 from coldpost.cores import one_thread
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image, Region
-from coldpost.noise.filters import filled
+from coldpost.noise.filters import filled, robust_deviation
 from coldpost.noise.hints import Hints
 from coldpost.noise.model import Noise, as_grid
 from coldpost.noise.mosaic import find_mosaic
@@ -26,10 +26,12 @@ _KNOTS, _CELLS = 24, 16  # of the curve, and a side of the gains
 _EVEN = 0.04  # a level that varies by less over the picture counts as constant
 _LEAST_DEVIATION = 1e-5  # as a share of the range
 _AGREEMENT = 1.3  # the factor by which two levels may differ without a word
+_FAINT = 0.05  # of the grain. With so low a floor the image was smoothed, and any of its detail may be noise.
 _UNSURE = 0.15  # a probability, from which the less likely reading of the noise counts too
 _FLOORS = 0.065, 0.25  # shares of the power: back-projection leaves a lower floor, and above, little is coarse
 _VAGUE = 0.25  # an expected error in the log deviation
 _ADVICE = "give a flat region, a repeat exposure or the noise level."
+_NO_NOISE = Notice("no-noise", f"No noise was found. If the image is noisy, {_ADVICE}")
 
 
 def estimate_noise(image: Image, hints: Hints | None = None) -> Noise:
@@ -56,13 +58,19 @@ def estimate_noise(image: Image, hints: Hints | None = None) -> Noise:
         if hints.flat or hints.repeat:
             source = "The flat region" if hints.flat else "The difference from the repeat exposure"
             raise ImageError(f"{source} holds no noise to measure.")
-        found = Noise(
-            (0.0,), (least,), doubts=(Notice("no-noise", f"No noise was found. If the image is noisy, {_ADVICE}"),)
-        )
+        found = Noise((0.0,), (least,))
+    if max(found.deviations) < max(_FAINT * found.unexplained, 2 * least):
+        found = replace(found, doubts=(_NO_NOISE,), unexplained=_detail(screened, step))
     found = replace(found, floor=floor, ceiling=ceiling, deviations=tuple(max(sd, least) for sd in found.deviations))
     if hints.repeat is not None:
         found = _doubted_repeat(found, image)
     return overridden(found, image, hints, least)
+
+
+def _detail(image: Screened, step: int) -> float:
+    """The usual size of what a blur of 6 px removes, along every `step`th row."""
+    rows = image.values[::step]
+    return robust_deviation((rows - ndimage.gaussian_filter1d(rows, 6))[image.valid[::step]])
 
 
 def _read(image: Screened, clipped: Array, pure_noise: Array | None = None) -> Noise | None:
@@ -94,16 +102,16 @@ def _read(image: Screened, clipped: Array, pure_noise: Array | None = None) -> N
             "noise-hidden", f"Detail hides the noise, so only its finest grain was removed. If more is noise, {_ADVICE}"
         )
         return replace(floor, doubts=(doubt,), unexplained=unexplained)
-    if is_white < 1 - _UNSURE and excess > _AGREEMENT and (is_white > _UNSURE or _lies_on_floor(spectrum)):
+    if is_white < 1 - _UNSURE and excess > _AGREEMENT and (is_white > _UNSURE or _lies_on_floor(coloured)):
         doubt = Notice("grain-kept", f"An even grain was kept, as it may be texture. If it is noise, {_ADVICE}")
         return replace(floor, doubts=(doubt,), unexplained=unexplained)
     return noise
 
 
-def _lies_on_floor(spectrum: Array) -> bool:
-    """Whether coarse grain stands on a plateau of white noise, as texture and a second source of noise both do."""
-    floor = floor_of(spectrum)
-    return _FLOORS[0] < floor < _FLOORS[1] and spectrum[abs(FREQUENCY - 0.44) < 0.03].mean() < 2.2 * floor
+def _lies_on_floor(noise: Noise) -> bool:
+    """Whether even grain stands on a plateau of white noise. If the two vary together, as in CT, both are noise."""
+    floor, shoulder = floor_of(noise.power), noise.power[abs(FREQUENCY - 0.44) < 0.03].mean()
+    return noise.gains is None and _FLOORS[0] < floor < _FLOORS[1] and shoulder < 2.2 * floor
 
 
 def _level(coefficients: torch.Tensor, patches: Patches, origin: float) -> Noise:

@@ -13,6 +13,7 @@ from coldpost.networks.hourglass import Hourglass
 from coldpost.networks.priors import DECODERS, PHANTOMS
 from coldpost.networks.tiles import NetworkInput, predict
 from coldpost.noise.spectrum import blurred_spectrum
+from tests.support import with_noise
 
 PAPER = Hourglass(16, (16, 32, 64, 128, 128), outputs=2)
 
@@ -48,7 +49,18 @@ def input_of(noisy, correlation=0.0):
     return NetworkInput(noisy.float(), torch.ones(noisy.shape), torch.tensor(blurred_spectrum(correlation)).float())
 
 
-def test_tiles_leave_no_seam():
+def test_bfloat16_agrees_with_float32_far_within_the_expected_error(chest, monkeypatch):
+    shown, outputs = input_of(torch.tensor(with_noise(chest, 0.01) / 0.01)), []
+    for is_short in False, True:
+        monkeypatch.setattr("coldpost.networks.unet.HAS_BFLOAT16", is_short)
+        outputs.append(predict(PHANTOMS.network, PHANTOMS.mean, shown, 0, Event()))
+    (exact, variance), (rounded, _) = outputs
+    shares = (rounded - exact) / variance.sqrt()
+    assert 0 < shares.std() < 0.02
+    assert shares.abs().max() < 0.2
+
+
+def test_tiles_leave_no_seam(in_float32):
     rows, columns = np.mgrid[:96, :1088]
     shown = input_of(
         torch.tensor(5 * np.sin(rows / 9 + columns / 31) + np.random.default_rng(0).normal(size=rows.shape))
