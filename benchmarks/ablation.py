@@ -17,6 +17,8 @@ _RECIPE = "coldpost.fitting.recipes"
 
 WITHOUT: dict[str, AbstractContextManager[object]] = {
     "Residual feedback": patch(f"{_RECIPE}.adaptation.residual_feedback", lambda residual, *_: 0 * residual),
+    "Lost flux": patch(f"{_RECIPE}.adaptation.lost_flux", lambda residual: 0 * residual),
+    "Calibration of the variance": patch(f"{_RECIPE}.adaptation._calibrated", lambda variance, _: variance),
     "The fit's reach": patch(f"{_RECIPE}.adaptation._Recipe._reach", lambda _: 1.0),
     "Skewed draws": patch(f"{_RECIPE}.recorruption._skewness", lambda *_: (0.0, 0.0)),
     "Kurtosis": patch(f"{_RECIPE}.recorruption._kurtosis", lambda *_: 0.0),

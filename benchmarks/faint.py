@@ -42,6 +42,14 @@ def livers() -> Iterator[Liver]:
             yield Liver(path.stem, *(file[name].astype(float) for name in Liver._fields[1:]))
 
 
+def redrawn(liver: Liver) -> Iterator[Liver]:
+    """With its noise turned in four ways that no constant was fitted to. BM3D's results do not belong to these."""
+    anatomy = liver.reference - liver.planted
+    noise = liver.without - anatomy
+    for other in noise[::-1], -noise[::-1], noise[::-1, ::-1], -noise[::-1, ::-1]:
+        yield liver._replace(noisy=liver.reference + other, without=anatomy + other)
+
+
 def contrasts(image: Array, radius: float) -> Array:
     """At each pixel, the mean of a disc less that of the ring 2 to 5 px outside it."""
     reach = int(radius) + 5
@@ -85,6 +93,11 @@ if __name__ == "__main__":
     for liver in livers():
         result, without = coldpost.denoise(liver.noisy), coldpost.denoise(liver.without)
         rows[liver.name, "coldpost"] = measure(liver, result.mean, without.mean, result.std)
+        for number, other in enumerate(redrawn(liver), 1):
+            found = coldpost.denoise(other.noisy)
+            rows[liver.name, f"draw {number}"] = measure(
+                other, found.mean, coldpost.denoise(other.without).mean, found.std
+            )
         rows[liver.name, "BM3D"] = measure(liver, liver.bm3d, liver.bm3d_without)
         rows[liver.name, "input"] = measure(liver, liver.noisy, liver.without)
         if sys.argv[1:]:

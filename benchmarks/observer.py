@@ -2,11 +2,12 @@
 
 Objects lie on a grid in held-out radiographs under white noise. Each picture is denoised with and without them, under
 different draws of the noise. With m the difference of the two classes' mean channel outputs and S their mean
-covariance, d′² = mᵀS⁻¹m.
+covariance, d′² = mᵀS⁻¹m. `observer [best] [bm3d]` adds those two to the default, for the specks.
 """
 
+import sys
 from collections.abc import Callable
-from importlib.util import find_spec
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -34,7 +35,7 @@ class Target(NamedTuple):
 
 TARGETS = {
     "specks": Target(lambda distance: 2.5 * 0.5 ** ((distance / 1.25) ** 2), 1),
-    "discs": Target(lambda distance: 0.75 * (4.5 - distance).clip(0, 1), 2),
+    "discs": Target(lambda distance: 1.25 * (4.5 - distance).clip(0, 1), 2),
 }
 
 
@@ -75,20 +76,23 @@ def radiographs(count: int) -> list[Array]:
     return list(islice(pictures, 0, None, len(pictures) // count))[:count]
 
 
-def default(noisy: Array) -> tuple[Array, Array]:
-    result = coldpost.denoise(noisy)
+def default(noisy: Array, preset: str = "fast") -> tuple[Array, Array]:
+    result = coldpost.denoise(noisy, preset=preset)
     return result.mean, result.std
 
 
 if __name__ == "__main__":
-    methods: dict[str, Denoiser] = {"coldpost": default}
-    if find_spec("bm3d"):
+    methods: dict[str, Denoiser] = {"fast": default}
+    if "best" in sys.argv:
+        methods["best"] = partial(default, preset="best")
+    if "bm3d" in sys.argv:
         from benchmarks.rival import run_bm3d
 
         methods["BM3D"] = lambda noisy: (run_bm3d(noisy, "mild")[0], None)
     rows = {
-        (name, method): measure(denoise, target, radiographs(6 * target.scale))
+        (name, method): measure(denoise, target, radiographs(8 * target.scale + 2))
         for name, target in TARGETS.items()
         for method, denoise in methods.items()
+        if name == "specks" or method == "fast"
     }
     print(pd.DataFrame(rows.values(), rows).round(2).to_string())

@@ -58,7 +58,7 @@ class Denoising:
 class ReadingNoise:
     """A scene takes longer to make than to learn from, so each serves several steps."""
 
-    steps = 34_000
+    steps = 44_000
 
     def __init__(self, pictures: Pictures, rng: Generator) -> None:
         self.network, self._rng, self._source = READER, rng, Scenes(pictures, rng)

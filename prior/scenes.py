@@ -51,7 +51,7 @@ class Scenes:
     def draw(self) -> Scene:
         rng = self._rng
         kinds = _white, _counted, _blurred, _ramped, self._back_projected, _enlarged, _compressed, _haloed
-        add_noise = kinds[rng.choice(len(kinds), p=[0.28, 0.09, 0.17, 0.17, 0.17, 0.035, 0.025, 0.06])]
+        add_noise = kinds[rng.choice(len(kinds), p=[0.27, 0.08, 0.16, 0.13, 0.2, 0.035, 0.025, 0.1])]
         is_slice = add_noise in (_ramped, self._back_projected, _haloed) and rng.random() < 0.7
         clean, noisy, deviation, spectrum = add_noise(rng, self._clean(SLICES if is_slice else MIXED))
         if rng.random() < 0.15 and add_noise is not _compressed:
@@ -114,7 +114,7 @@ class Scenes:
         window = tuple(slice(start, start + side) for start, side in zip(corner, clean.shape, strict=True))
         deviation = ndimage.uniform_filter(level[window], 25) / level[window].mean() * _in_air(rng, clean)
         noise = rng.choice([-1, 1]) * noise[window]
-        if rng.random() < 0.4:  # a scanner's noise is finer in the air and near the skin than deep in the body
+        if rng.random() < 0.65:  # a scanner's noise is finer in the air and near the skin than deep in the body
             fine = noise - rng.uniform(0.4, 0.9) * ndimage.gaussian_filter(noise, rng.uniform(0.8, 2))
             outside = 1 - ndimage.gaussian_filter(_brightness(clean), 3).clip(0, 0.5) / 0.5
             noise = noise + outside * (fine / fine.std() - noise)
@@ -276,7 +276,9 @@ def _test_object(rng: Generator, shape: tuple[int, ...]) -> Field:
     total = np.zeros(shape, np.float32)
     if rng.random() < 0.6:  # a body in air, or a shadow
         radius = np.hypot(rows / shape[0] - 0.5, columns / shape[1] - 0.5) + rng.choice([0, 0.2]) * _smooth(rng, shape)
-        total += log_uniform(rng, 10, 300) * (radius < rng.uniform(0.3, 0.55))
+        total += log_uniform(rng, 10, 300) * (radius < rng.uniform(0.22, 0.55))
+    elif rng.random() < 0.5:  # a step wedge
+        total += log_uniform(rng, 1, 30) * np.floor(rng.choice([rows, columns]) / rng.uniform(20, 90))
     for _ in range(max(rng.integers(-2, 6), 0)):
         row, column = rng.uniform(0.2, 0.8, 2) * shape
         inside = np.hypot(rows - row, columns - column) < min(shape) * log_uniform(rng, 0.04, 0.5)

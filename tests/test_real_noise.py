@@ -97,11 +97,12 @@ def test_the_fit_does_no_harm_under_the_noise_that_compression_leaves(lung):
     assert rms(fitted - clean) < 1.02 * rms(first - clean)
 
 
-def test_the_fit_improves_on_the_same_run_without_learning(lung):
+@pytest.mark.parametrize(("preset", "most"), [("fast", 1), ("best", 0.995)])
+def test_the_fit_improves_on_the_same_run_without_learning(lung, preset, most):
     noisy = with_noise(lung, 0.02)
-    first, fitted = (coldpost.denoise(noisy, iterations=steps).mean for steps in (1, None))
-    held = coldpost.denoise(noisy, temperature=1e-12, prior_scale=1e-5).mean
-    assert rms(fitted - lung) < 0.995 * min(rms(first - lung), rms(held - lung))
+    first, fitted = (coldpost.denoise(noisy, preset=preset, iterations=steps).mean for steps in (1, None))
+    held = coldpost.denoise(noisy, preset=preset, temperature=1e-12, prior_scale=1e-5).mean
+    assert rms(fitted - lung) < most * min(rms(first - lung), rms(held - lung))
 
 
 @pytest.mark.parametrize("settings", [{}, {"method": "dip"}, {"temperature": 1e-10, "prior_scale": 100}])

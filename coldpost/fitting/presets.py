@@ -49,15 +49,15 @@ _ADAPTATION_BOXES: dict[str, Box] = {
 
 PRESETS = {
     "fast": Preset(
-        Adaptation(PHANTOMS, crop=64, learning_rate=2e-4, predictions=3),
+        Adaptation(PHANTOMS, crop=64, learning_rate=2e-5, predictions=3),
         6,
         restoration=Restoration(REFINER, rounds=8, learning_rate=2e-5, predictions=7),
         defaults=_adaptation_defaults(prior_scale=0.03),
         boxes=_ADAPTATION_BOXES,
     ),
     "best": Preset(
-        Adaptation(PHANTOMS, crop=96, learning_rate=2e-4, predictions=8),
-        100,
+        Adaptation(PHANTOMS, crop=96, learning_rate=2.5e-5, predictions=8),
+        140,
         restoration=Restoration(REFINER, rounds=10, learning_rate=2e-5, predictions=15),
         defaults=_adaptation_defaults(prior_scale=0.25),
         boxes=_ADAPTATION_BOXES,

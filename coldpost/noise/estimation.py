@@ -26,7 +26,7 @@ _KNOTS, _CELLS = 24, 16  # of the curve, and a side of the gains
 _EVEN = 0.04  # a level that varies by less over the picture counts as constant
 _LEAST_DEVIATION = 1e-5  # as a share of the range
 _AGREEMENT = 1.3  # the factor by which two levels may differ without a word
-_FAINT = 0.05  # of the grain. With so low a floor the image was smoothed, and any of its detail may be noise.
+_FAINT = 0.003  # of the detail. With so low a floor the image was smoothed, and any of its detail may be noise.
 _UNSURE = 0.15  # a probability, from which the less likely reading of the noise counts too
 _FLOORS = 0.065, 0.25  # shares of the power: back-projection leaves a lower floor, and above, little is coarse
 _VAGUE = 0.25  # an expected error in the log deviation
@@ -59,18 +59,20 @@ def estimate_noise(image: Image, hints: Hints | None = None) -> Noise:
             source = "The flat region" if hints.flat else "The difference from the repeat exposure"
             raise ImageError(f"{source} holds no noise to measure.")
         found = Noise((0.0,), (least,))
-    if max(found.deviations) < max(_FAINT * found.unexplained, 2 * least):
-        found = replace(found, doubts=(_NO_NOISE,), unexplained=_detail(screened, step))
+    finest, detail = _grain(screened, step)
+    if max(found.deviations) < 2 * least or (found.doubts and finest < _FAINT * detail):
+        found = replace(found, doubts=(_NO_NOISE,), unexplained=detail)
     found = replace(found, floor=floor, ceiling=ceiling, deviations=tuple(max(sd, least) for sd in found.deviations))
     if hints.repeat is not None:
         found = _doubted_repeat(found, image)
     return overridden(found, image, hints, least)
 
 
-def _detail(image: Screened, step: int) -> float:
-    """The usual size of what a blur of 6 px removes, along every `step`th row."""
-    rows = image.values[::step]
-    return robust_deviation((rows - ndimage.gaussian_filter1d(rows, 6))[image.valid[::step]])
+def _grain(image: Screened, step: int) -> tuple[float, float]:
+    """The usual size of the finest grain, and of all that a blur of 6 px removes, along every `step`th row."""
+    rows, valid = image.values[::step], image.valid[::step]
+    finest = np.diff(np.diff(rows, 6, 0), 6, 1)[valid[3:-3, 3:-3]] / 924  # which leaves white noise its size
+    return robust_deviation(finest), robust_deviation((rows - ndimage.gaussian_filter1d(rows, 6))[valid])
 
 
 def _read(image: Screened, clipped: Array, pure_noise: Array | None = None) -> Noise | None:
@@ -91,20 +93,22 @@ def _read(image: Screened, clipped: Array, pure_noise: Array | None = None) -> N
     coloured = replace(coloured, spectrum=as_grid(spectrum), stripes=stripes)
     is_white, error = special.expit(float(whiteness)), float(log_error.exp())
     noise = white if is_white > 0.5 else coloured
-    if pure_noise is not None:
-        return noise
+    if pure_noise is not None:  # there cannot be more than all of it
+        relative = (samples - samples[valid].mean()) / noise.deviation_map(image.values + np.float64(image.origin))
+        share = float(relative[valid & ~clipped].std())
+        return replace(noise.scaled(min(share, 1)), stripes=stripes)
     # To erase detail is worse than to leave noise, so in doubt only the white floor is removed.
-    floor = replace(white.scaled(min(excess * floor_of(spectrum) ** 0.5, 1)), stripes=stripes)
-    most, least = (float(np.median(each.deviations)) for each in (coloured, floor))
-    unexplained = max(most**2 - least**2, 0) ** 0.5
+    most, least = (float(np.median(each.deviations)) for each in (coloured, white))
     if error > _VAGUE:
         doubt = Notice(
             "noise-hidden", f"Detail hides the noise, so only its finest grain was removed. If more is noise, {_ADVICE}"
         )
-        return replace(floor, doubts=(doubt,), unexplained=unexplained)
+        return replace(white, doubts=(doubt,), unexplained=max((most * np.exp(error)) ** 2 - least**2, 0) ** 0.5)
     if is_white < 1 - _UNSURE and excess > _AGREEMENT and (is_white > _UNSURE or _lies_on_floor(coloured)):
         doubt = Notice("grain-kept", f"An even grain was kept, as it may be texture. If it is noise, {_ADVICE}")
-        return replace(floor, doubts=(doubt,), unexplained=unexplained)
+        share = min(excess * floor_of(spectrum) ** 0.5, 1)
+        floor = replace(white.scaled(share), stripes=stripes)
+        return replace(floor, doubts=(doubt,), unexplained=(most**2 - (share * least) ** 2) ** 0.5)
     return noise
 
 

@@ -177,9 +177,9 @@ def test_slices_that_are_not_kept_are_said_to_be_missing_or_come_back_from_their
 
 
 def test_an_upload_that_is_beyond_the_quota_is_left_out(user, service):
-    user.upload(stack([scene(0)] * 600), "stack.tif")
-    service.store.quota = 4_000_000
-    assert "other 599 slices" in user.reopened(user.run()).message
+    user.upload(stack([scene(0)] * 1000), "stack.tif")
+    service.store.quota = 7_000_000  # room for the posterior, but not for the stack
+    assert "other 999 slices" in user.reopened(user.run()).message
     assert service.store.usage().used < service.store.quota
 
 

@@ -277,7 +277,7 @@ FIELDS: dict[str, Field] = {
         lambda setup, text: replace(setup.with_prior(text), prior_is_chosen=True),
         lambda _: {
             "untrained": "Untrained\nFor exploring T and σ: a filter learnt from this image alone. Up to a minute.",
-            "pre-trained": "Pre-trained (best quality)\nFor everyday use. Takes seconds.",
+            "pre-trained": "Pre-trained (best quality)\nFor everyday use. A second or a few.",
         },
     ),
     **{name: _setting(name) for name in Settings.specs()},

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from coldpost.fitting.recipes.base import Prediction, spaced_steps
-from coldpost.fitting.recipes.feedback import residual_feedback
+from coldpost.fitting.recipes.feedback import lost_flux, residual_feedback
 from coldpost.fitting.recipes.moments import accumulate
 from coldpost.fitting.recipes.neighbours import fused
 from coldpost.fitting.recipes.recorruption import PRIOR_PIXELS, Recorruption, input_given
@@ -26,6 +27,7 @@ _ORIENTATIONS = (0, 7, 5, 2, 3, 4, 6, 1)  # each as unlike those before it as ca
 _MOST_PREDICTED = 256**2  # pixels; a larger image gets fewer predictions in proportion
 _SPREAD_RATE = 0.02  # the weights' own rate is that of a fine-tuning
 _BORNE_OUT = (0.75, 0.93)  # shares of the assumed variance that the image must show, for no fit and for a full one
+_PEAKING, _VARIANCE_FACTOR = 0.6, 0.87  # for 90% coverage on training pictures, and 70% at specks in them
 _USUAL_ERROR = 0.33  # in deviations of the noise
 
 
@@ -122,6 +124,18 @@ class _Recipe:
         mean, expected = state.mean, state.expected
         if self._inversion.neighbours:
             mean, expected = fused(self._inversion, self._input, torch.stack([mean, expected]), self._stop)
-        feedback = residual_feedback((noisy - mean).mul_(self._valid), expected, deviation)
-        maps = mean + feedback, state.variance.clone(), expected.addcmul(feedback, feedback), deviation
+        expected = _calibrated(expected, deviation)
+        if self._inversion.noise.correlation:  # under white noise the emphasis keeps as much, at less cost
+            feedback = residual_feedback((noisy - mean).mul_(self._valid), expected, deviation)
+            mean, expected = mean + feedback, expected.addcmul(feedback, feedback)
+        maps = mean + lost_flux((noisy - mean).mul_(self._valid)), state.variance.clone(), expected, deviation
         return Prediction(*(each.cpu().numpy() for each in maps))
+
+
+def _calibrated(variance: Tensor, deviation: Tensor) -> Tensor:
+    """The network spreads its doubt about a speck over the surroundings. This gathers it at the peaks again."""
+    share = (variance / deviation**2)[None]
+    around = share
+    for window in (15, 1), (1, 15):
+        around = functional.avg_pool2d(around, window, 1, (window[0] // 2, window[1] // 2), count_include_pad=False)
+    return (share / around)[0].pow_(_PEAKING).mul_(_VARIANCE_FACTOR).mul_(variance)
