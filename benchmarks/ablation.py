@@ -25,13 +25,12 @@ WITHOUT: dict[str, AbstractContextManager[object]] = {
     "Streaked draws": patch(f"{_RECIPE}.recorruption.streaked", lambda noise, *_: noise),
     "Row and column offsets": patch("coldpost.noise.estimation.stripe_deviation", lambda *_: 0.0),
     "Clipping": patch("coldpost.noise.estimation.clipping", lambda *_: (None, None)),
-    "Periodic gain": patch("coldpost.noise.mosaic._period", lambda *_: None),
+    "Parting a mosaic": patch("coldpost.noise.mosaic._strength", lambda *_: 0.0),
     "Grain on a white floor": patch("coldpost.noise.estimation._lies_on_floor", lambda _: False),
     "Staying within the noise": patch("coldpost.fitting.report._within_noise", lambda _, mean: mean),
     "The residual's size": patch("coldpost.noise.checks._size", lambda *_: None),
     "The residual's pattern": patch("coldpost.noise.checks._pattern", lambda *_: None),
     "The residual's structure": patch("coldpost.noise.checks._anatomy", lambda *_: None),
-    "Leftover grain": patch("coldpost.noise.checks._leftover", lambda *_: None),
 }
 
 

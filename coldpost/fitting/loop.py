@@ -23,6 +23,8 @@ from coldpost.fitting.uncertainty import expected_error
 from coldpost.images.display import Display
 from coldpost.inference import method_named
 from coldpost.inference.base import Weights
+from coldpost.noise.mosaic import Mosaic, find_mosaic
+from coldpost.operators.solver.inversion import Inversion
 from coldpost.settings import Settings
 
 _MOST_DRAWN_PIXELS = 1024**2  # by a network that draws the whole image in each step
@@ -55,6 +57,9 @@ class Training:
         self._generator = torch.Generator(device).manual_seed(settings.seed)
         method = method_named(settings.method)
         self._inversion = problem.inversion.without_defects() if settings.defects == "fill" else problem.inversion
+        self._mosaic = None if problem.restores else find_mosaic(problem.image.pixels)
+        if self._mosaic:
+            self._inversion = _parted(self._inversion, self._mosaic)
         self._design = design_of(problem, settings)
         self._recipe = self._design.begin(self._inversion, method.learns_noise, self._generator, stop)
         self._method = method(self._recipe.start, settings, self._generator)
@@ -132,7 +137,11 @@ class Training:
         std = expected_error(estimate, inversion, self._design.prior)
         if self._problem.restores:
             return report_restored(inversion, fills, estimate, std)
-        return report(inversion.data, fills, estimate, std)
+        found = report(inversion.data, fills, estimate, std)
+        if self._mosaic is None:
+            return found
+        mean, std, epistemic, aleatoric = map(self._mosaic.joined, found[:4])
+        return Report(mean, std, epistemic, aleatoric, found.warnings)
 
     def snapshot(self, found: Report | None = None) -> Result:
         found = found or self._report(self.progress.step)
@@ -151,7 +160,7 @@ class Training:
             noisy=self._problem.image.pixels,
             operator=self._problem.operator,
             classical=self._problem.canvas.pixels if self._problem.restores else None,
-            notices=self._problem.image.notices,
+            notices=self._problem.image.notices + ((self._mosaic.notice,) if self._mosaic else ()),
             weights=self._method.learnt(),
             neighbours=tuple(
                 Neighbour(offset, each.noise, each.image.slope, each.image.intercept)
@@ -170,6 +179,11 @@ class Training:
         self._generator.set_state(state["generator"])
         self.progress = progress
         return True
+
+
+def _parted(inversion: Inversion, mosaic: Mosaic) -> Inversion:
+    neighbours = {offset: _parted(each, mosaic) for offset, each in inversion.neighbours.items()}
+    return Inversion(mosaic.parted(inversion.image), inversion.noise, inversion.operator, neighbours=neighbours)
 
 
 def _pace(step: int, steps: int) -> float:

@@ -39,8 +39,6 @@ def report(measurement: Measurement, fill_defects: bool, estimate: Prediction, s
     if noise.unexplained:
         std = np.hypot(std, _room_for_noise(measurement, mean).clip(max=noise.unexplained / measurement.unit))
     warnings = [*noise.doubts, *(each.warning for each in findings)]
-    if mosaic := measurement.mosaic:
-        mean, std = mosaic.applied(mean), std * mosaic.gain_map(std)
     heights = _defect_error(measurement, mean, filled=False) / measurement.deviation(mean)[defects]
     if defects.any():
         std[defects] = np.hypot(std[defects], _defect_error(measurement, mean, fill_defects))

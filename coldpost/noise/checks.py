@@ -37,7 +37,6 @@ def check(measurement: Measurement, mean: Array, std: Array) -> list[Finding]:
     findings = [
         _size(residual[where], float(expected[where].mean())),
         _pattern(residual) or _anatomy(residual, where, measurement.noise.power),
-        _leftover(mean[rows] / deviation.mean(), std[rows] / deviation.mean(), where),
     ]
     return [finding for finding in findings if finding]
 
@@ -85,19 +84,4 @@ def _anatomy(residual: Array, where: Array, spectrum: Array) -> Finding | None:
                 f"What was removed shows structure in {share:.1%} of the image, so anatomy may have been weakened. "
                 "Look at the residual.",
             )
-    return None
-
-
-def _leftover(mean: Array, std: Array, where: Array) -> Finding | None:
-    """Anatomy is sparse: busy here, and smooth there. Grain that is equally strong everywhere is likely noise."""
-    grain = (ndimage.gaussian_filter(mean, 1) - ndimage.gaussian_filter(mean, 4))[where].astype(float)
-    quiet, busy = np.quantile(abs(grain), [0.3, 0.9])
-    level = quiet / 0.385  # for Gaussian values, whose ratio of the two quantiles is 4.3
-    if where.sum() > 64**2 and busy < 4.8 * quiet and level > 3 * np.median(std[where]):
-        return Finding(
-            "grain-remains",
-            "An even, coarse grain remains, which may be noise that was not recognised. If it is, give a flat region "
-            "or a repeat exposure.",
-            1.5 * level,
-        )
     return None

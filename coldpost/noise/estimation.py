@@ -9,7 +9,7 @@ from scipy import ndimage, special
 from coldpost.cores import one_thread
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image, Region
-from coldpost.noise.filters import filled, robust_deviation
+from coldpost.noise.filters import robust_deviation
 from coldpost.noise.hints import Hints
 from coldpost.noise.model import Noise, as_grid
 from coldpost.noise.mosaic import find_mosaic
@@ -29,6 +29,7 @@ _AGREEMENT = 1.3  # the factor by which two levels may differ without a word
 _FAINT = 0.003  # of the detail. With so low a floor the image was smoothed, and any of its detail may be noise.
 _UNSURE = 0.15  # a probability, from which the less likely reading of the noise counts too
 _FLOORS = 0.065, 0.25  # shares of the power: back-projection leaves a lower floor, and above, little is coarse
+_LEAN = 0.45  # of the expected error, as real CT noise shows it
 _VAGUE = 0.25  # an expected error in the log deviation
 _ADVICE = "give a flat region, a repeat exposure or the noise level."
 _NO_NOISE = Notice("no-noise", f"No noise was found. If the image is noisy, {_ADVICE}")
@@ -36,6 +37,15 @@ _NO_NOISE = Notice("no-noise", f"No noise was found. If the image is noisy, {_AD
 
 def estimate_noise(image: Image, hints: Hints | None = None) -> Noise:
     hints = hints or Hints()
+    if (mosaic := find_mosaic(image.pixels)) is None:
+        return _estimate(image, hints)
+    flat, repeat = hints.flat and mosaic.first_phase(hints.flat), hints.repeat and mosaic.parted(hints.repeat)
+    noise = _estimate(parted := mosaic.parted(image), replace(hints, flat=flat, repeat=repeat))
+    even = replace(noise, gains=None)  # a place in the parted image is none in the whole
+    return even.scaled(noise.typical(parted) / even.typical(parted))
+
+
+def _estimate(image: Image, hints: Hints) -> Noise:
     screened = screen(image)
     if not screened.valid.any():
         raise ImageError(f"{image.name} has no measured pixels here: all are padding or NaN.")
@@ -77,8 +87,6 @@ def _grain(image: Screened, step: int) -> tuple[float, float]:
 
 def _read(image: Screened, clipped: Array, pure_noise: Array | None = None) -> Noise | None:
     """What the reader finds in `image`, or in `pure_noise` at its brightnesses. None if nothing varies."""
-    if mosaic := find_mosaic(image.values, image.valid):
-        image = image._replace(values=filled(mosaic.removed(image.values), image.valid))
     samples, valid = image.values if pure_noise is None else pure_noise, image.valid
     stripes = stripe_deviation(samples, valid), stripe_deviation(samples.T, valid.T)
     samples, _ = without_stripes(samples, valid, stripes)
@@ -88,11 +96,13 @@ def _read(image: Screened, clipped: Array, pure_noise: Array | None = None) -> N
         shown = (torch.tensor(each, dtype=torch.float32)[None] for each in patches[:4])
         coefficients, power, whiteness, log_error = (each[0] for each in READER.forward(learnt_weights(), *shown))
         white = replace(_level(coefficients, patches, image.origin), stripes=stripes)
-    spectrum, excess = power.view(SIDE, SIDE).numpy() / float(power.mean()), float(power.mean().sqrt())
-    coloured = replace(white.scaled(excess), correlation=round(correlation_of(spectrum), 3) + 0.0)
-    coloured = replace(coloured, spectrum=as_grid(spectrum), stripes=stripes)
     is_white, error = special.expit(float(whiteness)), float(log_error.exp())
-    noise = white if is_white > 0.5 else coloured
+    measured = power.view(SIDE, SIDE).numpy()
+    spectrum, excess = measured / measured.mean(), float(measured.mean() ** 0.5)
+    coloured = _coloured(white, measured)
+    # The mean of the two readings, by their odds. Training leans low, as that is safer, which `_LEAN` takes back.
+    lean = np.exp(2 * _LEAN * min(error, _VAGUE))
+    noise = white if is_white > 1 - _UNSURE else _coloured(white, is_white + (1 - is_white) * lean * measured)
     if pure_noise is not None:  # there cannot be more than all of it
         relative = (samples - samples[valid].mean()) / noise.deviation_map(image.values + np.float64(image.origin))
         share = float(relative[valid & ~clipped].std())
@@ -110,6 +120,13 @@ def _read(image: Screened, clipped: Array, pure_noise: Array | None = None) -> N
         floor = replace(white.scaled(share), stripes=stripes)
         return replace(floor, doubts=(doubt,), unexplained=(most**2 - (share * least) ** 2) ** 0.5)
     return noise
+
+
+def _coloured(white: Noise, power: Array) -> Noise:
+    """With `power` times the variance of `white` at each frequency."""
+    spectrum, noise = power / power.mean(), white.scaled(float(power.mean() ** 0.5))
+    correlation = round(correlation_of(spectrum), 3) + 0.0
+    return replace(noise, correlation=correlation, spectrum=as_grid(spectrum), stripes=white.stripes)
 
 
 def _lies_on_floor(noise: Noise) -> bool:

@@ -1,15 +1,14 @@
 """An image as a recipe needs it: its data, its noise, and which pixels count."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from coldpost.caching import cached_property
 from coldpost.images.image import Array, Image
-from coldpost.noise.filters import filled, local_mean
+from coldpost.noise.filters import local_mean
 from coldpost.noise.model import Noise
-from coldpost.noise.mosaic import Mosaic, find_mosaic
 from coldpost.noise.saturation import saturation_error
 from coldpost.noise.screening import screen
 from coldpost.noise.stripes import without_stripes
@@ -32,8 +31,6 @@ class Measurement:
     defects: Array
     stripe_error: float
     """The standard deviation of what remains of those offsets."""
-    mosaic: Mosaic | None = None
-    """What was taken out of `values`, and goes back into the result."""
 
     @classmethod
     def of(cls, image: Image, noise: Noise) -> "Measurement":
@@ -41,11 +38,6 @@ class Measurement:
         values, stripe_error = without_stripes(values, valid, noise.stripes)
         unit = noise.typical(image)
         return cls(image, noise, origin, unit, values / np.float32(unit), valid, defects, stripe_error / unit)
-
-    def without_mosaic(self) -> "Measurement":
-        if (mosaic := find_mosaic(self.values, self.valid)) is None:
-            return self
-        return replace(self, values=filled(mosaic.removed(self.values), self.valid), mosaic=mosaic)
 
     def working(self, stored: float) -> float:
         return (stored - self.origin) / self.unit

@@ -18,7 +18,7 @@ _BLOCK, _GROUP = 12, 3  # pixels; DCT coefficients a side that make one band
 _MIDDLE = slice(RADIUS - _BLOCK // 2, RADIUS + _BLOCK // 2)
 _CORE = ..., _MIDDLE, _MIDDLE
 _RADII = (0.03, 0.06, 0.09, 0.125, 0.16, 0.2, 0.25, 0.3, 0.36, 0.42, 0.5, 0.62)  # cycles a pixel
-_MOST_CLIPPED = 0.4  # a share of a block
+_MOST_CLIPPED, _LEAST_COVER = 0.4, 0.15  # shares of a block
 _FAINTEST = 1e-6  # of the typical energy
 
 RINGS, DIRECTIONS, BANDS = len(_RADII), 8, (_BLOCK // _GROUP) ** 2
@@ -79,7 +79,7 @@ def patches_of(
 
     known = windows(valid)
     covered, cut_off = known[_CORE].mean((2, 3)), windows(clipped)[_CORE].mean((2, 3))
-    usable = np.argwhere((covered > min(cover, covered.max()) - 0.08) & (cut_off < _MOST_CLIPPED))
+    usable = np.argwhere((covered > max(min(cover, covered.max()) - 0.08, _LEAST_COVER)) & (cut_off < _MOST_CLIPPED))
     corners = usable[np.linspace(0, len(usable) - 1, min(most, len(usable))).round().astype(int)]
     where = tuple(corners.T)
     squares = windows(samples)[where]

@@ -42,7 +42,7 @@ class Identity(PictureOperator):
         return estimate_noise(data, hints)
 
     def measurement(self, data: Image, noise: Noise, held_out: Array | None) -> Measurement:
-        return Measurement.of(data, noise).without_mosaic()
+        return Measurement.of(data, noise)
 
     def split(self, measurement: Measurement, rng: np.random.Generator) -> Split:
         """y + αn to train on, and y − n/α to score against.

@@ -207,3 +207,10 @@ def test_a_repeat_that_shares_its_noise_is_doubted(chest):
     noise, _ = estimated(noisy, repeat=as_image(with_noise(noisy, 0.02, seed=1)))
     assert "share noise" in noise.doubts[0]
     assert noise.unexplained == pytest.approx(0.048, rel=0.1)
+
+
+def test_hardly_any_pixels_give_a_doubt_and_no_nan(chest):
+    noisy = np.where(np.random.default_rng(1).random((64, 64)) < 0.98, np.nan, with_noise(chest[:64, :64]))
+    noise, level = estimated(noisy)
+    assert np.isfinite(level)
+    assert noise.doubts

@@ -17,7 +17,6 @@ from coldpost.fitting.recipes.moments import accumulate
 from coldpost.fitting.recipes.neighbours import fused
 from coldpost.fitting.recipes.recorruption import PRIOR_PIXELS, Recorruption, input_given
 from coldpost.inference.base import Start
-from coldpost.inference.muon import kernels_of
 from coldpost.networks.priors import Prior
 from coldpost.networks.pyramid import Pyramid
 from coldpost.networks.tiles import predict
@@ -38,8 +37,6 @@ class Adaptation:
     learning_rate: float
     predictions: int
     """At most. Each takes a pass for every draw of the weights."""
-    kernel_rate: float = 0.0
-    """Muon's. Without, Adam moves the kernels too."""
 
     def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
         return _Recipe(self, inversion, generator, stop)
@@ -79,8 +76,6 @@ class _Recipe:
             design.learning_rate * reach,
             spread_rate=_SPREAD_RATE,
             curvature=prior.curvature.to(device),
-            kernels=kernels_of(prior.network.layout) if design.kernel_rate else (),
-            kernel_rate=design.kernel_rate * reach,
             anneals=True,
         )
 
