@@ -1,6 +1,6 @@
 """The default beside BM3D, under white noise, on the middle 256 px of pictures that no network has learnt from.
 
-coldpost is told nothing, and BM3D the level.
+coldpost is told nothing, and BM3D the level. BM3D is slow, so the lead is of every fourth picture.
 """
 
 from collections.abc import Iterator
@@ -40,5 +40,10 @@ def measure(level: float, case: Case) -> dict[str, object]:
 
 if __name__ == "__main__":
     table = pd.DataFrame(measure(*each) for each in cases())
-    table["lead"] = table.psnr - [psnr(bm3d.bm3d(case.noisy, level), case.clean, 1) for level, case in cases()]
+    rivals = {
+        index: psnr(bm3d.bm3d(case.noisy, level), case.clean, 1)
+        for index, (level, case) in enumerate(cases())
+        if index // len(LEVELS) % 4 == 0
+    }
+    table["lead"] = table.psnr - pd.Series(rivals)
     print(table.groupby(["kind", "level"]).mean().round(2), table.iloc[:, 2:].agg(["mean", "min"]).round(2), sep="\n")

@@ -111,7 +111,9 @@ def test_too_high_a_level_inverts_nothing_and_is_named(settings):
     result = coldpost.denoise(noise, noise_level=1.5, progress=snapshots.append, **settings)
     assert rms(result.mean) < 1.02 * rms(snapshots[0].mean)
     assert np.corrcoef(result.mean.ravel(), noise.ravel())[0, 1] > -0.05
-    assert "1.5 times what the image shows" in result.warnings[0]
+    shown = rms(coldpost.denoise(noise, iterations=1).aleatoric)
+    assert shown == pytest.approx(1, rel=0.05)
+    assert f"{1.5 / shown:.2g} times what the image shows" in result.warnings[0]
 
 
 def test_noise_that_was_missed_never_gets_small_error_bars(lung):

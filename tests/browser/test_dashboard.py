@@ -109,7 +109,7 @@ def test_a_comparison_and_its_self_contained_report(dashboard, browser, tmp_path
     dashboard.click("Compare")
     dashboard.state("Comparison finished")
     dashboard.shows("Total variation")
-    assert dashboard.curve_lengths("comparison curves") == [5, 5, 5, 5, 2]
+    assert dashboard.curve_lengths("comparison curves") == [4, 4, 4, 4, 2]
     dashboard.choose("Show", "Pictures")
     assert dashboard.until(lambda: dashboard.picture("Noisy input"))[0] == 60
     rows = list(csv.DictReader(io.StringIO(dashboard.download("CSV").path().read_text())))

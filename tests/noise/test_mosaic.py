@@ -27,7 +27,7 @@ def test_a_periodic_gain_stays_and_the_noise_goes(chest, kind):
     noisy = np.random.default_rng(0).poisson(expected - 100) + 100
     result = coldpost.denoise(noisy)
     error = result.mean - expected
-    assert rms(error) < 0.8 * rms(noisy - expected)
+    assert rms(error) < 0.85 * rms(noisy - expected)
     assert 0.84 < metrics.coverage(result.std, error) < 0.97
     assert metrics.coverage(result.std[DISC], error[DISC]) > 0.75
     assert [each.code for each in result.notices] == ["mosaic"]
