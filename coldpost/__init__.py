@@ -1,4 +1,4 @@
-"""Denoise one X-ray with no training data, and learn for each pixel how far to trust the result."""
+"""Denoise one X-ray with no training data of your own, and learn for each pixel how far to trust the result."""
 
 import lazy_loader
 

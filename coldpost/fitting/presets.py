@@ -56,8 +56,8 @@ PRESETS = {
         boxes=_ADAPTATION_BOXES,
     ),
     "best": Preset(
-        Adaptation(PHANTOMS, crop=96, learning_rate=2.5e-5, predictions=8),
-        140,
+        Adaptation(PHANTOMS, crop=96, learning_rate=3.3e-5, predictions=8),
+        96,
         restoration=Restoration(REFINER, rounds=10, learning_rate=2e-5, predictions=15),
         defaults=_adaptation_defaults(prior_scale=0.25),
         boxes=_ADAPTATION_BOXES,
