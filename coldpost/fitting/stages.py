@@ -30,7 +30,8 @@ class Span(NamedTuple):
 def last_step(settings: Settings) -> int:
     """Of resolved settings. A fit that was changed early still gets all of its steps."""
     iterations = settings.iterations or 1
-    return max(iterations, settings.first_step + max(math.ceil(CONTINUATION * iterations), min(iterations, _FEWEST)))
+    fewest = _FEWEST if iterations >= 2 * _FEWEST else 1
+    return max(iterations, settings.first_step + max(math.ceil(CONTINUATION * iterations), fewest))
 
 
 def stages_of(settings: Settings) -> list[Span]:

@@ -16,7 +16,7 @@ from coldpost.inference.base import Box, Group, Method, Start, Weights
 from coldpost.inference.objectives import OBJECTIVES, kl_to_prior
 from coldpost.settings import Settings
 
-_STIFFENING = 300  # κ: the curvature h grows as the weights spread; a network ceases to work at about s = 0.03
+_STIFFENING = 800  # κ: the curvature h grows as the weights spread; a network ceases to work at about s = 0.02
 
 
 class Mfvi(Method):

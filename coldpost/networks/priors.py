@@ -66,8 +66,8 @@ class Prior(Generic[Network_co]):
             return torch.from_numpy(arrays[array]).float()
 
 
-PHANTOMS = Prior("phantoms", Pyramid((48, 64, 96), emphasis=(1.15,)), learnt=True)
-REFINER = Prior("refiner", Pyramid((32, 48, 64), conditioning=5, further_spectra=2), learnt=True)
+PHANTOMS = Prior("phantoms", Pyramid((48, 64, 96), emphasis=(0.9,)), learnt=True)
+REFINER = Prior("refiner", Pyramid((32, 48, 64), conditioning=5, further_spectra=2), learnt=True, revision="2")
 FUSION = Prior("fusion", Fusion(), learnt=True)
 SHRINKAGE = Prior("shrinkage", Shrinkage())
 HOURGLASS = Prior("hourglass", Hourglass(16, (16, 32, 64, 128, 128), outputs=2))

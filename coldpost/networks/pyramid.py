@@ -27,7 +27,7 @@ class Pyramid:
     further_spectra: int = 0
     emphasis: tuple[float, ...] = ()
     """e, where the error in faint objects counts 32^e times. Training draws it from 0 to 1, so one set of weights spans
-    the trade between least squares and detection (Dosovitskiy and Djolonga 2020). The trade goes on smoothly to 1.5."""
+    the trade between least squares and detection (Dosovitskiy and Djolonga 2020)."""
 
     stride: ClassVar[int] = 16
     """An input's sides must be multiples of this, and at least twice it."""

@@ -13,7 +13,7 @@ from coldpost.cores import cpu_count, one_thread
 from coldpost.errors import StoppedError
 
 _CORE = 512
-_MARGIN = 32  # pixels further away move the estimate by a 500th of the noise
+_MARGIN = 48  # pixels further away move the estimate by under a hundredth of the noise
 
 
 class Denoiser(Protocol):

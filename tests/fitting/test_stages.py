@@ -64,7 +64,7 @@ def test_its_settings_repeat_it_even_from_an_early_snapshot(clean, settings, cha
 
 def test_a_curve_does_not_mix_two_kinds_of_score(clean, first):
     scores = coldpost.denoise(with_noise(clean), reference=clean, start=first).progress.scores
-    assert np.isnan(scores).tolist() == [True] * len(first.progress.steps) + [False] * 2
+    assert np.isnan(scores).tolist() == [True] * len(first.progress.steps) + [False] * 3
 
 
 def test_a_restoration_goes_on_too(clean):

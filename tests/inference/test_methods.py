@@ -54,7 +54,7 @@ def test_a_known_curvature_starts_the_spread_at_that_optimum(linear):
     curvature = linear[0].square().mean(0)
     method = method_for(curvature=curvature, objective="full", temperature=1e-7, prior_scale=0.5)
     variance = functional.softplus(method.rho) ** 2
-    stiffened = curvature + 300 * variance
+    stiffened = curvature + 800 * variance
     torch.testing.assert_close(variance, PIXELS * 1e-7 / (PIXELS * stiffened + 1 / 0.5**2), rtol=1e-6, atol=0)
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 app = App(
     name="coldpost",
-    help="Denoise an X-ray with no training data, with an error bar for every pixel. A research tool, not a "
+    help="Denoise an X-ray with no clean reference, with an error bar per pixel. A research tool, not a "
     "medical device.",
     version=lambda: version("coldpost"),
     default_parameter=Parameter(negative=()),

@@ -33,7 +33,7 @@ _CHAINED_PIXELS = 1_200_000  # over a whole run; a large image gets one chain
 _PREDICTED_PIXELS = 4_000_000
 _SPREAD_RATE = 0.02
 _MOST_MISFIT = 1.1
-_MOST_SLACK = 3
+_MOST_SLACK, _MOST_DOUBT = 3, 6  # factors on the noise: for a misfit, and for noise that may have been missed
 _GAP_DOUBT = 1.25
 
 
@@ -75,7 +75,9 @@ class _Recipe:
         )
         self._support = torch.from_numpy(inversion.support).to(device)
         self._inversion, self._chains = inversion, max(_CHAINED_PIXELS // self._support.numel(), 1)
-        self._begin(slack=1)
+        # Told of far less noise than a picture has detail, the chain overshoots in holes. So it allows for the most.
+        data = inversion.data
+        self._begin(slack=min(2 * data.noise.unexplained / data.unit, _MOST_DOUBT) if data.may_miss_noise else 1)
         # No image explains beam hardening or scatter. Unless that counts as noise, it is drawn as streaks.
         if not inversion.operator.keeps_values and (misfit := inversion.misfit(self.estimate().mean)) > _MOST_MISFIT:
             self._begin(slack=min(misfit**2, _MOST_SLACK))  # an estimate absorbs part of that error
