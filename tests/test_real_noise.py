@@ -97,10 +97,10 @@ def test_the_fit_does_no_harm_under_the_noise_that_compression_leaves(lung):
     assert rms(fitted - clean) < 1.02 * rms(first - clean)
 
 
-@pytest.mark.parametrize(("preset", "iterations", "most"), [("fast", None, 1), ("best", 200, 0.995)])
-def test_the_fit_improves_on_the_same_run_without_learning(lung, preset, iterations, most):
-    noisy = with_noise(lung, 0.02)
-    first, fitted = (coldpost.denoise(noisy, preset=preset, iterations=steps).mean for steps in (1, iterations))
+@pytest.mark.parametrize(("preset", "deviation", "most"), [("fast", 0.02, 1), ("best", 0.02, 1), ("best", 0.08, 0.995)])
+def test_the_fit_improves_on_the_same_run_without_learning(lung, preset, deviation, most):
+    noisy = with_noise(lung, deviation)
+    first, fitted = (coldpost.denoise(noisy, preset=preset, iterations=steps).mean for steps in (1, None))
     held = coldpost.denoise(noisy, preset=preset, temperature=1e-12, prior_scale=1e-5).mean
     assert rms(fitted - lung) < most * min(rms(first - lung), rms(held - lung))
 
