@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from coldpost.errors import SettingsError
-from coldpost.fitting.presets import prior_of, resolve, search_box
+from coldpost.fitting.presets import PRESETS, prior_of, resolve, search_box
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.operators import Operator
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 CONTINUATION = 0.1
 """Its steps, as a share of a full fit's."""
-_FEWEST = 3  # steps of a continuation, as it predicts once after each
+_FEWEST = 3  # steps of a learnt prior's continuation, as it predicts once after each
 _MOST_NAMED = 4  # stages; a DICOM description has little room
 
 
@@ -30,7 +30,7 @@ class Span(NamedTuple):
 def last_step(settings: Settings) -> int:
     """Of resolved settings. A fit that was changed early still gets all of its steps."""
     iterations = settings.iterations or 1
-    fewest = _FEWEST if iterations >= 2 * _FEWEST else 1
+    fewest = _FEWEST if PRESETS[settings.preset].prior.learnt and iterations >= 2 * _FEWEST else 1
     return max(iterations, settings.first_step + max(math.ceil(CONTINUATION * iterations), fewest))
 
 
