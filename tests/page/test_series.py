@@ -194,6 +194,8 @@ def test_a_stopped_series_tells_its_count_gives_its_slices_and_goes_on(user, ser
     user = user.reopened(run)
     assert f"stopped, with {count}" in user.reads(DenoiseView)
     assert user.view(Header)._status.state == f"Series stopped: {count}"
+    user.enter(frame=done[-1])  # Strength needs a finished slice, and the first can be the one that was stopped
+    wait_until(lambda: user.session.advance() or not user.session.is_changing)
     user.press(DenoiseView, "Strength", "0.5")
     user.press(DenoiseView, f"↓ {count}")
     name, content = user.session.deliveries.pop()
