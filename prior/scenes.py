@@ -279,7 +279,7 @@ def _test_object(rng: Generator, shape: tuple[int, ...]) -> Field:
         total += log_uniform(rng, 10, 300) * (radius < rng.uniform(0.22, 0.55))
     elif rng.random() < 0.5:  # a step wedge
         total += log_uniform(rng, 1, 30) * np.floor(rng.choice([rows, columns]) / rng.uniform(20, 90))
-    for _ in range(max(rng.integers(-2, 6), 0)):
+    for _ in range(rng.integers(-2, 6)):
         row, column = rng.uniform(0.2, 0.8, 2) * shape
         inside = np.hypot(rows - row, columns - column) < min(shape) * log_uniform(rng, 0.04, 0.5)
         total += rng.choice([-1, 1, 1]) * log_uniform(rng, 0.5, 300) * inside

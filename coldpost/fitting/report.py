@@ -32,9 +32,7 @@ def report(measurement: Measurement, fill_defects: bool, estimate: Prediction, s
     pixels, noise, defects = measurement.image.pixels, measurement.noise, measurement.defects
     mean = estimate.mean.clip(*measurement.bounds)
     # The checks compare with the noise that was found, which says nothing if most of it may have been missed.
-    is_missed = measurement.may_miss_noise
-    mean = _within_noise(measurement, mean) if is_missed else mean
-    findings = [] if is_missed else check(measurement, mean, std)
+    findings = [] if measurement.may_miss_noise else check(measurement, mean, std)
     std = np.hypot(std, np.float32(np.linalg.norm([measurement.stripe_error, *(each.error for each in findings)])))
     if noise.unexplained:
         std = np.hypot(std, _room_for_noise(measurement, mean).clip(max=noise.unexplained / measurement.unit))
@@ -67,16 +65,6 @@ def _room_for_noise(measurement: Measurement, mean: Array) -> Array:
     """The most noise that each place of `mean` can still hold: twice its detail, as coarse noise is half blur."""
     detail = mean - local_mean(mean, measurement.valid, 6)
     return 2 * np.sqrt(local_mean(detail**2, measurement.valid, 8))
-
-
-def _within_noise(measurement: Measurement, mean: Array) -> Array:
-    """Where the residual's local mean square r² exceeds the noise's variance s², only s²/r² of it is removed.
-
-    That is Wiener's share: the rest is detail, which a prior smooths away when the noise is far fainter than it knows.
-    """
-    residual = measurement.completed(mean) - mean
-    size = local_mean((residual / measurement.deviation(mean)) ** 2, measurement.valid, 3)
-    return mean + residual * (1 - 1 / np.maximum(size, 1))
 
 
 def _defect_error(measurement: Measurement, mean: Array, filled: bool) -> Array:

@@ -12,7 +12,6 @@ import math
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from coldpost.images.image import Array
@@ -52,14 +51,6 @@ def _skewness(residual: Array, deviation: Array) -> tuple[float, float]:
     return float(constant), float(slope)
 
 
-def _kurtosis(residual: Array) -> float:
-    """The excess in its finest diagonal band, in the typical block. Compression leaves a sparse noise there."""
-    step = 16 + max(residual.shape) // 40
-    blocks = sliding_window_view(residual, (min(34, *residual.shape),) * 2)[::step, ::step]
-    squares = np.diff(np.diff(blocks[(blocks != 0).mean((2, 3)) > 0.9], 2, 1), 2, 2).astype(float) ** 2
-    return max(float(np.median((squares**2).mean((1, 2)) / squares.mean((1, 2)) ** 2)) - 3, 0) if len(squares) else 0
-
-
 class Recorruption:
     """On random square crops of `shown`, so that a step costs the same on any image."""
 
@@ -78,7 +69,7 @@ class Recorruption:
             self._residual = ((shown.noisy - estimate) / shown.deviation).cpu().numpy() * valid
             self._skew = _skewness(self._residual[valid], shown.deviation.cpu().numpy()[valid])
         skewness = min(abs(sum(self._skew)), _MOST_SKEWNESS)  # at the noise's typical level, which is 1
-        self.non_gaussianity = (2 * skewness) ** 2 + (0 if self._residual is None else _kurtosis(self._residual) ** 2)
+        self.non_gaussianity = (2 * skewness) ** 2
         self._network, self._input, self._measurement, self._orientations = network, shown, measurement, orientations
         self._valid = torch.from_numpy(measurement.valid).to(shown.noisy.device)
         self._side = min(side, *measurement.valid.shape)
