@@ -12,8 +12,8 @@ from torch import Tensor
 
 from coldpost.atomic import replacing
 from coldpost.inference.muon import orthogonalised
+from coldpost.networks.bfloat16 import in_bfloat16
 from coldpost.networks.priors import Network
-from coldpost.networks.unet import HAS_BFLOAT16
 from prior.lessons import LESSONS, Lesson
 from prior.pictures import Pictures
 
@@ -67,7 +67,7 @@ def train(name: str, folder: Path, target: Path, steps: int | None) -> None:
         torch.nn.utils.clip_grad_norm_(tensors, 0.5, error_if_nonfinite=True)
         with torch.no_grad():
             mean.lerp_(weights, 1 / min(1 + step / 20, _AVERAGED))
-            with torch.autocast("cpu", enabled=HAS_BFLOAT16):
+            with in_bfloat16():
                 for kernel, velocity in zip(hidden, velocities, strict=True):
                     assert kernel.grad is not None
                     direction = orthogonalised(kernel.grad.lerp(velocity.lerp_(kernel.grad, 0.05), 0.95))

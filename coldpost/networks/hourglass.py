@@ -1,5 +1,6 @@
 """The deep image prior's encoder-decoder with skip connections (Ulyanov et al. 2018)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -8,6 +9,7 @@ from torch.nn import functional
 
 from coldpost.caching import cached_property
 from coldpost.layout import Layout
+from coldpost.networks.bfloat16 import in_bfloat16
 from coldpost.networks.enlargement import NORM_EPSILON, enlarge_and_convolve
 
 _SKIP_WIDTH = 4
@@ -49,8 +51,13 @@ class Hourglass:
         return layout
 
     def forward(self, weights: Tensor, code: Tensor) -> Tensor:
-        """Constants added just before a batch norm cancel in it, so they are passed over."""
         tensors = self.layout.unpack(weights)
+        with in_bfloat16():
+            maps = self._features(tensors, code)
+        return _convolve(maps.to(code.dtype), next(tensors)).contiguous() + next(tensors)[:, None, None]
+
+    def _features(self, tensors: Iterator[Tensor], code: Tensor) -> Tensor:
+        """Constants added just before a batch norm cancel in it, so they are passed over."""
 
         def next_kernel() -> Tensor:
             kernel, _bias = next(tensors), next(tensors)
@@ -73,7 +80,7 @@ class Hourglass:
             skip_kernel, kernel = next_kernel().split(parts, 1)
             joined = _convolve(_channels_last(_normalise(skip, skip_gain, None)), skip_kernel)
             maps = layer(activate(joined.add_(enlarge_and_convolve(maps, gain, kernel))))
-        return _convolve(maps, next(tensors)).contiguous() + next(tensors)[:, None, None]
+        return maps
 
 
 def _channels_last(maps: Tensor) -> Tensor:

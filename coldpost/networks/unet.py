@@ -10,9 +10,8 @@ from torch.nn import functional
 from coldpost.caching import cached_property
 from coldpost.layout import Layout
 from coldpost.networks.bands import enlarge
+from coldpost.networks.bfloat16 import in_bfloat16
 
-HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
-"""With these instructions it halves the time. Without, it is slower than float32."""
 _SUMMARY_WIDTH = 24
 
 
@@ -52,7 +51,7 @@ class UNet:
 
         The maps are in units of the noise, so the three digits of bfloat16 are enough.
         """
-        with torch.autocast("cpu", enabled=HAS_BFLOAT16):
+        with in_bfloat16():
             return self._forward(weights, features, summary).float()
 
     def _forward(self, weights: Tensor, features: list[Tensor], summary: Tensor) -> Tensor:
