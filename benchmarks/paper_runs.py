@@ -1,4 +1,4 @@
-"""The paper's own experiment to its end: `paper_runs FOLDER [METHOD ...]`. It goes on from the checkpoints in FOLDER."""
+"""The paper's own experiment to its end: `paper_runs FOLDER [METHOD ...]`. It resumes from FOLDER."""
 
 import json
 import sys
