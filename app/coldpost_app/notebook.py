@@ -12,7 +12,7 @@ import panel as pn
 from panel.custom import JSComponent
 
 from coldpost_app.page import Page
-from coldpost_app.panel_patches import EchoFilter
+from coldpost_app.panel_patches import EchoFilter, keep_loaded_bokeh
 from coldpost_app.redraw import redraw_soon
 from coldpost_app.state.session import Session
 
@@ -55,7 +55,8 @@ class Outlet:
         with capture_output(stdout=False, stderr=False) as captured:
             pn.extension(inline=True)
         for output in captured.outputs:
-            handle = display(output.data, metadata=output.metadata, raw=True, display_id=True)
+            content = {kind: keep_loaded_bokeh(text) for kind, text in output.data.items()}
+            handle = display(content, metadata=output.metadata, raw=True, display_id=True)
             if "application/javascript" in output.data:
                 self._scripts.append(handle)
         data, metadata = self.layout._repr_mimebundle_()

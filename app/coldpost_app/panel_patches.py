@@ -20,6 +20,15 @@ def keep_styles_local() -> None:
     pn.state.curdoc.template_variables["dist_url"] = get_dist_path(cdn=False)
 
 
+def keep_loaded_bokeh(script: str) -> str:
+    """Make Panel's loader look for Bokeh when its turn comes, rather than when it is put on the page.
+
+    Two loaders that arrive together, as Run All sends them to a busy browser, else both find none. The second then
+    replaces the first's Bokeh, and whatever has been drawn with that never starts.
+    """
+    return script.replace("const bokeh_loaded =", "const Bokeh = root.Bokeh; const bokeh_loaded =", 1)
+
+
 def draw_in_notebook(layout: pn.viewable.Viewable, draw: Callable[[], None]) -> None:
     """Send all that `draw` changes as one message, with no style that is linked from the internet."""
     with block_comm():

@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 from tests.browser.page import Page
 from tests.support import ROOT, Server, free_port
@@ -47,6 +48,7 @@ def test_the_notebook_streams_while_its_kernel_stays_free(browser, tmp_path):
         env=os.environ | homes,
     ):
         page = Page(browser)
+        page.tab.add_init_script(path=Path(__file__).with_name("stall.js"))
         page.tab.goto(f"http://127.0.0.1:{port}/lab/tree/dashboard.ipynb?token=secret")
 
         def run_cell(index):
@@ -54,8 +56,10 @@ def test_the_notebook_streams_while_its_kernel_stays_free(browser, tmp_path):
             page.tab.keyboard.press("Control+Enter")
 
         page.shows("| Idle")
+        page.tab.evaluate("stall()")
         page.tab.get_by_role("menuitem", name="Run", exact=True).click()
         page.tab.get_by_text("Run All Cells", exact=True).filter(visible=True).click()
+        page.until(lambda: page.tab.evaluate("window.hasStalled"))
         page.shows("The dashboard has moved")
         page.state("Ready")
         app, notebook_area = (
