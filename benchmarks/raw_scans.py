@@ -24,8 +24,7 @@ from coldpost.images.scans.companions import FAN
 from coldpost.images.scans.projections import read_row
 from coldpost.images.series.folders import files_at
 from coldpost.operators import FanBeam, Radon
-from coldpost.operators.base import CPU
-from coldpost.operators.solver.least_squares import adjoint_of, conjugate_gradients
+from coldpost.operators.solver.least_squares import CPU, adjoint_of, conjugate_gradients
 from tests.support import ct_slice, with_noise
 
 

@@ -158,8 +158,8 @@ def _input_rows(problems: Sequence[Problem]) -> Rows:
 
 def _task(operator: Operator) -> str:
     """A paragraph on a restoration's operator."""
-    words = map(escape, (operator.task, operator.facts, operator.caution))
-    return "<p><b>{}: {}.</b> {}</p>".format(*words) if operator.restores else ""
+    task, _, facts, caution, _ = map(escape, operator.words)
+    return f"<p><b>{task}: {facts}.</b> {caution}</p>" if task else ""
 
 
 def _facts(run: Run[Any]) -> str:

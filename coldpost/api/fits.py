@@ -117,7 +117,7 @@ def _fitted(
         snapshots = fit(problem, request.settings, home)
     else:
         changed = {name: given[name] for name in given.keys() & vars(start.settings).keys()}
-        settings = resolve(replace(start.settings, **changed), problem.restores)
+        settings = resolve(replace(start.settings, **changed), problem)
         check_continues(start, problem, settings)
         if start.score_name != problem.score.name:  # only one of the two has a reference
             start = replace(start, progress=replace(start.progress, scores=(np.nan,) * len(start.progress.steps)))

@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from coldpost.api.arguments import Picture, complete
 from coldpost.errors import MethodError, SettingsError
 from coldpost.evaluation.comparison import Comparison, Table, variant_of
 from coldpost.evaluation.others import Function, Other, is_picture, name_of
 from coldpost.fitting.problem import Problem
-from coldpost.images.image import Array
+from coldpost.images.image import Array, Image
 from coldpost.inference.base import Box
 from coldpost.jobs.request import Request, search_on
 from coldpost.notices import Notice
-from coldpost.operators import Identity, Operator, as_operator
+from coldpost.operators import Operator, as_operator
 from coldpost.settings import METHODS, SearchSettings, Settings
 from coldpost.tuning.study import Study
 
@@ -59,8 +61,8 @@ def tune(
         >>> study.best.temperature, study.best.prior_scale, study.result.mean
     """
     operator = as_operator(operator)
-    images = operator.listed(image)
-    references = [None] * len(images) if reference is None else Identity().listed(reference)
+    images = _listed(image)
+    references = [None] * len(images) if reference is None else _listed(reference)
     if len(references) != len(images):
         raise SettingsError(f"There are {len(images)} images but {len(references)} references.")
     noise = {"noise_level": noise_level, "noise_correlation": noise_correlation, "noise_from": noise_from}
@@ -70,6 +72,12 @@ def tune(
     ]
     search = search_on(requests, SearchSettings(acquisition, steps), box)
     return complete(search, device, client, progress)
+
+
+def _listed(data: Any) -> list[Any]:
+    """One measurement or a list of them, as a list. An image that is written as a list of rows is one."""
+    is_list = isinstance(data, list | tuple) and all(isinstance(each, Image) or np.ndim(each) == 2 for each in data)
+    return list(data) if is_list else [data]
 
 
 def compare(

@@ -141,7 +141,7 @@ class Comparison:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "request", (self.seeds, *self.variants, *self.others))
-        object.__setattr__(self, "variants", tuple(resolve(each, self.problem.restores) for each in self.variants))
+        object.__setattr__(self, "variants", tuple(resolve(each, self.problem) for each in self.variants))
         SEEDS.check("seeds", self.seeds)
         if self.problem.reference is None:
             raise SettingsError("A comparison needs a clean image: simulate the noise, or give a reference.")

@@ -15,7 +15,7 @@ from coldpost.images.image import Array
 def peers_of(problem: Problem) -> dict[str, Array]:
     """The plain methods' estimates, by name. A restoration has its classical answer."""
     if problem.restores:
-        return {problem.operator.classical_name: problem.canvas.pixels}
+        return {problem.operator.words.classical: problem.canvas.pixels}
     return {"Gaussian blur": best_blur(problem), "Total variation": best_total_variation(problem)}
 
 

@@ -14,7 +14,6 @@ from coldpost.errors import ImageError
 from coldpost.export.folder import write_files
 from coldpost.fitting.presets import resolve
 from coldpost.fitting.result import Result
-from coldpost.fitting.saved import precision_of
 from coldpost.fitting.stages import history_of
 from coldpost.images.files import base_name, shortened, split_name
 from coldpost.images.image import Image, digest
@@ -24,6 +23,7 @@ from coldpost.images.spacing import spacing_of
 from coldpost.noise.hints import Hints
 from coldpost.notices import codes
 from coldpost.operators import Identity, Operator
+from coldpost.operators.base import arguments_of
 from coldpost.settings import Settings
 
 _IDENTITY = Identity()
@@ -36,8 +36,8 @@ def _canvas(result: Result, image: Image) -> Image:
 
 def file_names(image: Image, operator: Operator = _IDENTITY, precision: Precision | None = None) -> dict[str, str]:
     """The three files' names, by part. The JSON is last, so it marks a whole set. A series gives `precision`."""
-    precision = precision or precision_of(image, operator)
-    format = precision.format_for(operator.format_of(image))
+    format, precision = (image.format, precision) if precision else operator.storage(image)
+    format = precision.format_for(format)
     stem, suffix = split_name(replace(image, format=format))
     std = ".std" + (suffix.lower() if format == "nifti" else ".tif")
     if image.region is not None:
@@ -83,7 +83,7 @@ def describe(result: Result, image: Image, hints: Hints | None = None) -> dict[s
         "seconds": round(result.progress.seconds, 2),
         "device": result.device,
         "score": {"name": result.score_name, "value": result.score if math.isfinite(result.score) else None},
-        "defaults": asdict(resolve(Settings(settings.preset, settings.method), result.operator.restores)),
+        "defaults": asdict(resolve(Settings(settings.preset, settings.method), result.operator)),
         "hints": hints and describe_hints(hints),
     } | ({"operator": _describe_operator(result.operator, canvas)} if result.operator.restores else {})
 
@@ -93,7 +93,7 @@ def _describe_operator(operator: Operator, canvas: Image) -> dict[str, Any]:
     return {
         "kind": type(operator).__name__,
         **operator.summary(),
-        "caution": operator.caution,
+        "caution": operator.words.caution,
         "result_shape": canvas.pixels.shape,
         "result_spacing_mm": spacing[:2] if spacing.unit == "mm" else None,
     }
@@ -115,7 +115,7 @@ def _choices(result: Result, image: Image) -> str:
 def derivation(result: Result, image: Image) -> str:
     caution = " It came with warnings: see its JSON file." if result.warnings else ""
     history = f" The fit was continued: {history_of(result)}." if result.settings.earlier else ""
-    label, caution = result.operator.label, f" {result.operator.caution}".rstrip() + caution
+    label, caution = result.operator.words.label, f" {result.operator.words.caution}".rstrip() + caution
     return (
         f"{label} by coldpost {version('coldpost')} after {result.progress.step} steps ({_choices(result, image)})."
         f"{caution} Research use only.{history}"
@@ -124,7 +124,7 @@ def derivation(result: Result, image: Image) -> str:
 
 def request_of(result: Result, image: Image, hints: Hints | None) -> str:
     """What was asked for, and of what kind of device. It is the same for slices that are treated alike, one by one."""
-    arguments = {name: value for name, value in result.operator.arguments().items() if np.isscalar(value)}
+    arguments = {name: value for name, value in arguments_of(result.operator).items() if np.isscalar(value)}
     hints = hints or Hints()
     said = (hints.level, hints.correlation, hints.flat, hints.repeat is not None)
     run = (version("coldpost"), result.progress.step, result.settings.earlier, result.device.partition(":")[0])
@@ -138,8 +138,8 @@ def encode_part(part: str, result: Result, image: Image, hints: Hints | None = N
     canvas, description = _canvas(result, image), derivation(result, image)
     if part == "std":
         return encode_map(result.std, canvas, description)
-    key, precision = request_of(result, image, hints), precision_of(image, result.operator)
-    return encode_like(result.mean, canvas, description, key, precision, result.operator.label)
+    key, precision = request_of(result, image, hints), result.operator.storage(image)[1]
+    return encode_like(result.mean, canvas, description, key, precision, result.operator.words.label)
 
 
 def save_result(result: Result, image: Image, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from coldpost.cores import one_thread
 from coldpost.errors import DeviceError, raise_lack_of_memory
-from coldpost.operators.base import CPU
+from coldpost.operators.solver.least_squares import CPU
 from coldpost.precision import full_precision
 
 _STREAMS_IN_TORCH = 32

@@ -24,6 +24,7 @@ from coldpost.images.display import Display
 from coldpost.inference import method_named
 from coldpost.inference.base import Weights
 from coldpost.noise.mosaic import Mosaic, find_mosaic
+from coldpost.operators.choice import is_capturable
 from coldpost.operators.solver.inversion import Inversion
 from coldpost.settings import Settings
 
@@ -63,7 +64,7 @@ class Training:
         self._design = design_of(problem, settings)
         self._recipe = self._design.begin(self._inversion, method.learns_noise, self._generator, stop)
         self._method = method(self._recipe.start, settings, self._generator)
-        self.step = Step(self._recipe, self._method, problem.operator.is_capturable)
+        self.step = Step(self._recipe, self._method, is_capturable(problem.operator))
         self._steps = last_step(settings) - settings.first_step
         # A new optimiser's first steps are mostly noise, and a short stage could not undo them in a learnt prior.
         self._peak = min(1.5 * self._steps / (settings.iterations or 1), 1) if self._design.prior.learnt else 1
@@ -183,7 +184,7 @@ class Training:
 
 def _parted(inversion: Inversion, mosaic: Mosaic) -> Inversion:
     neighbours = {offset: _parted(each, mosaic) for offset, each in inversion.neighbours.items()}
-    return Inversion(mosaic.parted(inversion.image), inversion.noise, inversion.operator, neighbours=neighbours)
+    return replace(inversion, image=mosaic.parted(inversion.image), neighbours=neighbours)
 
 
 def _pace(step: int, steps: int) -> float:

@@ -60,7 +60,7 @@ def fit(
     Setting `stop` ends the generator between two steps or tiles. Between snapshots it holds nothing
     that belongs to a thread, so any thread may advance it.
     """
-    lane, stop, settings = Lane(device), stop or Event(), resolve(settings, problem.restores)
+    lane, stop, settings = Lane(device), stop or Event(), resolve(settings, problem)
     stages, iterations = stages_of(settings), last_step(settings)
     try:
         for stage, end in stages if origin is None else stages[-1:]:

@@ -1,7 +1,7 @@
 """The presets: a recipe, and the settings and search boxes that suit it."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from coldpost.errors import SettingsError
 from coldpost.fitting.problem import Problem
@@ -88,11 +88,18 @@ PRESETS = {
 }
 
 
-def resolve(settings: Settings, restores: bool = False) -> Settings:
+class Task(Protocol):
+    """What settings are for, such as a problem or an operator."""
+
+    @property
+    def restores(self) -> bool: ...
+
+
+def resolve(settings: Settings, task: Task | None = None) -> Settings:
     """With the preset's values where none was given, and None for all that the method does not read."""
     preset = PRESETS[settings.preset]
     defaults = method_named(settings.method).defaults | preset.defaults.get(settings.method, {})
-    defaults |= preset.restoration_defaults.get(settings.method, {}) if restores else {}
+    defaults |= preset.restoration_defaults.get(settings.method, {}) if task and task.restores else {}
     given = asdict(settings)
     values: dict[str, Any] = {
         name: given[name] or default for name, default in (defaults | {"iterations": preset.iterations}).items()

@@ -12,6 +12,7 @@ from coldpost.images.reference import converted
 from coldpost.noise.hints import Hints
 from coldpost.noise.measurement import Measurement
 from coldpost.noise.model import Noise
+from coldpost.notices import Notice
 from coldpost.operators import Identity, Operator
 from coldpost.operators.solver.inversion import Inversion
 
@@ -55,11 +56,9 @@ class Problem:
             hints = replace(hints, repeat=converted(hints.repeat, image, role="repeat exposure"))
         if hints.flat is not None:
             image.cropped(hints.flat)  # refuses a region that is too small or lies outside
-        image = operator.checked(image)
-        if image.added_noise is None:  # a simulation is exactly what its operator says
-            operator, image = operator.calibrated(image)
-        noise = noise or operator.noise_of(image, hints)
-        reference = reference and Inversion(image, noise, operator).on_grid(reference)
+        operator, image = operator.prepared(image)
+        noise = noise or _noise_of(image, hints, operator)
+        reference = reference and operator.inversion_type(image, noise, operator).on_grid(reference)
         return cls(image, noise, reference, hints=hints, operator=operator)
 
     @classmethod
@@ -71,11 +70,11 @@ class Problem:
 
     def reestimated(self) -> "Problem":
         """With today's estimate of its noise."""
-        return replace(self, noise=self.operator.noise_of(self.image, self.hints))
+        return replace(self, noise=_noise_of(self.image, self.hints, self.operator))
 
     def split(self, seed: int) -> "Problem":
         """With held-out data in place of a reference."""
-        image, noise, held_out = self.operator.split(self.cropped.measurement, np.random.default_rng([seed, 0x5EED]))
+        image, noise, held_out = self.cropped.inversion.split(np.random.default_rng([seed, 0x5EED]))
         return Problem(image, noise, held_out=held_out, operator=self.operator)
 
     @property
@@ -96,7 +95,7 @@ class Problem:
     @cached_property
     def inversion(self) -> Inversion:
         neighbours = {offset: each.inversion for offset, each in self.neighbours.items()}
-        return Inversion(self.image, self.noise, self.operator, self.held_out, neighbours=neighbours)
+        return self.operator.inversion_type(self.image, self.noise, self.operator, self.held_out, neighbours=neighbours)
 
     @cached_property
     def noise_level(self) -> float:
@@ -122,4 +121,10 @@ class Problem:
         return self.cropped.inversion.shape
 
     def describe_noise(self) -> str:
-        return self.noise.describe(self.operator.in_own_units(self.image))
+        return self.noise.describe(self.inversion.shown)
+
+
+def _noise_of(image: Image, hints: Hints, operator: Operator) -> Noise:
+    """Its doubts include the operator's."""
+    noise = operator.noise_of(image, hints)
+    return replace(noise, doubts=(*noise.doubts, *map(Notice.of, operator.diagnose(image))))

@@ -91,7 +91,7 @@ class Result:
     operator: Operator = field(default_factory=Identity)
     """What the data came through. The maps lie on the result's grid."""
     classical: Array | None = field(default=None, repr=False)
-    """A restoration's textbook answer, which `operator.classical_name` names."""
+    """A restoration's textbook answer, which `operator.words.classical` names."""
     weights: Weights | None = field(default=None, repr=False)
     """Their distribution at this moment, from which a fit can go on."""
     notices: tuple[Notice, ...] = ()
@@ -189,7 +189,7 @@ class Result:
         assert self.noisy is not None
         display, operator, data = self.display, self.operator, self.noisy
         greys = greys_of(self.mean[self.std > 0], display, window)  # padding has no error
-        estimate = Panel.grey(operator.label, self.mean, display, greys)
+        estimate = Panel.grey(operator.words.label, self.mean, display, greys)
         explained = operator(torch.tensor(np.nan_to_num(self.mean))).numpy() if operator.restores else self.mean
         with np.errstate(invalid="ignore"):  # of infinite pixels
             residual = np.subtract(data, explained, dtype=np.result_type(data, np.float32))
@@ -200,7 +200,7 @@ class Result:
             given = Panel.grey("Data", data, Display(), greys_of(data, Display()), is_picture=False)
             left = Panel.residual("Residual", residual, Display(), is_picture=False)
         classical = (
-            [] if self.classical is None else [Panel.grey(operator.classical_name, self.classical, display, greys)]
+            [] if self.classical is None else [Panel.grey(operator.words.classical, self.classical, display, greys)]
         )
         panels = given, *classical, estimate, left, Panel.error("Expected error", self.std, display)
         return Plate(panels, inset_of(inset, estimate))
@@ -211,8 +211,8 @@ class Result:
         strength = "" if self.strength == 1 else f" Shown at strength {self.strength:g}."
         score = "" if math.isnan(self.score) else f" {self.score_name}: {self.score:.2f}."
         facts = (
-            f"{self.operator.task or 'Denoising'} of {self.mean.shape[0]} × {self.mean.shape[1]} pixels: preset "
+            f"{self.operator.words.task or 'Denoising'} of {self.mean.shape[0]} × {self.mean.shape[1]} pixels: preset "
             f"{settings.preset}, {settings.method}, {steps} steps.{score}{strength}"
         )
-        said = sentences_html(filter(None, (facts, self.operator.caution, *self.notices)), self.warnings)
+        said = sentences_html(filter(None, (facts, self.operator.words.caution, *self.notices)), self.warnings)
         return said + figure_html(self._plate(), "The input, the result, the residual and the expected error")

@@ -8,7 +8,6 @@ import numpy as np
 
 from coldpost.caching import cached_property
 from coldpost.errors import ImageError
-from coldpost.fitting.saved import precision_of
 from coldpost.images.image import Array, Image
 from coldpost.images.reference import DISAGREEMENTS
 from coldpost.images.saving.encoding import Encoding
@@ -56,7 +55,7 @@ class Psnr(Score):
 
     @cached_property
     def _encoding(self) -> Encoding:
-        return Encoding.of(self.inversion.canvas, precision_of(self.inversion.image, self.inversion.operator))
+        return Encoding.of(self.inversion.canvas, self.inversion.operator.storage(self.inversion.image)[1])
 
     def warnings(self, score: float) -> tuple[Notice, ...]:
         return tuple(notice for notice in self.reference.notices if notice.code in DISAGREEMENTS)

@@ -27,7 +27,7 @@ class Calibration(NamedTuple):
     gap_wide: float = 1.49
     """A further factor in a wide gap, into which whole structures fit."""
     wedge_open: float = 1.0
-    """On the roots of `Operator.unseen`, like the next."""
+    """On the roots of `Inversion.unseen`, like the next."""
     wedge_drawn: float = 0.73
 
 
@@ -47,12 +47,12 @@ def expected_error(
     conditional, data, operator = scale * prediction.conditional, inversion.data, inversion.operator
     if not (prior.learnt or operator.restores):
         conditional = np.maximum(conditional, data.least_error(prediction.mean) ** 2)
-    if unseen := operator.unseen(prediction.mean):
+    if unseen := inversion.unseen(prediction.mean):
         conditional = conditional + np.tensordot(np.square([factors.wedge_open, factors.wedge_drawn]), unseen, 1)
     std = np.sqrt(conditional + scale * prediction.epistemic, dtype=np.float32)
     if not operator.restores:
         return std
-    std, depth = np.minimum(std, operator.most_error(data.valid, inversion.deviation)), inversion.gap_depth
+    std, depth = np.minimum(std, inversion.most_error), inversion.gap_depth
     if not depth.any():
         return std
     least = np.interp(depth, _RIM_TO_DEEP, (factors.gap_rim, factors.gap_deep)) * gap_error(prediction.mean, depth)

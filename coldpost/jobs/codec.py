@@ -19,6 +19,7 @@ from coldpost.jobs.catalogue import UnknownKeyError, structure
 from coldpost.jobs.schema import SCHEMA
 from coldpost.notices import Notice
 from coldpost.operators import Identity, Operator
+from coldpost.operators.base import arguments_of
 from coldpost.operators.linear import NOT_STORED
 
 Value = TypeVar("Value")
@@ -89,7 +90,7 @@ def _reader(kind: type, converter: cattrs.Converter) -> Callable[[dict[str, Any]
 
 
 def _stored(operator: Operator) -> dict[str, Any]:
-    if any(map(callable, (arguments := operator.arguments()).values())):
+    if any(map(callable, (arguments := arguments_of(operator)).values())):
         raise RunError(NOT_STORED)
     return {"kind": type(operator).__name__, **arguments}
 

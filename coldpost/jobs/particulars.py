@@ -29,8 +29,8 @@ def _setting(label: str, value: object) -> str:
 def _of_the_input(problem: Problem) -> Iterator[str]:
     image, hints = problem.image, problem.hints
     yield "{} × {} px".format(*image.pixels.shape)
-    if problem.restores:
-        yield problem.operator.facts
+    if facts := problem.operator.words.facts:
+        yield facts
     if problem.region:
         yield "region {} {} {} {}".format(*problem.region)
     if image.added_noise:

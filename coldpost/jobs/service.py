@@ -238,6 +238,6 @@ def _new_run(run_id: str, work: Work[Outcome], owner: str, origin: Literal["dash
     for problem, settings in work.fits:
         check_fits(problem, settings)
     image, created = work.problems[0].image, datetime.now(UTC).isoformat(timespec="milliseconds")
-    task = work.problems[0].operator.task
+    task = work.problems[0].operator.words.task
     record = Record(run_id, work.kind, owner, origin, created, image.name, digest(image.pixels), task=task)
     return Run(replace(record, particulars=particulars(work)), work, priors=priors_of(work))

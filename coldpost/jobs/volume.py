@@ -32,7 +32,7 @@ class Volume:
         Each counts by its signal over its noise, as the rows above and below the object show no axis.
         """
         judged = [request_of(row).problem() for row in (*rows[: -1 : len(rows) // _JUDGED_ROWS + 1], rows[-1])]
-        centres: list[Any] = [each.operator.arguments().get("centre") for each in judged]
+        centres: list[Any] = [getattr(each.operator, "centre", None) for each in judged]
         if None in centres or judged[0].image.added_noise:
             raise SettingsError("Many rows are reconstructed from a measured scan, under Radon or FanBeam.")
         weights = [np.var(each.measurement.values) for each in judged]

@@ -79,7 +79,7 @@ class Denoising:
     def __post_init__(self) -> None:
         object.__setattr__(self, "request", (self.settings,))
         # A stored run must outlast today's defaults.
-        object.__setattr__(self, "settings", resolve(self.settings, self.problem.restores))
+        object.__setattr__(self, "settings", resolve(self.settings, self.problem))
 
     @property
     def problems(self) -> tuple[Problem, ...]:

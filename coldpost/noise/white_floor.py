@@ -5,6 +5,7 @@ white floor does not: it is read from the highest frequencies of those blocks th
 the other frequencies (Ponomarenko et al. 2007). Choosing by one band leaves the other unbiased.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from coldpost.images.image import Array, Image
-from coldpost.noise.estimation import estimate_noise
+from coldpost.noise.estimation import estimate_noise, overridden
+from coldpost.noise.hints import Hints
 from coldpost.noise.model import Noise
 from coldpost.noise.spectrum import coloured_noise
 from coldpost.noise.usable import measured
@@ -21,6 +23,16 @@ from coldpost.notices import Notice
 _SQUARE, _RUN = (8, 8), (1, 16)
 _MOST_BLOCKS = 60_000
 _QUIET = 0.15  # the share of the blocks
+_LEAST_NOISE = 2e-4  # of the range: no operator describes a device better than this
+
+
+def hinted(estimator: Callable[[Image], Noise], image: Image, hints: Hints) -> Noise:
+    """The noise by one of the estimators below, as far as the `hints` leave it open."""
+    if hints.flat is not None or hints.repeat is not None:
+        return estimate_noise(image, hints)
+    noise, least = estimator(image), _LEAST_NOISE * image.span
+    noise = replace(noise, deviations=tuple(max(deviation, least) for deviation in noise.deviations))
+    return overridden(noise, image, hints, least)
 
 
 def noise_of_picture(image: Image) -> Noise:

@@ -6,7 +6,7 @@ from typing import Any
 from coldpost.errors import SettingsError
 from coldpost.images.image import Array
 from coldpost.images.scans.companions import FAN, Sinogram
-from coldpost.operators.base import Operator
+from coldpost.operators.base import Operator, arguments_of
 from coldpost.operators.downsample import Downsample
 from coldpost.operators.fan_beam import FanBeam
 from coldpost.operators.identity import Identity
@@ -15,7 +15,12 @@ from coldpost.operators.radon import Radon
 from coldpost.options import OperatorOptions
 from coldpost.settings import AXIS, LENGTH
 
-_TASKS = {Inpaint.task: "inpaint", Downsample.task: "enlarge", Radon.task: "ct"}
+_KINDS = {Inpaint: "inpaint", Downsample: "enlarge", Radon: "ct", FanBeam: "ct"}
+
+
+def is_capturable(operator: Operator) -> bool:
+    """Whether a CUDA graph may replay its map. A user's may work on the CPU, which a replay would leave out."""
+    return type(operator) in (Identity, *_KINDS)
 
 
 def operator_of(options: OperatorOptions, mask: Array | None = None) -> Operator:
@@ -35,13 +40,13 @@ def options_of(operator: Operator) -> dict[str, Any]:
 
     Empty, which means denoising, for an operator that has no options.
     """
-    if operator.task not in _TASKS:
+    if not (kinds := [name for kind, name in _KINDS.items() if isinstance(operator, kind)]):
         return {}
-    given = operator.arguments()
+    given = arguments_of(operator)
     if given.get("margin"):  # those data are the widened sinogram
         given["centre"] += given["margin"]
     same = {each.name: given[each.name] for each in fields(OperatorOptions) if each.name in given}
-    return same | {"kind": _TASKS[operator.task], "fan": tuple(given[name] for name in FAN if name in given)}
+    return same | {"kind": kinds[0], "fan": tuple(given[name] for name in FAN if name in given)}
 
 
 def options_in(sinogram: Sinogram) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Super-resolution."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 import PIL.Image
@@ -13,7 +12,7 @@ from torch.nn import functional
 from coldpost.images.image import Array, Image, Region, check_size
 from coldpost.noise.filters import filled
 from coldpost.noise.model import add_noise
-from coldpost.operators.base import Shape
+from coldpost.operators.base import Shape, Words
 from coldpost.operators.picture import PictureOperator
 from coldpost.operators.solver.least_squares import Map
 from coldpost.settings import BLUR, FACTOR
@@ -33,9 +32,6 @@ class Downsample(PictureOperator):
 
     factor: int
     blur: float = 0.0
-
-    task: ClassVar[str] = "Super-resolution"
-    classical_name: ClassVar[str] = "Bicubic"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "factor", FACTOR.check("factor", self.factor))
@@ -75,9 +71,6 @@ class Downsample(PictureOperator):
         return add_noise(replace(clean, pixels=pixels, padding=padding, extent=clean.covered), deviation), clean
 
     @property
-    def facts(self) -> str:
-        return f"factor {self.factor}, blur {self.blur:g} px"
-
-    @property
-    def caution(self) -> str:
-        return f"It was enlarged {self.factor} times: detail within a measured pixel was filled in."
+    def words(self) -> Words:
+        caution = f"It was enlarged {self.factor} times: detail within a measured pixel was filled in."
+        return Words("Super-resolution", "Bicubic", f"factor {self.factor}, blur {self.blur:g} px", caution)

@@ -16,6 +16,7 @@ from coldpost.images.spacing import Spacing
 from coldpost.notices import Notice
 from coldpost.operators import sinograms
 from coldpost.operators.axis import ORDER, RotationAxis, inconsistency, likely_axis
+from coldpost.operators.base import Words
 from coldpost.operators.detector import whole
 from coldpost.operators.projection import ray_projector
 from coldpost.operators.radon import Radon
@@ -153,5 +154,6 @@ class FanBeam(Radon):
         return replace(super().canvas(data, pixels), resolution=Spacing(self.pixel, self.pixel, "mm", "").resolution)
 
     @property
-    def facts(self) -> str:
-        return f"{super().facts}, in a fan from {self.source_to_axis:g} mm, with pixels of {self.pixel:.3g} mm"
+    def words(self) -> Words:
+        words, fan = super().words, f"in a fan from {self.source_to_axis:g} mm, with pixels of {self.pixel:.3g} mm"
+        return words._replace(facts=f"{words.facts}, {fan}")

@@ -1,7 +1,7 @@
 """Inpainting."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,11 +9,19 @@ from numpy.typing import ArrayLike
 
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image, as_array, digest, from_samples, not_blank
+from coldpost.images.saving.precision import Precision
 from coldpost.noise.filters import filled
 from coldpost.notices import Notice
-from coldpost.operators.base import HELD_OUT, Shape, kind_of, sides
-from coldpost.operators.picture import PictureOperator
+from coldpost.operators.base import HELD_OUT, Operator, Shape, Words, kind_of, sides
+from coldpost.operators.picture import PictureInversion, PictureOperator
 from coldpost.operators.solver.least_squares import Map
+
+
+class _MaskInversion(PictureInversion):
+    @property
+    def most_error(self) -> Array:
+        """A pixel that was measured is known to within its noise."""
+        return np.where(self.data.valid, self.deviation, np.float32(np.inf))
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +37,7 @@ class Inpaint(PictureOperator):
 
     missing: Array = field(repr=False)
 
-    task: ClassVar[str] = "Inpainting"
-    classical_name: ClassVar[str] = "Smooth filling"
+    inversion_type = _MaskInversion
 
     def __init__(self, missing: Image | ArrayLike) -> None:
         values = missing.pixels if isinstance(missing, Image) else as_array(missing, "mask")
@@ -60,22 +67,21 @@ class Inpaint(PictureOperator):
     def classical(self, data: Array, known: Array) -> Array:
         return filled(data, known & ~self.missing).astype(np.float32)
 
-    def checked(self, data: Image) -> Image:
+    def prepared(self, data: Image) -> tuple[Operator, Image]:
         """The data with NaN for the missing pixels."""
-        pixels = super().checked(data).pixels
+        pixels = super().prepared(data)[1].pixels
         pixels = np.where(self.missing, np.nan, pixels.astype(np.result_type(pixels, np.float32)))
         padding = self.missing if data.padding is None else self.missing | data.padding
         known = from_samples(pixels, data.name, data.format, padding=padding)
         limits = data.limits if data.depth == "uint8" or data.added_noise else known.limits
-        return not_blank(replace(data, pixels=known.pixels, padding=padding, limits=limits))
+        return self, not_blank(replace(data, pixels=known.pixels, padding=padding, limits=limits))
 
     def padding(self, data: Image) -> Array:
         """A pixel that is missing is to be filled, whatever it holds."""
         return super().padding(data) & ~self.missing
 
-    def most_error(self, known: Array, deviation: Array) -> Array:
-        """A pixel that was measured is known to within its noise."""
-        return np.where(known, deviation, np.float32(np.inf))
+    def storage(self, data: Image) -> tuple[str, Precision]:
+        return super().storage(self.prepared(data)[1])  # without its holes
 
     def held_out(self, known: Array, rng: np.random.Generator) -> Array:
         """Hold out squares, as filling a hole is harder than filling a pixel."""
@@ -87,12 +93,10 @@ class Inpaint(PictureOperator):
         return {"missing": int(self.missing.sum()), "mask_sha256": digest(self.missing)}
 
     @property
-    def facts(self) -> str:
-        return f"{self.missing.mean():.1%} of the pixels are missing"
-
-    @property
-    def caution(self) -> str:
-        return f"{self.missing.sum():,} pixels ({self.missing.mean():.1%}) were not measured, and were filled in."
+    def words(self) -> Words:
+        share = self.missing.mean()
+        caution = f"{self.missing.sum():,} pixels ({share:.1%}) were not measured, and were filled in."
+        return Words("Inpainting", "Smooth filling", f"{share:.1%} of the pixels are missing", caution)
 
     def diagnose(self, data: Image) -> tuple[Notice, ...]:
         if (share := self.missing.mean()) <= 0.6:

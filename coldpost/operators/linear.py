@@ -16,8 +16,9 @@ from coldpost.errors import ImageError, SettingsError, explain
 from coldpost.images.image import MIN_SIDE, Array, Image, as_array, as_image, check_size
 from coldpost.noise.hints import Hints
 from coldpost.noise.model import Noise
-from coldpost.operators.base import CPU, Operator, Shape
-from coldpost.operators.solver.least_squares import Map, adjoint_of
+from coldpost.noise.white_floor import hinted, noise_of_table
+from coldpost.operators.base import Operator, Shape, Words
+from coldpost.operators.solver.least_squares import CPU, Map, adjoint_of
 from coldpost.precision import full_precision
 
 NOT_STORED = "A run with your own function cannot be stored, as the function cannot. Keep the script that made it."
@@ -73,15 +74,8 @@ class Linear(Operator):
     def __call__(self, image: Tensor) -> Tensor:
         return self.forward(image.float().reshape(self.shape).to(self.device)).to(image.device)
 
-    @property
-    def is_capturable(self) -> bool:
-        return False
-
     def adjoint(self, data: Tensor) -> Tensor:
         return adjoint_of(self, self.shape[-2:], data.device)(data)
-
-    def listed(self, data: Any) -> list[Any]:
-        return [data]
 
     def as_data(self, data: Image | ArrayLike) -> Image:
         table = as_image(self._table_of(data.pixels if isinstance(data, Image) else data), "measurement")
@@ -112,17 +106,18 @@ class Linear(Operator):
         return {"shape": self.shape, "note": NOT_STORED}
 
     @property
-    def caution(self) -> str:
-        return "It was restored through the user's own function: what that did not measure was filled in."
+    def words(self) -> Words:
+        caution = "It was restored through the user's own function: what that did not measure was filled in."
+        return super().words._replace(caution=caution)
 
-    def unaided_noise(self, data: Image) -> Noise:
+    def _unaided_noise(self, data: Image) -> Noise:
         """Estimate the noise, unless a noise-free picture with anatomy's spectrum, f⁻³, would pass for much of it."""
-        noise, (rows, columns) = super().unaided_noise(data), self.shape[-2:]
+        noise, (rows, columns) = noise_of_table(data), self.shape[-2:]
         gain = (torch.fft.fftfreq(rows)[:, None] ** 2 + torch.fft.rfftfreq(columns) ** 2 + rows**-2) ** -0.75
         picture = torch.fft.irfft2(torch.fft.rfft2(self._probes()[0].view(rows, columns)) * gain, (rows, columns))
         values = np.where(np.isfinite(data.pixels), self.on(self.shape, CPU)(picture).detach().numpy(), np.nan)
         probe = as_image(values * np.nanstd(data.pixels) / np.nanstd(values))
-        if super().unaided_noise(probe).typical(probe) > _MOST_LEAK * noise.typical(data):
+        if noise_of_table(probe).typical(probe) > _MOST_LEAK * noise.typical(data):
             raise SettingsError(
                 "The noise cannot be told from the signal in these data, as neighbouring values are unrelated, like "
                 "those of k-space. Give noise_level."
@@ -132,7 +127,7 @@ class Linear(Operator):
     def noise_of(self, data: Image, hints: Hints) -> Noise:
         """A given level stands alone, as the data may be unable to judge it."""
         if hints.level is None:
-            return super().noise_of(data, hints)
+            return hinted(self._unaided_noise, data, hints)
         return Noise((0.0,), (hints.level,), hints.correlation or 0.0)
 
     def _probes(self) -> Tensor:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import skimage
@@ -15,21 +15,51 @@ from coldpost.errors import ImageError, SettingsError, TransposedError
 from coldpost.images.image import Array, Image, as_array, from_samples, not_blank
 from coldpost.images.spacing import spacing_of
 from coldpost.noise.filters import filled
+from coldpost.noise.hints import Hints
 from coldpost.noise.model import Noise
-from coldpost.noise.white_floor import noise_of_sinogram
+from coldpost.noise.white_floor import hinted, noise_of_sinogram
 from coldpost.notices import Notice
 from coldpost.operators import sinograms
 from coldpost.operators.axis import likely_axis, opposite_pairs
-from coldpost.operators.base import CPU, HELD_OUT, Operator, Shape, kind_of, sides
+from coldpost.operators.base import HELD_OUT, Operator, Shape, Words, kind_of, sides
 from coldpost.operators.projection import field_of_view, filtered_back_projection, projector
 from coldpost.operators.repairs import REPAIRS, Corrected, corrected
-from coldpost.operators.solver.least_squares import Map
+from coldpost.operators.solver.inversion import Inversion
+from coldpost.operators.solver.least_squares import CPU, Map
 from coldpost.settings import ADDED_NOISE, AXIS
 
 _MOST_RAYS = 2048**2  # the projector keeps some 220 bytes for each
 _MOST_SCANNED = 10**9  # views times pixels: some 20 s, which cannot be stopped
 _LEAST_WEDGE = 10  # degrees
 _AIR = -1000  # HU
+
+
+class _ScanInversion(Inversion):
+    operator: "Radon"
+
+    @property
+    def shown(self) -> Image:
+        """A sinogram's tags hold the units of its slice, of which its values are sums."""
+        units = self.image.units
+        return replace(self.image, intercept=0.0, units=units and f"{units} × px", inverted=False)
+
+    @property
+    def floor(self) -> float:
+        """Attenuation is not negative, which fills in part of a missing wedge. Data can show that theirs is."""
+        smooth = ndimage.uniform_filter1d(self.data.values, 9)
+        return 0.0 if self.operator.wedge[1] >= _LEAST_WEDGE and smooth.min() > -0.1 * smooth.max() else -np.inf
+
+    def unseen(self, estimate: Array) -> tuple[Array, Array] | None:
+        """Attenuation is not negative, so what a missing wedge can hide is in proportion to the local level."""
+        (middle, width), side = self.operator.wedge, len(estimate)
+        if width < _LEAST_WEDGE:
+            return None
+        down, across = fft.fftfreq(2 * side)[:, None], fft.rfftfreq(2 * side)
+        is_missing = abs((np.degrees(np.arctan2(-down, across)) - middle + 90) % 180 - 90) < width / 2
+        gain = is_missing * -np.expm1(-((np.hypot(down, across) * side / 2) ** 2))  # the support settles the coarsest
+        drawn = fft.irfft2(fft.rfft2(estimate, (2 * side, 2 * side)) * gain)[:side, :side]
+        level = (width / 180) ** 2 * ndimage.gaussian_filter(abs(estimate), side / 24)
+        return level**2, ndimage.gaussian_filter(drawn**2, 1.5)
 
 
 @dataclass(frozen=True)
@@ -53,10 +83,9 @@ class Radon(Operator):
     mend: bool = True
     margin: int = 0
     """How many unmeasured bins were put before the detector's first, to widen it. `centre` does not count them."""
-    skip: tuple[str, ...] = ()
+    skip: tuple[str, ...] = field(default=(), metadata={"sparse": True})  # a scan keeps the identity that it had
 
-    task: ClassVar[str] = "CT reconstruction"
-    classical_name: ClassVar[str] = "FBP"
+    inversion_type = _ScanInversion
 
     def __init__(
         self,
@@ -80,10 +109,6 @@ class Radon(Operator):
             raise SettingsError(f"There is no repair {min(unknown)!r}; the repairs are {', '.join(REPAIRS)}.")
         vars(self).update(skip=tuple(name for name in REPAIRS if name in names))
 
-    def arguments(self) -> dict[str, Any]:
-        """An empty `skip` is left out, so that a scan keeps the identity that it has in stored runs and folders."""
-        return {name: value for name, value in super().arguments().items() if name != "skip" or value}
-
     def _with(self, **changes: object) -> Self:
         """Unlike `dataclasses.replace`, it asks nothing of a subclass's constructor."""
         changed = copy(self)
@@ -101,23 +126,6 @@ class Radon(Operator):
         directions = np.unique(np.round(self.angles, 6) % 180)
         gaps = np.diff(directions, append=directions[0] + 180)
         return directions[gaps.argmax()] + gaps.max() / 2, float(gaps.max() - np.quantile(gaps, 0.5, method="lower"))
-
-    def floor(self, data: Array) -> float:
-        """Attenuation is not negative, which fills in part of a missing wedge. Data can show that theirs is."""
-        smooth = ndimage.uniform_filter1d(data, 9)
-        return 0.0 if self.wedge[1] >= _LEAST_WEDGE and smooth.min() > -0.1 * smooth.max() else -np.inf
-
-    def unseen(self, estimate: Array) -> tuple[Array, Array] | None:
-        """Attenuation is not negative, so what a missing wedge can hide is in proportion to the local level."""
-        (middle, width), side = self.wedge, len(estimate)
-        if width < _LEAST_WEDGE:
-            return None
-        down, across = fft.fftfreq(2 * side)[:, None], fft.rfftfreq(2 * side)
-        is_missing = abs((np.degrees(np.arctan2(-down, across)) - middle + 90) % 180 - 90) < width / 2
-        gain = is_missing * -np.expm1(-((np.hypot(down, across) * side / 2) ** 2))  # the support settles the coarsest
-        drawn = fft.irfft2(fft.rfft2(estimate, (2 * side, 2 * side)) * gain)[:side, :side]
-        level = (width / 180) ** 2 * ndimage.gaussian_filter(abs(estimate), side / 24)
-        return level**2, ndimage.gaussian_filter(drawn**2, 1.5)
 
     def image_shape(self, data: Shape) -> Shape:
         (views, bins), angles = data, len(self.angles)
@@ -161,12 +169,11 @@ class Radon(Operator):
         """One row of a stack of projections, (views, 1, bins), is a sinogram too."""
         return super().as_data(data if isinstance(data, Image) else as_array(data, "sinogram").squeeze())
 
-    def checked(self, data: Image) -> Image:
-        sinograms.check_orientation(super().checked(data).pixels)
-        return data
-
-    def calibrated(self, data: Image) -> tuple[Self, Image]:
+    def prepared(self, data: Image) -> tuple[Self, Image]:
         """The operator with its axis found, and the data as mended line integrals."""
+        sinograms.check_orientation(super().prepared(data)[1].pixels)
+        if data.added_noise is not None:
+            return self, data  # a simulation is exactly what its operator says
         if self.margin and np.isnan(data.pixels[:, : self.margin]).all():
             return self, data  # it has been widened already
         operator = self._with(margin=0)
@@ -226,8 +233,8 @@ class Radon(Operator):
         sinogram = skimage.transform.radon(values, self.angles, preserve_range=True).T
         return ndimage.shift(sinogram, (0, self.axis(len(values)) - len(values) // 2))
 
-    def unaided_noise(self, data: Image) -> Noise:
-        return noise_of_sinogram(data)
+    def noise_of(self, data: Image, hints: Hints) -> Noise:
+        return hinted(noise_of_sinogram, data, hints)
 
     def diagnose(self, data: Image) -> tuple[Notice, ...]:
         return sinograms.doubts(data.pixels, np.array(self.angles), self.axis(data.pixels.shape[1]))
@@ -243,15 +250,9 @@ class Radon(Operator):
         chosen = views[rng.integers(min(HELD_OUT, len(views))) :: HELD_OUT]
         return known & np.isin(np.arange(len(known)), chosen)[:, None]
 
-    def in_own_units(self, data: Image) -> Image:
-        """A sinogram's tags hold the units of its slice, of which its values are sums."""
-        return replace(data, intercept=0.0, units=data.units and f"{data.units} × px", inverted=False)
-
     @property
-    def facts(self) -> str:
+    def words(self) -> Words:
         views = f"{len(self.angles)} views from {min(self.angles):g}° to {max(self.angles):g}°"
-        return views if self.centre is None else f"{views}, with the axis at bin {self.centre:g}"
-
-    @property
-    def caution(self) -> str:
-        return f"It was reconstructed from {len(self.angles)} views: what they did not measure was filled in."
+        facts = views if self.centre is None else f"{views}, with the axis at bin {self.centre:g}"
+        caution = f"It was reconstructed from {len(self.angles)} views: what they did not measure was filled in."
+        return Words("CT reconstruction", "FBP", facts, caution)

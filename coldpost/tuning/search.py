@@ -51,7 +51,7 @@ class Search:
             raise SettingsError("Give at least one image, and a reference for every image or for none.")
         object.__setattr__(self, "box", checked_box(self.box, self.settings))
         object.__setattr__(self, "request", (self.settings, self.search, self.box))
-        object.__setattr__(self, "settings", resolve(replace(self.settings, earlier=()), self.problems[0].restores))
+        object.__setattr__(self, "settings", resolve(replace(self.settings, earlier=()), self.problems[0]))
 
     @property
     def continues(self) -> bool:
@@ -138,7 +138,7 @@ class Search:
         first, second = (Axis(name, *bounds) for name, bounds in (search_box(settings) | (self.box or {})).items())
         as_published = (settings.preset, settings.method, self.box) == ("paper", "mfvi", None)
         current = hyperparameters(settings)
-        defaults = hyperparameters(resolve(Settings(settings.preset, settings.method), self.problems[0].restores))
+        defaults = hyperparameters(resolve(Settings(settings.preset, settings.method), self.problems[0]))
         repeats = range(1 if self.continues else 2)
         study = Study(
             (first, second),

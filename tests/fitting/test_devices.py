@@ -20,6 +20,7 @@ from coldpost.fitting.loop import Training
 from coldpost.fitting.presets import resolve
 from coldpost.networks import enlargement
 from coldpost.operators import Downsample, Linear, Radon
+from coldpost.operators.choice import is_capturable
 from tests.support import CPU, final
 
 
@@ -127,7 +128,7 @@ def test_only_coldposts_own_operators_are_captured():
 
     del Theirs.kinds["Theirs"]
     operators = Downsample(2), Theirs(2), Linear(torch.neg, (20, 20))
-    assert [operator.is_capturable for operator in operators] == [True, False, False]
+    assert [is_capturable(operator) for operator in operators] == [True, False, False]
 
 
 def test_the_projector_hands_its_inverse_transform_a_real_signals_spectrum(monkeypatch):

@@ -16,12 +16,11 @@ from coldpost.noise.model import Noise
 from coldpost.noise.spectrum import blurred_spectrum
 from coldpost.noise.streaks import streaked
 from coldpost.operators import Identity
-from coldpost.operators.solver.inversion import Inversion
 from tests.support import rms
 
 
 def begun(preset, pixels, noise):
-    inversion = Inversion(as_image(pixels), noise, Identity())
+    inversion = Identity.inversion_type(as_image(pixels), noise, Identity())
     measurement = inversion.data
     recipe = PRESETS[preset].design.begin(inversion, True, torch.Generator().manual_seed(0), Event())
     recipe.draw()

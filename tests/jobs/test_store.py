@@ -56,7 +56,7 @@ def test_each_restoration_opens_with_its_operator(service, small, small_scan):
         opened = coldpost.open_run(run.record.id)
         assert describe(opened.work) == describe(run.work)
         assert (opened.record.task, opened.outcome.operator.summary()) == (
-            problem.operator.task,
+            problem.operator.words.task,
             problem.operator.summary(),
         )
         for name in "mean", "std", "classical":

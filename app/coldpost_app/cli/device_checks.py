@@ -18,7 +18,7 @@ from coldpost.fitting.result import Result
 from coldpost.images.files import read_sample
 from coldpost.images.image import Image, as_image
 from coldpost.operators import Downsample, FanBeam, Identity, Inpaint, Linear, Operator, Radon
-from coldpost.operators.base import CPU
+from coldpost.operators.solver.least_squares import CPU
 from coldpost.settings import METHODS, Settings
 
 _SIDE, _NOISE = 32, 0.05

@@ -37,8 +37,8 @@ def _one(service: Service, courier: Courier, request: Request, folder: Path, ove
     run, problem = courier.complete(output, folder), output.work.problem
     say(f"Noise {problem.describe_noise()}. {run.record.summary}." if run else f"{output.marks[0]}: already finished.")
     if problem.reference is not None:
-        say(f"{problem.operator.classical_name} gets {problem.score(problem.canvas.pixels):.2f} dB.")
-    say(problem.operator.caution)
+        say(f"{problem.operator.words.classical} gets {problem.score(problem.canvas.pixels):.2f} dB.")
+    say(problem.operator.words.caution)
     (described,) = output.descriptions()
     warn(described["warnings"])
     return {"run": run.record.id if run else service.command_id(output.work), **described}
@@ -46,7 +46,7 @@ def _one(service: Service, courier: Courier, request: Request, folder: Path, ove
 
 def _rows(courier: Courier, volume: Volume, folder: Path) -> dict[str, object]:
     """Each slice is a stored run until the stack is written, so the same command continues."""
-    say(f"All rows share one geometry: {volume.operator.facts}.")
+    say(f"All rows share one geometry: {volume.operator.words.facts}.")
     output = VolumeOutput(volume, volume.name.rpartition(".row")[0], folder)
     if not courier.complete(output, folder, keeps_runs=False):
         say(f"{output.marks[0]}: already finished.")

@@ -38,7 +38,7 @@ class Gallery:
             return made
 
         self._variants = [[picture(label) for _ in range(1 + map_rows)] for label in labels]
-        start = problem.operator.classical_name
+        start = problem.operator.words.classical
         self._given, strips = [], []
         for first in range(0, len(labels), _ABREAST):
             given = [picture("Clean image" if row == 1 else start) for row in range(1 + map_rows)]

@@ -76,7 +76,7 @@ def declared(part: str, name: str, spec: Spec, **details: Any) -> Field:
 
     def write(setup: Setup, text: str) -> Setup:
         setup = with_changed(setup, part, **{name: parse(spec, text) if text or "placeholder" not in details else None})
-        return replace(setup, settings=resolve(setup.settings, setup.source.task.restores))
+        return replace(setup, settings=resolve(setup.settings, setup.source.task))
 
     options = {each: _CHOICE_LABELS.get(each, each) for each in (("yes", "no") if spec.kind is bool else spec.choices)}
     return replace(Field(spec.label, spec.help, read, write, (lambda _: options) if options else None), **details)

@@ -75,7 +75,7 @@ class Setup:
         setup = cls(Source.of_problem(problem), problem.region, replace(work.settings, earlier=()))
         if isinstance(work, Comparison):
             # The sidebar ends on the most usual one, from which a user would go on.
-            usual = resolve(Settings(work.settings.preset), problem.restores)
+            usual = resolve(Settings(work.settings.preset), problem)
             for variant in sorted(work.variants, key=lambda each: (each.method == usual.method, each == usual)):
                 setup = setup.with_settings(variant)
             return replace(setup, lineup=Lineup.of(work))
@@ -134,7 +134,7 @@ class Setup:
         own = next((each for each in of_preset if each.method == method), Settings(preset, method))
         iterations = of_preset[0].iterations if of_preset else None
         own = replace(own, iterations=iterations, seed=now.seed, defects=now.defects, neighbours=now.neighbours)
-        return resolve(own, self.source.task.restores)
+        return resolve(own, self.source.task)
 
     def with_settings(self, settings: Settings) -> "Setup":
         others = (
@@ -175,7 +175,7 @@ class Setup:
 
         def moved(settings: Settings) -> Settings:
             unset = Settings.of(vars(settings) | dict.fromkeys(search_box(settings)))
-            return resolve(unset, task.restores) if resolve(unset, self.source.task.restores) == settings else settings
+            return resolve(unset, task) if resolve(unset, self.source.task) == settings else settings
 
         settings, *others = map(moved, (self.settings, *self.set_aside))
         setup = replace(self, source=self.source.for_task(task), settings=settings, set_aside=tuple(others))

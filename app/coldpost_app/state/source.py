@@ -232,7 +232,7 @@ class Source(ImageOptions):
         """A plain method's name and its score. The blur must be tuned, so it needs a clean image."""
         problem = self.problem
         if problem.restores:
-            return problem.operator.classical_name, problem.score(problem.canvas.pixels)
+            return problem.operator.words.classical, problem.score(problem.canvas.pixels)
         if problem.reference is None:
             return None
         affordable = problem.image.pixels.size <= _MOST_BLURRED_PIXELS

@@ -69,7 +69,7 @@ class Task(OperatorOptions):
     @classmethod
     def of_operator(cls, operator: Operator) -> "Task":
         options = options_of(operator)
-        return cls(mask=operator.arguments().get("missing") if options else None, **options)
+        return cls(mask=getattr(operator, "missing", None) if options else None, **options)
 
     @property
     def words(self) -> TaskWords:

@@ -39,7 +39,7 @@ class DataPictures:
         if source is None:
             return
         problem = source.problem
-        image = problem.operator.in_own_units(problem.image)
+        image = problem.inversion.shown
         if self._made is None or self._made[0] is not problem:
             title, pixels = _shown(problem)
             # Always a new array, so that a brush's stroke is answered even if it changed nothing.

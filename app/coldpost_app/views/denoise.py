@@ -169,8 +169,8 @@ class DenoiseView(View):
             help=_SAMPLE.help,
             scale=(*_SAMPLE.bounds, 1),
         )
-        if shown and shown.result.operator.caution:
-            yield Control("note", shown.result.operator.caution, name="facts", style="grows")
+        if shown and shown.result.operator.words.caution:
+            yield Control("note", shown.result.operator.words.caution, name="facts", style="grows")
         blended = (lambda: replace(shown.run, outcome=shown.at(strength))) if shown else None
         yield from self.downloads(blended, task.words.download, "Expected error", "Settings")
         yield from series.download(session)
@@ -219,18 +219,18 @@ class DenoiseView(View):
     def _arrange(self) -> None:
         """Wiping and painting each take all the room."""
         source, shown, paints = self.session.setup.source, self._shown, self._painting.is_on
-        wipes = self._wipes and not paints
-        self._data.show(source if source.task.restores and not wipes else None, self._window.scale())
+        wipes, restores = self._wipes and not paints, source.task.restores
+        self._data.show(source if restores and not wipes else None, self._window.scale())
         for part in self._beside:
             part.visible = not (wipes or paints)
         reformats = self._reformats.show(not wipes, self._window.scale(), self._map_name)
         has_curve = not (shown and shown.card.kind == "series")
         has_room = has_curve and not (wipes or paints or reformats)
-        is_new = not (shown or source.task.restores or self.session.history.jobs)
+        is_new = not (shown or restores or self.session.history.jobs)
         self._below.visible, self._welcome.visible = has_room and not is_new, has_room and is_new
         title = source.task.words.start
         if source.problem.restores:
-            title = source.problem.operator.classical_name
+            title = source.problem.operator.words.classical
             title += f": {source.baseline[1]:.2f} dB" if source.baseline and source.problem.reference else ""
         if wipes:
             self._wipe.show(source.problem.canvas.pixels.shape[1] / 2)
@@ -240,7 +240,7 @@ class DenoiseView(View):
             self._wipe.hide()
         self._input.figure.title.update(text=title)
         for picture in (self._input, self._output, self._map):
-            picture.set_narrow(source.task.restores)
+            picture.set_narrow(restores)
 
     def _clear(self) -> None:
         session, task = self.session, self.session.setup.source.task

@@ -114,7 +114,7 @@ class _Recipe:
     def _chain(self, system: System, guess: np.ndarray, chain: int) -> NetworkInput:
         """What the last round is shown."""
         iterate = Iterate.first(torch.tensor(guess, device=self._support.device))
-        floor = self._inversion.operator.floor(self._inversion.data.values)
+        floor = self._inversion.floor
         for turn in range(1, self._design.rounds):
             shown = input_of(system, iterate, self._support)
             mean, variance = self._output(self.start.prior_mean, shown, chain + 3 * turn)

@@ -1,6 +1,7 @@
 """A measurement with the operator that it came through."""
 
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -9,23 +10,26 @@ from scipy import ndimage
 from coldpost.caching import cached_property
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image
-from coldpost.images.reference import converted
 from coldpost.noise.filters import local_mean
 from coldpost.noise.measurement import Measurement
 from coldpost.noise.model import Noise
-from coldpost.operators.base import CPU, Operator
-from coldpost.operators.picture import enlarged
-from coldpost.operators.solver.least_squares import adjoint_of
+from coldpost.operators.solver.least_squares import CPU, adjoint_of
 from coldpost.operators.solver.system import System
+
+if TYPE_CHECKING:
+    from coldpost.operators.base import Operator
 
 
 @dataclass(frozen=True, eq=False)
 class Inversion:
-    """All that a fit sees. `data` lies on the grid of `image`, and the result on one of `shape`, in working units."""
+    """All that a fit sees. `data` lies on the grid of `image`, and the result on one of `shape`, in working units.
+
+    This one suits any operator. Those of pictures and of scans know more, and stand beside their operators.
+    """
 
     image: Image
     noise: Noise
-    operator: Operator
+    operator: "Operator"
     held_out: Array | None = None
     """Of this, a fit learns only which data are not its own."""
     fills_defects: bool = False
@@ -33,15 +37,34 @@ class Inversion:
 
     @cached_property
     def data(self) -> Measurement:
-        data = self.operator.measurement(self.image, self.noise, self.held_out)
+        image = self.image
+        if self.held_out is not None:
+            withheld = np.isfinite(self.held_out)
+            image = replace(image, padding=withheld if image.padding is None else withheld | image.padding)
+        data = self._measured(image, np.ones(image.pixels.shape, bool) if image.padding is None else ~image.padding)
         if not self.fills_defects:
             return data
         valid = data.valid & ~data.defects
         return replace(data, values=np.where(data.defects, local_mean(data.values, valid, 1), data.values), valid=valid)
 
+    def _measured(self, image: Image, known: Array) -> Measurement:
+        """Constant areas are valid, as they say what lies between them, and so are defects."""
+        unit = self.noise.typical(image)
+        values = np.where(known, image.pixels / np.float64(unit), 0).astype(np.float32)
+        return Measurement(image, self.noise, 0.0, unit, values, known, np.zeros_like(known), 0.0)
+
     def without_defects(self) -> "Inversion":
-        """A restoration would take them as measured. Denoising always leaves them out."""
-        return replace(self, fills_defects=True) if self.operator.restores else self
+        return replace(self, fills_defects=True)
+
+    def split(self, rng: np.random.Generator) -> tuple[Image, Noise, Array]:
+        """For a search without a reference: data to fit, their noise, and data to score, NaN where there are none."""
+        image, held = self.data.image, self.operator.held_out(self.data.valid, rng)
+        return image, self.data.noise, np.where(held, image.pixels, np.nan)
+
+    @property
+    def shown(self) -> Image:
+        """The data, with the units and polarity to display them in."""
+        return self.image
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -49,7 +72,8 @@ class Inversion:
 
     @cached_property
     def padding(self) -> Array:
-        return self.operator.padding(self.image)
+        """The result's pixels that lie on a picture's padding."""
+        return np.zeros(self.shape, bool)
 
     @cached_property
     def support(self) -> Array:
@@ -61,28 +85,27 @@ class Inversion:
 
     @cached_property
     def canvas(self) -> Image:
-        """An image on the result's grid: the classical answer, or for denoising the input itself."""
-        if not self.operator.restores:
-            return self.image
+        """An image on the result's grid, which holds the classical answer."""
         canvas = self.operator.canvas(self.image, self.data.stored(self.classical))
         canvas.pixels.flags.writeable = False
         return canvas
 
     def on_grid(self, reference: Image) -> Image:
         """`reference` in the result's values. Data that are no picture can only be compared with its own data."""
-        if self.operator.restores and reference.pixels.shape != self.shape:
-            sizes = ("x".join(map(str, each)) for each in (reference.pixels.shape, self.shape))
-            raise ImageError("The reference has {} pixels, but the result will have {}.".format(*sizes))
-        if self.operator.keeps_values:
-            return converted(reference, self.canvas)
+        self._check_size(reference)
         size = np.sqrt(np.mean((self.data.values / self.deviation)[self.data.valid] ** 2))
         if self.misfit(self.working(reference.pixels)) > 2 + size / 8:
             raise ImageError("The reference does not give these data: it has other units, or is turned or mirrored.")
         return reference
 
+    def _check_size(self, reference: Image) -> None:
+        if reference.pixels.shape != self.shape:
+            sizes = ("x".join(map(str, each)) for each in (reference.pixels.shape, self.shape))
+            raise ImageError("The reference has {} pixels, but the result will have {}.".format(*sizes))
+
     def on_result(self, values: Array) -> Array:
         """A map on a picture's pixels, on the result's. Other data have nothing there, and give zeros."""
-        return enlarged(values, self.shape) if self.operator.keeps_values else np.zeros(self.shape, np.float32)
+        return np.zeros(self.shape, np.float32)
 
     def working(self, stored: Array) -> Array:
         """An image on the result's grid, in working units. What is not picture takes the classical answer."""
@@ -101,6 +124,20 @@ class Inversion:
         back = adjoint_of(self.operator.on(self.shape, CPU), self.shape, CPU)
         touched = back(torch.tensor(probe, dtype=torch.float32)).numpy() != 0
         return (ndimage.distance_transform_edt(~touched) * (self.support & ~self.padding)).astype(np.float32)
+
+    @property
+    def floor(self) -> float:
+        """The least value that a guess may have."""
+        return -np.inf
+
+    @property
+    def most_error(self) -> Array | float:
+        """A bound on each pixel's error."""
+        return np.inf
+
+    def unseen(self, estimate: Array) -> tuple[Array, Array] | None:
+        """If whole directions go unmeasured: the variance of what could lie there, and of what `estimate` has."""
+        return None
 
     def system(self, device: torch.device, where: Array | None = None, slack: float = 1) -> System:
         """Of all the data that count, or of those `where`, as if their noise were `slack` times as large."""

@@ -7,6 +7,7 @@ from torch import Tensor
 
 Map = Callable[[Tensor], Tensor]
 
+CPU = torch.device("cpu")
 _TOLERANCE = 1e-3
 
 
