@@ -1,4 +1,4 @@
-"""The server under use, in Chromium on loopback: `dashboard [waiting] [search] [cost] [latency] [memory] [runs]`."""
+"""The server under use, in Chromium on loopback: `dashboard [upload|waiting|search|cost|latency|memory|runs]`."""
 
 import json
 import shutil
@@ -13,6 +13,8 @@ import psutil
 from bokeh.document import Document
 from playwright.sync_api import Browser, Locator, sync_playwright
 
+import coldpost
+from benchmarks.data import folder
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
 from coldpost.settings import Settings
@@ -24,7 +26,9 @@ from coldpost_app.state.source import sample_source
 from tests.browser.page import CHROMIUM_FLAGS, Page
 from tests.support import COLDPOST, Server, program
 
+ROUNDS = 3
 HAS_PICTURE = "models.find((each) => each.name === 'denoised').renderers[0].data_source.data.image.length"
+HAS_MAP = HAS_PICTURE.replace("denoised", "map")
 HAS_STOPPED = "models.some((each) => each.attributes.state === 'Denoising stopped')"
 HAS_NEW_LABEL = "button.textContent !== label"
 
@@ -39,6 +43,38 @@ def seconds_from_click(button: Locator, condition: str) -> float:
       await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))
       return (performance.now() - started) / 1000
     }}""")
+
+
+def upload(browser: Browser, server: Server) -> None:
+    """From choosing a full radiograph to its first pictures, beside the Python call's. Round one warms both up.
+
+    Denoise is pressed as soon as the file is sent. CPU time is the server's, and tells more on a busy machine.
+    """
+    path, page, process = folder() / "dicom" / "RG2_JPLL.dcm", Page(browser), psutil.Process(server.process.pid)
+
+    def clocks(of: psutil.Process) -> np.ndarray:
+        return np.array([time.perf_counter(), sum(of.cpu_times()[:2])])
+
+    def in_python() -> np.ndarray:
+        started, moments = clocks(psutil.Process()), []
+        coldpost.denoise(coldpost.read_image(path), progress=lambda _: moments.append(clocks(psutil.Process())))
+        return moments[0] - started
+
+    def in_browser() -> list[np.ndarray]:
+        page.open(server.url).tab.wait_for_timeout(1500)
+        started, moments = clocks(process), []
+        page.upload(path)
+        page.state("Loading the image")
+        page.button("Denoise").evaluate("(button) => button.click()")
+        for condition in HAS_PICTURE, HAS_MAP:
+            page.tab.wait_for_function(f"(models => {condition})([...Bokeh.documents[0].all_models])", polling=50)
+            moments.append(clocks(process) - started)
+        page.state("Denoising finished")
+        return moments
+
+    rounds = np.median([[in_python(), *in_browser()] for _ in range(ROUNDS)][1:], 0)
+    for name, times in zip(("Python, first picture", "Browser, first tile", "Browser, all of it"), rounds, strict=True):
+        print("{}: {:.1f} s, and {:.1f} s of CPU time; ratios {:.2f} and {:.2f}".format(name, *times, *times / rounds[0]))
 
 
 def cost(browser: Browser, server: Server) -> None:
@@ -146,9 +182,9 @@ def runs() -> None:
         service = Service(Store(scratch))
         setup = Setup(replace(sample_source("chest"), size=32)).with_settings(Settings(iterations=1)).prepared()
         (job := service.submit(setup.work("denoise"))).done.wait()
-        folder = service.store.folder(job.run.record.id)
+        first = service.store.folder(job.run.record.id)
         for number in range(1, 2000):
-            shutil.copytree(folder, folder.with_name(f"{number:016x}"))
+            shutil.copytree(first, first.with_name(f"{number:016x}"))
         session, due = Session(service, "", setup), []
         session.view, started = "runs", time.perf_counter()
         layout = dashboard_page.Page(session, due.append, has_address=False).layout
@@ -166,7 +202,7 @@ def runs() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (waiting, search, cost, latency, memory)}
+    parts = {part.__name__: part for part in (upload, waiting, search, cost, latency, memory)}
     for name in sys.argv[1:] or [*parts, "runs"]:
         if name == "runs":
             runs()
