@@ -74,7 +74,9 @@ def upload(browser: Browser, server: Server) -> None:
 
     rounds = np.median([[in_python(), *in_browser()] for _ in range(ROUNDS)][1:], 0)
     for name, times in zip(("Python, first picture", "Browser, first tile", "Browser, all of it"), rounds, strict=True):
-        print("{}: {:.1f} s, and {:.1f} s of CPU time; ratios {:.2f} and {:.2f}".format(name, *times, *times / rounds[0]))
+        print(
+            "{}: {:.1f} s, and {:.1f} s of CPU time; ratios {:.2f} and {:.2f}".format(name, *times, *times / rounds[0])
+        )
 
 
 def cost(browser: Browser, server: Server) -> None:

@@ -17,7 +17,7 @@ from coldpost.settings import Settings
 
 # Work below all of these takes a few minutes at most, even on one core.
 _MANY_STEPS = 2_500
-_MANY_PIXELS = 3_000_000
+_MANY_PIXELS, _MANY_FOR_A_LEARNT_PRIOR = 3_000_000, 12_000_000
 _MANY_PIXEL_STEPS = _MANY_STEPS * 256**2
 _TIMED_SIDE = 768
 
@@ -31,7 +31,8 @@ def may_be_long(fits: Sequence[tuple[Problem, Settings]]) -> bool:
         iterations, size = resolve(settings).iterations or 0, math.prod(problem.shape)
         steps, pixels = steps + iterations, pixels + size
         pixel_steps += 0 if trains_on_crops(problem, settings) else iterations * size
-    return steps >= _MANY_STEPS or pixels >= _MANY_PIXELS or pixel_steps >= _MANY_PIXEL_STEPS
+    many = _MANY_FOR_A_LEARNT_PRIOR if all(PRESETS[each.preset].prior.learnt for _, each in fits) else _MANY_PIXELS
+    return steps >= _MANY_STEPS or pixels >= many or pixel_steps >= _MANY_PIXEL_STEPS
 
 
 def forecast(problem: Problem, settings: Settings, device: torch.device, stop: Event | None = None) -> float:

@@ -12,6 +12,7 @@ import torch
 from coldpost.errors import DivergedError, SettingsError, StoppedError
 from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.presets import design_of, prior_of, trains_on_crops
+from coldpost.fitting.preview import Preview, assembling
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.recipes.base import spaced_steps
 from coldpost.fitting.report import Report, report
@@ -23,6 +24,7 @@ from coldpost.fitting.uncertainty import expected_error
 from coldpost.images.display import Display
 from coldpost.inference import method_named
 from coldpost.inference.base import Weights
+from coldpost.networks.tiles import watching
 from coldpost.noise.mosaic import Mosaic, find_mosaic
 from coldpost.operators.choice import is_capturable
 from coldpost.operators.solver.inversion import Inversion
@@ -50,6 +52,7 @@ class Training:
         device: torch.device,
         stop: Event,
         iterations: int | None = None,
+        preview: Preview | None = None,
     ) -> None:
         check_fits(problem, settings)
         started = time.perf_counter()
@@ -62,7 +65,9 @@ class Training:
         if self._mosaic:
             self._inversion = _parted(self._inversion, self._mosaic)
         self._design = design_of(problem, settings)
-        self._recipe = self._design.begin(self._inversion, method.learns_noise, self._generator, stop)
+        is_in_place = not (problem.restores or self._mosaic)
+        with watching(assembling(self._inversion.data, preview) if preview and is_in_place else None):
+            self._recipe = self._design.begin(self._inversion, method.learns_noise, self._generator, stop)
         self._method = method(self._recipe.start, settings, self._generator)
         self.step = Step(self._recipe, self._method, is_capturable(problem.operator))
         self._steps = last_step(settings) - settings.first_step

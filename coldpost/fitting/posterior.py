@@ -11,6 +11,7 @@ from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.devices import Lane
 from coldpost.fitting.loop import Training
 from coldpost.fitting.presets import resolve
+from coldpost.fitting.preview import Preview
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.stages import continued, last_step, stages_of
@@ -53,6 +54,7 @@ def fit(
     stop: Event | None = None,
     checkpoint: Checkpoint | None = None,
     origin: Posterior | None = None,
+    preview: Preview | None = None,
 ) -> Generator[Result, None, None]:
     """Train, and yield immutable snapshots. The last is the result.
 
@@ -66,7 +68,7 @@ def fit(
         for stage, end in stages if origin is None else stages[-1:]:
             kept = checkpoint if stage == settings else None  # it names no stage, so it serves the last
             with lane.active():
-                run = Training(problem.cropped, stage, device, stop, iterations)
+                run = Training(problem.cropped, stage, device, stop, iterations, None if origin else preview)
                 if origin is not None:
                     run.resume(origin.weights, origin.progress)
                 snapshot = run.snapshot() if kept is not None and run.restore(kept) else None

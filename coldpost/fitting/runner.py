@@ -10,6 +10,7 @@ import torch
 
 from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.posterior import Posterior, fit
+from coldpost.fitting.preview import Preview
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Progress, Result
 from coldpost.settings import Settings
@@ -29,6 +30,7 @@ class Fit:
     """Where the earlier stages of `settings` ended, which spares going through them."""
     predicts: bool = False
     """Whether `origin` is another image's, and is applied as it is."""
+    on_preview: Preview | None = None
 
     @classmethod
     def applying(cls, posterior: Posterior | None, problem: Problem, settings: Settings) -> "Fit":
@@ -39,7 +41,7 @@ class Fit:
         if self.predicts and self.origin is not None:
             yield self.origin.predict(self.problem, device, stop)
         else:
-            yield from fit(self.problem, self.settings, device, stop, self.checkpoint, self.origin)
+            yield from fit(self.problem, self.settings, device, stop, self.checkpoint, self.origin, self.on_preview)
 
 
 class Runner(Protocol):

@@ -51,7 +51,7 @@ class Cluster:
             self._client.subscribe_topic(self._topic, self._receive)  # a new scheduler knows of no subscription
             return self._client
 
-    def runner(self, owner: str = "") -> "_Runner":
+    def runner(self) -> "_Runner":
         return _Runner(self, self._topic)
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Condition, Event, Thread
 from typing import Any, TypeVar
@@ -21,6 +21,7 @@ from coldpost.cores import cpu_count
 from coldpost.errors import StoppedError
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit
+from coldpost.images.image import Array
 
 Value = TypeVar("Value")
 
@@ -37,6 +38,9 @@ class Share:
     scheduler: "Scheduler"
     owner: str
     stop: Event = field(default_factory=Event)
+    is_watched: bool = False
+    preview: Array | None = None
+    """If it is watched: the first pass of the fit in progress, as far as it has come."""
     last_turn: int = 0
 
     @property
@@ -44,7 +48,11 @@ class Share:
         return self.scheduler.capacity
 
     def submit(self, fit: Fit) -> Future[Result]:
-        return self.scheduler.enqueue(_Task(self, partial(_turns_of_fit, fit, self.stop)))
+        show = partial(setattr, self, "preview")
+        fit = replace(fit, on_preview=show) if self.is_watched else fit
+        future = self.scheduler.enqueue(_Task(self, partial(_turns_of_fit, fit, self.stop)))
+        future.add_done_callback(lambda _: show(None))
+        return future
 
     def call(self, function: Callable[[torch.device], Value]) -> Future[Value]:
         """Run something short on a device, in the owner's next turn."""
@@ -115,8 +123,8 @@ class Scheduler:
         """How many fits run at the same moment."""
         return len(self._workers)
 
-    def runner(self, owner: str = "", stop: Event | None = None) -> Share:
-        return Share(self, owner, stop or Event())
+    def runner(self, owner: str = "", stop: Event | None = None, is_watched: bool = False) -> Share:
+        return Share(self, owner, stop or Event(), is_watched)
 
     def enqueue(self, task: _Task) -> Future[Any]:
         with self._changed:

@@ -206,8 +206,10 @@ class Service:
             if record.origin == "dashboard" and len(self.active(record.owner)) >= MOST_JOBS_PER_OWNER:
                 raise RunError(f"You have {MOST_JOBS_PER_OWNER} jobs in progress; wait for one, or stop one.")
             is_watched = run.work.streams and record.origin == "dashboard"
-            pool = self.local if is_watched or self.cluster is None else self.cluster
-            job.start(run, pool.runner(record.owner), self.store)
+            if is_watched or self.cluster is None:
+                job.start(run, self.local.runner(record.owner, is_watched=is_watched), self.store)
+            else:
+                job.start(run, self.cluster.runner(), self.store)
             self._jobs[record.id] = job
         return job
 

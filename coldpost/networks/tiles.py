@@ -2,7 +2,10 @@
 
 import itertools
 import math
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from threading import Event
 from typing import ClassVar, NamedTuple, Protocol
 
@@ -14,6 +17,19 @@ from coldpost.errors import StoppedError
 
 _CORE = 512
 _MARGIN = 48  # pixels further away move the estimate by under a hundredth of the noise
+
+Watcher = Callable[[tuple[slice, slice], Tensor], None]
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watching(watcher: Watcher | None) -> Iterator[None]:
+    """Have `predict` call it, from any thread, with each tile's place and estimate, if an image has several."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
 
 
 class Denoiser(Protocol):
@@ -74,7 +90,8 @@ def predict(network: Denoiser, weights: Tensor, shown: NetworkInput, orientation
 
     Tiles are independent and each takes one thread, so the result does not depend on their order.
     """
-    result = shown.noisy.new_empty(2, *shown.deviation.shape)
+    result, watcher = shown.noisy.new_empty(2, *shown.deviation.shape), _watcher.get()
+    tiles = list(itertools.product(*(_spans(size, network.stride) for size in shown.deviation.shape)))
 
     @one_thread()
     @torch.no_grad()
@@ -89,8 +106,9 @@ def predict(network: Denoiser, weights: Tensor, shown: NetworkInput, orientation
         noisy, deviation, _ = shown.cropped(rows, columns)
         image = noisy if noisy.ndim == 2 else noisy[0]
         result[:, rows, columns] = torch.stack([image - deviation * noise, deviation**2 * log_variance.exp()])
+        if watcher and len(tiles) > 1:
+            watcher((rows, columns), result[0, rows, columns])
 
-    tiles = list(itertools.product(*(_spans(size, network.stride) for size in shown.deviation.shape)))
     if len(tiles) == 1 or weights.device.type != "cpu":
         for tile in tiles:
             fill(*tile)

@@ -1,5 +1,6 @@
 """The sliders, and the search's picture, with real fits."""
 
+from threading import Semaphore
 from unittest.mock import patch
 
 import numpy as np
@@ -13,6 +14,7 @@ from coldpost.images.series.series import SeriesFile
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
 from coldpost.jobs.work import Denoising
+from coldpost.networks.pyramid import Pyramid
 from coldpost.operators import Downsample
 from coldpost_app.plots.curves import changes_in
 from coldpost_app.plots.maps import map_scale
@@ -21,7 +23,7 @@ from coldpost_app.state.session import Session
 from coldpost_app.views.denoise import DenoiseView
 from coldpost_app.views.tune import TuneView
 from tests.page.user import User, npy, scene
-from tests.support import wait_until
+from tests.support import rms, wait_until
 
 
 @pytest.fixture
@@ -148,3 +150,29 @@ def test_the_maps_colours_hold_under_a_slider_and_through_a_reload(user):
     result = settle(user)
     assert map_scale([result.std])[2] != pytest.approx(before, rel=0.01)
     assert top(user) == top(user.reopened(user.result)) == pytest.approx(before)
+
+
+def test_a_large_image_shows_its_first_pass_tile_by_tile(user, monkeypatch):
+    shape, passes, forward = (48, 600), Semaphore(1), Pyramid.forward
+
+    def rationed(*arguments):
+        assert passes.acquire(timeout=60)
+        return forward(*arguments)
+
+    def picture():
+        return next(iter(user.view(DenoiseView)._output.source.data["image"]), None)
+
+    user.upload(npy(scene(1, shape=shape)))
+    user.enter(preset="fast", iterations=1)
+    monkeypatch.setattr(Pyramid, "forward", rationed)
+    user.do(Session.start, "denoise")
+    wait_until(lambda: picture() is not None)
+    tiles, result = picture(), user.result
+    passes.release(100)
+    has_come = np.isfinite(tiles)
+    assert result is None
+    assert 0.4 < has_come.mean() < 0.6
+    assert rms((tiles - scene(1, 0, shape))[has_come]) < 8 / 2
+    mean = settle(user).mean
+    user.settled(DenoiseView)
+    assert np.array_equal(picture(), mean)

@@ -80,7 +80,7 @@ def quick_service(folder):
     gate = Event()
     gate.set()
 
-    def fit(problem, settings, device, stop, checkpoint, origin):
+    def fit(problem, settings, device, stop, checkpoint, origin, preview):
         wait_until(lambda: gate.is_set() or stop.is_set())
         if gate.is_set():
             noisy, steps = problem.cropped.image.pixels, last_step(settings)

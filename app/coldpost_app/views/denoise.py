@@ -10,6 +10,8 @@ from bokeh.events import SelectionGeometry
 from bokeh.models import BoxAnnotation, BoxSelectTool, PanTool
 
 from coldpost.images.image import Region
+from coldpost.jobs.job import Job
+from coldpost.jobs.scheduler import Share
 from coldpost.settings import STRENGTH, Spec
 from coldpost_app import text
 from coldpost_app.components.form import Control
@@ -251,10 +253,21 @@ class DenoiseView(View):
         elif session.setup.source.file.is_blank:
             press = "There is nothing\nto denoise."
         is_coming = self._shown or (latest and latest[1] in session.running)
-        self._output.clear("The picture is\non its way." if is_coming else press)
         self._map.clear("How far to trust each\npixel appears here.")
-        self._output.figure.title.update(text=task.words.done)
         self._map.figure.title.update(text=self._map_name)
+        if not (is_coming and latest and self._show_preview(latest[1])):
+            self._output.clear("The picture is\non its way." if is_coming else press)
+            self._output.figure.title.update(text=task.words.done)
+
+    def _show_preview(self, job: Job) -> bool:
+        """Whether the job has tiles of its first pass to show."""
+        if not isinstance(job.runner, Share) or (tiles := job.runner.preview) is None:
+            return False
+        problem = job.run.work.problems[0]
+        placed = problem.region or Region(0, 0, *tiles.shape)
+        self._output.show(tiles, placed, problem.image.slope, problem.image.intercept)
+        self._output.figure.title.update(text="First pass…")
+        return True
 
     def _show_result(self, wanted: Wanted, whole: Region) -> float | None:
         """Returns the score at the wanted strength, once that is drawn."""
