@@ -14,13 +14,13 @@ import numpy as np
 import torch
 from scipy import fft, sparse, special
 from torch import Tensor
-from torch.nn import functional
 
 from coldpost.images.image import Array
 from coldpost.operators.solver.least_squares import Map, adjoint_of
 from coldpost.sparse_products import Product, SparseMatrix
 
 _WIDTH = 5  # of the window, in cells of the finer grid
+_REACH = _WIDTH // 2
 _SHAPE = np.pi * np.sqrt((0.75 * _WIDTH) ** 2 - 0.8)  # Beatty et al. 2005
 _IN_USE: WeakValueDictionary[Hashable, Map] = WeakValueDictionary()  # a projector is slow to build, and large to keep
 
@@ -43,9 +43,13 @@ def projector(side: int, degrees: Array, centre: float, device: torch.device, fi
     if (shared := _IN_USE.get(key := (side, tuple(degrees), centre, device, fine))) is not None:
         return shared
     grid, length = 2 * fft.next_fast_len(side), 2 * fft.next_fast_len(int(0.55 * side + abs(centre - side // 2)))
-    frequencies, angles = fft.rfftfreq(length), np.radians(degrees)[:, None]
-    down, across = -frequencies * np.sin(angles), frequencies * np.cos(angles)
-    interpolate = _interpolator(_neighbours(down, grid), _neighbours(across, grid), (grid, grid), device)
+    # A real image's spectrum is its own conjugate mirror image, so each line is read in the right half alone.
+    angles = np.radians(degrees)[:, None]
+    signs = np.where(np.cos(angles) < 0, -1, 1)
+    frequencies = signs * fft.rfftfreq(length)
+    down, across = _neighbours(-frequencies * np.sin(angles), grid), _neighbours(frequencies * np.cos(angles), grid)
+    taps = across._replace(cells=across.cells + _REACH), down._replace(cells=down.cells % grid)
+    interpolate = _interpolator(*taps, (grid // 2 + 1 + 2 * _REACH, grid), device)
     taper = _window_transform((np.arange(side) - side // 2) / grid)
 
     def tensor(values: Array, dtype: torch.dtype) -> Tensor:
@@ -54,17 +58,31 @@ def projector(side: int, degrees: Array, centre: float, device: torch.device, fi
     gain = tensor(field_of_view(side) / np.outer(taper, taper), torch.float32)
     phases = tensor(fine * np.exp(-2j * np.pi * frequencies * centre), torch.complex64)
     # A real signal's first and Nyquist bins are real. The CPU drops their imaginary parts; cuFFT's answer is undefined.
-    is_complex = np.arange(len(frequencies)) % (fine * length // 2) > 0
-    parts = tensor(np.stack([np.ones_like(is_complex), is_complex], 1), torch.float32)
+    imaginary = signs * (np.arange(length // 2 + 1) % (fine * length // 2) > 0)
+    parts = tensor(np.stack([np.ones_like(imaginary), imaginary], -1), torch.float32)
 
     def project(image: Tensor) -> Tensor:
-        padded = functional.pad(image * gain, [0, grid - side] * 2).roll((-(side // 2),) * 2, (0, 1))
-        lines = torch.view_as_complex(interpolate(torch.view_as_real(torch.fft.fft2(padded))))
+        lines = torch.view_as_complex(interpolate(torch.view_as_real(_half_spectrum(image * gain, grid))))
         spectra = torch.view_as_complex(torch.view_as_real(lines * phases) * parts)
         return torch.fft.irfft(spectra, fine * length)[:, : fine * side]
 
     _IN_USE[key] = project
     return project
+
+
+def _half_spectrum(image: Tensor, grid: int) -> Tensor:
+    """The DFT of `image`, padded to `grid` about its middle, as (across, down).
+
+    Across, it runs from −`_REACH` to grid / 2 + `_REACH`. One axis at a time spares the rows that hold only padding.
+    """
+
+    def padded(rows: Tensor) -> Tensor:
+        before, after = rows.tensor_split([len(image) // 2], 1)
+        return torch.cat([after, rows.new_zeros(len(rows), grid - len(image)), before], 1)
+
+    half = torch.fft.rfft(padded(image)).T
+    below, above = (half[each].flip(0).conj() for each in (np.s_[1 : _REACH + 1], np.s_[-_REACH - 1 : -1]))
+    return torch.fft.fft(padded(torch.cat([below, half, above])))
 
 
 def ray_projector(side: int, radians: Array, offsets: Array, device: torch.device) -> Map:
@@ -115,7 +133,7 @@ def _neighbours(frequencies: Array, grid: int) -> _Taps:
     positions = frequencies[..., None] * grid
     cells = np.ceil(positions - _WIDTH / 2) + np.arange(_WIDTH)
     inside = np.maximum(1 - (2 * (cells - positions) / _WIDTH) ** 2, 0)
-    return _Taps(cells.astype(np.int32) % grid, special.i0(_SHAPE * np.sqrt(inside)) / special.i0(_SHAPE))
+    return _Taps(cells.astype(np.int32), special.i0(_SHAPE * np.sqrt(inside)) / special.i0(_SHAPE))
 
 
 def _window_transform(positions: Array) -> Array:
