@@ -24,8 +24,10 @@ from coldpost.images.scans.companions import FAN
 from coldpost.images.scans.projections import read_row
 from coldpost.images.series.folders import files_at
 from coldpost.operators import FanBeam, Radon
-from coldpost.operators.solver.least_squares import CPU, adjoint_of, conjugate_gradients
+from coldpost.operators.solver.least_squares import adjoint_of, conjugate_gradients
 from tests.support import ct_slice, with_noise
+
+CPU = torch.device("cpu")
 
 
 def scan(name: str, views: slice = slice(None)) -> tuple[Array, Radon]:
@@ -47,7 +49,10 @@ def scan(name: str, views: slice = slice(None)) -> tuple[Array, Radon]:
 def total_variation(problem: Problem, weight: float, steps: int = 250) -> Array:
     """Non-negative, by Chambolle and Pock's iteration, with the operator scaled to a norm of 1."""
     forward = problem.operator.on(problem.shape, CPU)
-    back, data = adjoint_of(forward, problem.shape, CPU), torch.tensor(np.nan_to_num(problem.image.pixels)).float()
+    back, data = (
+        adjoint_of(forward, problem.shape, CPU),
+        torch.tensor(np.nan_to_num(problem.image.pixels)).float(),
+    )
     image = torch.tensor(problem.canvas.pixels).clamp(min=0)
     norm = float(forward(torch.ones_like(image)).norm() / len(image)) * 1.2
     ahead, dual, slopes = image, torch.zeros_like(data), torch.zeros(2, *image.shape)

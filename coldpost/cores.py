@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
+from coldpost.deferred import torch
 
 _lock = threading.Lock()
 _confined: set[int] = set()

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-import torch
-from torch import Tensor
+from coldpost.deferred import Tensor, torch
 
 Role = Literal["kernel", "bias", "gain", "shift"]
 

@@ -5,16 +5,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from threading import Lock
 from typing import Any
 
-import torch
-
-_BACKENDS: Any = torch.backends
-_SWITCHES = (
-    _BACKENDS.mkldnn.conv,
-    _BACKENDS.mkldnn.matmul,
-    _BACKENDS.cudnn.conv,
-    _BACKENDS.cudnn.rnn,
-    _BACKENDS.cuda.matmul,
-)
+from coldpost.deferred import torch
 
 _lock, _undo = Lock(), ExitStack()
 _users = 0
@@ -39,13 +30,16 @@ def full_precision() -> Iterator[None]:
 
 def _switch() -> None:
     """torch also has two older switches, and raises for whoever reads one that disagrees with the newer."""
-    for switch in _SWITCHES:
+    backends: Any = torch.backends
+    mkldnn, cudnn = backends.mkldnn, backends.cudnn
+    switches = mkldnn.conv, mkldnn.matmul, cudnn.conv, cudnn.rnn, backends.cuda.matmul
+    for switch in switches:
         _undo.callback(setattr, switch, "fp32_precision", switch.fp32_precision)
     with suppress(RuntimeError):
-        _undo.callback(setattr, _BACKENDS.cudnn, "allow_tf32", _BACKENDS.cudnn.allow_tf32)
-        _BACKENDS.cudnn.allow_tf32 = False
+        _undo.callback(setattr, cudnn, "allow_tf32", cudnn.allow_tf32)
+        cudnn.allow_tf32 = False
     with suppress(RuntimeError):
         _undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
         torch.set_float32_matmul_precision("highest")
-    for switch in _SWITCHES:
+    for switch in switches:
         switch.fp32_precision = "ieee"

@@ -1,11 +1,11 @@
 """Products of constant sparse matrices with tensors that need gradients."""
 
+from functools import cache
 from typing import Any
 
-import torch
 from scipy import sparse
-from torch import Tensor
-from torch.nn import functional
+
+from coldpost.deferred import Tensor, functional, torch
 
 
 class SparseMatrix:
@@ -29,12 +29,21 @@ class SparseMatrix:
         )
 
 
-class Product(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, dense: Tensor, matrix: SparseMatrix, transposed: SparseMatrix) -> Tensor:
-        ctx.transposed = transposed
-        return matrix @ dense
+def product(dense: Tensor, matrix: SparseMatrix, transposed: SparseMatrix) -> Tensor:
+    """`matrix @ dense`, whose gradient is a product with `transposed`."""
+    return _function().apply(dense, matrix, transposed)
 
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return ctx.transposed @ gradient, None, None
+
+@cache
+def _function() -> Any:
+    class Product(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx: Any, dense: Tensor, matrix: SparseMatrix, transposed: SparseMatrix) -> Tensor:
+            ctx.transposed = transposed
+            return matrix @ dense
+
+        @staticmethod
+        def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+            return ctx.transposed @ gradient, None, None
+
+    return Product

@@ -27,7 +27,7 @@ def data_dir(tmp_path, monkeypatch):
 @pytest.fixture
 def in_float32(monkeypatch):
     """For exact invariances, which the rounding of bfloat16 would blur."""
-    monkeypatch.setattr("coldpost.networks.bfloat16.HAS_BFLOAT16", False)
+    monkeypatch.setattr("coldpost.networks.bfloat16.has_bfloat16", lambda: False)
 
 
 @pytest.fixture(scope="session")

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import cattrs
 import numpy as np
-import torch
-from torch import Tensor
 
 from coldpost.atomic import replacing
+from coldpost.deferred import Tensor, torch
 from coldpost.fitting.result import Progress
 from coldpost.images.image import Array
 from coldpost.networks.priors import PriorId

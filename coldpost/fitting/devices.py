@@ -1,5 +1,7 @@
 """Choosing a device, and using it from one thread among several."""
 
+from __future__ import annotations
+
 import warnings
 import weakref
 from collections import defaultdict, deque
@@ -7,12 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock
 
-import torch
-from torch.nn import functional
-
 from coldpost.cores import one_thread
+from coldpost.deferred import enable_grad, functional, torch
 from coldpost.errors import DeviceError, raise_lack_of_memory
-from coldpost.operators.solver.least_squares import CPU
 from coldpost.precision import full_precision
 
 _STREAMS_IN_TORCH = 32
@@ -45,7 +44,7 @@ def check_usable(gpu: torch.device) -> None:
 
 def _usable(name: str | torch.device | None) -> Iterator[torch.device]:
     if str(name) == "cpu":
-        yield CPU
+        yield torch.device("cpu")
         return
     present = gpus()
     known = {**({"cuda": present} if present else {}), **{str(gpu): [gpu] for gpu in present}}
@@ -63,7 +62,7 @@ def _usable(name: str | torch.device | None) -> Iterator[torch.device]:
         else:
             yield gpu
     if failures == len(wanted):
-        yield CPU
+        yield torch.device("cpu")
 
 
 class _Streams:
@@ -109,8 +108,7 @@ class Lane:
             with (
                 one_thread(),
                 self._on_stream(),
-                torch.inference_mode(False),
-                torch.enable_grad(),
+                enable_grad(),
                 torch.autocast(self.device.type, enabled=False),
                 full_precision(),
             ):

@@ -1,13 +1,14 @@
 """How long a fit will take, from timing a little of it."""
 
+from __future__ import annotations
+
 import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from threading import Event
 
-import torch
-
+from coldpost.deferred import torch
 from coldpost.fitting.devices import Lane
 from coldpost.fitting.loop import Training
 from coldpost.fitting.presets import PRESETS, resolve, trains_on_crops

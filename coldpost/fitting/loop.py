@@ -1,5 +1,7 @@
 """The training loop of every method and preset."""
 
+from __future__ import annotations
+
 import math
 import time
 from dataclasses import replace
@@ -7,8 +9,8 @@ from threading import Event
 from typing import Self
 
 import numpy as np
-import torch
 
+from coldpost.deferred import Tensor, no_grad, torch
 from coldpost.errors import DivergedError, SettingsError, StoppedError
 from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.presets import design_of, prior_of, trains_on_crops
@@ -118,7 +120,7 @@ class Training:
             self._predict()
         return self._reached(step, started)
 
-    @torch.no_grad()
+    @no_grad()
     def _predict(self) -> None:
         self._recipe.predict(self._method.ensemble)
 
@@ -175,7 +177,7 @@ class Training:
             display=self._display,
         )
 
-    def state(self) -> dict[str, torch.Tensor]:
+    def state(self) -> dict[str, Tensor]:
         return {"generator": self._generator.get_state(), **self._recipe.state._asdict(), **self.step.state()}
 
     def restore(self, checkpoint: Checkpoint) -> bool:

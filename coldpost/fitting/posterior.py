@@ -1,11 +1,12 @@
 """A fit, and the posterior that it gives: that can go on training, and predict other images."""
 
+from __future__ import annotations
+
 from collections.abc import Generator
 from dataclasses import dataclass, field, replace
 from threading import Event
 
-import torch
-
+from coldpost.deferred import torch
 from coldpost.errors import StoppedError
 from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.devices import Lane
@@ -30,7 +31,7 @@ class Posterior:
     progress: Progress = field(repr=False)
 
     @classmethod
-    def of(cls, result: Result | None) -> "Posterior | None":
+    def of(cls, result: Result | None) -> Posterior | None:
         """None if it has kept no weights, or has not begun to train."""
         if result is None or result.weights is None or not result.progress.step:
             return None

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from torch import Tensor
 
+from coldpost.deferred import Tensor
 from coldpost.images.image import Array
 from coldpost.networks.tiles import Watcher
 from coldpost.noise.measurement import Measurement

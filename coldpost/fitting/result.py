@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
+from coldpost.deferred import torch
 from coldpost.errors import SettingsError
 from coldpost.figures.cell import sentences_html
 from coldpost.figures.output import figure_html, figure_of

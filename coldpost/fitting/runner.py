@@ -1,13 +1,14 @@
 """How searches, comparisons and jobs hand their fits to whatever runs them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from threading import Event
 from typing import Protocol
 
-import torch
-
+from coldpost.deferred import torch
 from coldpost.fitting.checkpoint import Checkpoint
 from coldpost.fitting.posterior import Posterior, fit
 from coldpost.fitting.preview import Preview
@@ -33,7 +34,7 @@ class Fit:
     on_preview: Preview | None = None
 
     @classmethod
-    def applying(cls, posterior: Posterior | None, problem: Problem, settings: Settings) -> "Fit":
+    def applying(cls, posterior: Posterior | None, problem: Problem, settings: Settings) -> Fit:
         """A prediction with `posterior`, or without one a new fit."""
         return cls(problem, settings, origin=posterior, predicts=posterior is not None)
 

@@ -1,15 +1,14 @@
 """One training step, replayed from a CUDA graph where there is a GPU."""
 
+from __future__ import annotations
+
 import warnings
 import weakref
 from collections.abc import Callable, Hashable
 from threading import Lock, local
 from typing import Any
 
-import torch
-from torch import Tensor
-from torch.optim.adamw import adamw  # the class would import torch's compiler, which takes a second
-
+from coldpost.deferred import Tensor, torch
 from coldpost.errors import DeviceError, explain
 from coldpost.fitting.recipes.base import Recipe
 from coldpost.inference.base import Method
@@ -50,6 +49,8 @@ class Step:
 
     def update(self) -> None:
         """All of a step but its random numbers: the same operations on the same buffers each time."""
+        from torch.optim.adamw import adamw  # the class would import torch's compiler, which takes a second
+
         _drop_gradients(self._parameters)
         with holding(self._constants):
             torch.autograd.backward(self._method.loss(self._recipe.mean_nll))

@@ -1,14 +1,15 @@
 """What the training loop asks of an inference method."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from coldpost.deferred import Tensor, no_grad, torch
 from coldpost.inference.muon import Kernels
 from coldpost.layout import Layout
 from coldpost.settings import Settings
@@ -90,7 +91,7 @@ class Method:
     def learnt(self) -> Weights:
         return Weights(self.offset.numpy(force=True).copy())
 
-    @torch.no_grad()
+    @no_grad()
     def load(self, weights: Weights) -> None:
         self.offset.copy_(torch.tensor(weights.offset))
 

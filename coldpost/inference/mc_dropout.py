@@ -3,11 +3,11 @@
 Dropping a convolution's output channel is the same as zeroing the weights that feed it.
 """
 
+from __future__ import annotations
+
 from typing import Any, ClassVar
 
-import torch
-from torch import Tensor
-
+from coldpost.deferred import Tensor, torch
 from coldpost.inference.base import Box, Method, Start
 from coldpost.settings import Settings
 

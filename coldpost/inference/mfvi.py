@@ -4,14 +4,13 @@ Kernels and biases are w = prior mean + μ + s·ε, with s = softplus(ρ) and ε
 stays a point estimate.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar
 
-import torch
-from torch import Tensor
-from torch.nn import functional
-
+from coldpost.deferred import Tensor, functional, no_grad, torch
 from coldpost.inference.base import Box, Group, Method, Start, Weights
 from coldpost.inference.objectives import OBJECTIVES, kl_to_prior
 from coldpost.settings import Settings
@@ -44,12 +43,12 @@ class Mfvi(Method):
     def learnt(self) -> Weights:
         return replace(super().learnt(), spread=functional.softplus(self.rho).numpy(force=True))
 
-    @torch.no_grad()
+    @no_grad()
     def load(self, weights: Weights) -> None:
         super().load(weights)
         self.rho.copy_(_rho_of(torch.tensor(weights.spread)))
 
-    @torch.no_grad()
+    @no_grad()
     def resume(self, weights: Weights, before: Settings) -> None:
         """Jump to where a quadratic loss of curvature h has its optimum, so that a change acts at once.
 

@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
-
+from coldpost.deferred import Tensor, no_grad, torch
 from coldpost.layout import Layout
 
 _MOMENTUM = 0.9
@@ -47,7 +45,7 @@ class Muon:
         self._weights, self._kernels, self._rate = weights, kernels, rate
         self.velocity = torch.zeros_like(weights)
 
-    @torch.no_grad()
+    @no_grad()
     def step(self, pace: Tensor) -> None:
         """Move the kernels at `pace` times the rate, and use up their gradients, which leaves Adam the rest."""
         gradient = self._weights.grad

@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from torch import Tensor
+from coldpost.deferred import Tensor
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 The noise is on the kernels alone and is not scaled to the gradient, so it is no true Langevin step.
 """
 
+from __future__ import annotations
+
 from typing import Any, ClassVar
 
-import torch
-
+from coldpost.deferred import torch
 from coldpost.inference.base import Box, Method, Start
 from coldpost.settings import Settings
 

@@ -4,6 +4,8 @@ A fit is a generator, so a worker advances it by one snapshot and then chooses a
 the owner, and then the job, that has waited longest, so nobody waits for another's long search.
 """
 
+from __future__ import annotations
+
 import atexit
 import itertools
 from collections import Counter
@@ -15,9 +17,8 @@ from functools import partial
 from threading import Condition, Event, Thread
 from typing import Any, TypeVar
 
-import torch
-
 from coldpost.cores import cpu_count
+from coldpost.deferred import torch
 from coldpost.errors import StoppedError
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit
@@ -35,7 +36,7 @@ _JOBS_PER_OWNER = 2
 class Share:
     """One job's `Runner`."""
 
-    scheduler: "Scheduler"
+    scheduler: Scheduler
     owner: str
     stop: Event = field(default_factory=Event)
     is_watched: bool = False

@@ -3,14 +3,14 @@
 Images are (batch, 1, height, width), and spectra (batch, 1, SIDE, SIDE) as in `noise.spectrum`.
 """
 
+from __future__ import annotations
+
 from functools import cache
 
 import numpy as np
-import torch
 from scipy import fft
-from torch import Tensor
-from torch.nn import functional
 
+from coldpost.deferred import Tensor, functional, torch
 from coldpost.noise.spectrum import ACROSS, DOWN, FREQUENCY, RADIUS
 
 _KNEE = 8.0  # bands are linear up to about this many noise deviations, logarithmic beyond

@@ -1,10 +1,14 @@
 """Convolutions in bfloat16, on the processors that gain from it."""
 
-import torch
+from __future__ import annotations
 
-HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
-"""With these instructions it halves the time. Without, it is slower than float32."""
+from coldpost.deferred import torch
+
+
+def has_bfloat16() -> bool:
+    """With these instructions it halves the time. Without, it is slower than float32."""
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def in_bfloat16() -> torch.autocast:
-    return torch.autocast("cpu", enabled=HAS_BFLOAT16)
+    return torch.autocast("cpu", enabled=has_bfloat16())

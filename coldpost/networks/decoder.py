@@ -4,18 +4,18 @@ They share no weight and each explains the image alone, so together they stand f
 posteriors. One mean-field posterior sees a single way to explain the image, and takes its quirks for certain.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from scipy import sparse
-from torch import Tensor
-from torch.nn import functional
 
 from coldpost.caching import cached_property
+from coldpost.deferred import Tensor, functional, torch
 from coldpost.layout import Layout
 from coldpost.networks.constants import constant
-from coldpost.sparse_products import Product, SparseMatrix
+from coldpost.sparse_products import SparseMatrix, product
 
 _CUBIC_TAPS = np.array([-9, 67, 225, -27, -27, 225, 67, -9]) / 256  # of an even pixel, then an odd one
 
@@ -78,7 +78,7 @@ def bicubic_twice(images: Tensor) -> Tensor:
     """(rows, columns, images) to (images, 2 rows, 2 columns), as `interpolate` does it, but quicker on a CPU."""
     for _ in range(2):
         rows, *rest = images.shape
-        taller = Product.apply(images.flatten(1), *_bicubic(rows, images.device, images.dtype))
+        taller = product(images.flatten(1), *_bicubic(rows, images.device, images.dtype))
         images = taller.view(2 * rows, *rest).permute(1, 2, 0)
     return images
 

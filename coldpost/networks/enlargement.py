@@ -5,16 +5,16 @@ first, on a quarter of the pixels. What is left is a fixed sparse resampling of 
 taps, and the norm's variance is a quadratic form of the small maps.
 """
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from scipy import sparse
-from torch import Tensor
-from torch.nn import functional
 
+from coldpost.deferred import Tensor, functional, torch
 from coldpost.networks.constants import constant
-from coldpost.sparse_products import Product, SparseMatrix
+from coldpost.sparse_products import SparseMatrix, product
 
 NORM_EPSILON = 1e-5
 
@@ -65,8 +65,8 @@ def enlarge_and_convolve(maps: Tensor, gain: Tensor, kernel: Tensor) -> Tensor:
     operators = _operators(height, width, maps.device, maps.dtype)
     rows = maps.permute(0, 2, 3, 1).reshape(-1, inputs)
     rows = rows - operators.shares @ rows
-    variance = (rows * Product.apply(rows, operators.gram, operators.gram)).sum(0)
+    variance = (rows * product(rows, operators.gram, operators.gram)).sum(0)
     mixing = kernel.permute(2, 3, 0, 1).reshape(-1, inputs) * (gain * torch.rsqrt(variance + NORM_EPSILON))
     taps = functional.linear(rows, mixing).view(-1, len(kernel))
-    enlarged: Tensor = Product.apply(Product.apply(taps, *operators.widen), *operators.heighten)
+    enlarged: Tensor = product(product(taps, *operators.widen), *operators.heighten)
     return enlarged.view(1, 2 * height, 2 * width, -1).permute(0, 3, 1, 2)

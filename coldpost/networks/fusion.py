@@ -6,10 +6,7 @@ This is the two-stage scheme of DVDnet (Tassano et al. 2019), with the alignment
 from dataclasses import dataclass
 from typing import ClassVar
 
-import torch
-from torch import Tensor
-from torch.nn import functional
-
+from coldpost.deferred import Tensor, functional, torch
 from coldpost.layout import Layout
 from coldpost.networks.bands import SUMMARY, compressed, enlarge, laplacian_bands, summarise
 from coldpost.networks.unet import UNet

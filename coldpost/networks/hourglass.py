@@ -3,11 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor
-from torch.nn import functional
-
 from coldpost.caching import cached_property
+from coldpost.deferred import Tensor, functional, torch
 from coldpost.layout import Layout
 from coldpost.networks.bfloat16 import in_bfloat16
 from coldpost.networks.enlargement import NORM_EPSILON, enlarge_and_convolve

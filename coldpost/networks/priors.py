@@ -6,10 +6,9 @@ from importlib.resources import files
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from coldpost.caching import cached_property
+from coldpost.deferred import Tensor, torch
 from coldpost.layout import Layout
 from coldpost.networks.decoder import Decoder
 from coldpost.networks.fusion import Fusion

@@ -7,11 +7,8 @@ serves any brightness, contrast and bit depth.
 from dataclasses import dataclass
 from typing import ClassVar
 
-import torch
-from torch import Tensor
-from torch.nn import functional
-
 from coldpost.caching import cached_property
+from coldpost.deferred import Tensor, functional, torch
 from coldpost.layout import Layout
 from coldpost.networks.bands import NOISE_GUESSES, SUMMARY, averages, enlarge, laplacian_bands, matched_bands, summarise
 from coldpost.networks.unet import UNet

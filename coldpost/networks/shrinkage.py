@@ -4,16 +4,16 @@ All that it learns is a share from 0 to 1 for each band and place. It can theref
 into it, and it has so little to learn that seconds on one image are enough.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cache
 from typing import ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
 from coldpost.caching import cached_property
+from coldpost.deferred import Tensor, functional, torch
 from coldpost.layout import Layout
 from coldpost.networks.bands import enlarge, filtered
 from coldpost.noise.spectrum import ACROSS, DOWN, FREQUENCY, directional_filters

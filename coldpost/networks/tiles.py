@@ -9,10 +9,8 @@ from contextvars import ContextVar
 from threading import Event
 from typing import ClassVar, NamedTuple, Protocol
 
-import torch
-from torch import Tensor
-
 from coldpost.cores import cpu_count, one_thread
+from coldpost.deferred import Tensor, no_grad, torch
 from coldpost.errors import StoppedError
 
 _CORE = 512
@@ -94,7 +92,7 @@ def predict(network: Denoiser, weights: Tensor, shown: NetworkInput, orientation
     tiles = list(itertools.product(*(_spans(size, network.stride) for size in shown.deviation.shape)))
 
     @one_thread()
-    @torch.no_grad()
+    @no_grad()
     def fill(rows: slice, columns: slice) -> None:
         if stop.is_set():
             raise StoppedError("Stopped before there was a result.")

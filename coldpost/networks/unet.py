@@ -3,11 +3,8 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-import torch
-from torch import Tensor
-from torch.nn import functional
-
 from coldpost.caching import cached_property
+from coldpost.deferred import Tensor, functional, torch
 from coldpost.layout import Layout
 from coldpost.networks.bands import enlarge
 from coldpost.networks.bfloat16 import in_bfloat16

@@ -1,12 +1,14 @@
 """The noise of an image, from the image alone or with the user's hints."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 
 import numpy as np
-import torch
 from scipy import ndimage, special
 
 from coldpost.cores import one_thread
+from coldpost.deferred import torch
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image, Region
 from coldpost.noise.filters import robust_deviation

@@ -11,10 +11,8 @@ from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
+from coldpost.deferred import Tensor, functional, torch
 from coldpost.layout import Layout
 from coldpost.noise.patches import BANDS, DIRECTIONS, FEATURES, RINGS, SECTORS
 
@@ -25,9 +23,7 @@ _WAVES = 7  # cosines a side
 
 CURVE_TERMS = 1 + 2 * len(_OFFSETS) + 5
 """The constant comes first."""
-_GROUPS = torch.cat(
-    [torch.arange(CURVE_TERMS), CURVE_TERMS - 1 + torch.arange(_WAVES).add(torch.arange(_WAVES)[:, None]).flatten()[1:]]
-)
+_GROUPS = np.r_[:CURVE_TERMS, CURVE_TERMS - 1 + np.add.outer(range(_WAVES), range(_WAVES)).ravel()[1:]]
 _PENALTIES = int(_GROUPS.max()) + 1
 
 
@@ -121,7 +117,7 @@ class Reader:
 
 def _ridge(terms: Tensor, readings: Tensor, precision: Tensor, freedom: Tensor) -> Tensor:
     """The posterior mean of the coefficients, under independent priors whose variances `freedom` sets."""
-    spreads = torch.where(_GROUPS > 0, 0.7 * torch.sigmoid(2 * freedom[:, _GROUPS] - 3), 10)
+    spreads = torch.where(torch.tensor(_GROUPS > 0), 0.7 * torch.sigmoid(2 * freedom[:, _GROUPS] - 3), 10)
     scaled = (terms * spreads[:, None]).double()
     weighted = (scaled * precision).mT
     solution = torch.linalg.solve(weighted @ scaled + torch.eye(len(_GROUPS)), weighted @ readings.double()[..., None])

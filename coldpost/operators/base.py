@@ -1,14 +1,15 @@
 """A forward map, its adjoint and its grid. The defaults suit data that are no picture, such as k-space."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from dataclasses import fields, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
-from torch import Tensor
 
+from coldpost.deferred import Tensor, torch
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image, as_image, from_samples
 from coldpost.images.saving.precision import Precision
@@ -17,7 +18,7 @@ from coldpost.noise.model import Noise, add_noise
 from coldpost.noise.white_floor import hinted, noise_of_table
 from coldpost.notices import Notice
 from coldpost.operators.solver.inversion import Inversion
-from coldpost.operators.solver.least_squares import CPU, Map, adjoint_of, conjugate_gradients
+from coldpost.operators.solver.least_squares import Map, adjoint_of, conjugate_gradients
 
 Shape = tuple[int, ...]
 
@@ -54,7 +55,7 @@ class Operator(ABC):
         ...         return lambda image: image[::2]
     """
 
-    kinds: ClassVar[dict[str, type["Operator"]]] = {}
+    kinds: ClassVar[dict[str, type[Operator]]] = {}
     """Every subclass, by its name in stored runs."""
     restores: ClassVar[bool] = True
     """Whether the result holds anything that was not measured. It does under all but the identity."""
@@ -105,8 +106,8 @@ class Operator(ABC):
     def classical(self, data: Array, known: Array) -> Array:
         """The textbook answer, float32, from the data that are `known`."""
         shape, mask = self.image_shape(data.shape), torch.tensor(known)
-        forward = self.on(shape, CPU)
-        back = adjoint_of(forward, shape, CPU)
+        forward = self.on(shape, torch.device("cpu"))
+        back = adjoint_of(forward, shape, torch.device("cpu"))
         with torch.no_grad():
             target = back(torch.tensor(np.where(known, data, 0), dtype=torch.float32))
             return conjugate_gradients(lambda image: back(mask * forward(image)), target, _STEPS).numpy()
@@ -114,7 +115,7 @@ class Operator(ABC):
     def as_data(self, data: Image | ArrayLike) -> Image:
         return as_image(data)
 
-    def prepared(self, data: Image) -> tuple["Operator", Image]:
+    def prepared(self, data: Image) -> tuple[Operator, Image]:
         """Itself and `data` as a fit takes them: checked, mended, and with any geometry found. Twice is as once."""
         check_result_size(self.image_shape(data.pixels.shape))
         if data.intercept and data.added_noise is None:

@@ -1,14 +1,14 @@
 """Super-resolution."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 import numpy as np
 import PIL.Image
 import scipy
-import torch
-from torch import Tensor
-from torch.nn import functional
 
+from coldpost.deferred import Tensor, functional, torch
 from coldpost.images.image import Array, Image, Region, check_size
 from coldpost.noise.filters import filled
 from coldpost.noise.model import add_noise

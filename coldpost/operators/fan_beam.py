@@ -1,15 +1,17 @@
 """Fan-beam CT with a flat detector."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import scipy
-import torch
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from coldpost.deferred import torch
 from coldpost.errors import SettingsError
 from coldpost.images.image import Array, Image, as_array
 from coldpost.images.spacing import Spacing

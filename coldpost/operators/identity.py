@@ -1,11 +1,13 @@
 """Denoising: the data are the image itself, and noise."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 
 from coldpost.caching import cached_property
+from coldpost.deferred import torch
 from coldpost.errors import ImageError, SettingsError
 from coldpost.images.image import Array, Image
 from coldpost.images.reference import converted

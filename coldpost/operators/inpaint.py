@@ -1,12 +1,14 @@
 """Inpainting."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
+from coldpost.deferred import torch
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image, as_array, digest, from_samples, not_blank
 from coldpost.images.saving.precision import Precision

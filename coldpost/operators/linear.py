@@ -1,5 +1,7 @@
 """The user's own operator, and data of any shape as the two-dimensional table that the rest of coldpost handles."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -7,18 +9,16 @@ from operator import index
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
-from torch import Tensor
-from torch.nn import functional
 
+from coldpost.deferred import Tensor, enable_grad, functional, torch
 from coldpost.errors import ImageError, SettingsError, explain
 from coldpost.images.image import MIN_SIDE, Array, Image, as_array, as_image, check_size
 from coldpost.noise.hints import Hints
 from coldpost.noise.model import Noise
 from coldpost.noise.white_floor import hinted, noise_of_table
 from coldpost.operators.base import Operator, Shape, Words
-from coldpost.operators.solver.least_squares import CPU, Map, adjoint_of
+from coldpost.operators.solver.least_squares import Map, adjoint_of
 from coldpost.precision import full_precision
 
 NOT_STORED = "A run with your own function cannot be stored, as the function cannot. Keep the script that made it."
@@ -93,7 +93,7 @@ class Linear(Operator):
                 f"{str(expected.dtype).removeprefix('torch.')} of shape {tuple(expected.shape)}."
             )
         table = _table(torch.tensor(values.astype(np.result_type(values, np.float32))), math.nan)
-        is_measured = self.on(self.shape, CPU)(self._probes()[0]) != 0  # a mask leaves zeros, which say nothing
+        is_measured = _table(self(self._probes()[0]), 0) != 0  # a mask leaves zeros, which say nothing
         return table.where(is_measured, math.nan).numpy()
 
     def image_shape(self, data: Shape) -> Shape:
@@ -115,7 +115,7 @@ class Linear(Operator):
         noise, (rows, columns) = noise_of_table(data), self.shape[-2:]
         gain = (torch.fft.fftfreq(rows)[:, None] ** 2 + torch.fft.rfftfreq(columns) ** 2 + rows**-2) ** -0.75
         picture = torch.fft.irfft2(torch.fft.rfft2(self._probes()[0].view(rows, columns)) * gain, (rows, columns))
-        values = np.where(np.isfinite(data.pixels), self.on(self.shape, CPU)(picture).detach().numpy(), np.nan)
+        values = np.where(np.isfinite(data.pixels), _table(self(picture), 0).detach().numpy(), np.nan)
         probe = as_image(values * np.nanstd(data.pixels) / np.nanstd(values))
         if noise_of_table(probe).typical(probe) > _MOST_LEAK * noise.typical(data):
             raise SettingsError(
@@ -133,8 +133,7 @@ class Linear(Operator):
     def _probes(self) -> Tensor:
         return torch.randn(2, *self.shape, generator=torch.Generator().manual_seed(0))
 
-    @torch.inference_mode(False)
-    @torch.enable_grad()
+    @enable_grad()
     @full_precision()
     def _check_linear(self) -> None:
         try:
@@ -146,7 +145,7 @@ class Linear(Operator):
                 f"{explain(error)} {_ONE_CHANNEL}"
             ) from error
         whole = self.forward(one - 2 * other)
-        if not isinstance(whole, Tensor) or not whole.requires_grad:
+        if not torch.is_tensor(whole) or not whole.requires_grad:
             raise SettingsError("forward must give a torch tensor that gradients flow through, so it cannot use NumPy.")
         if not (whole - self(one) + 2 * self(other)).abs().max() < 1e-3 * whole.abs().max():
             raise SettingsError(

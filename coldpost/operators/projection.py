@@ -5,19 +5,20 @@ with a Kaiser-Bessel window (Jackson et al. 1991), which is exact to about 1e-4 
 the image, blurs nothing. It costs N² log N + views · N, in place of views · N².
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Hashable
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
-import torch
 from scipy import fft, sparse, special
-from torch import Tensor
 
+from coldpost.deferred import Tensor, torch
 from coldpost.images.image import Array
 from coldpost.operators.solver.least_squares import Map, adjoint_of
-from coldpost.sparse_products import Product, SparseMatrix
+from coldpost.sparse_products import SparseMatrix, product
 
 _WIDTH = 5  # of the window, in cells of the finer grid
 _REACH = _WIDTH // 2
@@ -104,7 +105,7 @@ def _interpolator(rows: _Taps, columns: _Taps, shape: tuple[int, int], device: t
     matrix = sparse.csr_array((weights.ravel(), cells.ravel(), starts), (len(starts) - 1, math.prod(shape)))
     like, points = torch.zeros((), dtype=torch.float32, device=device), cells.shape[:-2]
     both_ways = SparseMatrix(matrix, like), SparseMatrix(matrix.T, like)
-    return lambda grid: Product.apply(grid.flatten(0, 1), *both_ways).unflatten(0, points)
+    return lambda grid: product(grid.flatten(0, 1), *both_ways).unflatten(0, points)
 
 
 def _cubic(positions: Array, size: int) -> _Taps:

@@ -1,5 +1,7 @@
 """Parallel-beam CT."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -7,10 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 import skimage
-import torch
 from numpy.typing import ArrayLike
 from scipy import fft, ndimage
 
+from coldpost.deferred import torch
 from coldpost.errors import ImageError, SettingsError, TransposedError
 from coldpost.images.image import Array, Image, as_array, from_samples, not_blank
 from coldpost.images.spacing import spacing_of
@@ -25,7 +27,7 @@ from coldpost.operators.base import HELD_OUT, Operator, Shape, Words, kind_of, s
 from coldpost.operators.projection import field_of_view, filtered_back_projection, projector
 from coldpost.operators.repairs import REPAIRS, Corrected, corrected
 from coldpost.operators.solver.inversion import Inversion
-from coldpost.operators.solver.least_squares import CPU, Map
+from coldpost.operators.solver.least_squares import Map
 from coldpost.settings import ADDED_NOISE, AXIS
 
 _MOST_RAYS = 2048**2  # the projector keeps some 220 bytes for each
@@ -35,7 +37,7 @@ _AIR = -1000  # HU
 
 
 class _ScanInversion(Inversion):
-    operator: "Radon"
+    operator: Radon
 
     @property
     def shown(self) -> Image:
@@ -150,7 +152,7 @@ class Radon(Operator):
         sinogram, views = self._with_opposites(np.where(known, data, np.nan)), known.any(1)
         whole = filled(np.nan_to_num(sinogram[views]), np.isfinite(sinogram[views])).astype(np.float32)
         degrees = np.array(self.angles)[views]
-        return filtered_back_projection(whole, degrees, self._projector(data.shape[1], degrees, CPU))
+        return filtered_back_projection(whole, degrees, self._projector(data.shape[1], degrees, torch.device("cpu")))
 
     def _projector(self, bins: int, degrees: Array, device: torch.device) -> Map:
         return projector(bins, degrees, self.axis(bins), device)

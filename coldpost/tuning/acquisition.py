@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable
 
-import torch
-from torch import Tensor
+from coldpost.deferred import Tensor, torch
 
 _BETA = 2.0
 _FAR = -1e3  # below this z, 1 + z·Φ/φ is 1/z² to six digits, and would soon be lost to rounding

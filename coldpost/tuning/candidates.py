@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy
-import torch
 from scipy import ndimage
 
+from coldpost.deferred import Tensor, enable_grad, torch
 from coldpost.images.image import Array
 from coldpost.tuning.acquisition import ACQUISITIONS
 
@@ -22,7 +22,7 @@ LEAST_DISTANCE = 0.036  # from a point that is already observed or chosen; more 
 _CORNERS, _CORNER = np.array([(0, 0), (0, 1), (1, 0), (1, 1)]), 0.25
 _UNINFORMED = 0.75  # of the prior's deviation, above which the mean is mostly the prior's guess
 
-Merit = Callable[[torch.Tensor], torch.Tensor]
+Merit = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +40,7 @@ class Surface:
     """The expected improvement, or the upper confidence bound. It is at its lowest where the search will not go."""
 
 
-@torch.inference_mode(False)
-@torch.enable_grad()
+@enable_grad()
 def propose(points: Array, scores: Array, acquisition: str, published: bool) -> tuple[Surface, list[Array]]:
     """The surfaces, and up to four points to try next. Points are in the unit square."""
     warp = Warp() if published else Warp.fitted(scores)

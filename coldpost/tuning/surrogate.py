@@ -1,12 +1,12 @@
 """An exact Gaussian process on the unit square, in float64."""
 
 import gpytorch
-import torch
 from gpytorch.constraints import GreaterThan, Interval
 from gpytorch.distributions import MultivariateNormal
 from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
 from gpytorch.priors import GammaPrior, LogNormalPrior, NormalPrior
-from torch import Tensor
+
+from coldpost.deferred import Tensor, torch
 
 _LENGTH_SCALE = 0.3
 _GRAIN = 0.015  # the length scale of the nugget: less than the distance between any two trials

@@ -42,8 +42,22 @@ def test_a_picture_is_denoised_and_exported_without_the_libraries_of_other_work(
         return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True)
 
     assert not unused & set(loaded("denoise", scan, "--iterations", "1", "-o", tmp_path / "a").stdout.split())
-    assert not unused & set(loaded("runs", "export", coldpost.list_runs()[0].id, "-o", tmp_path / "b").stdout.split())
+    (run,) = coldpost.list_runs()
+    assert not {"torch", *unused} & set(loaded("runs", "export", run.id, "-o", tmp_path / "b").stdout.split())
     assert len(list((tmp_path / "b").iterdir())) == 3
+
+
+def test_restorations_are_exported_without_torch(command, scan, tmp_path):
+    for task in ("--factor", 2), ("--angles", "0:180:9"):
+        done = command("restore", scan, *task, "--add-noise", 0.01, "--iterations", 1, "-o", tmp_path / task[0])
+        assert done.returncode == 0, done.stderr
+    code = """import sys, coldpost
+from coldpost_app.cli.commands import app
+for run in coldpost.list_runs():
+    app(["runs", "export", run.id, "-o", run.id])
+assert "torch" not in sys.modules"""
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert [len(list((tmp_path / run.id).iterdir())) for run in coldpost.list_runs()] == [3, 3]
 
 
 def test_a_decoder_that_is_imported_late_still_logs_nothing():

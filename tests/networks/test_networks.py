@@ -52,7 +52,7 @@ def input_of(noisy, correlation=0.0):
 def test_bfloat16_agrees_with_float32_far_within_the_expected_error(chest, monkeypatch):
     shown, outputs = input_of(torch.tensor(with_noise(chest, 0.01) / 0.01)), []
     for is_short in False, True:
-        monkeypatch.setattr("coldpost.networks.bfloat16.HAS_BFLOAT16", is_short)
+        monkeypatch.setattr("coldpost.networks.bfloat16.has_bfloat16", lambda is_short=is_short: is_short)
         outputs.append(predict(PHANTOMS.network, PHANTOMS.mean, shown, 0, Event()))
     (exact, variance), (rounded, _) = outputs
     shares = (rounded - exact) / variance.sqrt()

@@ -3,6 +3,7 @@
 import gc
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
 from importlib.metadata import version
 from itertools import zip_longest
 from pathlib import Path
@@ -35,11 +36,14 @@ _IMAGE, _TASK, _MACHINE = ImageFlags(), TaskFlags(), MachineFlags()
 
 
 @cache
-def _load() -> None:
-    """Import the library, whose objects last as long as the process: the garbage collector need never visit them."""
+def _load(*modules: str) -> None:
+    """Import the library and `modules`, whose objects last for good, so the garbage collector need never visit them."""
     gc.disable()
     try:
         from coldpost_app.process import silence_decoders
+
+        for module in modules:
+            import_module(module)
     finally:
         gc.freeze()
         gc.enable()
@@ -47,7 +51,7 @@ def _load() -> None:
 
 
 def _service(machine: MachineFlags) -> "Service":
-    _load()
+    _load("torch")
     from coldpost_app.process import shared_service
 
     return shared_service(machine.data_dir, machine.device, machine.scheduler, machine.quota)

@@ -18,9 +18,9 @@ from coldpost.fitting.result import Result
 from coldpost.images.files import read_sample
 from coldpost.images.image import Image, as_image
 from coldpost.operators import Downsample, FanBeam, Identity, Inpaint, Linear, Operator, Radon
-from coldpost.operators.solver.least_squares import CPU
 from coldpost.settings import METHODS, Settings
 
+CPU = torch.device("cpu")
 _SIDE, _NOISE = 32, 0.05
 _STEPS = 8  # on a GPU, the later ones are replayed from a graph
 _MOST_ROUNDING = 1e-4  # of a map's largest value

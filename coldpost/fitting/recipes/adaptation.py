@@ -1,5 +1,7 @@
 """The recipe of `fast` and `best`: adapt a pre-trained network to one image, as far as the prior scale allows."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,10 +9,8 @@ from threading import Event
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
+from coldpost.deferred import Tensor, functional, torch
 from coldpost.fitting.recipes.base import Prediction, spaced_steps
 from coldpost.fitting.recipes.feedback import lost_flux, residual_feedback
 from coldpost.fitting.recipes.moments import accumulate
@@ -38,7 +38,7 @@ class Adaptation:
     predictions: int
     """At most. Each takes a pass for every draw of the weights."""
 
-    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
+    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> _Recipe:
         return _Recipe(self, inversion, generator, stop)
 
 

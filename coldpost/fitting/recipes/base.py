@@ -1,13 +1,14 @@
 """What the training loop asks of a preset's recipe: a network, a likelihood and an estimate."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from threading import Event
 from typing import NamedTuple, Protocol
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from coldpost.deferred import Tensor, torch
 from coldpost.images.image import Array
 from coldpost.inference.base import Start
 from coldpost.networks.priors import Network, Prior

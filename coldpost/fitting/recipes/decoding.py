@@ -1,10 +1,10 @@
 """Decoders with random weights turn random codes into an image."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
-
+from coldpost.deferred import Tensor, torch
 from coldpost.fitting.recipes.moments import accumulate
 from coldpost.inference.base import Start
 from coldpost.inference.muon import kernels_of

@@ -1,5 +1,7 @@
 """The recipe of `paper` and `mini`: a network with random weights turns a random code into the image."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,9 +9,8 @@ from threading import Event
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from coldpost.deferred import Tensor, torch
 from coldpost.fitting.recipes.base import Prediction
 from coldpost.inference.base import Start
 from coldpost.networks.hourglass import Hourglass
@@ -28,7 +29,7 @@ class DeepImagePrior:
     jitter: float
     rho: float
 
-    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
+    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> _Recipe:
         return _Recipe(self, inversion.data, learns_noise, generator)
 
 

@@ -1,7 +1,6 @@
 """Residual feedback: how much of what was removed goes back, to keep the flux and the contrast of faint objects."""
 
-from torch import Tensor
-from torch.nn import functional
+from coldpost.deferred import Tensor, functional
 
 _CELL = 32  # pixels
 _FAINT = 0.022  # of the expected squared error; a coarse band with less power returns whole

@@ -1,9 +1,8 @@
 """The likelihood of a pre-trained restoration: an estimate from most of the data must predict the rest."""
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from coldpost.deferred import Tensor, torch
 from coldpost.networks.pyramid import Pyramid
 from coldpost.networks.tiles import NetworkInput, orient
 from coldpost.operators.solver.system import System

@@ -1,6 +1,6 @@
 """The running mean and variance of a network's outputs."""
 
-from torch import Tensor
+from coldpost.deferred import Tensor
 
 
 def accumulate(mean: Tensor, variance: Tensor, draws: Tensor, share: float | Tensor) -> None:

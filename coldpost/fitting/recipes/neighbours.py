@@ -5,9 +5,8 @@ from threading import Event
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from coldpost.deferred import Tensor, torch
 from coldpost.fitting.recipes.recorruption import input_given
 from coldpost.images.image import Array
 from coldpost.networks.fusion import OFFSETS

@@ -8,12 +8,13 @@ Skewed noise, such as speckle or few counts, needs n with 1/α times its skewnes
 The network would otherwise learn that the long tail is signal.
 """
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from coldpost.deferred import Tensor, torch
 from coldpost.images.image import Array
 from coldpost.networks.tiles import Denoiser, NetworkInput, orient
 from coldpost.noise.measurement import Measurement

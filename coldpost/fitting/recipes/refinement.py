@@ -6,9 +6,7 @@ data against that. It was trained on these very rounds, so it knows streaks, hol
 
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
-
+from coldpost.deferred import Tensor, torch
 from coldpost.networks.tiles import NetworkInput
 from coldpost.operators.solver.system import System, smoothed
 

@@ -5,16 +5,17 @@ round's weights are then adapted to this image: a chain on seven eighths of the 
 the rest. Chains in several orientations are averaged.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from coldpost.caching import cached_property
+from coldpost.deferred import Tensor, torch
 from coldpost.fitting.recipes.base import Prediction, spaced_steps
 from coldpost.fitting.recipes.held_out import HeldOutSplit
 from coldpost.fitting.recipes.moments import accumulate
@@ -44,7 +45,7 @@ class Restoration:
     learning_rate: float
     predictions: int
 
-    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
+    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> _Recipe:
         return _Recipe(self, inversion, generator, stop)
 
 

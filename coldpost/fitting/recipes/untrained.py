@@ -4,15 +4,16 @@ This is a conditional deep image prior. Like the paper's, it sees the image in o
 the posterior regularises it.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from coldpost.deferred import Tensor, torch
 from coldpost.fitting.recipes.base import Prediction, spaced_steps
 from coldpost.fitting.recipes.moments import accumulate
 from coldpost.fitting.recipes.recorruption import (
@@ -41,7 +42,7 @@ class Untrained:
     kernel_rate: float
     predictions: int
 
-    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
+    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> _Recipe:
         return _Recipe(self, inversion.data, generator, stop)
 
 

@@ -5,15 +5,16 @@ likelihood integrates that detail out, and the estimate adds its expectation. Th
 be as large as the decoders' disagreement, and what the data leave open of it is the error bar.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from coldpost.deferred import Tensor, torch
 from coldpost.fitting.recipes.base import Prediction, spaced_steps
 from coldpost.fitting.recipes.decoding import BASE_WIDTH, Decoding
 from coldpost.networks.decoder import Decoder
@@ -35,7 +36,7 @@ class UntrainedRestoration:
     kernel_rate: float
     jitter: float
 
-    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> "_Recipe":
+    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> _Recipe:
         return _Recipe(self, inversion, generator)
 
 

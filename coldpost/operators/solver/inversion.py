@@ -1,19 +1,21 @@
 """A measurement with the operator that it came through."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 from scipy import ndimage
 
 from coldpost.caching import cached_property
+from coldpost.deferred import torch
 from coldpost.errors import ImageError
 from coldpost.images.image import Array, Image
 from coldpost.noise.filters import local_mean
 from coldpost.noise.measurement import Measurement
 from coldpost.noise.model import Noise
-from coldpost.operators.solver.least_squares import CPU, adjoint_of
+from coldpost.operators.solver.least_squares import adjoint_of
 from coldpost.operators.solver.system import System
 
 if TYPE_CHECKING:
@@ -29,11 +31,11 @@ class Inversion:
 
     image: Image
     noise: Noise
-    operator: "Operator"
+    operator: Operator
     held_out: Array | None = None
     """Of this, a fit learns only which data are not its own."""
     fills_defects: bool = False
-    neighbours: dict[int, "Inversion"] = field(default_factory=dict, repr=False)
+    neighbours: dict[int, Inversion] = field(default_factory=dict, repr=False)
 
     @cached_property
     def data(self) -> Measurement:
@@ -53,7 +55,7 @@ class Inversion:
         values = np.where(known, image.pixels / np.float64(unit), 0).astype(np.float32)
         return Measurement(image, self.noise, 0.0, unit, values, known, np.zeros_like(known), 0.0)
 
-    def without_defects(self) -> "Inversion":
+    def without_defects(self) -> Inversion:
         return replace(self, fills_defects=True)
 
     def split(self, rng: np.random.Generator) -> tuple[Image, Noise, Array]:
@@ -121,7 +123,7 @@ class Inversion:
     def gap_depth(self) -> Array:
         """Each pixel's distance from the nearest that the data touch. Padding is no gap."""
         probe = np.random.default_rng(0).uniform(1, 2, self.data.values.shape) * self.data.valid
-        back = adjoint_of(self.operator.on(self.shape, CPU), self.shape, CPU)
+        back = adjoint_of(self.operator.on(self.shape, torch.device("cpu")), self.shape, torch.device("cpu"))
         touched = back(torch.tensor(probe, dtype=torch.float32)).numpy() != 0
         return (ndimage.distance_transform_edt(~touched) * (self.support & ~self.padding)).astype(np.float32)
 
@@ -148,8 +150,9 @@ class Inversion:
 
     def predicted(self, estimate: Array) -> Array:
         """The noise-free data of `estimate`."""
+        image = torch.tensor(estimate, dtype=torch.float32)
         with torch.no_grad():
-            return self.operator.on(self.shape, CPU)(torch.tensor(estimate, dtype=torch.float32)).numpy()
+            return self.operator.on(self.shape, image.device)(image).numpy()
 
     def misfit(self, estimate: Array) -> float:
         """The root mean square of what `estimate` leaves unexplained, in deviations of the noise."""

@@ -1,11 +1,9 @@
 """Measured data and their operator, as the equations B x = b + noise of variance 1."""
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
 from coldpost.caching import cached_property
+from coldpost.deferred import Tensor, functional, torch
 from coldpost.images.image import Array
 from coldpost.noise.spectrum import RADIUS, SIDE, coloured_noise
 from coldpost.operators.solver.least_squares import Map, adjoint_of, conjugate_gradients

@@ -1,10 +1,9 @@
 """A Gaussian prior on an image's detail, and what data say of it."""
 
 import numpy as np
-import torch
 from scipy import fft, ndimage
-from torch import Tensor
 
+from coldpost.deferred import Tensor, no_grad, torch
 from coldpost.noise.filters import local_mean
 from coldpost.operators.solver.least_squares import conjugate_gradients
 from coldpost.operators.solver.system import System
@@ -37,7 +36,7 @@ class Texture:
         """About (B K Bᵀ + 1)^-½ residual at the usual scale: a level for each datum, a gain for each frequency."""
         return _filtered(self._levels * residual, self._gains)
 
-    @torch.no_grad()
+    @no_grad()
     def explaining(self, residual: Tensor, scale: Tensor) -> Tensor:
         """The expected detail, given that the data hold `residual` of it: K Bᵀ (B K Bᵀ + 1)⁻¹ residual."""
         system = self._system
@@ -50,7 +49,7 @@ class Texture:
 
         return detail(conjugate_gradients(lambda x: x + system.forward(detail(x)), residual, _STEPS, rough_inverse))
 
-    @torch.no_grad()
+    @no_grad()
     def error(self, scale: Tensor, rng: np.random.Generator) -> Tensor:
         """A draw from the posterior less its mean: what `explaining` misses of a draw from the prior."""
         detail = scale * self._draw(rng)

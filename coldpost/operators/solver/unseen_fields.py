@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import chain, count, islice
 
 import numpy as np
-import torch
 
+from coldpost.deferred import torch
 from coldpost.images.image import Array
 from coldpost.noise.filters import local_mean
 from coldpost.noise.model import Noise
