@@ -19,7 +19,7 @@ from coldpost.fitting.stages import continued, last_step, stages_of
 from coldpost.inference.base import Weights
 from coldpost.settings import Settings
 
-_PREDICTIONS = 2  # of another image, each with the method's own ensemble of draws
+_FEWER = 4  # another image gets a prediction for so many of a fit's, as there is no training to average over
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ class Posterior:
         """Denoise another image with these weights and no training. Their network must be one that sees the image."""
         with Lane(device).active():
             run = Training(problem.cropped, self.settings, device, stop or Event()).load(self.weights)
-            return replace(run.predict(_PREDICTIONS), weights=self.weights, is_predicted=True)
+            count = max(len(run.remaining_snapshot_steps()) // _FEWER, 1)
+            return replace(run.predict(count), weights=self.weights, is_predicted=True)
 
 
 def fit(

@@ -84,7 +84,7 @@ class Mfvi(Method):
     def ensemble(self) -> list[Tensor]:
         """An antithetic pair: their first-order errors cancel in the mean."""
         (draw,) = super().ensemble()
-        return [draw, 2 * super().weights() - draw]
+        return [draw, super().weights().mul_(2).sub_(draw)]
 
     def _drawn(self, spread: Tensor) -> Tensor:
         return super().weights().addcmul_(spread, self._noise)
@@ -92,7 +92,7 @@ class Mfvi(Method):
 
 def _rho_of(spread: Tensor) -> Tensor:
     """The inverse of softplus, in a form that cannot overflow."""
-    return spread + (-(-spread).expm1()).log()
+    return spread.neg().expm1_().neg_().log_().add_(spread)
 
 
 METHOD = Mfvi

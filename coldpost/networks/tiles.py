@@ -53,9 +53,9 @@ class NetworkInput(NamedTuple):
     def padded(self, stride: int) -> "NetworkInput":
         """Mirrored at the bottom and the right, up to sides that are multiples of `stride`, and at least twice it."""
 
-        def mirrored(size: int) -> Tensor:
+        def mirrored(size: int) -> Tensor | slice:
             positions = torch.arange(max(math.ceil(size / stride), 2) * stride, device=self.noisy.device)
-            return torch.minimum(positions, 2 * size - 1 - positions)
+            return slice(None) if len(positions) == size else torch.minimum(positions, 2 * size - 1 - positions)
 
         rows, columns = map(mirrored, self.deviation.shape)
         return NetworkInput(self.noisy[..., rows, :][..., columns], self.deviation[rows][:, columns], self.spectrum)

@@ -14,7 +14,7 @@ from coldpost.deferred import Tensor, functional, torch
 from coldpost.fitting.recipes.base import Prediction, spaced_steps
 from coldpost.fitting.recipes.feedback import lost_flux, residual_feedback
 from coldpost.fitting.recipes.moments import accumulate
-from coldpost.fitting.recipes.neighbours import fused
+from coldpost.fitting.recipes.neighbours import first_pass, fused
 from coldpost.fitting.recipes.recorruption import PRIOR_PIXELS, Recorruption, input_given
 from coldpost.inference.base import Start
 from coldpost.networks.priors import Prior
@@ -59,10 +59,14 @@ class _Recipe:
         assert prior.curvature is not None
         weights = prior.mean.to(device)
         self._input = input_given(measurement.blurred(), measurement, device)
+        if inversion.neighbours:
+            mean, expected = first_pass(measurement, weights, stop)[1:]
+        else:
+            mean, expected = self._output(weights, 0 if measurement.is_complete else 5)
         if not measurement.is_complete:  # the level stays the blur's: the network would find its own spots in it
-            completed = measurement.completed(self._output(weights, 5)[0].cpu().numpy())
+            completed = measurement.completed(mean.cpu().numpy())
             self._input = self._input._replace(noisy=torch.from_numpy(completed).to(weights))
-        mean, expected = self._output(weights, 0)
+            mean, expected = self._output(weights, 0)
         self.state = _State(mean, torch.zeros_like(mean), expected, *torch.zeros(2, dtype=torch.long))
         self._valid = torch.from_numpy(measurement.valid).to(device)
         self._likelihood = Recorruption(prior.network, self._input, measurement, design.crop, 8, mean)
@@ -118,7 +122,8 @@ class _Recipe:
         state, (noisy, deviation, _) = self.state, self._input
         mean, expected = state.mean, state.expected
         if self._inversion.neighbours:
-            mean, expected = fused(self._inversion, self._input, torch.stack([mean, expected]), self._stop)
+            alone = torch.stack([mean, expected])
+            mean, expected = fused(self._inversion, self._input, alone, self.start.prior_mean, self._stop)
         expected = _calibrated(expected, deviation)
         if self._inversion.noise.correlation:  # under white noise the emphasis keeps as much, at less cost
             feedback = residual_feedback((noisy - mean).mul_(self._valid), expected, deviation)

@@ -4,38 +4,41 @@ from collections.abc import Sequence
 from threading import Event
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from coldpost.deferred import Tensor, torch
 from coldpost.fitting.recipes.recorruption import input_given
-from coldpost.images.image import Array
+from coldpost.images.image import Image
 from coldpost.networks.fusion import OFFSETS
 from coldpost.networks.priors import FUSION, PHANTOMS
 from coldpost.networks.tiles import NetworkInput, predict
 from coldpost.noise.measurement import Measurement
 from coldpost.operators.solver.inversion import Inversion
 
-_ALONE: WeakKeyDictionary[Measurement, Array] = WeakKeyDictionary()  # a slice is the neighbour of six others
+_FIRST_PASSES: WeakKeyDictionary[Image, Tensor] = WeakKeyDictionary()  # a slice is also the neighbour of six others
 
 
-def fused(inversion: Inversion, shown: NetworkInput, alone: Tensor, stop: Event) -> Tensor:
+def first_pass(data: Measurement, weights: Tensor, stop: Event) -> Tensor:
+    """A slice as the prior is shown it, its estimate and that one's variance: (3, rows, columns), computed once."""
+    if data.image not in _FIRST_PASSES:
+        shown = input_given(data.blurred(), data, weights.device)
+        outputs = predict(PHANTOMS.network, weights, shown, 0 if data.is_complete else 5, stop)
+        _FIRST_PASSES[data.image] = torch.cat([shown.noisy[None], outputs]).cpu()
+    return _FIRST_PASSES[data.image].to(weights.device, copy=True)
+
+
+def fused(inversion: Inversion, shown: NetworkInput, alone: Tensor, prior_mean: Tensor, stop: Event) -> Tensor:
     """A slice's estimate and its variance, (2, rows, columns), from those that the prior gives for it `alone`."""
-    nothing, others = torch.full_like(alone, torch.nan), []
-    for offset in OFFSETS:
-        other = inversion.neighbours.get(offset)
-        others.append(nothing if other is None else _beside(inversion.data, alone[0], other.data, stop))
-    stacked, weights = fusion_input(shown, alone, others), FUSION.mean.to(alone.device)
+    others = dict.fromkeys(OFFSETS, torch.full_like(alone, torch.nan))
+    for offset in sorted(inversion.neighbours, key=abs, reverse=True):  # another worker may be at a nearer one
+        other = inversion.neighbours[offset].data
+        others[offset] = _beside(inversion.data, alone[0], other, first_pass(other, prior_mean, stop)[:2])
+    stacked, weights = fusion_input(shown, alone, list(others.values())), FUSION.mean.to(alone.device)
     return torch.stack([predict(FUSION.network, weights, stacked, turn, stop) for turn in (2, 5)]).mean(0)
 
 
-def _beside(own: Measurement, estimate: Tensor, other: Measurement, stop: Event) -> Tensor:
-    """The values of `other` and its estimate, in the units of `own` and at the brightness of its `estimate`."""
-    if other not in _ALONE:
-        shown = input_given(other.blurred(), other, estimate.device)
-        alone = predict(PHANTOMS.network, PHANTOMS.mean.to(estimate.device), shown, 0, stop)[0]
-        _ALONE[other] = np.where(other.valid, torch.stack([shown.noisy, alone]).cpu().numpy(), np.float32(np.nan))
+def _beside(own: Measurement, estimate: Tensor, other: Measurement, maps: Tensor) -> Tensor:
+    """The `maps` of `other`, its values and its estimate, in the units of `own` and at its `estimate`'s brightness."""
     scale = other.unit * other.image.slope / (own.unit * own.image.slope)
-    maps = torch.from_numpy(_ALONE[other]).to(estimate) * scale
+    maps = maps.where(torch.from_numpy(other.valid).to(maps.device), torch.nan) * scale
     return maps - (maps[1] - estimate).nanmedian()
 
 
