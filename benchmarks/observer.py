@@ -41,20 +41,20 @@ TARGETS = {
 
 def detectability(present: Array, absent: Array, scale: int) -> float:
     """d′ from squares of (places, side, side), through Laguerre-Gauss channels of order 0 to 4."""
-    radius = 2 * np.pi * (_distances(present.shape[1]) / (6 * scale)) ** 2
+    radius = 2 * np.pi * (distances(present.shape[1]) / (6 * scale)) ** 2
     channels = np.array([np.exp(-radius / 2) * special.eval_laguerre(order, radius) for order in range(5)])
     outputs = [np.tensordot(each - each.mean((1, 2), keepdims=True), channels.T, 2) for each in (present, absent)]
     difference, covariance = outputs[0].mean(0) - outputs[1].mean(0), sum(np.cov(each.T) for each in outputs) / 2
     return float(np.sqrt(difference @ np.linalg.solve(covariance, difference)))
 
 
-def _distances(side: int) -> Array:
+def distances(side: int) -> Array:
     return np.hypot(*(np.indices((side, side)) - side // 2))
 
 
 def measure(denoise: Denoiser, target: Target, pictures: list[Array]) -> dict[str, float]:
     rng, cell, side = np.random.default_rng(0), 32 * target.scale, 24 * target.scale + 1
-    shape, found = LEVEL * target.profile(_distances(cell)), []
+    shape, found = LEVEL * target.profile(distances(cell)), []
     square = slice(cell // 2 - side // 2, cell // 2 + side // 2 + 1)
     for picture in pictures:
         rows, columns = np.array(picture.shape) // cell

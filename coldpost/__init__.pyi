@@ -2,6 +2,7 @@ from . import operators as operators
 from .api.fits import add_noise as add_noise
 from .api.fits import denoise as denoise
 from .api.fits import restore as restore
+from .api.learning import learn as learn
 from .api.measurements import measure as measure
 from .api.runs import list_runs as list_runs
 from .api.runs import open_run as open_run
@@ -12,6 +13,7 @@ from .api.volumes import restore_rows as restore_rows
 from .errors import ColdpostError as ColdpostError
 from .export.result import save_result as save_result
 from .export.series import save_series as save_series
+from .fitting.learnt_prior import LearntPrior as LearntPrior
 from .fitting.result import Result as Result
 from .images.files import read_image as read_image
 from .images.files import read_sample as read_sample

@@ -24,6 +24,10 @@ class SettingsError(ColdpostError, ValueError):
     """A setting is unknown or out of bounds."""
 
 
+class PriorError(ColdpostError, ValueError):
+    """A learnt prior's file that cannot be used."""
+
+
 class DeviceError(ColdpostError, RuntimeError):
     """A device or scheduler is missing, or has run out of memory."""
 

@@ -1,5 +1,6 @@
 """One fit of one image."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from coldpost.api.arguments import Picture, callback
 from coldpost.errors import SettingsError
 from coldpost.fitting.devices import find_device
+from coldpost.fitting.learnt_prior import LearntPrior
 from coldpost.fitting.posterior import Posterior, fit
 from coldpost.fitting.presets import resolve
 from coldpost.fitting.result import Result
@@ -27,6 +29,7 @@ def denoise(
     noise_level: float | None = None,
     noise_correlation: float | None = None,
     noise_from: tuple[int, int, int, int] | Picture | None = None,
+    prior: LearntPrior | str | os.PathLike[str] | None = None,
     device: str | None = None,
     progress: Callable[[Result], object] | None = None,
     start: Result | None = None,
@@ -40,6 +43,7 @@ def denoise(
         noise_level: The noise's standard deviation in stored values, in place of the estimate.
         noise_correlation: Its correlation between neighbouring pixels, in place of the estimate.
         noise_from: Where to measure the noise: a flat region (top, left, height, width), or a repeat exposure.
+        prior: What `learn` returned, or its file. On an image that it does not suit, the general prior is used.
         device: "cpu", "cuda" or "cuda:N". By default a GPU if there is one.
         progress: Called with every snapshot.
         start: A result or snapshot of this image, whose fit goes on under another temperature or prior scale, in
@@ -55,7 +59,9 @@ def denoise(
         >>> warmer = coldpost.denoise(image, temperature=1e-5, start=result)
     """
     noise = {"noise_level": noise_level, "noise_correlation": noise_correlation, "noise_from": noise_from}
-    return _fitted(image, Identity(), {"reference": reference, **noise, **settings}, start, device, progress)
+    return _fitted(
+        image, Identity(), {"reference": reference, "prior": prior, **noise, **settings}, start, device, progress
+    )
 
 
 def restore(

@@ -7,9 +7,11 @@ from typing import Any
 
 from coldpost.export.folder import UNREADABLE, Description
 from coldpost.export.result import describe_hints, describe_input
+from coldpost.fitting.presets import prior_of
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.stages import stages_of
 from coldpost.jobs.work import Denoising
+from coldpost.networks.priors import LEARNT
 from coldpost.settings import Settings
 
 
@@ -20,6 +22,7 @@ def is_same_request(earlier: Description, work: Denoising, strength: float = 1.0
         and _is_same_operator(earlier.get("operator", {}), work.problem)
         and _are_same_settings(earlier, work)
         and _is_same_noise(earlier, work.problem)
+        and _is_same_prior(earlier.get("prior") or {}, work)
     )
 
 
@@ -52,6 +55,12 @@ def _are_same_settings(earlier: Description, work: Denoising) -> bool:
         value == getattr(work.settings, name) or (getattr(asked, name) is None and value == defaults.get(name))
         for name, value in vars(then).items()
     )
+
+
+def _is_same_prior(earlier: dict[str, str], work: Denoising) -> bool:
+    """A general prior stands for that of any version, as it was not asked for."""
+    now = prior_of(work.problem, work.settings).id
+    return LEARNT not in (now.name, earlier.get("name")) or earlier.get("digest") == now.digest
 
 
 def _is_same_noise(earlier: Description, problem: Problem) -> bool:

@@ -9,6 +9,7 @@ from zipfile import ZipFile
 
 from coldpost.export.result import encode_part, file_names
 from coldpost.export.series import SeriesFiles
+from coldpost.fitting.learnt_prior import LearntPrior
 from coldpost.fitting.result import Result
 from coldpost.images.files import base_name, shortened, stem_of
 from coldpost.images.series.series import Series
@@ -23,7 +24,9 @@ Files = dict[str, Callable[[], bytes]]
 
 
 def pictures_of(run: Run[Any]) -> Files:
-    """The files of a denoising, a restoration or a series; none for other runs, or before an outcome."""
+    """The files of a denoising, a restoration or a series, or a learnt prior. Other runs have none."""
+    if isinstance(run.outcome, LearntPrior):
+        return {"prior.npz": run.outcome.encoded}
     if not isinstance(run.outcome, Result):
         return dict(filter(None, [archive_of(run)]))
     (problem,) = run.work.problems

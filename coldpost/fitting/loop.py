@@ -114,7 +114,7 @@ class Training:
             if self._stop.is_set():
                 raise StoppedError
             if self._recipe.start.anneals:
-                self._method.set_pace(self._peak * _pace(index - self._settings.first_step, self._steps))
+                self._method.set_pace(self._peak * pace(index - self._settings.first_step, self._steps))
             self.step()
         if step:
             self._predict()
@@ -158,7 +158,7 @@ class Training:
             std=found.std,
             epistemic=found.epistemic,
             aleatoric=found.aleatoric,
-            warnings=found.warnings + self._problem.score.warnings(self.progress.scores[-1]),
+            warnings=self._problem.warnings + found.warnings + self._problem.score.warnings(self.progress.scores[-1]),
             settings=self._settings,
             noise=self._problem.noise,
             score_name=self._problem.score.name,
@@ -194,6 +194,6 @@ def _parted(inversion: Inversion, mosaic: Mosaic) -> Inversion:
     return replace(inversion, image=mosaic.parted(inversion.image), neighbours=neighbours)
 
 
-def _pace(step: int, steps: int) -> float:
+def pace(step: int, steps: int) -> float:
     """A short warm-up, a plateau, and a linear fall over the last 60% of the steps to a twentieth."""
     return min((step + 1) / min(10, steps / 8), 1, 0.05 + 0.95 * (1 - step / steps) / 0.6)

@@ -113,6 +113,8 @@ def design_of(problem: Problem, settings: Settings) -> Design:
     if (design := preset.restoration if problem.restores else preset.design) is None:
         able = ", ".join(name for name, preset in PRESETS.items() if preset.restoration)
         raise SettingsError(f"The {settings.preset} preset only denoises; to restore, choose one of {able}.")
+    if problem.prior and isinstance(design, Adaptation):
+        return design.under(problem.prior)
     return design
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from coldpost.caching import cached_property
 from coldpost.errors import SettingsError
+from coldpost.fitting.learnt_prior import LearntPrior
 from coldpost.fitting.scores import Score, score_of
 from coldpost.images.image import Array, Image, Region
 from coldpost.images.reference import converted
@@ -36,6 +37,10 @@ class Problem:
     """What made `image` from the picture that is sought."""
     neighbours: dict[int, "Problem"] = field(default_factory=dict, repr=False)
     """Of a slice: those of its series that may help it, by their offset."""
+    prior: LearntPrior | None = None
+    """In place of the general prior. It has been found to suit this image."""
+    warnings: tuple[Notice, ...] = ()
+    """For every result of it."""
 
     def __post_init__(self) -> None:
         if self.restores and self.region is not None:
@@ -75,7 +80,7 @@ class Problem:
     def split(self, seed: int) -> "Problem":
         """With held-out data in place of a reference."""
         image, noise, held_out = self.cropped.inversion.split(np.random.default_rng([seed, 0x5EED]))
-        return Problem(image, noise, held_out=held_out, operator=self.operator)
+        return Problem(image, noise, held_out=held_out, operator=self.operator, prior=self.prior)
 
     @property
     def restores(self) -> bool:
@@ -90,7 +95,8 @@ class Problem:
     def _part(self) -> "Problem":
         assert self.region is not None
         image, noise = self.image.cropped(self.region), self.noise.cropped(self.region, self.image.pixels.shape)
-        return Problem(image, noise, self.reference and self.reference.cropped(self.region))
+        reference = self.reference and self.reference.cropped(self.region)
+        return Problem(image, noise, reference, prior=self.prior, warnings=self.warnings)
 
     @cached_property
     def inversion(self) -> Inversion:

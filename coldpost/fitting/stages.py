@@ -9,6 +9,7 @@ from coldpost.errors import SettingsError
 from coldpost.fitting.presets import PRESETS, prior_of, resolve, search_box
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
+from coldpost.networks.priors import LEARNT
 from coldpost.operators import Operator
 from coldpost.settings import Settings, Stage
 
@@ -71,6 +72,14 @@ def check_continues(start: Result, problem: Problem, settings: Settings) -> None
         raise SettingsError("start is the result of another image; leave it out for a new fit.")
     if _described(start.operator) != _described(problem.operator) or start.noise != problem.noise:
         raise SettingsError("start was fitted with another noise or operator; leave it out for a new fit.")
+    if (
+        start.prior
+        and start.prior != (asked := prior_of(problem, settings).id)
+        and LEARNT in (start.prior.name, asked.name)
+    ):
+        raise SettingsError(
+            "start was fitted under another prior; give the same one, or leave out start for a new fit."
+        )
     if start.weights is None or start.is_predicted or start.prior != prior_of(problem, settings).id:
         raise SettingsError("start cannot go on: it is a slice of a series, or is from another version of coldpost.")
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from coldpost.deferred import Tensor, torch
 from coldpost.errors import DeviceError, explain
-from coldpost.fitting.recipes.base import Recipe
+from coldpost.fitting.recipes.base import Likelihood
 from coldpost.inference.base import Method
 from coldpost.inference.muon import Muon
 from coldpost.networks.constants import holding
@@ -23,7 +23,7 @@ _broken: list[torch.cuda.CUDAGraph] = []
 
 
 class Step:
-    def __init__(self, recipe: Recipe, method: Method, is_capturable: bool) -> None:
+    def __init__(self, recipe: Likelihood, method: Method, is_capturable: bool) -> None:
         self._recipe, self._method = recipe, method
         self._parameters: list[Tensor] = [group.parameter for group in method.groups]
         self._moments = [

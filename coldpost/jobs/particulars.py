@@ -12,6 +12,8 @@ from coldpost.settings import Settings
 def particulars(work: Work[Any]) -> tuple[str, ...]:
     """Its preset, iterations and size, and whatever else is not as usual. Its summary has the hyperparameters."""
     problem, settings = work.problems[0], resolve(work.settings)
+    if work.kind == "learn":
+        return (f"at most {settings.iterations:,} iterations",)
     usual = resolve(Settings(settings.preset, settings.method))
     unusual = (
         _setting(spec.label.lower(), getattr(settings, name))
@@ -31,6 +33,8 @@ def _of_the_input(problem: Problem) -> Iterator[str]:
     yield "{} × {} px".format(*image.pixels.shape)
     if facts := problem.operator.words.facts:
         yield facts
+    if problem.prior:
+        yield "learnt prior"
     if problem.region:
         yield "region {} {} {} {}".format(*problem.region)
     if image.added_noise:

@@ -7,7 +7,7 @@ from typing import Literal
 from coldpost.notices import Notice
 
 VERSIONS = {package: version(package) for package in ("coldpost", "torch", "numpy", "gpytorch")}
-KINDS = {"denoise": "Denoising", "tune": "Search", "compare": "Comparison", "series": "Series"}
+KINDS = {"denoise": "Denoising", "tune": "Search", "compare": "Comparison", "series": "Series", "learn": "Learning"}
 
 State = Literal["running", "finished", "stopped", "failed"]
 

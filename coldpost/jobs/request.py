@@ -7,7 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from coldpost.errors import SettingsError
+from coldpost.fitting.learnt_prior import LearntPrior, as_prior
+from coldpost.fitting.presets import PRESETS
 from coldpost.fitting.problem import Problem
+from coldpost.fitting.suitability import under
 from coldpost.images.image import Image, Region, as_image
 from coldpost.images.reference import converted
 from coldpost.images.series.series import Series
@@ -39,11 +42,14 @@ class Request(ImageOptions):
     """A second exposure of the same scene."""
     region: Region | None = None
     settings: Settings = field(default_factory=Settings)
+    prior: LearntPrior | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.add_noise is not None and self.reference is not None:
             raise SettingsError("Give a reference or simulated noise, not both.")
+        if self.prior and (self.operator.restores or not PRESETS[self.settings.preset].prior.learnt):
+            raise SettingsError("A learnt prior goes with denoising under the preset fast or best.")
         is_shrunk = self.size is not None and self.size < max(self.image.pixels.shape)
         if is_shrunk and self.operator.restores and self.add_noise is None:
             raise SettingsError("A working size would change what was measured. Here it needs simulated noise.")
@@ -56,6 +62,7 @@ class Request(ImageOptions):
         reference: Any = None,
         noise_from: Any = None,
         region: Any = None,
+        prior: Any = None,
         **keywords: Any,
     ) -> Self:
         """Fill it in from Python's arguments: arrays or images, tuples, and options and settings by name."""
@@ -69,6 +76,7 @@ class Request(ImageOptions):
             None if noise_from is None or is_flat else as_image(noise_from, "repeat exposure"),
             None if region is None else Region.of(region),
             Settings.of(keywords),
+            None if prior is None else as_prior(prior),
             **options,
         )
 
@@ -81,7 +89,7 @@ class Request(ImageOptions):
         else:
             noise = known if hints == Hints() else None
             problem = Problem.of(image, self._reference_for(image, hints), hints, self.operator, noise)
-        return problem if self.region is None else replace(problem, region=self.region)
+        return under(self.prior, problem if self.region is None else replace(problem, region=self.region))
 
     def work(self) -> Denoising:
         return Denoising(self.problem(), self.settings)
@@ -91,7 +99,7 @@ class Request(ImageOptions):
         if self.reference or self.repeat or self.add_noise is not None:
             raise SettingsError("A reference, a repeat exposure and simulated noise go with one frame, not a series.")
         series = series if self.size is None else series.shrunk(self.size)
-        return SeriesDenoising.of(series, self.settings, self._hints(self.image), self.region)
+        return SeriesDenoising.of(series, self.settings, self._hints(self.image), self.region, self.prior)
 
     def _hints(self, image: Image) -> Hints:
         repeat = self.repeat and self._at_size(self.repeat, image)

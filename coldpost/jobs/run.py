@@ -9,7 +9,7 @@ from coldpost.fitting.presets import prior_of
 from coldpost.jobs.codec import Packed
 from coldpost.jobs.record import VERSIONS, Record
 from coldpost.jobs.work import Denoising, Work
-from coldpost.networks.priors import FUSION, PHANTOMS, PriorId
+from coldpost.networks.priors import FUSION, PriorId
 from coldpost.notices import Notice
 
 Outcome = TypeVar("Outcome", default=Any)
@@ -59,5 +59,5 @@ class Run(Generic[Outcome]):
 
 def priors_of(work: Work[Any]) -> tuple[PriorId, ...]:
     priors = dict.fromkeys(prior_of(*fit).id for fit in work.fits)
-    is_fused = work.kind == "series" and PHANTOMS.id in priors and work.fits[0][1].neighbours
+    is_fused = work.kind == "series" and prior_of(*work.fits[0]).learnt and work.fits[0][1].neighbours
     return (*priors, FUSION.id) if is_fused else tuple(priors)

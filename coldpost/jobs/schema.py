@@ -23,7 +23,7 @@ class Keys:
 
 SCHEMA: dict[str, Keys] = {
     "Denoising": Keys("problem settings origin"),
-    "Problem": Keys("image noise reference region held_out hints operator", retired=("lends", "draws")),
+    "Problem": Keys("image noise reference region held_out hints operator prior warnings", retired=("lends", "draws")),
     "Image": Keys(
         "pixels limits depth name format inverted slope intercept units window padding frame frames notices extent "
         "header tone resolution imagej size region added_noise smear table nonlinearity"
@@ -48,11 +48,15 @@ SCHEMA: dict[str, Keys] = {
     "Neighbour": Keys("offset noise slope intercept"),
     "Display": Keys("slope intercept units inverted window tone spacing pixel_ratio flips sides"),
     "PriorId": Keys("name digest"),
-    "SeriesDenoising": Keys("series digest index problem settings"),
+    "SeriesDenoising": Keys("series digest index problem settings prior"),
     "Series": Keys("files length name size array counts"),
     "SeriesFile": Keys("name path data"),
     "SeriesResult": Keys("folder length digest region hints keys posterior done", retired=("draws",)),
     "Key": Keys("index noise slope intercept darkest brightest grain"),
+    "Learning": Keys("collection settings"),
+    "Collection": Keys("training held_out noises pattern facts"),
+    "CollectionFacts": Keys("images used shape units levels correlations has_references digest"),
+    "LearntPrior": Keys("mean pattern noises learnt_from gain settings progress"),
     "Search": Keys("problems settings search box"),
     "SearchSettings": Keys("acquisition steps"),
     "Study": Keys(
@@ -68,7 +72,7 @@ SCHEMA: dict[str, Keys] = {
     "Scores": Keys("psnr ssim calibration coverage ranking"),
     "CalibrationDiagram": Keys("variance squared_error share"),
     "Request": Keys(
-        "image operator reference flat repeat region settings size add_noise noise_level noise_correlation "
+        "image operator reference flat repeat region settings prior size add_noise noise_level noise_correlation "
         "reference_units"
     ),
     "Packed": Keys("text arrays"),

@@ -10,13 +10,15 @@ import numpy as np
 
 from coldpost.errors import ImageError, SettingsError, StoppedError
 from coldpost.fitting.checkpoint import Checkpoint
+from coldpost.fitting.learnt_prior import LearntPrior
 from coldpost.fitting.posterior import Posterior
-from coldpost.fitting.presets import PRESETS, label_of, resolve
+from coldpost.fitting.presets import PRESETS, label_of, prior_of, resolve
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.recipes.adaptation import Adaptation
 from coldpost.fitting.result import Progress, Result
 from coldpost.fitting.runner import Fit, Runner
 from coldpost.fitting.scores import RESIDUAL
+from coldpost.fitting.suitability import pooled_noise, under
 from coldpost.images.display import Display
 from coldpost.images.image import Image, Region, blankness
 from coldpost.images.series.series import Series
@@ -25,6 +27,7 @@ from coldpost.networks.fusion import OFFSETS
 from coldpost.noise.estimation import estimate_noise
 from coldpost.noise.hints import Hints
 from coldpost.noise.model import Noise
+from coldpost.noise.pattern import without_pattern
 from coldpost.noise.screening import with_smear
 from coldpost.noise.series import Key, key_indices, noise_at
 from coldpost.settings import Settings
@@ -41,6 +44,8 @@ class SeriesDenoising:
     problem: Problem
     """The slice at `index`, which is fitted. Its hints and its region hold for all."""
     settings: Settings
+    prior: LearntPrior | None = None
+    """The one that was asked for. `problem` has it too if it suits."""
     request: tuple[object, ...] = field(init=False, repr=False, compare=False)
 
     kind: ClassVar[str] = "series"
@@ -54,12 +59,19 @@ class SeriesDenoising:
         object.__setattr__(self, "settings", resolve(self.settings))
 
     @classmethod
-    def of(cls, series: Series, settings: Settings, hints: Hints, region: Region | None = None) -> Self:
+    def of(
+        cls,
+        series: Series,
+        settings: Settings,
+        hints: Hints,
+        region: Region | None = None,
+        prior: LearntPrior | None = None,
+    ) -> Self:
         """Fitted on the middle slice, or the nearest to it that is not blank."""
         for index in sorted(range(len(series)), key=lambda index: abs(index - series.middle)):
             if not blankness(image := series[index]):
-                problem = replace(Problem.of(image, None, hints), region=region)
-                return cls(series, series.digest, index, problem, settings)
+                problem = under(prior, replace(Problem.of(image, None, hints), region=region))
+                return cls(series, series.digest, index, problem, settings, prior)
         raise ImageError(f"Every slice of {series.name} is constant, so there is nothing to denoise.")
 
     def __len__(self) -> int:
@@ -125,7 +137,8 @@ class SeriesDenoising:
             if index != self.index and not blankness(image := self._image(index)):
                 # A given level is in the fitted slice's stored values, and each slice may have a slope of its own.
                 level = hints.level and hints.level * abs(self.problem.image.slope / image.slope)
-                yield Key.of(index, image, estimate_noise(image, replace(hints, level=level)))
+                noise, prior = estimate_noise(image, replace(hints, level=level)), self.problem.prior
+                yield Key.of(index, image, pooled_noise(prior, image, noise) if prior and hints == Hints() else noise)
 
     def _results(self, waiting: list[int], so_far: SeriesResult, runner: Runner) -> Iterator[tuple[int, Result]]:
         """As they come. No more slices are read than keep the workers busy."""
@@ -164,16 +177,16 @@ class SeriesDenoising:
         image, fitted = self.series[index], self.problem.image
         if image.pixels.shape != fitted.pixels.shape or (self.series.is_stack and image.depth != fitted.depth):
             raise ImageError(f"Slices {index} and {self.index} of {self.series.name} differ in size or depth.")
-        return image
+        return without_pattern(image, self.prior.pattern) if self.prior and not blankness(image) else image
 
     def _slice(self, index: int, so_far: SeriesResult) -> Problem:
         image = with_smear(self._image(index))
         noise = Noise((0.0,), (0.0,)) if blankness(image) else noise_at(index, image, so_far.keys)
-        return Problem(image, noise, region=self.problem.region).cropped
+        return replace(self.problem, image=image, noise=noise, hints=Hints()).cropped
 
     def _unchanged(self, problem: Problem) -> Result:
         pixels, steps = problem.image.pixels, self.settings.iterations or 1
-        zero, prior = np.where(np.isfinite(pixels), 0, np.nan), PRESETS[self.settings.preset].prior.id
+        zero, prior = np.where(np.isfinite(pixels), 0, np.nan), prior_of(problem, self.settings).id
         progress = Progress(steps, (steps,), (0.0,))
         result = Result(
             pixels, zero, zero, zero, self.settings, problem.noise, RESIDUAL, progress, "cpu", (), prior, pixels

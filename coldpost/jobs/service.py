@@ -206,7 +206,7 @@ class Service:
             if record.origin == "dashboard" and len(self.active(record.owner)) >= MOST_JOBS_PER_OWNER:
                 raise RunError(f"You have {MOST_JOBS_PER_OWNER} jobs in progress; wait for one, or stop one.")
             is_watched = run.work.streams and record.origin == "dashboard"
-            if is_watched or self.cluster is None:
+            if is_watched or self.cluster is None or run.work.kind == "learn":
                 job.start(run, self.local.runner(record.owner, is_watched=is_watched), self.store)
             else:
                 job.start(run, self.cluster.runner(), self.store)

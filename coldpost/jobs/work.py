@@ -15,6 +15,7 @@ from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit, Runner
 from coldpost.fitting.stages import last_step
+from coldpost.jobs.learning_work import Learning
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.settings import Settings
 from coldpost.tuning.search import Search
@@ -128,6 +129,7 @@ class Denoising:
 KINDS: dict[str, type[Work[Any]]] = {
     Denoising.kind: Denoising,
     SeriesDenoising.kind: SeriesDenoising,
+    Learning.kind: Learning,
     Search.kind: Search,
     Comparison.kind: Comparison,
 }

@@ -1,7 +1,8 @@
 """The named priors: a network, and what is believed about its weights before an image is seen."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Generic, Protocol, TypeVar
 
@@ -43,6 +44,8 @@ class Prior(Generic[Network_co]):
     """Whether `prior/train.py` wrote its weights to NAME.npz. If not, its mean is zero."""
     revision: str = ""
     """Changes when the same settings come to give another fit of it, so that stored work is not mixed with today's."""
+    arrays: Mapping[str, Tensor] | None = field(default=None, repr=False, compare=False)
+    """In place of NAME.npz, for a prior that a user has learnt."""
 
     @cached_property
     def mean(self) -> Tensor:
@@ -61,11 +64,15 @@ class Prior(Generic[Network_co]):
         return PriorId(self.name, hashlib.sha256(shapes + self.mean.numpy().astype("<f4").tobytes()).hexdigest()[:16])
 
     def _stored(self, array: str) -> Tensor:
+        if self.arrays is not None:
+            return self.arrays[array]
         with (files(__package__) / f"{self.name}.npz").open("rb") as file, np.load(file) as arrays:
             return torch.from_numpy(arrays[array]).float()
 
 
 PHANTOMS = Prior("phantoms", Pyramid((48, 64, 96), emphasis=(0.9,)), learnt=True)
+LEARNT = "learnt"
+"""The name of any prior that `coldpost.learn` has made from `PHANTOMS`."""
 REFINER = Prior("refiner", Pyramid((32, 48, 64), conditioning=5, further_spectra=2), learnt=True, revision="2")
 FUSION = Prior("fusion", Fusion(), learnt=True)
 SHRINKAGE = Prior("shrinkage", Shrinkage())

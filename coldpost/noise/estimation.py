@@ -16,6 +16,7 @@ from coldpost.noise.hints import Hints
 from coldpost.noise.model import Noise, as_grid
 from coldpost.noise.mosaic import find_mosaic
 from coldpost.noise.patches import Patches, patches_of
+from coldpost.noise.periodogram import refutes
 from coldpost.noise.reader import CURVE_TERMS, READER, basis, learnt_weights
 from coldpost.noise.screening import Screened, screen
 from coldpost.noise.spectrum import FREQUENCY, SIDE, correlation_of, floor_of
@@ -28,6 +29,7 @@ _KNOTS, _CELLS = 24, 16  # of the curve, and a side of the gains
 _EVEN = 0.04  # a level that varies by less over the picture counts as constant
 _LEAST_DEVIATION = 1e-5  # as a share of the range
 _AGREEMENT = 1.3  # the factor by which two levels may differ without a word
+_PLAIN = 1.1  # coloured noise with less, over the white reading, cannot hide a texture
 _FAINT = 0.003  # of the detail. With so low a floor the image was smoothed, and any of its detail may be noise.
 _UNSURE = 0.15  # a probability, from which the less likely reading of the noise counts too
 _FLOORS = 0.065, 0.25  # shares of the power: back-projection leaves a lower floor, and above, little is coarse
@@ -116,7 +118,8 @@ def _read(image: Screened, clipped: Array, pure_noise: Array | None = None) -> N
             "noise-hidden", f"Detail hides the noise, so only its finest grain was removed. If more is noise, {_ADVICE}"
         )
         return replace(white, doubts=(doubt,), unexplained=max((most * np.exp(error)) ** 2 - least**2, 0) ** 0.5)
-    if is_white < 1 - _UNSURE and excess > _AGREEMENT and (is_white > _UNSURE or _lies_on_floor(coloured)):
+    is_ambiguous = excess > _AGREEMENT and (is_white > _UNSURE or _lies_on_floor(coloured))
+    if is_white < 1 - _UNSURE and (is_ambiguous or (excess > _PLAIN and refutes(image, valid & ~clipped, coloured))):
         doubt = Notice("grain-kept", f"An even grain was kept, as it may be texture. If it is noise, {_ADVICE}")
         share = min(excess * floor_of(spectrum) ** 0.5, 1)
         floor = replace(white.scaled(share), stripes=stripes)

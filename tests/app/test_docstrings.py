@@ -25,6 +25,7 @@ def names(tmp_path, monkeypatch):
     """What the examples take as given, in a folder with the files that they read."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(PRESETS, "fast", replace(PRESETS["fast"], iterations=1))
+    monkeypatch.setattr("coldpost.jobs.learning_work.STEPS", 1)
     monkeypatch.setattr(operators.Operator, "kinds", dict(operators.Operator.kinds))
     shutil.copy(dicom_path("CT_small.dcm"), "slice.dcm")
     shutil.copytree(write_series(tmp_path / "scan"), "study/first")
@@ -52,6 +53,8 @@ def test_the_example_runs(public, names, command):
     assert ("Args:" in text or public is operators.Operator, "Example:" in text) == (True, True)
     if public is coldpost.measure:
         names["result"] = coldpost.denoise(names["image"])
+    if public is coldpost.learn:
+        names["images"] = [coldpost.add_noise(np.eye(64), 0.05, seed=seed) for seed in range(4)]
     if public is coldpost.open_run:
         command("denoise", "slice.dcm", "--size", 32, "-o", "out")
     for example in doctest.DocTestParser().get_examples(text):

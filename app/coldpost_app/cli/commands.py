@@ -126,6 +126,36 @@ def denoise(
 
 
 @app.command
+def learn(
+    files: list[Path],
+    /,
+    *,
+    output: Annotated[Path, _OUTPUT],
+    references: tuple[Path, ...] = (),
+    iterations: int | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    json: bool = False,
+    machine: MachineFlags = _MACHINE,
+) -> None:
+    """Learn a prior for one scanner and protocol from its noisy images, for denoise --prior.
+
+    Args:
+        files: At least four images: files, folders or zip files of them, or a stack. At most 48 are read.
+        output: The file to write, such as protocol.npz.
+        references: A folder or stack of full-dose or repeated exposures, one for each image and in the same order.
+        iterations: The most steps to take. It ends sooner once the held-out images stop gaining.
+        seed: The same one repeats a CPU run exactly.
+        overwrite: Replace an earlier prior.
+        json: Print the outcome as JSON.
+    """
+    service = _service(machine)
+    from coldpost_app.cli import learning
+
+    learning.learn(service, files, references, Settings(iterations=iterations, seed=seed), output, overwrite, json)
+
+
+@app.command
 def restore(
     file: Path,
     /,

@@ -62,6 +62,7 @@ class _ImagePlaces:
         ),
     ] = None
     region: Annotated[str | None, Parameter(help="Work on this part alone: TOP,LEFT,HEIGHT,WIDTH in pixels.")] = None
+    prior: Annotated[Path | None, Parameter(help="A prior for this protocol, as coldpost learn writes it.")] = None
     frame: Annotated[
         int | Literal["all"] | None,
         Parameter(

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from coldpost.caching import cached_property
 from coldpost.errors import ImageError, SettingsError
+from coldpost.fitting.learnt_prior import LearntPrior, as_prior
 from coldpost.fitting.problem import Problem
 from coldpost.images.files import SAMPLES, decode_image, read_image, read_sample
 from coldpost.images.image import Image, Region
@@ -35,6 +37,11 @@ class Inputs:
     def __post_init__(self) -> None:
         ImageOptions(**given(self.flags, ImageOptions))
         self._regions()
+        self._prior  # noqa: B018
+
+    @cached_property
+    def _prior(self) -> LearntPrior | None:
+        return None if self.flags.prior is None else as_prior(self.flags.prior)
 
     @property
     def repeat(self) -> Path | None:
@@ -61,7 +68,9 @@ class Inputs:
         clean, repeat = (_companion(path, image.frame) if path else None for path in (reference, self.repeat))
         flat, region = self._regions()
         options = given(self.flags, ImageOptions)
-        return Request(image, operator or Identity(), clean, flat, repeat, region, self.settings, **options)
+        return Request(
+            image, operator or Identity(), clean, flat, repeat, region, self.settings, self._prior, **options
+        )
 
     def _regions(self) -> tuple[Region | None, Region | None]:
         flat = None if self.repeat else _region("--noise-from", self.flags.noise_from)

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from coldpost.deferred import Tensor, functional, torch
+from coldpost.fitting.learnt_prior import LearntPrior
 from coldpost.fitting.recipes.base import Prediction, spaced_steps
 from coldpost.fitting.recipes.feedback import lost_flux, residual_feedback
 from coldpost.fitting.recipes.moments import accumulate
 from coldpost.fitting.recipes.neighbours import first_pass, fused
 from coldpost.fitting.recipes.recorruption import PRIOR_PIXELS, Recorruption, input_given
+from coldpost.fitting.recipes.second_look import erased
 from coldpost.inference.base import Start
-from coldpost.networks.priors import Prior
+from coldpost.networks.priors import LEARNT, PHANTOMS, Prior
 from coldpost.networks.pyramid import Pyramid
 from coldpost.networks.tiles import predict
 from coldpost.operators.solver.inversion import Inversion
@@ -28,6 +31,8 @@ _SPREAD_RATE = 0.02  # the weights' own rate is that of a fine-tuning
 _BORNE_OUT = (0.75, 0.93)  # shares of the assumed variance that the image must show, for no fit and for a full one
 _PEAKING, _VARIANCE_FACTOR = 0.6, 0.87  # for 90% coverage on training pictures, and 70% at specks in them
 _USUAL_ERROR = 0.33  # in deviations of the noise
+_USUAL_TEMPERATURE = 1e-8
+_PRIORS: WeakKeyDictionary[LearntPrior, Prior[Pyramid]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,15 @@ class Adaptation:
     learning_rate: float
     predictions: int
     """At most. Each takes a pass for every draw of the weights."""
+
+    def under(self, learnt: LearntPrior) -> Adaptation:
+        """The collection's posterior as the prior: at the usual T, the weights spread as they did under its own."""
+        if learnt not in _PRIORS:
+            assert PHANTOMS.curvature is not None
+            curvature = PHANTOMS.curvature * _USUAL_TEMPERATURE / (learnt.settings.temperature or _USUAL_TEMPERATURE)
+            arrays = {"mean": torch.tensor(learnt.mean).float(), "log_curvature": curvature.log()}
+            _PRIORS[learnt] = replace(PHANTOMS, name=LEARNT, arrays=arrays)
+        return replace(self, prior=_PRIORS[learnt], predictions=self.predictions - 1)  # which pays for the second look
 
     def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> _Recipe:
         return _Recipe(self, inversion, generator, stop)
@@ -69,6 +83,7 @@ class _Recipe:
             mean, expected = self._output(weights, 0)
         self.state = _State(mean, torch.zeros_like(mean), expected, *torch.zeros(2, dtype=torch.long))
         self._valid = torch.from_numpy(measurement.valid).to(device)
+        self._erased = erased(self._input, mean, self._valid, stop) if prior.name == LEARNT else None
         self._likelihood = Recorruption(prior.network, self._input, measurement, design.crop, 8, mean)
         self.mean_nll = self._likelihood.mean_nll
         reach = self._reach()
@@ -125,6 +140,8 @@ class _Recipe:
             alone = torch.stack([mean, expected])
             mean, expected = fused(self._inversion, self._input, alone, self.start.prior_mean, self._stop)
         expected = _calibrated(expected, deviation)
+        if self._erased is not None:
+            mean, expected = mean + self._erased, expected.addcmul(self._erased, self._erased)
         if self._inversion.noise.correlation:  # under white noise the emphasis keeps as much, at less cost
             feedback = residual_feedback((noisy - mean).mul_(self._valid), expected, deviation)
             mean, expected = mean + feedback, expected.addcmul(feedback, feedback)

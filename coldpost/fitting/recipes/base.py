@@ -37,9 +37,17 @@ class State(Protocol):
     def _asdict(self) -> dict[str, Tensor]: ...
 
 
-class Recipe(Protocol):
+class Likelihood(Protocol):
     """As with `Method`, `draw` alone is random, and `mean_nll` must be safe to capture."""
 
+    def draw(self) -> None:
+        """Put the next step's input into fixed buffers."""
+
+    def mean_nll(self, weights: Tensor) -> Tensor:
+        """The data term of this step, averaged over pixels."""
+
+
+class Recipe(Likelihood, Protocol):
     @property
     def start(self) -> Start: ...
 
@@ -48,12 +56,6 @@ class Recipe(Protocol):
 
     def snapshot_steps(self, iterations: int) -> list[int]:
         """After which steps to predict. The last is `iterations`."""
-
-    def draw(self) -> None:
-        """Put the next step's input into fixed buffers."""
-
-    def mean_nll(self, weights: Tensor) -> Tensor:
-        """The data term of this step, averaged over pixels."""
 
     def predict(self, ensemble: Callable[[], list[Tensor]]) -> None:
         """Bring the estimate up to date. `ensemble` draws weights from the posterior."""

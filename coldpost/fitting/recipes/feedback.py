@@ -13,7 +13,7 @@ def residual_feedback(residual: Tensor, variance: Tensor, deviation: Tensor) -> 
     that it dropped, and returns as far as it is faint beside the expected error: much in a liver, and none on a flat
     phantom. The share is the same everywhere, so what returns of the noise is an even mottle, not isolated spots.
     """
-    coarse, is_valid = _blurred(_blurred(residual, 1), 2), residual != 0
+    coarse, is_valid = blurred(blurred(residual, 1), 2), residual != 0
     error, noise = ((each / deviation**2)[is_valid].sum() for each in (variance, coarse**2))
     return coarse.mul_((_FAINT * error / (noise + 1e-30)).clamp(max=1) ** 2)
 
@@ -26,7 +26,7 @@ def lost_flux(residual: Tensor) -> Tensor:
     return functional.interpolate(nearby, (rows, columns), mode="bilinear")[0, 0]
 
 
-def _blurred(image: Tensor, step: int) -> Tensor:
+def blurred(image: Tensor, step: int) -> Tensor:
     """By about `step` pixels. Wrapping round is harmless, as a residual has no brightness to carry over."""
     for axis in (0, 1, 0, 1):
         image = image.roll(step, axis).add_(image.roll(-step, axis)).add_(image, alpha=2).div_(4)

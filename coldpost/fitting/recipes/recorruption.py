@@ -11,6 +11,7 @@ The network would otherwise learn that the long tail is signal.
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,6 @@ from coldpost.noise.streaks import streaked
 
 PRIOR_PIXELS = 256**2
 """The N in the prior's variance. A step is then the same on a region as on the whole, so T and σ carry over."""
-_ALPHA = 0.5
 _MOST_SKEWNESS = 1.5
 _PREDICTED_PIXELS, _FEWEST_PREDICTIONS = 4_000_000, 4  # over a whole run
 
@@ -52,6 +52,19 @@ def _skewness(residual: Array, deviation: Array) -> tuple[float, float]:
     return float(constant), float(slope)
 
 
+class Pairs(NamedTuple):
+    """Crops under n and −n, one after the other: (2 · crops, 1, side, side)."""
+
+    noisy: Tensor
+    deviation: Tensor
+    spectrum: Tensor
+    added: Tensor
+    """±αn, in units of `deviation`, like the next."""
+    target: Tensor
+    """The noise that takes each crop to its target."""
+    mask: Tensor
+
+
 class Recorruption:
     """On random square crops of `shown`, so that a step costs the same on any image."""
 
@@ -63,19 +76,27 @@ class Recorruption:
         side: int,
         orientations: int,
         estimate: Tensor | None = None,
+        alpha: float = 0.5,
+        reference: Tensor | None = None,
     ) -> None:
-        """What an `estimate` leaves of the image shows what the noise model lacks: the skewness, and any streaks."""
+        """What an `estimate` leaves of the image shows what the noise model lacks: the skewness, and any streaks.
+
+        A `reference`, whose noise is its own, is the target in place of y − n/α. It is NaN where it says nothing.
+        """
         self._residual, self._skew, valid = None, (0.0, 0.0), measurement.valid
         if estimate is not None:
             self._residual = ((shown.noisy - estimate) / shown.deviation).cpu().numpy() * valid
             self._skew = _skewness(self._residual[valid], shown.deviation.cpu().numpy()[valid])
         skewness = min(abs(sum(self._skew)), _MOST_SKEWNESS)  # at the noise's typical level, which is 1
         self.non_gaussianity = (2 * skewness) ** 2
+        self._valid, self._alpha = torch.from_numpy(measurement.valid).to(shown.noisy.device), alpha
+        if reference is not None:
+            self._valid = self._valid & reference.isfinite()
+            shown = shown._replace(noisy=torch.stack([shown.noisy, reference.nan_to_num()]))
         self._network, self._input, self._measurement, self._orientations = network, shown, measurement, orientations
-        self._valid = torch.from_numpy(measurement.valid).to(shown.noisy.device)
         self._side = min(side, *measurement.valid.shape)
         self._crop = NetworkInput(*(part.clone() for part in self._cut(0, 0, 0)))
-        self._mask, self._noise = torch.zeros_like(self._crop.noisy), torch.zeros_like(self._crop.noisy)
+        self._mask, self._noise = torch.zeros_like(self._crop.deviation), torch.zeros_like(self._crop.deviation)
         self._signs = torch.tensor([1.0, -1.0], device=shown.noisy.device).view(2, 1, 1, 1)
 
     def draw(self, rng: np.random.Generator) -> None:
@@ -92,20 +113,26 @@ class Recorruption:
         square, power = np.s_[top : top + side, left : left + side], self._measurement.noise.power
         self._mask[:side, :side] = orient(self._valid[square], orientation)
         noise = coloured_noise(power, tuple(self._noise.shape), rng)
-        if self._residual is not None:
+        if self._residual is not None and self._measurement.noise.correlation:
             noise = streaked(noise, power, np.pad(self._residual[square], (0, len(noise) - side), "symmetric"))
         self._noise[:side, :side] = orient(torch.from_numpy(noise[:side, :side]), orientation)
 
+    def pair(self) -> Pairs:
+        (images, deviation, spectrum), alpha = self._crop.batched(), self._alpha
+        skewness = (self._skew[0] + self._skew[1] / deviation.clamp(min=0.1)).clamp(-_MOST_SKEWNESS, _MOST_SKEWNESS)
+        bend = skewness / alpha / 6  # z + c·z² has a skewness of about 6c
+        noise = (self._signs * self._noise + bend * (self._noise**2 - 1)) / (1 + 2 * bend**2).sqrt()
+        noisy, added, scale = images[:, :1], alpha * self._mask * noise, math.hypot(1, alpha)
+        beyond = added / alpha**2 if images.shape[1] == 1 else (noisy - images[:, 1:]) / deviation
+        parts = noisy + added * deviation, scale * deviation, spectrum, added / scale, (added + beyond) / scale
+        return Pairs(*(each.expand(2, 1, -1, -1) for each in (*parts, self._mask)))
+
     def mean_nll(self, weights: Tensor) -> Tensor:
         """Half the squared error, in units of the local noise."""
-        noisy, deviation, spectrum = self._crop.batched()
-        skewness = (self._skew[0] + self._skew[1] / deviation.clamp(min=0.1)).clamp(-_MOST_SKEWNESS, _MOST_SKEWNESS)
-        bend = skewness / _ALPHA / 6  # z + c·z² has a skewness of about 6c
-        noise = (self._signs * self._noise + bend * (self._noise**2 - 1)) / (1 + 2 * bend**2).sqrt()
-        jitter, scale = self._mask * noise, math.hypot(1, _ALPHA)
-        removed, _ = self._network.forward(weights, noisy + _ALPHA * jitter * deviation, scale * deviation, spectrum)
-        errors = ((_ALPHA + 1 / _ALPHA) * jitter - scale * removed) * self._mask
-        return errors.square().mean() / (2 * self._mask.mean().clamp(min=0.1))
+        pair = self.pair()
+        removed, _ = self._network.forward(weights, pair.noisy, pair.deviation[:1], pair.spectrum[:1])
+        errors = (pair.target - removed) * pair.mask
+        return (1 + self._alpha**2) * errors.square().mean() / (2 * self._mask.mean().clamp(min=0.1))
 
     def _cut(self, top: int, left: int, orientation: int) -> NetworkInput:
         square = self._input.cropped(slice(top, top + self._side), slice(left, left + self._side))

@@ -1,0 +1,88 @@
+"""The noise of a collection: which readings of single images to believe, and whether they are of one protocol."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from coldpost.errors import ImageError
+from coldpost.fitting.problem import Problem
+from coldpost.images.image import Array, Image
+from coldpost.noise.estimation import estimate_noise
+from coldpost.noise.hints import Hints
+from coldpost.noise.model import Noise
+from coldpost.noise.series import Key, noise_at
+
+_MIXED_LEVELS, _MIXED_CORRELATIONS = 3.0, 0.35
+_MOST_OVER_OWN = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    name: str
+    shape: tuple[int, int]
+    units: str
+    level: float
+    """The typical noise, in `units`."""
+    key: Key
+
+    def settled(self, tile: Problem, believed: Sequence["Reading"]) -> Problem:
+        """A tile of this image, with the collection's noise if its own is not believed."""
+        keys = tuple(each.key for each in believed)
+        return tile if self in believed else replace(tile, noise=replace(noise_at(0, tile.image, keys), gains=None))
+
+
+def read(name: str, image: Image, reference: Image | None) -> Reading:
+    noise = estimate_noise(image)
+    if reference is not None:
+        most, noise = np.hypot(noise.typical(image), noise.unexplained), _measured(image, reference, name)
+        if noise.typical(image) > _MOST_OVER_OWN * most:
+            raise ImageError(
+                f"The reference of {name} differs from it by far more than its noise. Are they in the same order, "
+                "and aligned?"
+            )
+    rows, columns = image.pixels.shape
+    return Reading(name, (rows, columns), image.units, noise.typical(image) * abs(image.slope), Key.of(0, image, noise))
+
+
+def _measured(image: Image, reference: Image, name: str) -> Noise:
+    """The part of y − r that is y's own noise has the variance cov(y − r, y), however noisy the reference r is."""
+
+    def finest(values: Array) -> Array:
+        return np.nan_to_num(np.diff(np.diff(values, axis=0), axis=1), posinf=0, neginf=0)
+
+    difference = image.pixels.astype(float) - reference.pixels
+    if not (apart := finest(difference)).any():
+        raise ImageError(f"The reference of {name} is the image itself.")
+    share = np.clip(np.vdot(apart, finest(image.pixels.astype(float))) / np.vdot(apart, apart), 0.05, 1)
+    repeat = replace(image, pixels=image.pixels - np.sqrt(2 * share) * np.nan_to_num(difference, posinf=0, neginf=0))
+    return replace(estimate_noise(image, Hints(repeat=repeat)), doubts=(), unexplained=0.0)
+
+
+def pooled(readings: Sequence[Reading]) -> list[Reading]:
+    """Those to believe. Noise is in every image of a protocol, so coarse grain that a quarter lack is texture."""
+    sure = [each for each in readings if not each.key.noise.doubts]
+    believed = sure if 3 * len(sure) >= len(readings) else [each for each in readings if each not in sure]
+    white = [each for each in believed if each.key.noise.spectrum is None]
+    coloured = [each.key.noise.correlation for each in believed if each not in white]
+    is_texture = 4 * len(white) >= len(believed) and np.median(coloured or [0]) < _MIXED_CORRELATIONS
+    return white if is_texture else believed
+
+
+def check_alike(readings: Sequence[Reading], believed: Sequence[Reading]) -> None:
+    """Refuse two protocols in one collection. A tenth at either end may be odd, as the ends of a scan are."""
+
+    def refuse(difference: str) -> ImageError:
+        return ImageError(f"The images are not of one protocol: {difference}. Learn a prior for each kind.")
+
+    first = readings[0]
+    if other := next((each for each in readings if each.units != first.units), None):
+        units = (f"{each.name} is in {each.units or 'no units'}" for each in (first, other))
+        raise refuse(", and ".join(units))
+    ends = len(believed) // 10, -1 - len(believed) // 10
+    low, high = (sorted(believed, key=lambda each: each.level)[end] for end in ends)
+    if high.level > _MIXED_LEVELS * low.level:
+        raise refuse(f"the noise is {low.level:.3g} in {low.name}, and {high.level:.3g} in {high.name}")
+    low, high = (sorted(believed, key=lambda each: each.key.noise.correlation)[end] for end in ends)
+    if high.key.noise.correlation > low.key.noise.correlation + _MIXED_CORRELATIONS:
+        raise refuse(f"the noise is fine in {low.name}, and coarse in {high.name}")

@@ -1,0 +1,128 @@
+import weakref
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import coldpost
+from benchmarks.subjects import foam, lattice
+from coldpost.errors import ImageError
+from coldpost.images.image import as_image
+from coldpost.images.series.sample import MOST_SAMPLED, Sample
+from coldpost.learning.collection import Collection
+from coldpost.noise.estimation import estimate_noise
+from coldpost.noise.pattern import find_pattern, without_pattern
+from tests.learning.conftest import LEVEL, collection, specimen
+from tests.support import rms, with_noise
+
+RNG = np.random.default_rng(0)
+SCENES = 2 + 20 * ndimage.gaussian_filter(RNG.standard_normal((25, 96, 96)), (0, 5, 5)) / 4
+PATTERN = RNG.normal(0, 0.05, (96, 96))
+
+
+def exposures(scenes, level=0.05):
+    return [as_image(with_noise(scene, level, seed)) for seed, scene in enumerate(scenes)]
+
+
+@pytest.mark.parametrize(
+    ("images", "cause"),
+    [
+        (exposures(SCENES[:3]), "too few images to learn from: 3"),
+        (SCENES[0], "too few images to learn from: 1"),
+        (exposures(SCENES[:2]) * 3, "2, without blank ones and copies"),
+        (exposures(SCENES[:4, :48]), "image 0 is too small to learn from: it has 48x96"),
+        (exposures(SCENES[:3]) + exposures(SCENES[3:6], 0.3), r"one protocol: the noise is 0.0\d+ in image [012], and"),
+        ([*exposures(SCENES[:4]), replace(as_image(SCENES[5]), units="HU", name="ct.dcm")], "ct.dcm is in HU"),
+        (7, "not a int"),
+    ],
+)
+def test_a_bad_collection_gets_its_cause(images, cause):
+    with pytest.raises(ImageError, match=cause):
+        coldpost.learn(images)
+
+
+def test_fine_and_coarse_noise_are_two_protocols():
+    coarse = SCENES[3:6] + 0.15 * ndimage.gaussian_filter(RNG.standard_normal((3, 96, 96)), (0, 0.9, 0.9))
+    with pytest.raises(ImageError, match="fine in image"):
+        coldpost.learn([*exposures(SCENES[:3]), *coarse])
+
+
+@pytest.mark.parametrize(
+    ("references", "cause"),
+    [(SCENES[:5], "4 images but 5 references"), (SCENES[3::-1], "same order"), (exposures(SCENES[:4]), "image itself")],
+)
+def test_bad_references_get_their_cause(references, cause):
+    with pytest.raises(ImageError, match=cause):
+        coldpost.learn(exposures(SCENES[:4]), references)
+
+
+def test_of_any_number_of_images_few_are_held_and_they_span_the_collection():
+    alive, most = weakref.WeakSet(), 0
+
+    def images():
+        nonlocal most
+        for index in range(1000):
+            alive.add(image := as_image(index + np.eye(16)))
+            most = max(most, len(alive))
+            yield image
+
+    sample = Sample.of(images())
+    firsts = [read().pixels.min() for read in sample.readers]
+    assert (sample.total, len(firsts), most < 2 * MOST_SAMPLED) == (1000, MOST_SAMPLED, True)
+    assert max(np.diff([0, *firsts, 999])) < 2 * 1000 / MOST_SAMPLED
+
+
+def test_tiles_are_copies_and_no_image_is_both_learnt_from_and_held_out():
+    images = [replace(each, name=str(index)) for index, each in enumerate(exposures(np.tile(SCENES[:4], (3, 6))))]
+    found = Collection.of(Sample.of(images))
+    assert {tile.image.name for tile in found.training} == {"0", "1", "3"}
+    assert [(tile.image.name, tile.shape, tile.image.pixels.base) for tile in found.held_out] == [
+        ("2", (256, 256), None)
+    ] * 2
+
+
+@pytest.mark.parametrize("level", [0.1, 0.2])
+def test_a_lattice_is_not_read_as_noise(level):
+    image = as_image(with_noise(lattice(np.random.default_rng(3)), level))
+    assert estimate_noise(image).typical(image) == pytest.approx(level, rel=0.08)
+
+
+def test_the_collection_corrects_an_image_whose_texture_passed_for_noise(monkeypatch):
+    def misread(image):
+        noise = estimate_noise(image)
+        is_odd = image.name == "odd"
+        return replace(noise.scaled(1.3), correlation=0.2, spectrum=noise.power) if is_odd else noise
+
+    monkeypatch.setattr("coldpost.learning.pooling.estimate_noise", misread)
+    images = [as_image(sum(specimen(seed, foam)), name) for seed, name in enumerate(["odd", "odd", "a", "b", "c"])]
+    tile = Collection.of(Sample.of(images)).training[0]
+    assert (tile.image.name, tile.noise.correlation) == ("odd", 0)
+    assert tile.noise_level == pytest.approx(LEVEL, rel=0.08)
+
+
+@pytest.mark.parametrize("kind", ["offset", "gain"])
+def test_a_fixed_pattern_is_learnt_and_taken_from_images_that_hold_it_alone(kind):
+    spoilt = SCENES + PATTERN * (1 if kind == "offset" else SCENES / 2)
+    *images, new = exposures(spoilt)
+    pattern = find_pattern(images, len(images))
+    left = without_pattern(new, pattern).pixels - new.pixels + spoilt[-1] - SCENES[-1]
+    assert rms(left) < 0.4 * rms(PATTERN)
+    assert without_pattern(other := exposures(SCENES)[-1], pattern) is other
+
+
+def test_a_pattern_reaches_the_result():
+    scenes = np.array([foam(np.random.default_rng(seed), 96) for seed in range(17)])
+    *images, new = exposures(scenes + 2 * PATTERN)
+    default, learnt = (coldpost.denoise(new, prior=each) for each in (None, coldpost.learn(images, iterations=1)))
+    assert rms(learnt.mean - scenes[-1]) < 0.85 * rms(default.mean - scenes[-1])
+    assert [each.code for each in learnt.notices] == ["pattern-subtracted"]
+
+
+@pytest.mark.parametrize(
+    "scenes",
+    [SCENES, [SCENES[0] + PATTERN] * 20, SCENES + PATTERN * (np.arange(96) < 40), collection(16)],
+    ids=["noise", "one textured subject", "a texture in one part", "lattices"],
+)
+def test_what_may_be_the_subjects_own_is_no_pattern(scenes):
+    assert find_pattern(exposures(scenes), len(scenes)) is None
