@@ -16,8 +16,9 @@ import numpy as np
 import coldpost
 from benchmarks.data import folder
 from benchmarks.rival import bm4d_given_noise
-from benchmarks.series import DEVIATION
 from coldpost.images.image import Array
+
+DEVIATION = 0.03
 
 Row = tuple[str, float, str, float]
 """The work and its seconds, and its peer and that one's."""

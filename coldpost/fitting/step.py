@@ -11,11 +11,11 @@ from typing import Any
 from coldpost.deferred import Tensor, torch
 from coldpost.errors import DeviceError, explain
 from coldpost.fitting.recipes.base import Likelihood
+from coldpost.inference.adamw import adamw_step, zero_moments
 from coldpost.inference.base import Method
 from coldpost.inference.muon import Muon
 from coldpost.networks.constants import holding
 
-_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
 _WARM_UP_STEPS = 3  # the libraries choose algorithms and allocate workspaces in these
 _CAPTURING = Lock()  # torch allows one capture at a time in a process
 _broken: list[torch.cuda.CUDAGraph] = []
@@ -26,10 +26,7 @@ class Step:
     def __init__(self, recipe: Likelihood, method: Method, is_capturable: bool) -> None:
         self._recipe, self._method = recipe, method
         self._parameters: list[Tensor] = [group.parameter for group in method.groups]
-        self._moments = [
-            {"step": each.new_zeros(()), "exp_avg": torch.zeros_like(each), "exp_avg_sq": torch.zeros_like(each)}
-            for each in self._parameters
-        ]
+        self._moments = [zero_moments(each) for each in self._parameters]
         start = method.start
         self._muon = Muon(method.offset, start.kernels, start.kernel_rate) if start.kernels else None
         self._constants: dict[Hashable, Any] = {}
@@ -49,8 +46,6 @@ class Step:
 
     def update(self) -> None:
         """All of a step but its random numbers: the same operations on the same buffers each time."""
-        from torch.optim.adamw import adamw  # the class would import torch's compiler, which takes a second
-
         _drop_gradients(self._parameters)
         with holding(self._constants):
             torch.autograd.backward(self._method.loss(self._recipe.mean_nll))
@@ -58,9 +53,7 @@ class Step:
             self._muon.step(self._method.pace)
         with torch.no_grad():
             for (parameter, rate, decay), moments in zip(self._method.groups, self._moments, strict=True):
-                assert parameter.grad is not None
-                steps, first, second = ([each] for each in moments.values())
-                adamw([parameter], [parameter.grad], first, second, [], steps, lr=rate, weight_decay=decay, **_ADAM)
+                adamw_step(parameter, moments, rate, decay)
             self._method.finish_step()
 
     def state(self) -> dict[str, Tensor]:

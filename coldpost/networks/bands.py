@@ -69,8 +69,8 @@ def averages(spectra: Tensor) -> Tensor:
 
 def compressed(band: Tensor) -> Tensor:
     """k · asinh(band / k), which keeps sharp edges in range. torch's own asinh takes five times as long."""
-    size = (band / _KNEE).abs().clamp(max=1e18)
-    return (_KNEE * (size + (size * size + 1).sqrt()).log()).copysign(band)
+    size = band.abs().div_(_KNEE).clamp_(max=1e18)
+    return size.square().add_(1).sqrt_().add_(size).log_().mul_(_KNEE).copysign_(band)
 
 
 @cache

@@ -29,8 +29,8 @@ class Fusion:
         """As `Pyramid.forward`, for the maps and spectra that `fitting.recipes.neighbours.fusion_input` stacks."""
         own, pilot, variance, others, pilots = noisy.split([1, 1, 1, _COUNT, _COUNT], 1)
         residual, log_variance = (own - pilot) / deviation, (variance / deviation**2).log()
-        changes = compressed((pilots - pilot) / deviation).nan_to_num()
-        residuals = compressed(torch.cat([residual, (others - pilots) / deviation], 1)).nan_to_num()
+        changes = compressed((pilots - pilot).div_(deviation)).nan_to_num_()
+        residuals = compressed(torch.cat([residual, (others - pilots).div_(deviation)], 1)).nan_to_num_()
         finest, half, quarter, eighth = laplacian_bands(pilot, deviation)
         features = [
             functional.pixel_unshuffle(torch.cat([finest, changes, residuals], 1), 2),

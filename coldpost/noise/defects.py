@@ -42,9 +42,10 @@ def find_dead_areas(pixels: Array, picture: Array) -> Array:
     noise = robust_deviation(steps[np.nan_to_num(steps) != 0]) / np.sqrt(2)
     for end in ends if noise else ():
         labels, _ = ndimage.label(picture & (pixels == end))
-        sizes, boxes = np.bincount(labels.ravel())[1:], ndimage.find_objects(labels)
-        # Clipped noise makes many small areas, and a surround is large.
-        for index in np.argsort(-sizes)[:_MOST_AREAS]:
+        sizes = np.bincount(labels.ravel())[1:]
+        largest = np.argsort(-sizes)[:_MOST_AREAS]  # clipped noise makes many small areas, and a surround is large
+        boxes = ndimage.find_objects(labels * np.isin(labels, largest + 1))
+        for index in largest:
             if not 3 <= sizes[index] <= _LARGEST_AREA * pixels.size:
                 continue
             box = tuple(slice(max(side.start - 3, 0), side.stop + 3) for side in boxes[index])

@@ -7,6 +7,7 @@ from gpytorch.kernels import MaternKernel, RBFKernel, ScaleKernel
 from gpytorch.priors import GammaPrior, LogNormalPrior, NormalPrior
 
 from coldpost.deferred import Tensor, torch
+from coldpost.inference.adamw import adamw_step, zero_moments
 
 _LENGTH_SCALE = 0.3
 _GRAIN = 0.015  # the length scale of the nugget: less than the distance between any two trials
@@ -62,11 +63,13 @@ class Surrogate:
         targets = (scores - self._shift) / self._scale
         process = _Process(points, targets, published)
         evidence = gpytorch.mlls.ExactMarginalLogLikelihood(process.likelihood, process)
-        optimiser = torch.optim.Adam(process.parameters(), lr=0.1)
+        free = [each for each in process.parameters() if each.requires_grad]
+        moments = [zero_moments(each) for each in free]
         for _ in range(_FITTING_STEPS):
-            optimiser.zero_grad()
+            process.zero_grad()
             (-evidence(process(points), targets)).backward()
-            optimiser.step()
+            for parameter, own in zip(free, moments, strict=True):
+                adamw_step(parameter, own, rate=0.1)
         self._process = process.eval().requires_grad_(False)
 
     @property

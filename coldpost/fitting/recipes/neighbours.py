@@ -13,6 +13,7 @@ from coldpost.networks.tiles import NetworkInput, predict
 from coldpost.noise.measurement import Measurement
 from coldpost.operators.solver.inversion import Inversion
 
+_TURNED_PIXELS = 256**2  # a second orientation lowers the error by under 0.1%, which larger slices do without
 _FIRST_PASSES: WeakKeyDictionary[Image, Tensor] = WeakKeyDictionary()  # a slice is also the neighbour of six others
 
 
@@ -32,7 +33,8 @@ def fused(inversion: Inversion, shown: NetworkInput, alone: Tensor, prior_mean: 
         other = inversion.neighbours[offset].data
         others[offset] = _beside(inversion.data, alone[0], other, first_pass(other, prior_mean, stop)[:2])
     stacked, weights = fusion_input(shown, alone, list(others.values())), FUSION.mean.to(alone.device)
-    return torch.stack([predict(FUSION.network, weights, stacked, turn, stop) for turn in (2, 5)]).mean(0)
+    turns = (2, 5) if shown.noisy.numel() <= _TURNED_PIXELS else (2,)
+    return torch.stack([predict(FUSION.network, weights, stacked, turn, stop) for turn in turns]).mean(0)
 
 
 def _beside(own: Measurement, estimate: Tensor, other: Measurement, maps: Tensor) -> Tensor:
