@@ -56,13 +56,18 @@ def write_inputs(side: int) -> None:
     tifffile.imwrite("flats.tif", rng.poisson(PHOTONS, (8, 16, side)).astype(np.uint16), photometric="minisblack")
 
 
+def peak_of(pid: int) -> float:
+    """In megabytes, and 0 for a process that has ended."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
+
+
 def cost_to(pid: int, work: Callable[[], object]) -> Cost:
     process = psutil.Process(pid)
     Path(f"/proc/{pid}/clear_refs").write_text("5")  # which resets the peak
     started, used = time.perf_counter(), sum(process.cpu_times()[:2])
     work()
-    (peak,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return time.perf_counter() - started, sum(process.cpu_times()[:2]) - used, int(peak) / 1024
+    return time.perf_counter() - started, sum(process.cpu_times()[:2]) - used, peak_of(pid)
 
 
 def python(side: int) -> Works:
@@ -93,9 +98,13 @@ def command(side: int) -> Works:
         started = time.perf_counter()
         with Path("said").open("w") as said:
             process = subprocess.Popen([COLDPOST, *line.split(), "--data-dir", "commands"], stdout=said, stderr=said)
-        _, status, usage = os.wait4(process.pid, 0)
+        peak = 0.0  # the usage's own would begin at the size of this process
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            peak = max(peak, peak_of(process.pid))
+            time.sleep(0.02)
+        _, status, usage = ended
         assert status == 0, Path("said").read_text()
-        return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak
 
     yield "denoise", partial(run, "denoise noisy.dcm -o denoised")
     yield "export", partial(run, f"runs export {coldpost.list_runs('commands')[0].id} -o exported")
