@@ -19,7 +19,7 @@ WITHOUT: dict[str, AbstractContextManager[object]] = {
     "Residual feedback": patch(f"{_RECIPE}.adaptation.residual_feedback", lambda residual, *_: 0 * residual),
     "Lost flux": patch(f"{_RECIPE}.adaptation.lost_flux", lambda residual: 0 * residual),
     "Calibration of the variance": patch(f"{_RECIPE}.adaptation._calibrated", lambda variance, _: variance),
-    "The fit's reach": patch(f"{_RECIPE}.adaptation._Recipe._reach", lambda _: 1.0),
+    "The fit's reach": patch(f"{_RECIPE}.adaptation._AdaptationRecipe._reach", lambda _: 1.0),
     "Skewed draws": patch(f"{_RECIPE}.recorruption._skewness", lambda *_: (0.0, 0.0)),
     "Streaked draws": patch(f"{_RECIPE}.recorruption.streaked", lambda noise, *_: noise),
     "Row and column offsets": patch("coldpost.noise.estimation.stripe_deviation", lambda *_: 0.0),

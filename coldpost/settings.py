@@ -1,4 +1,4 @@
-"""The settings of a run, declared once. Widgets, flags, validation and run.json derive from them."""
+"""The settings of a run, declared once. Their controls, flags and checks derive from that."""
 
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real

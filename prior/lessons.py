@@ -35,7 +35,7 @@ class Lesson(Protocol):
         """The network's output for a fresh batch, and its loss."""
 
 
-class Denoising:
+class SingleImages:
     steps = 46_000
 
     def __init__(self, pictures: Pictures, rng: Generator) -> None:
@@ -151,7 +151,7 @@ def _miscalibration(squared_error: Tensor, log_variance: Tensor) -> Tensor:
 
 
 LESSONS: dict[str, Callable[[Pictures, Generator], Lesson]] = {
-    PHANTOMS.name: Denoising,
+    PHANTOMS.name: SingleImages,
     "reader": ReadingNoise,
     REFINER.name: Refining,
     FUSION.name: Fusing,

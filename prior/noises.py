@@ -47,7 +47,7 @@ def blurred(rng: Generator, clean: Field) -> Example:
     return Example(clean, noisy, np.ones_like(clean), _misjudged(rng, spectrum, 0.12))
 
 
-class Scan(NamedTuple):
+class ScanNoise(NamedTuple):
     """The noise of a filtered back-projection, (SIDE, SIDE), divided by its local level."""
 
     noise: Field
@@ -55,7 +55,7 @@ class Scan(NamedTuple):
     spectrum: Field
 
 
-def scan(rng: Generator, softest: float = 0.11) -> Scan:
+def scan(rng: Generator, softest: float = 0.11) -> ScanNoise:
     """Rays are as noisy as a few ellipses make them by their attenuation, which gives streaks.
 
     `softest` is the kernel's lowest cutoff, in cycles a pixel.
@@ -74,7 +74,7 @@ def scan(rng: Generator, softest: float = 0.11) -> Scan:
     noise = iradon(fft.irfft(kernel * fft.rfft(rays, axis=0), axis=0), np.degrees(angles), SIDE, circle=False)
     level = np.sqrt(ndimage.gaussian_filter(noise**2, rng.uniform(9, 20)))
     noise = noise / level + log_uniform(rng, 0.005, 0.1) * rng.standard_normal(noise.shape)
-    return Scan(noise.astype(np.float32), level.astype(np.float32), spectrum_of(noise))
+    return ScanNoise(noise.astype(np.float32), level.astype(np.float32), spectrum_of(noise))
 
 
 def spectrum_of(noise: Field) -> Field:
@@ -84,7 +84,7 @@ def spectrum_of(noise: Field) -> Field:
     return power / power.mean()
 
 
-def back_projected(rng: Generator, clean: Field, scans: Sequence[Scan]) -> Example:
+def back_projected(rng: Generator, clean: Field, scans: Sequence[ScanNoise]) -> Example:
     flip, turns = rng.choice([-1, 1]), int(rng.integers(4))
     noise, level, spectrum = (np.rot90(part[::flip], turns) for part in scans[int(rng.integers(len(scans)))])
     window = tuple(slice(start, start + len(clean)) for start in rng.integers(SIDE - len(clean) + 1, size=2))

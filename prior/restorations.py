@@ -24,7 +24,7 @@ _GRID = np.mgrid[:CROP, :CROP] - CROP // 2
 
 
 @dataclass
-class Restoration:
+class RestorationExample:
     """One under way."""
 
     clean: Tensor
@@ -37,7 +37,7 @@ class Restorations:
     def __init__(self, pictures: Pictures, rng: Generator) -> None:
         self._pictures, self._rng = pictures, rng
 
-    def draw(self) -> Restoration:
+    def draw(self) -> RestorationExample:
         rng = self._rng
         make = [_scan, _holes, _enlargement, _filter][rng.choice(4, p=[0.42, 0.24, 0.26, 0.08])]
         operator, is_scan = make(rng), make is _scan
@@ -59,7 +59,7 @@ class Restorations:
         deviation *= np.exp(rng.normal(0, 0.05) + (rng.random() < 0.2) * rng.uniform(-0.3, 0.5))  # as it is estimated
         system = System(forward, _SHAPE, _tensor(data), _tensor(known / deviation), power)
         first = Iterate.first(_tensor(operator.classical(data, known)))
-        return Restoration(_tensor(clean), torch.from_numpy(support), system, first)
+        return RestorationExample(_tensor(clean), torch.from_numpy(support), system, first)
 
     def _slice(self) -> Field:
         """Attenuation: a body of 1 in air of 0, or a drawn phantom. A scanner's field may cut it off."""

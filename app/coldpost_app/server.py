@@ -18,7 +18,7 @@ from coldpost_app.dashboard import Dashboard
 from coldpost_app.gate import AddSlash, Gate, OAuthGate, PasswordGate, Socket
 from coldpost_app.logins import Logins, write_private
 from coldpost_app.origins import Origin, Origins, is_loopback
-from coldpost_app.process import shared_service, silence_decoders
+from coldpost_app.process import shared_service
 from coldpost_app.users import read_users
 from coldpost_app.visits import dashboard
 
@@ -51,7 +51,6 @@ def serve(
     announce: Callable[[str], None],
 ) -> None:
     """Run until interrupted. `announce` gets the URL once it answers."""
-    silence_decoders()
     service = shared_service()
     secret, logins, provider = None, None, None
     if users is not None:

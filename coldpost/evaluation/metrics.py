@@ -47,9 +47,9 @@ def calibration(variance: Array, error: Array, bins: int = 15) -> CalibrationDia
     return CalibrationDiagram(next(means), next(means), tuple((counts[used] / variance.size).tolist()))
 
 
-def coverage(std: Array, error: Array, level: float = 0.9) -> float:
-    """The share of errors inside the central Gaussian interval of this probability."""
-    return float(np.mean(np.abs(error) <= special.ndtri((1 + level) / 2) * std))
+def coverage(std: Array, error: Array) -> float:
+    """The share of errors inside the central Gaussian interval of 90%."""
+    return float(np.mean(np.abs(error) <= special.ndtri(0.95) * std))
 
 
 def error_ranking(std: Array, error: Array) -> float:

@@ -16,7 +16,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 def other_seed(settings: Settings, further: int) -> Settings:
-    """With a seed so much further on. The first seed follows the last."""
+    """The settings with `further` added to their seed, modulo the number of seeds."""
     return replace(settings, seed=(settings.seed + further) % (int(Settings.specs()["seed"].bounds[1]) + 1))
 
 

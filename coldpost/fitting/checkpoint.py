@@ -32,7 +32,7 @@ class Checkpoint:
         self.notice: Notice | None = None
         """Why `restore` could not use the file that it found."""
         self.folder = path.parent
-        """Its run's, in which work may keep what is too large for memory."""
+        """The run's folder, in which work may keep what is too large for memory."""
         self._path = path
         self._priors = " ".join(sorted(f"{prior.name}:{prior.digest}" for prior in priors))
         self._due = time.monotonic() + _LEAST_INTERVAL

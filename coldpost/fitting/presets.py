@@ -22,10 +22,10 @@ class Preset:
     design: Design
     iterations: int
     defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """By method, in place of the method's own, which are the paper's."""
+    """Settings by method. They replace the method's own defaults, which are the paper's."""
     boxes: dict[str, Box] = field(default_factory=dict)
     restoration: Design | None = None
-    """In place of `design`, for data that came through an operator."""
+    """The recipe for data that came through an operator."""
     restoration_defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
@@ -88,15 +88,15 @@ PRESETS = {
 }
 
 
-class Task(Protocol):
+class Purpose(Protocol):
     """What settings are for, such as a problem or an operator."""
 
     @property
     def restores(self) -> bool: ...
 
 
-def resolve(settings: Settings, task: Task | None = None) -> Settings:
-    """With the preset's values where none was given, and None for all that the method does not read."""
+def resolve(settings: Settings, task: Purpose | None = None) -> Settings:
+    """Fill in the preset's values where none was given, and None for all that the method does not read."""
     preset = PRESETS[settings.preset]
     defaults = method_named(settings.method).defaults | preset.defaults.get(settings.method, {})
     defaults |= preset.restoration_defaults.get(settings.method, {}) if task and task.restores else {}

@@ -27,7 +27,7 @@ class Problem:
     image: Image
     noise: Noise
     reference: Image | None = None
-    """On the result's grid."""
+    """The clean image, on the result's grid."""
     region: Region | None = None
     """The part to work on. The noise is that of the whole."""
     held_out: Array | None = None
@@ -36,11 +36,11 @@ class Problem:
     operator: Operator = _IDENTITY
     """What made `image` from the picture that is sought."""
     neighbours: dict[int, "Problem"] = field(default_factory=dict, repr=False)
-    """Of a slice: those of its series that may help it, by their offset."""
+    """The other slices of its series that may help it, by their offset."""
     prior: LearntPrior | None = None
     """In place of the general prior. It has been found to suit this image."""
     warnings: tuple[Notice, ...] = ()
-    """For every result of it."""
+    """The warnings that every result of this problem gets."""
 
     def __post_init__(self) -> None:
         if self.restores and self.region is not None:
@@ -74,11 +74,11 @@ class Problem:
         return cls.of(*operator.simulate(clean, deviation), hints, operator)
 
     def reestimated(self) -> "Problem":
-        """With today's estimate of its noise."""
+        """The same problem, with its noise estimated anew."""
         return replace(self, noise=_noise_of(self.image, self.hints, self.operator))
 
     def split(self, seed: int) -> "Problem":
-        """With held-out data in place of a reference."""
+        """The problem of fitting a part of the data, scored on the rest in place of a reference."""
         image, noise, held_out = self.cropped.inversion.split(np.random.default_rng([seed, 0x5EED]))
         return Problem(image, noise, held_out=held_out, operator=self.operator, prior=self.prior)
 
@@ -88,7 +88,7 @@ class Problem:
 
     @property
     def cropped(self) -> "Problem":
-        """Its region alone. Caching itself would keep it in memory until the garbage collector ran."""
+        """The problem of its region alone. Caching itself would keep it in memory until the garbage collector ran."""
         return self if self.region is None else self._part
 
     @cached_property
@@ -110,7 +110,7 @@ class Problem:
 
     @cached_property
     def score(self) -> Score:
-        """Call it on an estimate."""
+        """The function that scores an estimate."""
         return score_of(self.inversion, self.reference)
 
     @property
@@ -123,7 +123,7 @@ class Problem:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The result's."""
+        """The result's rows and columns."""
         return self.cropped.inversion.shape
 
     def describe_noise(self) -> str:

@@ -15,7 +15,7 @@ from coldpost.notices import Notice
 
 
 class Report(NamedTuple):
-    """As the fields of `Result`."""
+    """The maps and warnings of a `Result`, under the same names."""
 
     mean: Array
     std: Array

@@ -93,7 +93,7 @@ class Result:
     classical: Array | None = field(default=None, repr=False)
     """A restoration's textbook answer, which `operator.words.classical` names."""
     weights: Weights | None = field(default=None, repr=False)
-    """Their distribution at this moment, from which a fit can go on."""
+    """The distribution of the network's weights at this moment, from which a fit can go on."""
     notices: tuple[Notice, ...] = ()
     """What was done to the data before the fit, such as finding a scan's axis, as plain sentences."""
     is_predicted: bool = False

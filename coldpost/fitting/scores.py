@@ -42,7 +42,7 @@ class Score(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Psnr(Score):
-    """Of the estimate as its file holds it."""
+    """The PSNR of the estimate as its file holds it."""
 
     reference: Image
 
@@ -140,7 +140,7 @@ class HeldOutData(Score):
 
 
 def score_of(inversion: Inversion, reference: Image | None) -> Score:
-    """The most telling one that there is."""
+    """The PSNR if there is a reference, else the held-out score, else the size of the residual."""
     if reference is not None:
         return Psnr(inversion, reference)
     if inversion.held_out is not None:

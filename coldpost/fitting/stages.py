@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from coldpost.fitting.posterior import Posterior
 
 CONTINUATION = 0.1
-"""Its steps, as a share of a full fit's."""
+"""A continuation's steps, as a share of a full fit's."""
 _FEWEST = 3  # steps of a learnt prior's continuation, as it predicts once after each
 _MOST_NAMED = 4  # stages; a DICOM description has little room
 
@@ -29,7 +29,7 @@ class Span(NamedTuple):
 
 
 def last_step(settings: Settings) -> int:
-    """Of resolved settings. A fit that was changed early still gets all of its steps."""
+    """The step at which resolved settings end. A fit that was changed early still gets all of its steps."""
     iterations = settings.iterations or 1
     fewest = _FEWEST if PRESETS[settings.preset].prior.learnt and iterations >= 2 * _FEWEST else 1
     return max(iterations, settings.first_step + max(math.ceil(CONTINUATION * iterations), fewest))

@@ -49,7 +49,7 @@ class Weights:
     offset: NDArray[np.float32] = field(repr=False)
     """The weights, or their means, less the prior's."""
     spread: NDArray[np.float32] | None = field(default=None, repr=False)
-    """Their standard deviations, if they have any."""
+    """The weights' standard deviations, under a method that has any."""
 
 
 class Group(NamedTuple):

@@ -18,9 +18,9 @@ from coldpost.deferred import Tensor
 class Objective:
     likelihood_weight: float
     prior_variance: Callable[[float, float, float], float]
-    """From T, σ and N."""
+    """The prior's variance, from T, σ and N."""
     divergence: Callable[[Tensor, Tensor, float], Tensor]
-    """For each weight, from q's mean and standard deviation and the prior's variance."""
+    """The KL term of each weight, from q's mean and standard deviation and the prior's variance."""
 
 
 def kl_to_prior(mean: Tensor, deviation: Tensor, variance: float) -> Tensor:

@@ -141,7 +141,7 @@ class SeriesDenoising:
                 yield Key.of(index, image, pooled_noise(prior, image, noise) if prior and hints == Hints() else noise)
 
     def _results(self, waiting: list[int], so_far: SeriesResult, runner: Runner) -> Iterator[tuple[int, Result]]:
-        """As they come. No more slices are read than keep the workers busy."""
+        """Each slice's result as it comes. No more slices are read than keep the workers busy."""
         running: dict[Future[Result], int] = {}
 
         def finished() -> Iterator[tuple[int, Result]]:
@@ -162,7 +162,7 @@ class SeriesDenoising:
             yield from finished()
 
     def _neighbours(self, index: int, slice_at: Callable[[int], Problem]) -> dict[int, Problem]:
-        """By offset, those that no gap or change of echo parts from it, and that have a like noise."""
+        """By offset, the slices that no gap or change of echo parts from it, and that have a like noise."""
         if not (self._shares and self.settings.neighbours):
             return {}
         own, found = _noise_level(slice_at(index)), {}
@@ -195,5 +195,5 @@ class SeriesDenoising:
 
 
 def _noise_level(problem: Problem) -> float:
-    """In real units, with what the model misses of a slice that is noisier than those that it came from."""
+    """The noise in real units, with what its model misses in a slice that is noisier than the others."""
     return float(np.hypot(problem.noise_level, problem.noise.unexplained)) * abs(problem.image.slope)

@@ -13,7 +13,7 @@ from coldpost.fitting.problem import Problem
 from coldpost.images.image import Array, Image, Region, blankness, digest
 from coldpost.images.reference import converted
 from coldpost.images.series.sample import Sample
-from coldpost.learning.pooling import Reading, check_alike, pooled, read
+from coldpost.learning.pooling import ImageNoise, check_alike, pooled, read
 from coldpost.noise.mosaic import find_mosaic
 from coldpost.noise.pattern import find_pattern, without_pattern
 from coldpost.noise.screening import screen
@@ -55,7 +55,7 @@ class Collection:
 
         chosen = range(len(images.readers))
         pattern = find_pattern(map(image_at, chosen), len(chosen))
-        found: dict[str, tuple[Reading, list[Problem]]] = {}  # a copy would be both learnt from and held out
+        found: dict[str, tuple[ImageNoise, list[Problem]]] = {}  # a copy would be both learnt from and held out
         read_so_far = []
         for index in chosen:
             if blankness(image := image_at(index)) or (key := digest(image.pixels)) in found:

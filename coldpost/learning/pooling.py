@@ -18,7 +18,7 @@ _MOST_OVER_OWN = 1.5
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class ImageNoise:
     name: str
     shape: tuple[int, int]
     units: str
@@ -26,13 +26,13 @@ class Reading:
     """The typical noise, in `units`."""
     key: Key
 
-    def settled(self, tile: Problem, believed: Sequence["Reading"]) -> Problem:
+    def settled(self, tile: Problem, believed: Sequence["ImageNoise"]) -> Problem:
         """A tile of this image, with the collection's noise if its own is not believed."""
         keys = tuple(each.key for each in believed)
         return tile if self in believed else replace(tile, noise=replace(noise_at(0, tile.image, keys), gains=None))
 
 
-def read(name: str, image: Image, reference: Image | None) -> Reading:
+def read(name: str, image: Image, reference: Image | None) -> ImageNoise:
     noise = estimate_noise(image)
     if reference is not None:
         most, noise = np.hypot(noise.typical(image), noise.unexplained), _measured(image, reference, name)
@@ -42,7 +42,8 @@ def read(name: str, image: Image, reference: Image | None) -> Reading:
                 "and aligned?"
             )
     rows, columns = image.pixels.shape
-    return Reading(name, (rows, columns), image.units, noise.typical(image) * abs(image.slope), Key.of(0, image, noise))
+    level = noise.typical(image) * abs(image.slope)
+    return ImageNoise(name, (rows, columns), image.units, level, Key.of(0, image, noise))
 
 
 def _measured(image: Image, reference: Image, name: str) -> Noise:
@@ -59,7 +60,7 @@ def _measured(image: Image, reference: Image, name: str) -> Noise:
     return replace(estimate_noise(image, Hints(repeat=repeat)), doubts=(), unexplained=0.0)
 
 
-def pooled(readings: Sequence[Reading]) -> list[Reading]:
+def pooled(readings: Sequence[ImageNoise]) -> list[ImageNoise]:
     """Those to believe. Noise is in every image of a protocol, so coarse grain that a quarter lack is texture."""
     sure = [each for each in readings if not each.key.noise.doubts]
     believed = sure if 3 * len(sure) >= len(readings) else [each for each in readings if each not in sure]
@@ -69,7 +70,7 @@ def pooled(readings: Sequence[Reading]) -> list[Reading]:
     return white if is_texture else believed
 
 
-def check_alike(readings: Sequence[Reading], believed: Sequence[Reading]) -> None:
+def check_alike(readings: Sequence[ImageNoise], believed: Sequence[ImageNoise]) -> None:
     """Refuse two protocols in one collection. A tenth at either end may be odd, as the ends of a scan are."""
 
     def refuse(difference: str) -> ImageError:

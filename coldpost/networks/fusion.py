@@ -12,7 +12,7 @@ from coldpost.networks.bands import SUMMARY, compressed, enlarge, laplacian_band
 from coldpost.networks.unet import UNet
 
 OFFSETS = (-3, -2, -1, 1, 2, 3)
-"""Of the neighbours that it is shown, in slices."""
+"""The distances, in slices, of the neighbours that it is shown."""
 _COUNT = len(OFFSETS)
 _UNET = UNet(inputs=12 + 9 * _COUNT, summary=SUMMARY + _COUNT, widths=(48, 64, 64), outputs=6 + _COUNT)
 

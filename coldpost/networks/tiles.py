@@ -64,7 +64,7 @@ class NetworkInput(NamedTuple):
         return NetworkInput(*(orient(part, orientation) for part in self))
 
     def batched(self) -> "NetworkInput":
-        """As a network takes it: each part (1, channels, height, width)."""
+        """The input as a network takes it: each part (1, channels, height, width)."""
         return NetworkInput(*(part.reshape(1, -1, *part.shape[-2:]) for part in self))
 
 

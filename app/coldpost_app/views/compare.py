@@ -22,8 +22,8 @@ from coldpost_app.views.other_result import OtherResult
 
 _EMPTY = (
     "Choose what to vary, and press Compare. The sidebar's image needs simulated noise or a reference.\n\n"
-    "Or press “Cold-posterior example”: in a few minutes it shows the plain deep image prior fitting the noise, "
-    "beside a posterior that is too warm, one that is well tempered and one that is too cold."
+    "Or press “Cold-posterior example”: in a few minutes it compares the plain deep image prior with "
+    "a posterior that is too warm, one that is well tempered and one that is too cold."
 )
 _PARTS = {"scores": "Scores", "pictures": "Pictures"}
 

@@ -6,20 +6,18 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from threading import Event
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from coldpost.deferred import Tensor, functional, torch
 from coldpost.fitting.learnt_prior import LearntPrior
-from coldpost.fitting.recipes.base import Prediction, spaced_steps
+from coldpost.fitting.recipes.base import Prediction, Recipe, spaced_steps
 from coldpost.fitting.recipes.feedback import lost_flux, residual_feedback
-from coldpost.fitting.recipes.moments import accumulate
 from coldpost.fitting.recipes.neighbours import first_pass, fused
-from coldpost.fitting.recipes.recorruption import PRIOR_PIXELS, Recorruption, input_given
+from coldpost.fitting.recipes.pretrained import PredictedMoments, start_at
+from coldpost.fitting.recipes.recorruption import Recorruption, input_given
 from coldpost.fitting.recipes.second_look import erased
-from coldpost.inference.base import Start
 from coldpost.networks.priors import LEARNT, PHANTOMS, Prior
 from coldpost.networks.pyramid import Pyramid
 from coldpost.networks.tiles import predict
@@ -27,7 +25,6 @@ from coldpost.operators.solver.inversion import Inversion
 
 _ORIENTATIONS = (0, 7, 5, 2, 3, 4, 6, 1)  # each as unlike those before it as can be
 _MOST_PREDICTED = 256**2  # pixels; a larger image gets fewer predictions in proportion
-_SPREAD_RATE = 0.02  # the weights' own rate is that of a fine-tuning
 _BORNE_OUT = (0.75, 0.93)  # shares of the assumed variance that the image must show, for no fit and for a full one
 _PEAKING, _VARIANCE_FACTOR = 0.6, 0.87  # for 90% coverage on training pictures, and 70% at specks in them
 _USUAL_ERROR = 0.33  # in deviations of the noise
@@ -52,25 +49,14 @@ class Adaptation:
             _PRIORS[learnt] = replace(PHANTOMS, name=LEARNT, arrays=arrays)
         return replace(self, prior=_PRIORS[learnt], predictions=self.predictions - 1)  # which pays for the second look
 
-    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> _Recipe:
-        return _Recipe(self, inversion, generator, stop)
+    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> Recipe:
+        return _AdaptationRecipe(self, inversion, generator, stop)
 
 
-class _State(NamedTuple):
-    mean: Tensor
-    """Of the predicted outputs, like `variance`."""
-    variance: Tensor
-    expected: Tensor
-    """The mean of the squared errors that the network expects."""
-    predictions: Tensor
-    steps: Tensor
-
-
-class _Recipe:
+class _AdaptationRecipe:
     def __init__(self, design: Adaptation, inversion: Inversion, generator: torch.Generator, stop: Event) -> None:
         self._design, self._inversion, self._generator, self._stop = design, inversion, generator, stop
         prior, measurement, device = design.prior, inversion.data, generator.device
-        assert prior.curvature is not None
         weights = prior.mean.to(device)
         self._input = input_given(measurement.blurred(), measurement, device)
         if inversion.neighbours:
@@ -81,22 +67,12 @@ class _Recipe:
             completed = measurement.completed(mean.cpu().numpy())
             self._input = self._input._replace(noisy=torch.from_numpy(completed).to(weights))
             mean, expected = self._output(weights, 0)
-        self.state = _State(mean, torch.zeros_like(mean), expected, *torch.zeros(2, dtype=torch.long))
+        self.state = PredictedMoments.of(mean, expected)
         self._valid = torch.from_numpy(measurement.valid).to(device)
         self._erased = erased(self._input, mean, self._valid, stop) if prior.name == LEARNT else None
         self._likelihood = Recorruption(prior.network, self._input, measurement, design.crop, 8, mean)
         self.mean_nll = self._likelihood.mean_nll
-        reach = self._reach()
-        self.start = Start(
-            prior.network.layout,
-            weights,
-            torch.zeros_like(weights),
-            PRIOR_PIXELS * reach**2,
-            design.learning_rate * reach,
-            spread_rate=_SPREAD_RATE,
-            curvature=prior.curvature.to(device),
-            anneals=True,
-        )
+        self.start = replace(start_at(prior, device, design.learning_rate, self._reach()), anneals=True)
 
     def _reach(self) -> float:
         """The factor on σ and on the steps.
@@ -125,12 +101,10 @@ class _Recipe:
 
     def predict(self, ensemble: Callable[[], list[Tensor]]) -> None:
         """Each pass has an orientation of its own. Prediction i counts i + 1 times as much as the first pass."""
-        state, index, draws = self.state, int(self.state.predictions.add_(1)), ensemble()
+        index, draws = int(self.state.predictions.add_(1)), ensemble()
         turns = range(len(draws) * (index - 1) + 1, len(draws) * index + 1)
         outputs = [self._output(weights, _ORIENTATIONS[turn % 8]) for weights, turn in zip(draws, turns, strict=True)]
-        means, expected = torch.stack(outputs, 1)
-        accumulate(state.mean, state.variance, means, share := 2 / (index + 2))
-        state.expected.lerp_(expected.mean(0), share)
+        self.state.add(outputs, 2 / (index + 2))
 
     def estimate(self) -> Prediction:
         """Given the weights, the error is what the network expects, and the noise that the feedback returns."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coldpost.deferred import Tensor, torch
-from coldpost.fitting.recipes.base import Prediction
+from coldpost.fitting.recipes.base import Prediction, Recipe
 from coldpost.inference.base import Start
 from coldpost.networks.hourglass import Hourglass
 from coldpost.networks.priors import Prior
@@ -29,18 +29,18 @@ class DeepImagePrior:
     jitter: float
     rho: float
 
-    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> _Recipe:
-        return _Recipe(self, inversion.data, learns_noise, generator)
+    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> Recipe:
+        return _HourglassRecipe(self, inversion.data, learns_noise, generator)
 
 
-class _State(NamedTuple):
+class _RecentOutputs(NamedTuple):
     average: Tensor
     recent: Tensor
     """The last `_WINDOW` outputs, as a ring."""
     steps: Tensor
 
 
-class _Recipe:
+class _HourglassRecipe:
     """Fits the image scaled to [0, 1]. The estimate is a moving average of the training outputs."""
 
     def __init__(
@@ -63,7 +63,7 @@ class _Recipe:
         random = torch.randn(layout.size, generator=generator, device=device)
         offset = 0.1 * random * layout.mask("kernel", "bias").to(device) + layout.mask("gain").to(device)
         self.start = Start(layout, torch.zeros_like(offset), offset, pixels, design.learning_rate, design.rho)
-        self.state = _State(
+        self.state = _RecentOutputs(
             torch.zeros_like(self._target),
             self._target.new_zeros(_WINDOW, network.outputs, *valid.shape),
             torch.zeros(1, dtype=torch.long, device=device),

@@ -27,7 +27,7 @@ def lost_flux(residual: Tensor) -> Tensor:
 
 
 def blurred(image: Tensor, step: int) -> Tensor:
-    """By about `step` pixels. Wrapping round is harmless, as a residual has no brightness to carry over."""
+    """Blur by about `step` pixels. Wrapping round is harmless, as a residual has no brightness to carry over."""
     for axis in (0, 1, 0, 1):
         image = image.roll(step, axis).add_(image.roll(-step, axis)).add_(image, alpha=2).div_(4)
     return image

@@ -29,7 +29,7 @@ class Iterate(NamedTuple):
         return cls(guess, (detail / 4).expand_as(guess), torch.zeros_like(guess), 0)
 
     def following(self, shown: NetworkInput, mean: Tensor, variance: Tensor) -> "Iterate":
-        """With the network's answer to `shown`."""
+        """The next iterate, from the network's answer to `shown`."""
         return Iterate(mean, variance, shown.noisy[0] - mean, self.rounds + 1)
 
 

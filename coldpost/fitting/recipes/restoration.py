@@ -10,19 +10,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event
-from typing import NamedTuple
 
 import numpy as np
 
 from coldpost.caching import cached_property
 from coldpost.deferred import Tensor, torch
-from coldpost.fitting.recipes.base import Prediction, spaced_steps
+from coldpost.fitting.recipes.base import Prediction, Recipe, spaced_steps
 from coldpost.fitting.recipes.held_out import HeldOutSplit
-from coldpost.fitting.recipes.moments import accumulate
-from coldpost.fitting.recipes.recorruption import PRIOR_PIXELS
+from coldpost.fitting.recipes.pretrained import PredictedMoments, start_at
 from coldpost.fitting.recipes.refinement import Iterate, input_of
 from coldpost.images.image import Array
-from coldpost.inference.base import Start
 from coldpost.networks.priors import Prior
 from coldpost.networks.pyramid import Pyramid
 from coldpost.networks.tiles import NetworkInput, predict
@@ -32,7 +29,6 @@ from coldpost.operators.solver.system import System
 
 _CHAINED_PIXELS = 1_200_000  # over a whole run; a large image gets one chain
 _PREDICTED_PIXELS = 4_000_000
-_SPREAD_RATE = 0.02
 _MOST_MISFIT = 1.1
 _MOST_SLACK, _MOST_DOUBT = 3, 6  # factors on the noise: for a misfit, and for noise that may have been missed
 _GAP_DOUBT = 1.25
@@ -45,36 +41,15 @@ class Restoration:
     learning_rate: float
     predictions: int
 
-    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> _Recipe:
-        return _Recipe(self, inversion, generator, stop)
+    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> Recipe:
+        return _RestorationRecipe(self, inversion, generator, stop)
 
 
-class _State(NamedTuple):
-    mean: Tensor
-    """Of the predicted outputs, like `variance`."""
-    variance: Tensor
-    expected: Tensor
-    """The mean of the squared errors that the network expects."""
-    predictions: Tensor
-    steps: Tensor
-
-
-class _Recipe:
+class _RestorationRecipe:
     def __init__(self, design: Restoration, inversion: Inversion, generator: torch.Generator, stop: Event) -> None:
         self._design, self._generator, self._stop = design, generator, stop
-        prior, device = design.prior, generator.device
-        assert prior.curvature is not None
-        weights = prior.mean.to(device)
-        self.start = Start(
-            prior.network.layout,
-            weights,
-            torch.zeros_like(weights),
-            PRIOR_PIXELS,
-            design.learning_rate,
-            spread_rate=_SPREAD_RATE,
-            curvature=prior.curvature.to(device),
-        )
-        self._support = torch.from_numpy(inversion.support).to(device)
+        self.start = start_at(design.prior, generator.device, design.learning_rate)
+        self._support = torch.from_numpy(inversion.support).to(generator.device)
         self._inversion, self._chains = inversion, max(_CHAINED_PIXELS // self._support.numel(), 1)
         # Told of far less noise than a picture has detail, the chain overshoots in holes. So it allows for the most.
         data = inversion.data
@@ -87,7 +62,7 @@ class _Recipe:
         self._slack, self._system = slack, self._inversion.system(self._generator.device, slack=slack)
         self._last_inputs: dict[int, NetworkInput] = {}
         mean, expected = self._output(self.start.prior_mean, self._last_input(0), 0)
-        self.state = _State(mean, torch.zeros_like(mean), expected, *torch.zeros(2, dtype=torch.long))
+        self.state = PredictedMoments.of(mean, expected)
 
     @cached_property
     def _split(self) -> HeldOutSplit:
@@ -137,13 +112,9 @@ class _Recipe:
 
     def predict(self, ensemble: Callable[[], list[Tensor]]) -> None:
         """All predictions count alike, with the first chain's start among them."""
-        state = self.state
-        index = int(state.predictions.add_(1))
+        index = int(self.state.predictions.add_(1))
         shown = self._last_input(index % self._chains)
-        draws, expected = torch.stack([self._output(weights, shown, index) for weights in ensemble()], 1)
-        share = 1 / (index + 1)
-        accumulate(state.mean, state.variance, draws, share)
-        state.expected.lerp_(expected.mean(0), share)
+        self.state.add([self._output(weights, shown, index) for weights in ensemble()], 1 / (index + 1))
 
     def estimate(self) -> Prediction:
         state = self.state

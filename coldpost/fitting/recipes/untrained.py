@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coldpost.deferred import Tensor, torch
-from coldpost.fitting.recipes.base import Prediction, spaced_steps
+from coldpost.fitting.recipes.base import Prediction, Recipe, spaced_steps
 from coldpost.fitting.recipes.moments import accumulate
 from coldpost.fitting.recipes.recorruption import (
     PRIOR_PIXELS,
@@ -42,25 +42,25 @@ class Untrained:
     kernel_rate: float
     predictions: int
 
-    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> _Recipe:
-        return _Recipe(self, inversion.data, generator, stop)
+    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> Recipe:
+        return _ShrinkageRecipe(self, inversion.data, generator, stop)
 
 
-class _State(NamedTuple):
+class _ShrinkageState(NamedTuple):
     mean: Tensor
-    """Of the predicted outputs, like `variance`."""
+    """The mean of the predicted images. `variance` is their variance."""
     variance: Tensor
     conditional: Tensor
     """The mean of the clean image's variance given the weights."""
     noisy: Tensor
-    """The network input's, like `deviation`."""
+    """The image that the network is shown. `deviation` is that of its noise."""
     deviation: Tensor
     steps: Tensor
     predicted: Tensor
     """The step of the last prediction."""
 
 
-class _Recipe:
+class _ShrinkageRecipe:
     def __init__(self, design: Untrained, measurement: Measurement, generator: torch.Generator, stop: Event) -> None:
         self._design, self._measurement, self._generator, self._stop = design, measurement, generator, stop
         network, device = design.prior.network, generator.device
@@ -84,7 +84,7 @@ class _Recipe:
             anneals=True,
         )
         mean, variance, conditional = shown.noisy.new_zeros(3, *shown.noisy.shape)
-        self.state = _State(
+        self.state = _ShrinkageState(
             mean, variance, conditional, shown.noisy, shown.deviation, *torch.zeros(2, dtype=torch.long)
         )
 

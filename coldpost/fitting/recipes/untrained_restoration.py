@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coldpost.deferred import Tensor, torch
-from coldpost.fitting.recipes.base import Prediction, spaced_steps
+from coldpost.fitting.recipes.base import Prediction, Recipe, spaced_steps
 from coldpost.fitting.recipes.decoding import BASE_WIDTH, Decoding
 from coldpost.networks.decoder import Decoder
 from coldpost.networks.priors import Prior
@@ -36,11 +36,11 @@ class UntrainedRestoration:
     kernel_rate: float
     jitter: float
 
-    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> _Recipe:
-        return _Recipe(self, inversion, generator)
+    def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> Recipe:
+        return _DecodersRecipe(self, inversion, generator)
 
 
-class _State(NamedTuple):
+class _DecodersState(NamedTuple):
     mean: Tensor
     """As in `Moments`, like the next two."""
     variance: Tensor
@@ -51,7 +51,7 @@ class _State(NamedTuple):
     predictions: Tensor
 
 
-class _Recipe:
+class _DecodersRecipe:
     def __init__(self, design: UntrainedRestoration, inversion: Inversion, generator: torch.Generator) -> None:
         self._seed, self._system = generator.initial_seed(), inversion.system(generator.device)
         guess = smoothed(torch.tensor(inversion.classical, device=generator.device), 2)
@@ -62,7 +62,9 @@ class _Recipe:
         self._texture = Texture(self._system, _CORNER, fine)
         self._decoding = Decoding(design.prior.network, base, contrast, design.jitter, generator)
         self.start = self._decoding.start(base.numel(), design.kernel_rate)
-        self.state = _State(*self._decoding.moments, torch.zeros_like(base), torch.ones_like(base), base.new_zeros(()))
+        self.state = _DecodersState(
+            *self._decoding.moments, torch.zeros_like(base), torch.ones_like(base), base.new_zeros(())
+        )
 
     def snapshot_steps(self, iterations: int) -> list[int]:
         return spaced_steps(1, iterations, _SNAPSHOTS)
