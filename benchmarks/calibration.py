@@ -16,8 +16,7 @@ from skimage.transform import radon, resize
 
 import coldpost
 from benchmarks import devices
-from benchmarks.data import CONDITIONS, NAMES, clean_image, noisy_image
-from benchmarks.raw_scans import scan
+from benchmarks.data import CONDITIONS, NAMES, clean_image, noisy_image, scan
 from benchmarks.tasks import area_means, blobs_and_scratches
 from coldpost.fitting import loop
 from coldpost.fitting.problem import Problem

@@ -1,4 +1,4 @@
-"""The benchmark's radiographs and noise conditions. COLDPOST_DATA names the folder that holds them."""
+"""The benchmark's radiographs, noise conditions and real scans. COLDPOST_DATA names the folder that holds them."""
 
 import csv
 import os
@@ -7,9 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import tifffile
 from scipy import ndimage
 
+import coldpost
 from coldpost.images.image import Array
+from coldpost.images.scans.companions import FAN
+from coldpost.images.scans.projections import read_row
+from coldpost.images.series.folders import files_at
+from coldpost.operators import FanBeam, Radon
 from prior.pictures import real_pictures
 
 NAMES = ("commons_chest", "hannover_chest", "hannover_pacemaker", "kermany_bacteria", "kermany_virus", "nih_chest")
@@ -44,6 +50,23 @@ def held_out_pictures() -> Iterator[tuple[str, Array]]:
     for kind, path in real_pictures(folder() / "training", held_out=True):
         pixels = np.asarray(PIL.Image.open(path), float)
         yield kind, (pixels - pixels.min()) / np.ptp(pixels)
+
+
+def scan(name: str, views: slice = slice(None)) -> tuple[Array, Radon]:
+    """A real sinogram and its geometry. The fans can be cut down to some `views`."""
+    path = folder() / "scans" / name
+    if name == "synchrotron":
+        counts = (
+            read_row(files_at(path / part), 67).projections
+            for part in ("projections", "flat_00001.tiff", "dark_00001.tiff")
+        )
+        return coldpost.line_integrals(*counts), Radon(np.loadtxt(path / "angles.txt"))
+    if name == "neutron_counts":
+        return tifffile.imread(f"{path}.tif"), Radon(np.linspace(0, 360, 459))
+    with np.load(f"{path}.npz") as file:
+        if name == "dendrite":
+            return file["sinogram"], Radon(file["angles"])
+        return file["sinogram"][views], FanBeam(file["angles"][views], *(file[key] for key in FAN))
 
 
 def noisy_image(clean: Array, condition: str) -> Array:

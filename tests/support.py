@@ -53,6 +53,12 @@ def with_noise(clean, deviation=0.05, seed=0):
     return clean + np.random.default_rng(seed).normal(0, deviation, clean.shape)
 
 
+def hardened(views, loss):
+    """Line integrals under two equally bright energies, of which the longest loses about the share `loss`."""
+    depth = 8 * loss / views.max()
+    return -np.log((np.exp(-1.5 * depth * views) + np.exp(-0.5 * depth * views)) / 2) / depth
+
+
 def textured(picture, seed):
     """With a random texture in a part of it, and a deviation of noise that is fainter than that."""
     rng = np.random.default_rng([seed, 1])

@@ -149,7 +149,7 @@ class Training:
         if self._mosaic is None:
             return found
         mean, std, epistemic, aleatoric = map(self._mosaic.joined, found[:4])
-        return Report(mean, std, epistemic, aleatoric, found.warnings)
+        return Report(mean, std, epistemic, aleatoric, found.warnings, (self._mosaic.notice,))
 
     def snapshot(self, found: Report | None = None) -> Result:
         found = found or self._report(self.progress.step)
@@ -168,7 +168,7 @@ class Training:
             noisy=self._problem.image.pixels,
             operator=self._problem.operator,
             classical=self._problem.canvas.pixels if self._problem.restores else None,
-            notices=self._problem.image.notices + ((self._mosaic.notice,) if self._mosaic else ()),
+            notices=self._problem.image.notices + found.notices,
             weights=self._method.learnt(),
             neighbours=tuple(
                 Neighbour(offset, each.noise, each.image.slope, each.image.intercept)

@@ -22,6 +22,7 @@ class Report(NamedTuple):
     epistemic: Array
     aleatoric: Array
     warnings: tuple[Notice, ...]
+    notices: tuple[Notice, ...] = ()
 
 
 def report(measurement: Measurement, fill_defects: bool, estimate: Prediction, std: Array) -> Report:

@@ -88,13 +88,20 @@ def _half_spectrum(image: Tensor, grid: int) -> Tensor:
 
 def ray_projector(side: int, radians: Array, offsets: Array, device: torch.device) -> Map:
     """A map to the sums along any rays x cos θ + y sin θ = offset, interpolated among dense parallel views."""
+    if (shared := _IN_USE.get(key := (side, radians.tobytes(), offsets.tobytes(), device))) is not None:
+        return shared
     views = math.ceil(np.pi / 2 * side)
     parallel = projector(side, np.arange(-1, views + 3) * 180 / views, side // 2, device, fine=2)
     turns, angles = np.divmod(radians, np.pi)
     rows = _cubic(angles / np.pi * views + 1, views + 4)
     columns = _cubic(2 * (offsets * (-1) ** turns + side // 2), 2 * side)
     interpolate = _interpolator(rows, columns, (views + 4, 2 * side), device)
-    return lambda image: interpolate(parallel(image)[..., None])[..., 0]
+
+    def project(image: Tensor) -> Tensor:
+        return interpolate(parallel(image)[..., None])[..., 0]
+
+    _IN_USE[key] = project
+    return project
 
 
 def _interpolator(rows: _Taps, columns: _Taps, shape: tuple[int, int], device: torch.device) -> Map:

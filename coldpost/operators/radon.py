@@ -24,9 +24,10 @@ from coldpost.notices import Notice
 from coldpost.operators import sinograms
 from coldpost.operators.axis import likely_axis, opposite_pairs
 from coldpost.operators.base import HELD_OUT, Operator, Shape, Words, kind_of, sides
+from coldpost.operators.hardening import hardening
 from coldpost.operators.projection import field_of_view, filtered_back_projection, projector
 from coldpost.operators.repairs import REPAIRS, Corrected, corrected
-from coldpost.operators.solver.inversion import Inversion
+from coldpost.operators.solver.inversion import Bias, Inversion
 from coldpost.operators.solver.least_squares import Map
 from coldpost.settings import ADDED_NOISE, AXIS
 
@@ -50,6 +51,12 @@ class _ScanInversion(Inversion):
         """Attenuation is not negative, which fills in part of a missing wedge. Data can show that theirs is."""
         smooth = ndimage.uniform_filter1d(self.data.values, 9)
         return 0.0 if self.operator.wedge[1] >= _LEAST_WEDGE and smooth.min() > -0.1 * smooth.max() else -np.inf
+
+    def bias(self, estimate: Array) -> Bias | None:
+        if self.noise.doubts:  # a wrong geometry would pass for it
+            return None
+        forward = self.operator.on(self.shape, torch.device("cpu"))
+        return hardening(self.data.values, self.data.valid, estimate, forward, self.operator.classical)
 
     def unseen(self, estimate: Array) -> tuple[Array, Array] | None:
         """Attenuation is not negative, so what a missing wedge can hide is in proportion to the local level."""

@@ -6,7 +6,7 @@ import pytest
 import tifffile
 from skimage.transform import radon
 
-from tests.support import ct_slice, rms, with_noise
+from tests.support import ct_slice, hardened, rms, with_noise
 
 ANGLES = np.arange(0, 180, 9)
 
@@ -21,6 +21,11 @@ def files(chest, tmp_path, monkeypatch):
     PIL.Image.fromarray((255 * with_noise(chest[60:100, 30:78], 0.02).clip(0, 1)).astype(np.uint8)).save("lung.png")
     PIL.Image.fromarray(np.eye(40, 48, dtype=bool)).save("mask.png")
     return tmp_path
+
+
+def test_beam_hardening_is_said(command, files):
+    np.savez("hard.npz", sinogram=with_noise(hardened(radon(ct_slice(48), ANGLES).T, 0.1), 0.02), angles=ANGLES)
+    assert command("restore", "hard.npz", "-o", "a", "--iterations", 1).stderr.count("beam hardening") == 1
 
 
 def test_a_sinogram_gives_the_same_slice_however_its_angles_come(command, files):

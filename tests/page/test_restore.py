@@ -14,6 +14,7 @@ from coldpost.fitting.scores import HELD_OUT_DATA
 from coldpost.images.image import as_image
 from coldpost.images.series.series import SeriesFile
 from coldpost.jobs.work import Denoising
+from coldpost.notices import Notice
 from coldpost.operators import Radon
 from coldpost_app import text
 from coldpost_app.cli import stored
@@ -24,6 +25,7 @@ from coldpost_app.state.session import Session
 from coldpost_app.state.task import Stroke
 from coldpost_app.views.denoise import DenoiseView
 from coldpost_app.views.tune import TuneView
+from tests.page import user as fakes
 from tests.page.user import User, npy, scene, stack
 from tests.support import with_noise
 
@@ -144,6 +146,15 @@ def test_a_sinogram_that_does_not_fit_its_angles_says_how(user):
     (problem,) = user.run().work.problems
     assert problem.operator == Radon(ANGLES, 20.5)
     np.testing.assert_array_equal(problem.image.pixels, SINOGRAM)
+
+
+def test_what_the_fit_finds_is_said_beside_its_result(user, monkeypatch):
+    found = replace(fakes._some_result(), notices=(Notice("beam-hardening", "The beam hardens."),))
+    monkeypatch.setattr(fakes, "_some_result", lambda: found)
+    user.enter(task="ct")
+    user.upload(npz(sinogram=SINOGRAM, angles=ANGLES), "scan.npz")
+    user.run()
+    assert "The beam hardens." in user.reads(DenoiseView)
 
 
 def test_a_preset_that_only_denoises_says_so(user):

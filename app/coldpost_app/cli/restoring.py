@@ -40,6 +40,9 @@ def _one(service: Service, courier: Courier, request: Request, folder: Path, ove
         say(f"{problem.operator.words.classical} gets {problem.score(problem.canvas.pixels):.2f} dB.")
     say(problem.operator.words.caution)
     (described,) = output.descriptions()
+    for notice in described["input"]["notices"]:
+        if notice not in problem.image.notices:  # the fit's own; the others were said before it
+            say(notice)
     warn(described["warnings"])
     return {"run": run.record.id if run else service.command_id(output.work), **described}
 

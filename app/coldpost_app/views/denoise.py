@@ -146,6 +146,8 @@ class DenoiseView(View):
                 job.run.record.id != shown.card.run_id for job in self.session.running
             ):
                 yield from notes(*shown.result.warnings, style="warning")
+                of_the_fit = (each for each in shown.result.notices if each not in source.problem.image.notices)
+                yield from notes(*of_the_fit, style="caution")
             yield from notes(outdated(shown.card, self.session.setup), style="caution")
         yield from series.way_on(self.session)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -15,11 +15,20 @@ from coldpost.images.image import Array, Image
 from coldpost.noise.filters import local_mean
 from coldpost.noise.measurement import Measurement
 from coldpost.noise.model import Noise
+from coldpost.notices import Notice
 from coldpost.operators.solver.least_squares import adjoint_of
 from coldpost.operators.solver.system import System
 
 if TYPE_CHECKING:
     from coldpost.operators.base import Operator
+
+
+class Bias(NamedTuple):
+    """An error that a result has although it fits its data."""
+
+    error: Array
+    """On the result's grid, in working units."""
+    notice: Notice
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +145,10 @@ class Inversion:
     def most_error(self) -> Array | float:
         """A bound on each pixel's error."""
         return np.inf
+
+    def bias(self, estimate: Array) -> Bias | None:
+        """That of `estimate`, if the data show that they are not linear in the image."""
+        return None
 
     def unseen(self, estimate: Array) -> tuple[Array, Array] | None:
         """If whole directions go unmeasured: the variance of what could lie there, and of what `estimate` has."""
