@@ -51,7 +51,7 @@ PRESETS = {
     "fast": Preset(
         Adaptation(PHANTOMS, crop=64, learning_rate=2e-5, predictions=3),
         6,
-        restoration=Restoration(REFINER, rounds=8, learning_rate=2e-5, predictions=7),
+        restoration=Restoration(REFINER, rounds=8, learning_rate=2e-5, predictions=2),
         defaults=_adaptation_defaults(prior_scale=0.03),
         boxes=_ADAPTATION_BOXES,
     ),

@@ -73,7 +73,7 @@ class Prior(Generic[Network_co]):
 PHANTOMS = Prior("phantoms", Pyramid((48, 64, 96), emphasis=(0.9,)), learnt=True)
 LEARNT = "learnt"
 """The name of any prior that `coldpost.learn` has made from `PHANTOMS`."""
-REFINER = Prior("refiner", Pyramid((32, 48, 64), conditioning=5, further_spectra=2), learnt=True, revision="2")
+REFINER = Prior("refiner", Pyramid((32, 48, 64), conditioning=5, further_spectra=2), learnt=True, revision="3")
 FUSION = Prior("fusion", Fusion(), learnt=True)
 SHRINKAGE = Prior("shrinkage", Shrinkage())
 HOURGLASS = Prior("hourglass", Hourglass(16, (16, 32, 64, 128, 128), outputs=2))

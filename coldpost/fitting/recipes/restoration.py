@@ -1,8 +1,8 @@
 """The recipe of `fast` and `best` for data that came through an operator.
 
 A chain of rounds, as in `refinement`, leads from the classical answer to the estimate. The last
-round's weights are then adapted to this image: a chain on seven eighths of the data must predict
-the rest. Chains in several orientations are averaged.
+round's weights are then adapted to this image: half a chain on seven eighths of the data must
+predict the rest. Chains in several orientations, which share their first half, are averaged.
 """
 
 from __future__ import annotations
@@ -60,6 +60,7 @@ class _RestorationRecipe:
 
     def _begin(self, slack: float) -> None:
         self._slack, self._system = slack, self._inversion.system(self._generator.device, slack=slack)
+        self._halfway = self._first_half(self._system, self._inversion.classical)
         self._last_inputs: dict[int, NetworkInput] = {}
         mean, expected = self._output(self.start.prior_mean, self._last_input(0), 0)
         self.state = PredictedMoments.of(mean, expected)
@@ -71,7 +72,8 @@ class _RestorationRecipe:
         data, operator = inversion.data, inversion.operator
         held = operator.held_out(data.valid, np.random.default_rng(self._generator.initial_seed()))
         rest = data.valid & ~held
-        shown = self._chain(inversion.system(device, rest, self._slack), operator.classical(data.values, rest), 0)
+        system = inversion.system(device, rest, self._slack)
+        shown = input_of(system, self._first_half(system, operator.classical(data.values, rest)), self._support)
         around = self._output(self.start.prior_mean, shown, 0)[0]
         return HeldOutSplit(self._design.prior.network, shown, around, inversion.system(device, held, self._slack))
 
@@ -84,18 +86,22 @@ class _RestorationRecipe:
 
     def _last_input(self, chain: int) -> NetworkInput:
         if chain not in self._last_inputs:
-            self._last_inputs[chain] = self._chain(self._system, self._inversion.classical, chain)
+            iterate = self._advanced(self._system, self._halfway, self._design.rounds - 1, chain)
+            self._last_inputs[chain] = input_of(self._system, iterate, self._support)
         return self._last_inputs[chain]
 
-    def _chain(self, system: System, guess: np.ndarray, chain: int) -> NetworkInput:
-        """What the last round is shown."""
-        iterate = Iterate.first(torch.tensor(guess, device=self._support.device))
+    def _first_half(self, system: System, guess: Array) -> Iterate:
+        first = Iterate.first(torch.tensor(guess, device=self._support.device))
+        return self._advanced(system, first, self._design.rounds // 2, 0)
+
+    def _advanced(self, system: System, iterate: Iterate, rounds: int, chain: int) -> Iterate:
+        """`iterate` once it has had so many `rounds` in all, in the orientations of this `chain`."""
         floor = self._inversion.floor
-        for turn in range(1, self._design.rounds):
+        while iterate.rounds < rounds:
             shown = input_of(system, iterate, self._support)
-            mean, variance = self._output(self.start.prior_mean, shown, chain + 3 * turn)
+            mean, variance = self._output(self.start.prior_mean, shown, chain + 3 * (iterate.rounds + 1))
             iterate = iterate.following(shown, mean.clamp(min=floor), variance.minimum(self._most_variance))
-        return input_of(system, iterate, self._support)
+        return iterate
 
     def _output(self, weights: Tensor, shown: NetworkInput, orientation: int) -> Tensor:
         return predict(self._design.prior.network, weights, shown, orientation % 8, self._stop)
