@@ -7,12 +7,14 @@ import numpy as np
 
 from coldpost.errors import ImageError, SettingsError
 from coldpost.evaluation.others import Function, applied
+from coldpost.fitting.learnt_prior import LearntPrior
 from coldpost.fitting.posterior import Posterior
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.fitting.runner import Fit, Runner
 from coldpost.images.image import Array, Image, Region
 from coldpost.images.spacing import Spacing
+from coldpost.networks.priors import LEARNT
 from coldpost.notices import Notice
 
 _RING = 2, 5  # pixels outside the disc, between which its background lies
@@ -54,18 +56,24 @@ class Survival:
     warnings: tuple[Notice, ...] = ()
 
 
-def repeated(result: Result, image: Image) -> Fit:
+def repeated(result: Result, image: Image, prior: LearntPrior | None = None) -> Fit:
     """What made `result`, for `image`: its fit, or for a slice of a series a prediction with the series' posterior."""
     if result.progress.fraction < 1:
         raise SettingsError("The lesion test repeats a whole fit, so it needs a run that has finished.")
+    if prior is None and result.prior and result.prior.name == LEARNT:
+        raise SettingsError(
+            "This result does not hold its learnt prior. For the lesion test, give a function that denoises under it."
+        )
+    if prior and result.noisy is not None:  # which is rid of any fixed pattern
+        image = replace(image, pixels=result.noisy)
     posterior = Posterior.of(result) if result.is_predicted else None
     neighbours = {}
     for each in result.neighbours:
         if each.noisy is None:
             raise SettingsError("The lesion test needs this slice's neighbours, which are not all denoised yet.")
         other = replace(image, pixels=each.noisy, slope=each.slope, intercept=each.intercept, smear=None)
-        neighbours[each.offset] = Problem(other, each.noise)
-    return Fit.applying(posterior, Problem(image, result.noise, neighbours=neighbours), result.settings)
+        neighbours[each.offset] = Problem(other, each.noise, prior=prior)
+    return Fit.applying(posterior, Problem(image, result.noise, neighbours=neighbours, prior=prior), result.settings)
 
 
 def lesion_test(fit: Fit, strength: float, lesion: Lesion, spacing: Spacing, runner: Runner) -> Survival:

@@ -8,9 +8,11 @@ from typing import Generic
 
 from coldpost.errors import ColdpostError, RunError, StoppedError, explain
 from coldpost.fitting.checkpoint import Checkpoint
+from coldpost.fitting.learnt_prior import LearntPrior
 from coldpost.fitting.runner import Runner
 from coldpost.jobs.record import State
 from coldpost.jobs.run import Outcome, Run
+from coldpost.jobs.saved_priors import SavedPriors, name_for
 from coldpost.jobs.store import Store
 from coldpost.notices import Notice
 
@@ -79,6 +81,9 @@ class Job(Generic[Outcome]):
             store.save(self.run)
             for outcome in self.run.work.run(runner, self.run.outcome, checkpoint):
                 self._publish(outcome, checkpoint.notice, store)
+            record, prior = self.run.record, self.run.outcome
+            if isinstance(prior, LearntPrior) and record.origin == "dashboard":  # whether or not a page is open
+                SavedPriors(store.root, record.owner).add(name_for(record), prior)
         except StoppedError:
             state = "running" if self._resume_later else "stopped"
         except Exception as error:

@@ -16,14 +16,14 @@ from coldpost.networks.priors import PriorId
 from coldpost.settings import Settings
 
 _FORMAT = 1
-_LONGEST_NAME = 80
+LONGEST_NAME = 80
 
 
 class SavedSettings:
     """One owner's named settings. Names are hashed, so that any text is a safe name."""
 
     def __init__(self, data_dir: Path, owner: str = "") -> None:
-        self._folder = data_dir / "settings" / _hashed(owner)
+        self._folder = data_dir / "settings" / hashed(owner)
 
     def __contains__(self, name: str) -> bool:
         return self._path(name).exists()
@@ -70,12 +70,12 @@ class SavedSettings:
         return self._path(name)
 
     def _path(self, name: str) -> Path:
-        return self._folder / f"{_hashed(checked_name(name))}.json"
+        return self._folder / f"{hashed(checked_name(name))}.json"
 
 
-def checked_name(name: str) -> str:
-    if not 0 < len(name.strip()) <= _LONGEST_NAME:
-        raise SettingsError(f"A name for settings needs 1 to {_LONGEST_NAME} characters.")
+def checked_name(name: str, of: str = "settings") -> str:
+    if not 0 < len(name.strip()) <= LONGEST_NAME:
+        raise SettingsError(f"A name for {of} needs 1 to {LONGEST_NAME} characters.")
     return name.strip()
 
 
@@ -97,5 +97,5 @@ def _reading(path: Path) -> Iterator[Any]:
         raise SettingsError(f"{path.name} is not a JSON file with coldpost's settings in it.") from error
 
 
-def _hashed(text: str) -> str:
+def hashed(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

@@ -78,8 +78,9 @@ SCHEMA: dict[str, Keys] = {
     "Packed": Keys("text arrays"),
     # A page of the dashboard, as it was when the run started.
     "Bookmark": Keys("setup earlier"),
-    "Card": Keys("run_id kind number input_key yardstick settings shown progress upload_key"),
-    "Setup": Keys("source region settings set_aside prior_is_chosen search box lineup"),
+    "Card": Keys("run_id kind number input_key yardstick settings shown progress upload_key prior_key"),
+    "Setup": Keys("source region settings set_aside prior_is_chosen search box lineup learnt"),
+    "NamedPrior": Keys("name prior"),
     "Lineup": Keys("vary methods pairs presets seeds"),
     "Source": Keys(
         "sample upload size mode added_noise reference reference_units noise_from flat repeat noise_level "

@@ -16,22 +16,32 @@ from coldpost.images.series.series import SeriesFile
 from coldpost.jobs.codec import Packed
 from coldpost.jobs.identity import fingerprint
 from coldpost.jobs.request import Request
+from coldpost.jobs.saved_priors import key_of
 from coldpost.jobs.service import Service
 from coldpost.jobs.store import Store
 from coldpost.operators import Downsample, FanBeam, Inpaint, Radon
 from coldpost.options import ImageOptions, OperatorOptions
 from coldpost_app.cli.flags import ImageFlags, TaskFlags
-from coldpost_app.state import actions
+from coldpost_app.state import actions, priors
 from coldpost_app.state.fields import FIELDS
 from coldpost_app.state.history import Bookmark, reopen
 from coldpost_app.state.session import Session
+from tests.learning.conftest import collection, quick_prior
 from tests.page.user import User, scene
 from tests.support import ct_slice, dicom_path, with_noise
 
 ANGLES = range(0, 360, 12)
 MASK = np.pad(np.ones((6, 8), np.uint8), ((20, 22), (12, 20)))
 FAN = FanBeam(ANGLES, 200, 400, 1, sense=1)
+
+
+def use_prior(session, files):
+    priors.upload(session, files)
+    priors.use(session, key_of(quick_prior()))
+
+
 UPLOADS = {"reference": actions.upload_reference, "repeat": actions.upload_repeat, "mask": actions.upload_mask}
+UPLOADS["learnt"] = use_prior
 
 # The file, the operator, Python's keywords, the flags, and what is done on the page. A name with a suffix is a file.
 CASES = {
@@ -62,6 +72,13 @@ CASES = {
         {"add_noise": 0.05, "noise_from": (26, 0, 20, 40), "seed": 3},
         "--add-noise 0.05 --noise-from 26,0,20,40 --seed 3",
         {"mode": "simulated", "add_noise": 0.05, "noise_from": "flat", "flat": "26,0,20,40", "seed": 3},
+    ),
+    "a learnt prior and a region": (
+        "lattice.npy",
+        None,
+        {"prior": "prior.npz", "region": (8, 4, 96, 100)},
+        "--prior prior.npz --region 8,4,96,100",
+        {"learnt": "prior.npz", "region": "8,4,96,100"},
     ),
     "holes": ("a.npy", Inpaint(MASK), {}, "--mask mask.npy", {"task": "inpaint", "mask": "mask.npy"}),
     "a blurred enlargement": (
@@ -104,6 +121,7 @@ def user(tmp_path, monkeypatch):
     dataset.save_as("ct.dcm")
     views = with_noise(FAN(torch.tensor(ct_slice(40))).numpy(), 0.1) + 2
     arrays = {"hu": 2.0 * dataset.pixel_array - 3999, "a": scene(0), "b": scene(1), "mask": MASK, "fan": views}
+    arrays["lattice"] = collection(1, first=0)[0]
     for name, array in arrays.items():
         np.save(name, array)
     with closing(Service(Store(None), "cpu")) as service:
@@ -123,11 +141,14 @@ def at_the_page(user, file, steps):
 @pytest.mark.parametrize("case", CASES)
 def test_the_three_interfaces_give_the_same_pixels(command, user, case):
     file, operator, keywords, flags, steps = CASES[case]
+    if "prior" in keywords:
+        quick_prior().save(keywords["prior"])
     keywords = {
         name: coldpost.read_image(each) if str(each)[-4:] == ".npy" else each for name, each in keywords.items()
     }
     verb, arguments = ("restore", [operator]) if operator else ("denoise", [])
     expected = getattr(coldpost, verb)(coldpost.read_image(file), *arguments, iterations=1, **keywords)
+    assert (expected.prior.name == "learnt") == ("prior" in keywords)
 
     assert command(verb, file, *flags.split(), "--iterations", 1, "-o", "out").returncode == 0
     (record,) = coldpost.list_runs()

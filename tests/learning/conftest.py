@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -18,6 +20,11 @@ def specimen(seed, subject=lattice):
 
 def collection(count, first=100):
     return [sum(specimen(seed)) for seed in range(first, first + count)]
+
+
+@cache
+def quick_prior():
+    return coldpost.learn(collection(5), iterations=40)
 
 
 @pytest.fixture(scope="session")

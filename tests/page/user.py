@@ -107,9 +107,9 @@ def quick_service(folder):
 
 
 class User:
-    def __init__(self, service):
+    def __init__(self, service, owner=""):
         source = Source(upload=File.of_files([SeriesFile("first.npy", data=npy(scene(0)))]))
-        self.session = Session(service, "", Setup(source).prepared())
+        self.session = Session(service, owner, Setup(source).prepared())
         self._views, self._polls = {}, []
 
     def do(self, act, *arguments, wait=True):

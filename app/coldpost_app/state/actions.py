@@ -98,7 +98,7 @@ def remove_other(session: Session) -> None:
 
 def upload_mask(session: Session, files: list[SeriesFile]) -> None:
     def make(setup: Setup) -> Setup:
-        source, file = setup.source, _only(files)
+        source, file = setup.source, only(files)
         mask = Inpaint(decode_mask(file.data or b"", file.name)).missing
         shapes = dict.fromkeys(image.pixels.shape for image in (source.image, source.file.image))
         if mask.shape not in shapes:
@@ -113,7 +113,7 @@ def upload_mask(session: Session, files: list[SeriesFile]) -> None:
 
 def upload_angles(session: Session, files: list[SeriesFile]) -> None:
     def make(setup: Setup) -> Setup:
-        file = _only(files)
+        file = only(files)
         return setup.with_task(
             replace(setup.source.task, angles=Radon(decode_angles(file.data or b"", file.name)).angles)
         )
@@ -125,7 +125,7 @@ def change_task(session: Session, make: Callable[[Task], Task]) -> None:
     session.change("Updating", lambda setup: setup.with_task(make(setup.source.task)))
 
 
-def _only(files: list[SeriesFile]) -> SeriesFile:
+def only(files: list[SeriesFile]) -> SeriesFile:
     if len(files) > 1:
         raise ImageError(f"Upload one file here, not {len(files)}.")
     return files[0]

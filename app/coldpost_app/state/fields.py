@@ -25,6 +25,7 @@ from coldpost_app.state.source import Source, sample_source
 from coldpost_app.state.task_fields import TASK_FIELDS, task_option
 from coldpost_app.wording import number
 
+LEARNT_PRIOR = "Learnt prior"
 _SIZES = (64, 128, 256, 512, 1024)
 
 
@@ -38,6 +39,8 @@ def describe(setup: Setup, kind: str | None = None) -> dict[str, str]:
     }
     if kind == "series":  # which is of every slice
         shown = {label: text for label, text in shown.items() if label not in ("Frame", "Slice")}
+    if not source.task.restores:
+        shown[LEARNT_PRIOR] = f"“{setup.in_use.name}”" if setup.in_use else "none"
     if source.mode == "reference" and source.reference:
         shown["Reference"] = source.reference.image.name
     if source.noise_from == "repeat" and source.repeat:

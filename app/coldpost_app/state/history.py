@@ -15,7 +15,7 @@ from coldpost.jobs.series_result import SeriesResult
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Denoising, Work
 from coldpost.settings import Settings
-from coldpost_app.state.fields import describe
+from coldpost_app.state.fields import LEARNT_PRIOR, describe
 from coldpost_app.state.file import File
 from coldpost_app.state.setup import Setup
 
@@ -40,6 +40,8 @@ class Card:
     progress: Progress | None = None
     upload_key: str = ""
     """A key that is equal for runs on the slices of one upload."""
+    prior_key: str = ""
+    """Of the learnt prior that was asked for. Two may have had one name."""
 
     def is_of(self, setup: Setup) -> bool:
         return self.input_key in (setup.source.input_key, setup.source.series_key)
@@ -108,6 +110,7 @@ class History:
             replace(setup.settings, earlier=work.settings.earlier),
             {label: text for label, text in describe(setup, record.kind).items() if label != "Prior"},  # as Preset
             upload_key=setup.source.file.upload_key,
+            prior_key=setup.prior_key,
         )
         held = {card.run_id for card in self._cards if card.kind != new.kind} | self._spared(peers, new, setup)
         curves = list({card.number: card.run_id for card in peers if card.progress and card.number != number}.values())
@@ -146,7 +149,8 @@ class History:
                     self._slice = (card.run_id, index), run.outcome[index]
                 result, problem = self._slice[1], setup.source.problem
                 noise = problem.noise if setup.source.file.is_blank else result.noise
-                problem = replace(problem, noise=noise, region=run.outcome.region, hints=run.outcome.hints)
+                region, hints, prior = run.outcome.region, run.outcome.hints, run.work.problems[0].prior
+                problem = replace(problem, noise=noise, region=region, hints=hints, prior=prior)
                 return Denoised(card, replace(run, work=Denoising(problem, card.settings), outcome=result), result)
         return None
 
@@ -158,7 +162,7 @@ class History:
         assert isinstance(then, Comparison)
         is_usable = run.record.state == "finished" and not run.is_outdated and card.is_scored_like(setup)
         fits = setup.variants, setup.lineup.seeds, setup.problem.noise
-        is_same = (then.variants, then.seeds, then.problem.noise) == fits
+        is_same = (then.variants, then.seeds, then.problem.noise) == fits and card.prior_key == setup.prior_key
         return run.outcome if is_usable and is_same and then.others != setup.others else None
 
     def first_result(self, card: Card) -> Result | None:
@@ -208,7 +212,8 @@ def reopen(service: Service, run_id: str, owner: str) -> tuple[Setup, History, s
         with suppress(RunError):  # deleted since
             beside[other] = service.job(other, owner)
     # An earlier page stored its noise level in the image's units. The work has always had it in stored values.
-    source = replace(mark.setup.source, noise_level=run.work.problems[0].hints.level)
+    source, is_learning = mark.setup.source, run.work.kind == "learn"
+    source = source if is_learning else replace(source, noise_level=run.work.problems[0].hints.level)
     setup = replace(mark.setup, source=source.with_files(lambda file: file.reunited(service.store)))
     for each in job, *beside.values():
         setup = setup.with_slices_of(each.run.work)
@@ -221,7 +226,7 @@ def reopen(service: Service, run_id: str, owner: str) -> tuple[Setup, History, s
         if file.unstored
     ]
     noise = run.work.problems[0].describe_noise()
-    if (typical := setup.source.typical).obstacle or typical.problem.describe_noise() != noise:
+    if not is_learning and (setup.source.typical.obstacle or setup.typical_problem.describe_noise() != noise):
         remarks.append(f"This run took the noise as {noise}; a new one would take it as the sidebar says.")
     if len(run.work.problems) > 1:
         remarks.append(f"This run is of {len(run.work.problems)} images; the sidebar holds the first.")
@@ -254,7 +259,8 @@ def is_retuned(card: Card, work: Work, setup: Setup) -> bool:
     """Whether a fit of `setup` would differ from the card's `work` in its hyperparameters at most."""
     now = describe(setup, "denoise")
     fixed = {label: text for label, text in now.items() if label not in _hyperparameters(card.settings)}
-    return card.is_scored_like(setup) and not differences(card, fixed) and work.problems[0].noise == setup.problem.noise
+    is_alike = card.is_scored_like(setup) and card.prior_key == setup.prior_key
+    return is_alike and not differences(card, fixed) and work.problems[0].noise == setup.problem.noise
 
 
 def outdated(card: Card, setup: Setup) -> str:
@@ -265,6 +271,8 @@ def outdated(card: Card, setup: Setup) -> str:
     changes = differences(card, now)
     if not changes and not card.is_scored_like(setup):
         changes = [f"Reference: {'another' if 'Reference' in then else 'none'}"]
+    if not changes and card.prior_key != setup.prior_key:
+        changes = [f"{LEARNT_PRIOR}: {'another' if card.prior_key else 'none'}"]
     return f"The sidebar has changed since this run, which had {'; '.join(changes)}." if changes else ""
 
 

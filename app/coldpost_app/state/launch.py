@@ -1,4 +1,4 @@
-"""Work on its way into the queue. Its forecast may wait behind other jobs, so it is no chore."""
+"""Work on its way into the queue. A forecast may wait behind other jobs, and reading is slow, so it is no chore."""
 
 from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
@@ -9,17 +9,19 @@ from coldpost.jobs.service import Service
 from coldpost.jobs.work import Work
 from coldpost_app.state.chores import PATIENCE
 from coldpost_app.state.history import Bookmark
+from coldpost_app.state.unread import Unread
 
 _WORTH_ASKING = 300  # seconds
 
 
 class Launch:
     def __init__(
-        self, service: Service, owner: str, work: Work, bookmark: Bookmark, ask: bool, outcome: object = None
+        self, service: Service, owner: str, asked: Work | Unread, bookmark: Bookmark, ask: bool, outcome: object = None
     ) -> None:
-        self.work, self.stop = work, Event()
+        self.work, self.stop = asked, Event()
 
         def submit() -> Job | float:
+            work: Work = asked.read(self.stop) if isinstance(asked, Unread) else asked
             seconds = (ask and service.forecast(work, owner, self.stop)) or 0
             if seconds >= _WORTH_ASKING:
                 return seconds

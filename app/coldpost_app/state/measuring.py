@@ -75,7 +75,7 @@ class LesionTest:
         self.subject, self._runner = subject, service.local.runner(owner)
 
         def run() -> Survival:
-            fit = repeated(subject.result, subject.problem.image)
+            fit = repeated(subject.result, subject.problem.image, subject.problem.prior)
             trained = replace(fit.settings, iterations=1) if fit.predicts else fit.settings
             seconds = service.forecast(Denoising(fit.problem, trained), owner, self._runner.stop) or 0
             if seconds > _LONGEST_TEST:

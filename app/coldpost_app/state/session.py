@@ -11,6 +11,7 @@ import param
 
 from coldpost.errors import ColdpostError, RunError, SettingsError, explain
 from coldpost.jobs.job import Job
+from coldpost.jobs.saved_priors import SavedPriors
 from coldpost.jobs.saved_settings import SavedSettings
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Work
@@ -22,6 +23,7 @@ from coldpost_app.state.history import History, reopen
 from coldpost_app.state.launch import Launch
 from coldpost_app.state.live import continuation, fit_to_continue, is_passed_over
 from coldpost_app.state.setup import Setup
+from coldpost_app.state.unread import Unread
 from coldpost_app.wording import duration
 
 Value = TypeVar("Value")
@@ -67,6 +69,7 @@ class Session(param.Parameterized):
         self.service, self.owner = service, owner
         self.setup = self._first_setup = setup
         self.saved = SavedSettings(service.store.root, owner)
+        self.priors = SavedPriors(service.store.root, owner)
         self.history = History()
         self.message: Message | None = None
         self.question: Question | None = None
@@ -95,7 +98,12 @@ class Session(param.Parameterized):
 
     @property
     def busy_with(self) -> str | None:
-        return next(iter(self._chores.labels), _STARTING if self._launch or self._has_slid else None)
+        starting = "Reading the images" if self.is_reading else _STARTING if self._launch or self._has_slid else None
+        return next(iter(self._chores.labels), starting)
+
+    @property
+    def is_reading(self) -> bool:
+        return self._launch is not None and isinstance(self._launch[0].work, Unread)
 
     @property
     def chores_done(self) -> int:
@@ -114,7 +122,7 @@ class Session(param.Parameterized):
     def awaits_answer(self) -> bool:
         """Whether a chore, a Stop or a run's first picture is about to come through."""
         local = self.service.local
-        return bool(self.busy_with) or any(
+        return bool(self._chores.labels if self.is_reading else self.busy_with) or any(
             job.runner and (job.runner.stop.is_set() or not (job.run.outcome or local.place(job.runner)))
             for job in self.running
         )
@@ -209,12 +217,12 @@ class Session(param.Parameterized):
         self.enter(name, text)
         self._has_slid = True
 
-    def change(self, label: str, make: Callable[[Setup], Setup], news: str = "") -> None:
+    def change(self, label: str, make: Callable[[Setup], Setup], news: str = "", besides: str | None = None) -> None:
         """Change the setup other than through one field."""
 
         def apply(setup: Setup) -> None:
             self.drop_refused()
-            self._change_to(setup, news)
+            self._change_to(setup, news, besides)
 
         self.later(label, lambda: make(self.setup).prepared(), apply)
 
@@ -239,7 +247,11 @@ class Session(param.Parameterized):
             self._has_slid &= kind != "denoise"
             self.later(_STARTING, lambda: None, plan)
 
-    def launch(self, work: Work, ask: bool = False, outcome: object = None) -> None:
+    def learn(self, is_one_series: bool = False, iterations: int | None = None) -> None:
+        if self.may_start("learn"):
+            self.later(_STARTING, lambda: Unread.of(self.setup, is_one_series, iterations), self.launch)
+
+    def launch(self, work: Work | Unread, ask: bool = False, outcome: object = None) -> None:
         """Start `work`, stopping any of its kind. With an `outcome` at hand, it is only stored and shown."""
         self.check_entries(work.kind)
         if self._launch:
@@ -260,11 +272,14 @@ class Session(param.Parameterized):
         """Continue one of the page's jobs, and leave the setup as it is."""
         self.later(_STARTING, lambda: self.service.start(job), self._watched.append)
 
-    def stop(self) -> None:
+    def stop_starting(self) -> None:
         self._chores.cancel(_STARTING)
         self._has_slid = False
         if self._launch:
             self._launch[0].stop.set()
+
+    def stop(self) -> None:
+        self.stop_starting()
         for job in self.running:
             job.stop()
 

@@ -6,9 +6,11 @@ from typing import Literal
 from coldpost.errors import SettingsError
 from coldpost.evaluation.comparison import Comparison
 from coldpost.evaluation.others import Other
+from coldpost.fitting.learnt_prior import LearntPrior
 from coldpost.fitting.presets import PRESETS, resolve, search_box
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import MIN_SIDE, Region
+from coldpost.jobs.saved_priors import NamedPrior, key_of
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.work import Denoising, Work
 from coldpost.networks.priors import PHANTOMS
@@ -67,12 +69,18 @@ class Setup:
     box: dict[str, tuple[float, float]] = field(default_factory=dict)
     """The ranges to search, where they are not the preset's."""
     lineup: Lineup = field(default_factory=Lineup)
+    learnt: NamedPrior | None = None
+    """It stays while another prior or task is chosen."""
 
     @classmethod
     def of_work(cls, work: Work) -> "Setup":
         """The setup of work that no page has set up, such as a command's."""
         problem = work.problems[0]
-        setup = cls(Source.of_problem(problem), problem.region, replace(work.settings, earlier=()))
+        if work.kind == "learn":  # one of its tiles
+            return cls(Source.of_problem(problem))
+        prior = work.prior if isinstance(work, SeriesDenoising) else problem.prior
+        learnt = NamedPrior("From the command line", prior) if prior else None
+        setup = cls(Source.of_problem(problem), problem.region, replace(work.settings, earlier=()), learnt=learnt)
         if isinstance(work, Comparison):
             # The sidebar ends on the most usual one, from which a user would go on.
             usual = resolve(Settings(work.settings.preset), problem)
@@ -83,7 +91,25 @@ class Setup:
 
     @property
     def problem(self) -> Problem:
-        return replace(self.source.problem, region=self.region)
+        return self.source.problem_in(self.region, self._learnt_prior)
+
+    @property
+    def typical_problem(self) -> Problem:
+        """That which stands for the series."""
+        return self.source.typical.problem_in(self.region, self._learnt_prior)
+
+    @property
+    def in_use(self) -> NamedPrior | None:
+        """`learnt`, which goes with denoising under the pre-trained prior alone."""
+        return self.learnt if self.prior == "pre-trained" and not self.source.task.restores else None
+
+    @property
+    def prior_key(self) -> str:
+        return key_of(self.in_use.prior) if self.in_use else ""
+
+    @property
+    def _learnt_prior(self) -> LearntPrior | None:
+        return self.in_use.prior if self.in_use else None
 
     def work(self, kind: str) -> Work:
         source = self.source.typical if kind == "series" else self.source
@@ -100,8 +126,8 @@ class Setup:
                 raise SettingsError(ONE_SLICE)
             if source.mode != "own":
                 raise SettingsError("A series is denoised with “Its own” noise; choose that first.")
-            problem = replace(source.problem, region=self.region)
-            return SeriesDenoising(series, whole.digest, source.file.index, problem, self.settings)
+            problem, prior = self.typical_problem, self._learnt_prior
+            return SeriesDenoising(series, whole.digest, source.file.index, problem, self.settings, prior)
         if kind == "compare":
             return Comparison(self.problem, self.variants, self.lineup.seeds, self.others)
         if kind == "tune":
@@ -153,6 +179,13 @@ class Setup:
         used = (each.preset for each in (self.settings, *self.set_aside) if _prior_of(each) == prior)
         return self.with_settings(self.settings_for(next(used, _USUAL_PRESETS[prior]), self.settings.method))
 
+    def with_learnt(self, learnt: NamedPrior | None) -> "Setup":
+        """Switch to a learnt prior, and to the task and the prior that it goes with."""
+        if learnt is None:
+            return replace(self, learnt=None)
+        setup = self.with_task(replace(self.source.task, kind="denoise")) if self.source.task.restores else self
+        return replace(setup.with_prior("pre-trained"), learnt=learnt, prior_is_chosen=True)
+
     def with_best_prior(self) -> "Setup":
         return self if self.prior_is_chosen else self.with_prior("pre-trained")
 
@@ -200,5 +233,5 @@ class Setup:
         return replace(self, source=replace(source, flat=scaled(source.flat)), region=scaled(self.region))
 
     def prepared(self) -> "Setup":
-        self.source.prepared()
+        _ = self.source.prepared(), self.typical_problem, self.prior_key
         return self

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +13,9 @@ from coldpost.caching import cached_property
 from coldpost.errors import ColdpostError, ImageError, TransposedError, explain
 from coldpost.evaluation.others import Other
 from coldpost.evaluation.peers import best_blur
+from coldpost.fitting.learnt_prior import LearntPrior
 from coldpost.fitting.problem import Problem
+from coldpost.fitting.suitability import under
 from coldpost.images.display import Display
 from coldpost.images.files import SAMPLES, read_sample
 from coldpost.images.image import Image, Region, digest
@@ -150,6 +152,17 @@ class Source(ImageOptions):
                 other = "Columns" if self.task.views == "rows" else "Rows"
                 obstacle = f"{error.finding} Set “Views are” to “{other}”."
             return Problem(self.image, _UNUSED_NOISE), obstacle
+
+    def problem_in(self, region: Region | None, prior: LearntPrior | None) -> Problem:
+        """`problem` in a region, and under a learnt prior if that suits it there. Finding that out is slow."""
+        if prior is None or self.obstacle:
+            return replace(self.problem, region=region)
+        return self._tried(region, prior)
+
+    @cached_property
+    def _tried(self) -> Callable[[Region | None, LearntPrior], Problem]:
+        problem = self.problem
+        return lru_cache(2)(lambda region, prior: under(prior, replace(problem, region=region)))
 
     def _request(self) -> Request:
         """The request for the choices that are in force. The setup adds the region and the settings."""

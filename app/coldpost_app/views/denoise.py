@@ -12,6 +12,7 @@ from bokeh.models import BoxAnnotation, BoxSelectTool, PanTool
 from coldpost.images.image import Region
 from coldpost.jobs.job import Job
 from coldpost.jobs.scheduler import Share
+from coldpost.networks.priors import LEARNT
 from coldpost.settings import STRENGTH, Spec
 from coldpost_app import text
 from coldpost_app.components.form import Control
@@ -22,6 +23,7 @@ from coldpost_app.plots.theme import SERIES
 from coldpost_app.plots.wipe import Wipe
 from coldpost_app.state.chores import Follower
 from coldpost_app.state.field import parse
+from coldpost_app.state.fields import LEARNT_PRIOR
 from coldpost_app.state.history import Denoised, curve_labels, outdated
 from coldpost_app.state.session import Message
 from coldpost_app.views import series
@@ -148,6 +150,8 @@ class DenoiseView(View):
                 yield from notes(*shown.result.warnings, style="warning")
                 of_the_fit = (each for each in shown.result.notices if each not in source.problem.image.notices)
                 yield from notes(*of_the_fit, style="caution")
+            if shown.result.prior and shown.result.prior.name == LEARNT:
+                yield from notes(f"Denoised under the learnt prior {shown.card.shown[LEARNT_PRIOR]}.", style="plain")
             yield from notes(outdated(shown.card, self.session.setup), style="caution")
         yield from series.way_on(self.session)
 

@@ -33,7 +33,7 @@ class Header(View):
             align="center",
             margin=(0, 12, 0, 6),
         )
-        tabs = self.form(self._tabs, sizing_mode=None, width=366, margin=0)
+        tabs = self.form(self._tabs, sizing_mode=None, width=430, margin=0)
         return pn.Row(brand, task, tabs, self._status, sizing_mode="stretch_width", css_classes=["bar"])
 
     def _tabs(self) -> Iterator[Control]:
@@ -70,7 +70,7 @@ class Header(View):
             return f"Waiting: number {place} in the queue"
         shown, left = session.history.latest(session.setup, record.kind), job.seconds_left
         earlier = "" if shown and shown[1] is job else " of an earlier input" if task else " an earlier image"
-        doing = (task or _DOING[record.kind]) + earlier
+        doing = KINDS["learn"] if record.kind == "learn" else (task or _DOING[record.kind]) + earlier
         return (
             f"{doing}: {job.fraction:.0%}"
             + (f", {count}" if count else "")

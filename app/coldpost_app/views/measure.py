@@ -182,8 +182,9 @@ class MeasureView(View):
             return self._forget_test()
         whole = session.setup.source.problem
         if (made_of := (whole, shown.result, session.strength)) != self._made_of:
-            region, other = shown.run.work.problems[0].region, session.setup.source.other_result
-            problem, self._made_of = replace(whole, region=region).cropped, made_of
+            fitted, other = shown.run.work.problems[0], session.setup.source.other_result
+            region = fitted.region
+            problem, self._made_of = replace(whole, region=region, prior=fitted.prior).cropped, made_of
             self._subject = Subject(problem, shown.result, session.strength, other and other.cropped(region))
             self._spacing = spacing_of(problem.image)
         assert self._subject is not None

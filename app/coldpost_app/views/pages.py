@@ -3,6 +3,7 @@
 from coldpost_app.views.base import View
 from coldpost_app.views.compare import CompareView
 from coldpost_app.views.denoise import DenoiseView
+from coldpost_app.views.learn import LearnView
 from coldpost_app.views.measure import MeasureView
 from coldpost_app.views.runs import RunsView
 from coldpost_app.views.tune import TuneView
@@ -12,5 +13,6 @@ PAGES: dict[str, type[View]] = {
     "measure": MeasureView,
     "tune": TuneView,
     "compare": CompareView,
+    "learn": LearnView,
     "runs": RunsView,
 }

@@ -10,8 +10,8 @@ from coldpost.fitting.presets import search_box
 from coldpost.settings import SearchSettings, Settings
 from coldpost_app import text
 from coldpost_app.components.form import Control
-from coldpost_app.state import actions
-from coldpost_app.state.fields import FIELDS
+from coldpost_app.state import actions, priors
+from coldpost_app.state.fields import FIELDS, LEARNT_PRIOR
 from coldpost_app.state.setup import Setup
 from coldpost_app.views.base import Fold, View, button, notes
 
@@ -32,6 +32,7 @@ class RunControls(View):
         setup = self.session.setup
         yield Control("heading", "Prior and posterior")
         yield from self.fields("prior", style="cards", kind="radio")
+        yield from self._learnt()
         rows, columns = setup.region[2:] if setup.region else setup.source.problem.image.pixels.shape
         for name, spec in _SLIDERS.items():
             mark = (-math.log10(rows * columns), "▲ 1/N") if name == "temperature" else None
@@ -48,6 +49,20 @@ class RunControls(View):
             yield from self._saved()
         else:
             yield from notes(self._unusual())
+
+    def _learnt(self) -> Iterator[Control]:
+        """Only a user who has a learnt prior is offered one."""
+        session, setup = self.session, self.session.setup
+        names = {key: label.name for key, label in session.priors.labels().items()}
+        if setup.in_use:
+            names.setdefault(setup.prior_key, f"{setup.in_use.name} (the run's copy)")
+        if names and not setup.source.task.restores:
+            use, options = partial(priors.use, session), {"": "None"} | names
+            yield Control("select", LEARNT_PRIOR, use, setup.prior_key, options, style="wide inline")
+        problem = setup.problem
+        yield from notes(*problem.warnings, style="caution")
+        if problem.noise is not setup.source.problem.noise:
+            yield from notes(f"With it, the noise is taken as {problem.describe_noise()}.")
 
     def _unusual(self) -> str:
         """The folded settings that differ from the prior's defaults."""
