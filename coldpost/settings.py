@@ -97,8 +97,9 @@ class Settings(Checked):
     preset: str = _choice(
         "fast",
         "Preset",
-        "fast and best adapt a network that was trained on real and generated pictures. untrained learns from the one "
-        "image alone, in seconds. paper is the published recipe, which takes hours; mini is a small copy of that.",
+        "fast and best adapt a network that was trained on real and generated pictures. untrained is a filter that is "
+        "learnt from the one image alone. mini and paper are deep image priors, which draw the image from a random "
+        "code: mini takes seconds, and paper, the published recipe, an hour or more.",
         *("fast", "best", "untrained", "paper", "mini"),
     )
     method: str = _choice(

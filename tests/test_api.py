@@ -59,21 +59,19 @@ def test_settings_act_alike_on_a_region_and_on_the_whole(chest):
     assert rms(region) == pytest.approx(rms(whole[part]), rel=0.15)
 
 
-def test_a_result_that_fits_the_noise_says_so(chest):
-    clean = chest[60:108, 30:78]
-    noisy = with_noise(clean, 0.1)
-    result = coldpost.denoise(noisy, preset="mini", method="dip", iterations=900)
-    assert rms(result.mean - clean) > 1.5 * rms(coldpost.denoise(noisy, iterations=2).mean - clean)
-    assert "noise was kept" in result.warnings[0]
-    assert rms(result.std) > 0.5 * rms(result.mean - clean)
-
-
-def test_the_example_shows_the_cold_posterior_effect():
-    problem, variants = example().problem, example().variants
+def test_the_papers_experiment_shows_the_cold_posterior_effect():
+    problem, variants = example().problem, [each for each in example().variants if each.method in ("mfvi", "dip")]
     table = coldpost.compare(problem.image, reference=problem.reference, variants=variants, seeds=1)
-    plain, warm, tempered, cold = (entry.measures for entry in table.entries)
-    assert tempered["final_psnr"] > max(each["final_psnr"] for each in (plain, warm, cold)) + 0.3
-    assert plain["coverage"] < tempered["coverage"]
+    cold, plain, bayes = (entry.measures for entry in table.entries)
+    assert variants[2].temperature == pytest.approx(1 / problem.image.pixels.size, rel=0.05)
+    assert plain["best_psnr"] > plain["final_psnr"] + 2
+    assert cold["final_psnr"] > max(
+        plain["final_psnr"] + 2.5, bayes["final_psnr"] + 1, table.peers["Gaussian blur"].psnr
+    )
+    assert cold["final_psnr"] > cold["best_psnr"] - 0.1
+    assert cold["uce"] < plain["uce"]
+    assert 0.85 < cold["coverage"] < 0.95
+    assert plain["coverage"] > 0.8  # its error bars allow for the noise that it has fitted
 
 
 def test_the_result_follows_the_inputs_units(chest, in_float32):

@@ -14,6 +14,12 @@ SCORE_HELP = {
     HELD_OUT_DATA: "against measurements that training never saw; higher is better",
     RESIDUAL: "0.7 to 1 is usual; above, detail was lost",
 }
+EXPERIMENT = "Run the paper's experiment"
+EXPERIMENT_HELP = (
+    "In a minute or two, a network with a random code fits a noisy chest X-ray in five ways. Plain DIP goes on to fit "
+    "the noise, ordinary Bayes (MFVI at T = 1/N) blurs, and the cold posterior rises and stays. SGLD and MC dropout "
+    "are the paper's other baselines."
+)
 
 
 def comparison_help(restores: bool) -> str:

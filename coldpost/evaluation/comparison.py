@@ -24,7 +24,7 @@ from coldpost.fitting.scores import Psnr, psnr
 from coldpost.images.files import read_sample
 from coldpost.images.image import Array
 from coldpost.notices import Notice
-from coldpost.settings import SEEDS, Settings
+from coldpost.settings import METHODS, SEEDS, Settings
 
 MOST_VARIANTS = 8
 EXAMPLE_SAMPLE, EXAMPLE_SIZE, EXAMPLE_NOISE = "chest", 256, 0.1
@@ -232,14 +232,10 @@ def variant_of(choice: str | Mapping[str, Any] | Settings, shared: Settings) -> 
 
 
 def example() -> Comparison:
-    """The paper's claim: no posterior, one too warm (1/N), one well tempered, and one too cold with a wide prior."""
-    pairs = (1.6e-5, 0.22), (3e-7, 0.22), (1e-8, 3.0)
-    tempered = (Settings("untrained", temperature=temperature, prior_scale=scale) for temperature, scale in pairs)
-    return Comparison(
-        Problem.simulated(read_sample(EXAMPLE_SAMPLE).shrunk(EXAMPLE_SIZE), EXAMPLE_NOISE),
-        (Settings("untrained", "dip"), *tempered),
-        seeds=3,
-    )
+    """The paper's experiment in small: its four methods on a deep image prior, and ordinary Bayes, where T is 1/N."""
+    problem = Problem.simulated(read_sample(EXAMPLE_SAMPLE).shrunk(EXAMPLE_SIZE), EXAMPLE_NOISE)
+    bayes = Settings("mini", temperature=float(f"{1 / problem.image.pixels.size:.2g}"))
+    return Comparison(problem, (*method_variants(Settings("mini"), METHODS), bayes), seeds=1)
 
 
 def assess(problem: Problem, outcome: Result | Array | Other) -> Scores:

@@ -8,12 +8,13 @@ from coldpost.fitting.problem import Problem
 from coldpost.fitting.recipes.adaptation import Adaptation
 from coldpost.fitting.recipes.base import Design
 from coldpost.fitting.recipes.deep_image_prior import DeepImagePrior
+from coldpost.fitting.recipes.mini import Mini
 from coldpost.fitting.recipes.restoration import Restoration
 from coldpost.fitting.recipes.untrained import Untrained
 from coldpost.fitting.recipes.untrained_restoration import UntrainedRestoration
 from coldpost.inference import method_named
 from coldpost.inference.base import Box
-from coldpost.networks.priors import DECODERS, HOURGLASS, PHANTOMS, REFINER, SHRINKAGE, SMALL_HOURGLASS, Network, Prior
+from coldpost.networks.priors import DECODERS, HOURGLASS, PHANTOMS, REFINER, SHARP_DECODERS, SHRINKAGE, Network, Prior
 from coldpost.settings import Settings
 
 
@@ -46,6 +47,11 @@ _ADAPTATION_BOXES: dict[str, Box] = {
     "sgld": {"step_noise": (0.03, 30), "weight_decay": (0.1, 1000)},
     "mc-dropout": {"dropout": (1e-4, 0.3), "weight_decay": (0.1, 1000)},
 }
+_RANDOM_WEIGHT_BOXES: dict[str, Box] = {
+    "mfvi": {"temperature": (1e-8, 1e-4), "prior_scale": (0.01, 10)},
+    "sgld": {"step_noise": (0.1, 30), "weight_decay": (0.01, 30)},
+    "mc-dropout": {"dropout": (1e-3, 0.5), "weight_decay": (0.01, 30)},
+}
 
 PRESETS = {
     "fast": Preset(
@@ -72,18 +78,18 @@ PRESETS = {
             "sgld": {"step_noise": 2.9, "weight_decay": 0.04},
             "mc-dropout": {"dropout": 0.14, "weight_decay": 0.03},
         },
-        boxes={
-            "mfvi": {"temperature": (1e-8, 1e-4), "prior_scale": (0.01, 10)},
-            "sgld": {"step_noise": (0.1, 30), "weight_decay": (0.01, 30)},
-            "mc-dropout": {"dropout": (1e-3, 0.5), "weight_decay": (0.01, 30)},
-        },
+        boxes=_RANDOM_WEIGHT_BOXES,
     ),
     "paper": Preset(DeepImagePrior(HOURGLASS, learning_rate=2e-3, jitter=0.1, rho=-3), 50_000),
     "mini": Preset(
-        DeepImagePrior(SMALL_HOURGLASS, learning_rate=1e-2, jitter=0.03, rho=-4.5),
-        2_000,
-        defaults={"mfvi": {"objective": "full", "temperature": 2.5e-5, "prior_scale": 1.0}},
-        boxes={"mfvi": {"temperature": (1e-8, 1e-3), "prior_scale": (0.01, 10)}},
+        Mini(SHARP_DECODERS, learning_rate=0.03, kernel_rate=0.06, jitter=0.04),
+        700,
+        defaults={
+            "mfvi": {"objective": "full", "temperature": 2e-6, "prior_scale": 0.065},
+            "sgld": {"step_noise": 1.2, "weight_decay": 0.04},
+            "mc-dropout": {"dropout": 0.2, "weight_decay": 0.03},
+        },
+        boxes=_RANDOM_WEIGHT_BOXES,
     ),
 }
 
@@ -125,6 +131,11 @@ def prior_of(problem: Problem, settings: Settings) -> Prior[Network]:
 def trains_on_crops(problem: Problem, settings: Settings) -> bool:
     """Whether a step costs the same on any image. The other fits draw the whole image in each."""
     return isinstance(design_of(problem, settings), Adaptation | Untrained)
+
+
+def has_short_trials(problem: Problem, settings: Settings) -> bool:
+    """Whether a few more steps under other hyperparameters tell what a new fit would score."""
+    return isinstance(design_of(problem, settings), Adaptation | Untrained | Mini)
 
 
 def search_box(settings: Settings) -> Box:

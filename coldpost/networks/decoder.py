@@ -1,4 +1,4 @@
-"""The network of the untrained preset: small decoders side by side, which turn random codes into images.
+"""The network of `mini` and of untrained restoration: small decoders side by side, which turn random codes into images.
 
 They share no weight and each explains the image alone, so together they stand for a mixture of
 posteriors. One mean-field posterior sees a single way to explain the image, and takes its quirks for certain.
@@ -32,6 +32,8 @@ class Decoder:
     """From the coarsest level to the one at half the image's resolution."""
     code_channels: int
     coded_levels: int
+    sharpening: float = 0
+    """The share of its Laplacian that is taken from the drawing. Fine detail is then learnt sooner, and so is noise."""
 
     def code_shapes(self, rows: int, columns: int) -> list[tuple[int, int, int, int]]:
         """For an image of this size, from the coarsest level on."""
@@ -71,7 +73,14 @@ class Decoder:
             maps = functional.batch_norm(maps, None, None, next(tensors), next(tensors), True).relu_()
         # As a grouped convolution, this would hand back a gradient that is not channels-last.
         mixing = torch.block_diag(*next(tensors).flatten(1))
-        return bicubic_twice(functional.linear(maps[0].permute(1, 2, 0), mixing, next(tensors)))
+        images = functional.linear(maps[0].permute(1, 2, 0), mixing, next(tensors))
+        return bicubic_twice(images.sub(_laplacian(images), alpha=self.sharpening) if self.sharpening else images)
+
+
+def _laplacian(images: Tensor) -> Tensor:
+    """Along the first two axes, with the edges repeated."""
+    down = images.diff(2, 0, images[:1], images[-1:])
+    return down + images.diff(2, 1, images[:, :1], images[:, -1:])
 
 
 def bicubic_twice(images: Tensor) -> Tensor:

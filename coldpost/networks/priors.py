@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from typing import Generic, Protocol, TypeVar
 
@@ -77,7 +77,7 @@ REFINER = Prior("refiner", Pyramid((32, 48, 64), conditioning=5, further_spectra
 FUSION = Prior("fusion", Fusion(), learnt=True)
 SHRINKAGE = Prior("shrinkage", Shrinkage())
 HOURGLASS = Prior("hourglass", Hourglass(16, (16, 32, 64, 128, 128), outputs=2))
-SMALL_HOURGLASS = Prior("small-hourglass", Hourglass(8, (16, 32, 32), outputs=2))
 DECODERS = Prior(
     "decoders", Decoder(members=2, widths=(32, 48, 48, 24, 8), code_channels=24, coded_levels=3), revision="2"
 )
+SHARP_DECODERS = Prior("sharp-decoders", replace(DECODERS.network, sharpening=1.25))

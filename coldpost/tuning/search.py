@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 from coldpost.errors import SettingsError
 from coldpost.fitting.checkpoint import Checkpoint
-from coldpost.fitting.presets import label_of, prior_of, resolve, search_box, trains_on_crops
+from coldpost.fitting.presets import has_short_trials, label_of, prior_of, resolve, search_box, trains_on_crops
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.runner import Fit, Runner
 from coldpost.fitting.scores import goal_of
@@ -55,8 +55,8 @@ class Search:
 
     @property
     def continues(self) -> bool:
-        """Whether trials go on from shared fits. Where a network draws the image, they are independent."""
-        return trains_on_crops(self.problems[0], self.settings)
+        """Whether trials go on from shared fits. Under `paper` and for a restoration, they are independent."""
+        return has_short_trials(self.problems[0], self.settings)
 
     @property
     def fits(self) -> list[tuple[Problem, Settings]]:
@@ -149,7 +149,7 @@ class Search:
             repeats=tuple(Trial(number, self.search.steps, current, role="repeat") for number in repeats),
             from_defaults=current == defaults,
             doubts=tuple(doubt for problem in self.problems for doubt in problem.noise.doubts),
-            regions=tuple(telling_region(problem) if self.continues else None for problem in self.problems),
+            regions=tuple(telling_region(each) if trains_on_crops(each, settings) else None for each in self.problems),
         )
         starts = [(first.from_unit(x), second.from_unit(y)) for x, y in (_SHORT_STARTS if self.continues else _STARTS)]
         points, here = _PAPER_POINTS if as_published else starts, study.position(current)

@@ -8,6 +8,7 @@ import torch
 from scipy import ndimage, stats
 
 from coldpost.fitting.presets import PRESETS
+from coldpost.fitting.recipes.decoding import Decoding
 from coldpost.images.image import as_image
 from coldpost.inference.muon import orthogonalised
 from coldpost.networks.hourglass import Hourglass
@@ -45,7 +46,7 @@ def test_the_recorrupted_likelihood_is_least_at_the_wiener_gain(monkeypatch, cor
 
 def test_the_papers_likelihood_is_the_gaussians(monkeypatch):
     pixels = np.random.default_rng(0).random((32, 32))
-    recipe, _ = begun("mini", pixels, Noise((0,), (0.3,)))
+    recipe, _ = begun("paper", pixels, Noise((0,), (0.3,)))
     monkeypatch.setattr(Hourglass, "forward", lambda _, weights, code: weights.view(1, 2, 1, 1).expand(1, 2, 32, 32))
     expected = -stats.norm.logpdf(pixels, 0.4, np.exp(-1.5 / 2)).mean() - np.log(2 * np.pi) / 2
     assert recipe.mean_nll(torch.tensor([0.4, 1.5])).item() == pytest.approx(expected, rel=1e-4)
@@ -84,3 +85,34 @@ def test_orthogonalising_evens_out_the_singular_values():
     matrix = torch.randn(3, 8, 40, generator=torch.Generator().manual_seed(0)) * torch.logspace(0, -1, 8)[:, None]
     singular = torch.linalg.svdvals(orthogonalised(matrix))
     assert 0.6 < singular.min() < singular.max() < 1.25
+
+
+@pytest.mark.parametrize("correlation", [0, 0.15])
+def test_the_likelihood_of_mini_is_the_gaussians(monkeypatch, correlation):
+    """Under the true covariance C, rᵀC⁻¹r / 2N of a draw r is 1/2 for each decoder, and a slow wave costs less."""
+    noise = Noise((0,), (1,), correlation)
+    pixels = noise.draw(np.zeros((128, 128)), np.random.default_rng(0))
+    recipe, measurement = begun("mini", pixels, noise)
+    monkeypatch.setattr(Decoding, "outputs", lambda _, image: image.expand(2, 128, 128))
+    assert recipe.mean_nll(torch.full((128, 128), measurement.working(0))).item() == pytest.approx(1, rel=0.03)
+    wave = 2**0.5 * np.cos(2 * np.pi * 4 * np.arange(128) / 128)
+    missed = recipe.mean_nll(torch.tensor(measurement.values + wave, dtype=torch.float32)).item()
+    assert missed == pytest.approx(1 / noise.power[16, 17], rel=0.01)
+
+
+def test_the_decoders_of_mini_are_shown_nothing_of_the_image(chest):
+    """A picture and its mirror image have the same mean and contrast, which is all that scales the drawing."""
+    drawings = []
+    for pixels in chest, chest[::-1]:
+        recipe, measurement = begun("mini", pixels, Noise((0,), (0.1,)))
+        recipe.mean_nll(recipe.start.offset)
+        drawings.append(measurement.stored(recipe.estimate().mean))
+    np.testing.assert_allclose(*drawings, atol=1e-3)
+
+
+@pytest.mark.parametrize("gain", [0, 0.5, 1])
+def test_mini_counts_the_noise_that_its_estimate_has_kept(gain):
+    recipe, measurement = begun("mini", np.random.default_rng(0).normal(size=(96, 96)), Noise((0,), (1,)))
+    kept = gain * ndimage.gaussian_filter(measurement.values - measurement.values.mean(), 0.8, mode="wrap")
+    recipe.state.mean.copy_(torch.tensor(measurement.values.mean() + kept))
+    assert rms(recipe.estimate().conditional ** 0.5) == pytest.approx(rms(kept), abs=0.03)  # chance gives 0.02

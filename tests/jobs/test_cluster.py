@@ -77,7 +77,7 @@ def test_a_batch_file_comes_back_as_it_would_locally(cluster, small, tmp_path):
 
 
 def test_a_worker_with_other_weights_is_noticed(cluster, small, monkeypatch):
-    monkeypatch.setitem(vars(PRESETS["mini"].prior), "id", PriorId("small-hourglass", "later"))
+    monkeypatch.setitem(vars(PRESETS["mini"].prior), "id", PriorId("sharp-decoders", "later"))
     with pytest.raises(DeviceError, match="another prior"):
         Cluster(cluster[0]).runner().submit(Fit(small, Settings("mini", iterations=1))).result(120)
 
@@ -130,5 +130,5 @@ def test_a_search_survives_a_worker_that_is_killed_mid_trial(cluster, small):
         progress=kill_once_both_train,
     )
     assert victim.poll() == -9
-    assert len(study.finished) == 4
+    assert study.finished == list(study.trials)
     assert study.best.score == final(small, Settings("mini", iterations=60, **study.best.values)).score

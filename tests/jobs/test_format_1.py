@@ -14,7 +14,6 @@ from coldpost import Settings
 from coldpost.evaluation.comparison import Comparison
 from coldpost.fitting.presets import PRESETS
 from coldpost.fitting.problem import Problem
-from coldpost.jobs import migration
 from coldpost.jobs.identity import fingerprint
 from coldpost.jobs.saved_settings import SavedSettings
 from coldpost.jobs.work import Denoising
@@ -71,6 +70,14 @@ def test_runs_export(kind):
     assert all(make() for make in files.values())
 
 
+def test_a_search_under_the_earlier_network_of_mini_opens_whole(left):
+    run = left["mini search"]
+    assert run.is_outdated
+    assert (run.priors[0].name, run.work.settings.temperature) == ("small-hourglass", 2.5e-5)
+    assert run.outcome.finished
+    assert all(make() for make in files_of(run).values())
+
+
 def test_the_same_command_makes_a_run_of_its_own_and_leaves_the_old_one_whole(service, left, tmp_path):
     old = left["typed level"], left["finished"]
     assert finished(service.run_command(WORKS["typed level"])).record.id == fingerprint(WORKS["typed level"])
@@ -100,7 +107,7 @@ def test_a_restart_estimates_the_noise_afresh_and_leaves_the_checkpoint(service,
     assert len(job.run.record.notices) == 1
 
 
-@pytest.mark.parametrize("name", ["search", "comparison"])
+@pytest.mark.parametrize("name", ["search", "mini search", "comparison"])
 def test_fits_of_two_priors_are_never_mixed_and_none_is_lost(service, left, name):
     old = left[name]
     assert old.milestones
@@ -110,19 +117,3 @@ def test_fits_of_two_priors_are_never_mixed_and_none_is_lost(service, left, name
     (notice,) = finished(job).record.notices
     kept = service.store.open(notice.removesuffix(".").split()[-1])
     assert (kept.milestones, kept.priors, kept.record.state) == (old.milestones, old.priors, "stopped")
-
-
-def test_a_search_whose_prior_is_unchanged_goes_on(service, left, monkeypatch):
-    monkeypatch.setitem(vars(PRESETS["mini"].prior), "id", migration.PRIORS["mini"])
-    old, run = left["mini search"].outcome, finished(service.start(service.job(left["mini search"].record.id)))
-    assert (run.record.notices, run.record.state) == ((), "finished")
-    assert 0 < len(old.finished) < len(run.outcome.finished) == 4
-    assert all(run.outcome.trials[trial.number] == trial for trial in old.finished)
-
-
-def test_a_prior_that_keeps_its_name_scores_as_it_did(left):
-    run = left["mini search"]
-    if not run.is_outdated:
-        trial = run.outcome.finished[0]
-        today = final(run.work.problems[0], run.work.settings_at(trial.values))
-        assert today.score == pytest.approx(trial.score, abs=0.05)

@@ -16,6 +16,7 @@ from coldpost.noise.hints import Hints
 from coldpost.settings import Settings
 from coldpost_app import Dashboard, process
 from coldpost_app.state import actions
+from coldpost_app.state.fields import FIELDS
 from coldpost_app.state.history import curve_labels, outdated
 from coldpost_app.state.run_list import PAGE, list_runs
 from coldpost_app.state.session import Session
@@ -81,6 +82,16 @@ def test_an_upload_moves_only_an_untouched_choice_of_prior(user, chosen, preset)
     user.upload(npy(scene(1)))
     assert ("Prior → Pre-trained (best quality)" in user.message) != chosen
     assert user.run().work.settings.preset == preset
+
+
+def test_a_deep_image_prior_takes_a_region_of_a_large_image_and_restores_as_untrained(user):
+    user.enter(prior="deep image prior")
+    user.upload(npy(np.random.default_rng(0).normal(size=(530, 530))))
+    assert (user.session.setup.settings.preset, user.session.setup.region[2:]) == ("mini", (256, 256))
+    assert "Region → " in user.message
+    user.enter(task="enlarge")
+    assert (user.session.setup.settings.preset, user.session.setup.region) == ("untrained", None)
+    assert "deep image prior" not in FIELDS["prior"].options(user.session.setup)
 
 
 def test_a_point_of_a_search_changes_its_two_values_alone(user):

@@ -34,7 +34,7 @@ TEXTS = {
     "add_noise": ["0.05", "7"],
     "noise_level": ["", "12.5", "1,5"],
     "noise_correlation": ["", "0.3"],
-    "prior": ["untrained", "pre-trained"],
+    "prior": ["deep image prior", "untrained", "pre-trained"],
     "preset": ["fast", "best", "mini"],
     "method": ["mfvi", "dip", "sgld"],
     "temperature": ["3e-7", "1", "", "cold"],

@@ -254,7 +254,7 @@ def compare(
     """Compare methods, presets or pairs of T and σ over several seeds. Writes an HTML report and a CSV.
 
     Args:
-        file: The image, with --add-noise or --reference. Without one, the cold-posterior example runs.
+        file: The image, with --add-noise or --reference. Without one, the paper's experiment runs in small.
         output: The folder to write to.
         reference: A clean version of the image.
         methods: The methods, separated by commas. Default: all, unless other variants are given.
@@ -273,7 +273,7 @@ def compare(
         variants = studies.variants(values, methods, presets, pair, saved)
         work = Comparison(work_of(Inputs(image, task, Settings()).request(file, reference)).problem, variants, seeds)
     elif reference or pair or presets or variant or values or (image, task) != (_IMAGE, _TASK):
-        raise SettingsError("Those flags need an image; without one, the example runs as it is.")
+        raise SettingsError("Those flags need an image; without one, the paper's experiment runs as it is.")
     else:
         work = replace(example(), seeds=seeds)
     studies.compare(service, work, output, overwrite)

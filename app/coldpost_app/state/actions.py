@@ -171,7 +171,7 @@ def _at_point(searched: Settings, values: dict[str, float], setup: Setup) -> Set
 
 def run_example(session: Session) -> None:
     if session.may_start("compare"):
-        session.change("Loading the example", lambda _: Setup.of_work(example()), "The sidebar shows the example.")
+        session.change("Loading the sample", lambda _: Setup.of_work(example()), "The sidebar shows the experiment.")
         session.start("compare", ask=False)
 
 

@@ -53,10 +53,19 @@ def dropped_files(before: Setup, after: Setup) -> list[str]:
     return [label for label, name in files.items() if getattr(before.source, name) and not getattr(after.source, name)]
 
 
-def _everyday_presets(setup: Setup) -> dict[str, str]:
-    """`mini` serves quick trials of the paper's recipe, and is offered only once a run or saved settings bring it."""
-    used = {each.preset for each in (setup.settings, *setup.set_aside)}
-    return {name: name for name in PRESETS if name != "mini" or name in used}
+def _priors(setup: Setup) -> dict[str, str]:
+    """Each one's name over its purpose and time. To restore, `untrained` has the decoders of `mini`."""
+    restores = setup.source.task.restores
+    priors = {
+        "deep image prior": "Deep image prior\nThe paper's, to study T and σ. 20 s at 256 px.",
+        "untrained": "Untrained\nA deep image prior. Up to a minute at 256 px."
+        if restores
+        else "Untrained filter\nLearns from this image alone. 10 s at 256 px.",
+        "pre-trained": "Pre-trained (best quality)\nFor everyday use. A second or a few.",
+    }
+    if restores and setup.prior != "deep image prior":
+        del priors["deep image prior"]
+    return priors
 
 
 def _setting(name: str) -> Field:
@@ -70,9 +79,7 @@ def _setting(name: str) -> Field:
         setup = setup.with_settings(setup.settings_for(**pair))
         return replace(setup, prior_is_chosen=setup.prior_is_chosen or name == "preset")
 
-    if name == "preset":
-        return declared("settings", name, spec, write=switch, options=_everyday_presets)
-    if name == "method":
+    if name in ("preset", "method"):
         return declared("settings", name, spec, write=switch)
     if name == "neighbours":
         return Field(
@@ -278,10 +285,7 @@ FIELDS: dict[str, Field] = {
         "",
         lambda setup: setup.prior,
         lambda setup, text: replace(setup.with_prior(text), prior_is_chosen=True),
-        lambda _: {
-            "untrained": "Untrained\nFor exploring T and σ: a filter learnt from this image alone. Up to a minute.",
-            "pre-trained": "Pre-trained (best quality)\nFor everyday use. A second or a few.",
-        },
+        _priors,
     ),
     **{name: _setting(name) for name in Settings.specs()},
     **{name: declared("search", name, spec, only_for="tune") for name, spec in SearchSettings.specs().items()},
@@ -296,9 +300,11 @@ FIELDS: dict[str, Field] = {
         "Pairs of temperature and prior scale for MFVI, between semicolons. A method's name, such as dip, adds it.",
         placeholder="1e-8,0.1; 1e-5,0.1; dip",
     ),
-    "presets": replace(
-        _several("presets", "Presets", "Each runs with what you last set for it in the sidebar."),
-        options=_everyday_presets,
+    "presets": _several(
+        "presets",
+        "Presets",
+        "Each runs with what you last set for it in the sidebar.",
+        {it: it for it in PRESETS},
     ),
     "seeds": declared("lineup", "seeds", SEEDS, only_for="compare"),
 }

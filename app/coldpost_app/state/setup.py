@@ -7,26 +7,27 @@ from coldpost.errors import SettingsError
 from coldpost.evaluation.comparison import Comparison
 from coldpost.evaluation.others import Other
 from coldpost.fitting.learnt_prior import LearntPrior
-from coldpost.fitting.presets import PRESETS, resolve, search_box
+from coldpost.fitting.presets import resolve, search_box
 from coldpost.fitting.problem import Problem
 from coldpost.images.image import MIN_SIDE, Region
 from coldpost.jobs.saved_priors import NamedPrior, key_of
 from coldpost.jobs.series_work import SeriesDenoising
 from coldpost.jobs.work import Denoising, Work
-from coldpost.networks.priors import PHANTOMS
 from coldpost.settings import METHODS, SearchSettings, Settings
+from coldpost.tuning.region import telling_region
 from coldpost.tuning.search import Search
 from coldpost_app.state.file import File
 from coldpost_app.state.source import Source
 from coldpost_app.state.task import Task
 from coldpost_app.wording import number
 
-_USUAL_PRESETS = {"untrained": "untrained", "pre-trained": "fast"}
+_PRESETS = {"deep image prior": ("mini", "paper"), "untrained": ("untrained",), "pre-trained": ("fast", "best")}
+"""Of each prior, from the usual one on."""
 ONE_SLICE = "This task takes one slice at a time; only “Denoise” takes a whole series."
 
 
 def _prior_of(settings: Settings) -> str:
-    return "pre-trained" if PRESETS[settings.preset].prior is PHANTOMS else "untrained"
+    return next(prior for prior, presets in _PRESETS.items() if settings.preset in presets)
 
 
 @dataclass(frozen=True)
@@ -175,9 +176,15 @@ class Setup:
         return _prior_of(self.settings)
 
     def with_prior(self, prior: str) -> "Setup":
-        """Switch to a prior, in the preset that it was last used with, or else in its usual one."""
+        """Switch to a prior, in the preset that it was last used with, or else in its usual one.
+
+        A deep image prior draws every pixel in every step, so it gets a region of a large image.
+        """
         used = (each.preset for each in (self.settings, *self.set_aside) if _prior_of(each) == prior)
-        return self.with_settings(self.settings_for(next(used, _USUAL_PRESETS[prior]), self.settings.method))
+        setup = self.with_settings(self.settings_for(next(used, _PRESETS[prior][0]), self.settings.method))
+        if prior != "deep image prior" or self.region or self.source.obstacle:
+            return setup
+        return replace(setup, region=telling_region(self.problem))
 
     def with_learnt(self, learnt: NamedPrior | None) -> "Setup":
         """Switch to a learnt prior, and to the task and the prior that it goes with."""
@@ -187,7 +194,7 @@ class Setup:
         return replace(setup.with_prior("pre-trained"), learnt=learnt, prior_is_chosen=True)
 
     def with_best_prior(self) -> "Setup":
-        return self if self.prior_is_chosen else self.with_prior("pre-trained")
+        return self.with_prior(self.prior if self.prior_is_chosen else "pre-trained")
 
     def with_slices_of(self, work: Work) -> "Setup":
         """Take the slices from a series' work, if the setup lacks them, as a command's does."""
@@ -212,7 +219,10 @@ class Setup:
 
         settings, *others = map(moved, (self.settings, *self.set_aside))
         setup = replace(self, source=self.source.for_task(task), settings=settings, set_aside=tuple(others))
-        return replace(setup, region=None).with_best_prior() if task.restores else setup
+        if not task.restores:
+            return setup
+        setup = setup.with_prior("untrained") if setup.prior == "deep image prior" else setup
+        return replace(setup, region=None).with_best_prior()
 
     def at_size(self, size: int | None) -> "Setup":
         """Change the working size. Regions keep their place in the picture, unless they become too small."""

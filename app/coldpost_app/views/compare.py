@@ -22,8 +22,7 @@ from coldpost_app.views.other_result import OtherResult
 
 _EMPTY = (
     "Choose what to vary, and press Compare. The sidebar's image needs simulated noise or a reference.\n\n"
-    "Or press “Cold-posterior example”: in a few minutes it compares the plain deep image prior with "
-    "a posterior that is too warm, one that is well tempered and one that is too cold."
+    f"Or press “{text.EXPERIMENT}”. {text.EXPERIMENT_HELP}"
 )
 _PARTS = {"scores": "Scores", "pictures": "Pictures"}
 
@@ -64,7 +63,7 @@ class CompareView(View):
         yield from self.fields("pairs", style="grows")
         yield from self.fields("seeds", style="narrow")
         yield button("Compare", partial(session.start, "compare"), may_start, style="primary")
-        yield button("Cold-posterior example", partial(actions.run_example, session), may_start, style="right")
+        yield button(text.EXPERIMENT, partial(actions.run_example, session), may_start, style="right")
 
     def _outputs(self) -> Iterator[Control]:
         session, job = self.session, self._job

@@ -21,6 +21,7 @@ from coldpost_app.plots.maps import MAPS, Drawn, Wanted, draw, maps_of
 from coldpost_app.plots.pictures import LEAST_HEIGHT, Picture, Viewport, dragged_region
 from coldpost_app.plots.theme import SERIES
 from coldpost_app.plots.wipe import Wipe
+from coldpost_app.state import actions
 from coldpost_app.state.chores import Follower
 from coldpost_app.state.field import parse
 from coldpost_app.state.fields import LEARNT_PRIOR
@@ -73,7 +74,9 @@ class DenoiseView(View):
         self._wipe, self._wipes = Wipe(self._input, self._output), False
         first, *beside = (pn.pane.Bokeh(each.figure, css_classes=["shrinks"]) for each in pictures)
         self._beside, self._below = beside, filling(pn.pane.Bokeh(self._curves.figure))
-        self._welcome = filling(Text(_WELCOME, "empty", margin=(24, 10)))
+        self._welcome = pn.Column(
+            Text(_WELCOME, "empty", margin=(24, 10, 6, 10)), self.form(self._experiment), sizing_mode="stretch_both"
+        )
         self._data = DataPictures(self._viewport, partial(self.poll_in, SOON))
         self._reformats = Reformats(self.session, self._input, self.poll_in)
         self._painting = Painting(self.session, self._data.linked)
@@ -130,6 +133,10 @@ class DenoiseView(View):
         choose, options = partial(setattr, self, "_chosen_map"), {name: name for name in self._maps}
         explained = "\n".join(f"{name}: {MAPS[name].meaning}." for name in self._maps)
         yield Control("select", "Map", choose, self._map_name, options, style="right inline", help=explained)
+
+    def _experiment(self) -> Iterator[Control]:
+        run = partial(actions.run_example, self.session)
+        yield button(text.EXPERIMENT, run, self.session.may_start("compare"), help=text.EXPERIMENT_HELP)
 
     def _reset_zoom(self) -> None:
         self._data.reset()

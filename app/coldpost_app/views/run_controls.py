@@ -15,7 +15,7 @@ from coldpost_app.state.fields import FIELDS, LEARNT_PRIOR
 from coldpost_app.state.setup import Setup
 from coldpost_app.views.base import Fold, View, button, notes
 
-_ALL = "The pre-trained prior is fitted once, on this slice, for all of them. The untrained one is fitted to each."
+_ALL = "The pre-trained prior is fitted once, on this slice, for all of them. The others are fitted to each."
 _T_AND_SIGMA = (
     "A warmer posterior (T) smooths more and widens the error bars; a wider prior (σ) follows the image more closely."
 )

@@ -1,4 +1,4 @@
-"""The recipe of `paper` and `mini`: a network with random weights turns a random code into the image."""
+"""The recipe of `paper`: a network with random weights turns a random code into the image."""
 
 from __future__ import annotations
 

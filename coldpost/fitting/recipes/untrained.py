@@ -1,6 +1,6 @@
-"""The recipe of `untrained`: a network with random weights learns to denoise from the one noisy image.
+"""The recipe of `untrained`: a self-supervised filter, whose network learns from the one noisy image.
 
-This is a conditional deep image prior. Like the paper's, it sees the image in one orientation only, so that nothing but
+It is no deep image prior, as the network is shown the image. It sees it in one orientation only, so that nothing but
 the posterior regularises it.
 """
 
