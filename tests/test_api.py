@@ -65,9 +65,8 @@ def test_the_papers_experiment_shows_the_cold_posterior_effect():
     cold, plain, bayes = (entry.measures for entry in table.entries)
     assert variants[2].temperature == pytest.approx(1 / problem.image.pixels.size, rel=0.05)
     assert plain["best_psnr"] > plain["final_psnr"] + 2
-    assert cold["final_psnr"] > max(
-        plain["final_psnr"] + 2.5, bayes["final_psnr"] + 1, table.peers["Gaussian blur"].psnr
-    )
+    assert cold["final_psnr"] > max(plain["final_psnr"] + 2.5, bayes["final_psnr"] + 1)
+    assert cold["final_psnr"] > table.peers["Gaussian blur"].psnr
     assert cold["final_psnr"] > cold["best_psnr"] - 0.1
     assert cold["uce"] < plain["uce"]
     assert 0.85 < cold["coverage"] < 0.95

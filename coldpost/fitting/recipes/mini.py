@@ -21,7 +21,8 @@ from coldpost.noise.filters import local_mean
 from coldpost.noise.spectrum import ACROSS
 from coldpost.operators.solver.inversion import Inversion
 
-_SNAPSHOTS = 30
+_INTERVAL = 25  # steps between snapshots
+_FEWEST_SNAPSHOTS, _MOST_SNAPSHOTS = 8, 400
 _RING = 0.04  # its width, in cycles a pixel
 _LEAST_CONTRAST = 0.1  # in deviations of the noise
 _LEAST_POWER = 0.5  # a frequency without noise is not trusted without bound, as the decoders cannot draw everything
@@ -53,7 +54,8 @@ class _Recipe:
         self.start, self.state = replace(start, learning_rate=design.learning_rate), self._decoding.moments
 
     def snapshot_steps(self, iterations: int) -> list[int]:
-        return spaced_steps(0, iterations, _SNAPSHOTS)[1:]
+        snapshots = min(max(iterations // _INTERVAL, _FEWEST_SNAPSHOTS), _MOST_SNAPSHOTS)
+        return spaced_steps(0, iterations, snapshots)[1:]
 
     def draw(self) -> None:
         self._decoding.draw()
