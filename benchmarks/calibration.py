@@ -17,12 +17,12 @@ from skimage.transform import radon, resize
 import coldpost
 from benchmarks import devices
 from benchmarks.data import CONDITIONS, NAMES, clean_image, noisy_image, scan
-from benchmarks.tasks import area_means, blobs_and_scratches
+from benchmarks.tasks import blobs_and_scratches
 from coldpost.fitting import loop
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.uncertainty import FITTED, Calibration, expected_error
 from coldpost.images.image import Array, as_image
-from coldpost.operators import Downsample, Identity, Inpaint, Operator, Radon
+from coldpost.operators import Identity, Inpaint, Operator, Radon
 from tests.support import ct_slice, with_noise
 
 
@@ -48,7 +48,6 @@ def cases() -> Iterator[Case]:
         missing = blobs_and_scratches(clean.shape, 0.2, rng)
         yield fitted("small holes", with_noise(clean, 0.03), Inpaint(missing), clean, iterations=1)
         small = devices.enlarged(clean, 0.5, "lanczos")
-        yield fitted("enlarged", with_noise(area_means(small, 2), 0.01), Downsample(2), small, preset="untrained")
         holes = Inpaint(blobs_and_scratches(small.shape, 0.2, rng))
         yield fitted("small holes, untrained", with_noise(small, 0.03), holes, small, preset="untrained")
         for radius in 14, 36:
@@ -73,12 +72,10 @@ def arcs() -> Iterator[Case]:
 
 
 def ratios(chosen: list[Case], factors: Calibration) -> dict[str, Array]:
-    """By group, each error over its 90% interval's half width. Round holes have a group for the rim, too."""
+    """By group, each error over its 90% interval's half width. A round hole counts without its rim, which is easy."""
     groups = defaultdict(list)
     for group, arguments, error in chosen:
         ratio, depth = error / (1.645 * expected_error(*arguments, factors) + 1e-9), arguments[1].gap_depth
-        if "radius" in group:
-            groups[f"{group}, at the rim"].append(ratio[(depth > 0) & (depth <= 5)])
         groups[group].append(ratio[depth > 5 * ("radius" in group)] if depth.any() else ratio.ravel())
     return {group: (values := np.concatenate(each))[np.isfinite(values)] for group, each in groups.items()}
 

@@ -11,21 +11,18 @@ from coldpost.networks.priors import Network, Prior
 from coldpost.operators.solver.gaps import gap_error
 from coldpost.operators.solver.inversion import Inversion
 
-_RIM_TO_DEEP, _NARROW_TO_WIDE = (1, 12), (10, 30)  # pixels: a place's depth in a gap, and the gap's greatest
+_NARROW_TO_WIDE = 10, 30  # pixels: a gap's greatest depth
 
 
 class Calibration(NamedTuple):
     """Factors for 90% coverage, as `python -m benchmarks.calibration` fits them."""
 
     shrinkage: float = 1.11
-    """On the variance's root under the prior of that name, like `decoders`."""
-    decoders: float = 0.84
-    refiner_in_gaps: float = 0.79
-    gap_rim: float = 1.34
-    """The least error at a gap's rim, over `gap_error`."""
-    gap_deep: float = 1.7
-    gap_wide: float = 1.49
-    """A further factor in a wide gap, into which whole structures fit."""
+    """On the variance's root under the prior of that name."""
+    gap_narrow: float = 1.32
+    """The least error in a gap, over `gap_error`."""
+    gap_wide: float = 2.68
+    """The same in a wide gap, into which whole structures fit."""
     wedge_open: float = 1.0
     """On the roots of `Inversion.unseen`, like the next."""
     wedge_drawn: float = 0.73
@@ -43,7 +40,7 @@ def expected_error(
     The data then set two floors, as a network can be sure of what they leave open:
     a residual that is not of the noise's size, unless the prior has learnt its own error, and the detail around a gap.
     """
-    scale = {"shrinkage": factors.shrinkage, "decoders": factors.decoders}.get(prior.name, 1) ** 2
+    scale = factors.shrinkage**2 if prior.name == "shrinkage" else 1
     conditional, data, operator = scale * prediction.conditional, inversion.data, inversion.operator
     if not (prior.learnt or operator.restores):
         conditional = np.maximum(conditional, data.least_error(prediction.mean) ** 2)
@@ -55,9 +52,6 @@ def expected_error(
     std, depth = np.minimum(std, inversion.most_error), inversion.gap_depth
     if not depth.any():
         return std
-    least = np.interp(depth, _RIM_TO_DEEP, (factors.gap_rim, factors.gap_deep)) * gap_error(prediction.mean, depth)
-    least *= np.interp(
-        ndimage.maximum_filter(depth, 2 * _NARROW_TO_WIDE[1] + 1), _NARROW_TO_WIDE, (1, factors.gap_wide)
-    )
-    inside = np.maximum(std * (factors.refiner_in_gaps if prior.learnt else 1), least)
-    return np.where(depth > 0, inside, std).astype(np.float32)
+    widest = ndimage.maximum_filter(depth, 2 * _NARROW_TO_WIDE[1] + 1)
+    factor = np.interp(widest, _NARROW_TO_WIDE, (factors.gap_narrow, factors.gap_wide))
+    return np.maximum(std, factor * gap_error(prediction.mean, depth), dtype=np.float32)
