@@ -17,13 +17,13 @@ ALPHA = 0.25
 """Small, so that a network meets nearly the noise that it will be used on."""
 
 
-def posterior_variance(pairs: Pairs, removed: Tensor, alpha: float = ALPHA) -> Tensor:
+def posterior_variance(pairs: Pairs, removed: Tensor) -> Tensor:
     """An unbiased guess of each pixel's variance given the data, (crops, 1, side, side), in that of the noise.
 
     For a posterior mean f it is the diagonal of ∂f/∂y times the noise's covariance (Tweedie's formula).
     """
     probe, change = (each[::2] - each[1::2] for each in (pairs.added, pairs.added - removed))
-    return probe * change * (1 + alpha**2) / (4 * alpha**2)
+    return probe * change * (1 + ALPHA**2) / (4 * ALPHA**2)
 
 
 class Examination:
@@ -44,6 +44,14 @@ class Examination:
         (general, general_variance), (error, variance) = self._general, self._errors(draws, looks_again=True)
         least = max(variance if error < general else general_variance, 1e-3)
         return float(np.sign(general - error) * 10 * np.log10(1 + abs(general - error) / least))
+
+    @no_grad()
+    def expected(self, weights: Tensor) -> float:
+        """The squared error that a network of these `weights` expects of itself, summed over the crops."""
+        log_variances = (PHANTOMS.network.forward(weights, *(part[:1] for part in each[:3]))[1] for each in self._pairs)
+        return sum(
+            float((each.exp() * pairs.mask[:1]).sum()) for each, pairs in zip(log_variances, self._pairs, strict=True)
+        )
 
     @no_grad()
     def _errors(self, draws: Sequence[Tensor], looks_again: bool) -> tuple[float, float]:

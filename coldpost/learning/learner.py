@@ -35,7 +35,8 @@ _RATE, _KERNEL_RATE = 1.5e-3, 0.015
 _GENTLEST, _FULL_GAIN = 0.05, 2.0  # the least share of those rates, and the dB from which they are whole
 _VARIANCE_WEIGHT = 0.005
 _TEMPERATURES, _SCALES = (1e-9, 1e-8, 1e-7), (1.0, 0.1, 0.03)
-_LEAST_GAIN = 0.05  # dB; the best of a few rounds shows so much by chance
+_LEAST_GAIN = 0.3  # dB; so much is shown by chance, and by what the fit to each image gains anyway
+_WIDENING = 1.15, 2.0
 
 
 class Crops:
@@ -83,6 +84,7 @@ class Learner:
         self._method = Mfvi(self._start, self._settings, self._generator)
         self._crops = Crops([self._likelihood(tile, CROP) for tile in collection.training], settings.seed)
         self._examination = Examination([self._likelihood(tile, 2 * CROP) for tile in collection.held_out], 8)
+        self._general_error = self._examination.expected(general)
         self._step = Step(self._crops, self._method, is_capturable=False)
         self._average, self._best = torch.zeros_like(general), torch.zeros_like(general)
         self.progress = Progress(settings.iterations or 1, (0,), (0.0,), time.perf_counter() - started)
@@ -135,14 +137,16 @@ class Learner:
         return max((best, *map(tried, warmer)), key=lambda each: each.gain)
 
     def _prior(self, offset: Tensor, gain: float, settings: Settings) -> LearntPrior:
-        """Grain that can be predicted so much better is texture, which settles any doubt about that."""
-        collection, gains = self._collection, gain >= _LEAST_GAIN
-        noises = collection.noises
-        if gain >= TEXTURE_GAIN:
+        collection, general, noises = self._collection, self._start.prior_mean, self._collection.noises
+        gain, mean = (gain, general + offset) if gain >= _LEAST_GAIN else (0.0, general)
+        if gain >= TEXTURE_GAIN:  # grain that can be predicted so much better is texture, which settles any doubt
             noises = tuple(replace(key, noise=replace(key.noise, doubts=(), unexplained=0.0)) for key in noises)
-        mean = (self._start.prior_mean + gains * offset).half().numpy(force=True)
-        gain = gain if gains else 0.0
-        return LearntPrior(mean, collection.pattern, noises, collection.facts, gain, settings, self.progress)
+        # The Jacobian knows nothing of a wrong noise model, so the error may not fall by more than the gain.
+        shortfall = self._general_error * 10 ** (-gain / 10) / self._examination.expected(mean)
+        widening, weights = float(np.clip(shortfall, *_WIDENING)), mean.half().numpy(force=True)
+        return LearntPrior(
+            weights, collection.pattern, noises, collection.facts, gain, widening, settings, self.progress
+        )
 
     def state(self) -> dict[str, Tensor]:
         kept = {"generator": self._generator.get_state(), "average": self._average, "best": self._best}

@@ -39,6 +39,7 @@ class Adaptation:
     learning_rate: float
     predictions: int
     """At most. Each takes a pass for every draw of the weights."""
+    widening: float = 1.0
 
     def under(self, learnt: LearntPrior) -> Adaptation:
         """The collection's posterior as the prior: at the usual T, the weights spread as they did under its own."""
@@ -47,7 +48,8 @@ class Adaptation:
             curvature = PHANTOMS.curvature * _USUAL_TEMPERATURE / (learnt.settings.temperature or _USUAL_TEMPERATURE)
             arrays = {"mean": torch.tensor(learnt.mean).float(), "log_curvature": curvature.log()}
             _PRIORS[learnt] = replace(PHANTOMS, name=LEARNT, arrays=arrays)
-        return replace(self, prior=_PRIORS[learnt], predictions=self.predictions - 1)  # which pays for the second look
+        predictions = self.predictions - 1  # which pays for the second look
+        return replace(self, prior=_PRIORS[learnt], predictions=predictions, widening=learnt.widening)
 
     def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> Recipe:
         return _AdaptationRecipe(self, inversion, generator, stop)
@@ -113,7 +115,7 @@ class _AdaptationRecipe:
         if self._inversion.neighbours:
             alone = torch.stack([mean, expected])
             mean, expected = fused(self._inversion, self._input, alone, self.start.prior_mean, self._stop)
-        expected = _calibrated(expected, deviation)
+        expected = _calibrated(expected, deviation).mul_(self._design.widening)
         if self._erased is not None:
             mean, expected = mean + self._erased, expected.addcmul(self._erased, self._erased)
         if self._inversion.noise.correlation:  # under white noise the emphasis keeps as much, at less cost
