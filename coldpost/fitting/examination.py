@@ -47,11 +47,10 @@ class Examination:
 
     @no_grad()
     def expected(self, weights: Tensor) -> float:
-        """The squared error that a network of these `weights` expects of itself, summed over the crops."""
-        log_variances = (PHANTOMS.network.forward(weights, *(part[:1] for part in each[:3]))[1] for each in self._pairs)
-        return sum(
-            float((each.exp() * pairs.mask[:1]).sum()) for each, pairs in zip(log_variances, self._pairs, strict=True)
-        )
+        """The mean squared error that a network of these `weights` expects of itself, over the noise's variance."""
+        firsts = [Pairs(*(part[:1] for part in each)) for each in self._pairs]
+        inside = [PHANTOMS.network.forward(weights, *each[:3])[1][each.mask > 0] for each in firsts]
+        return float(torch.cat(inside).exp().mean())
 
     @no_grad()
     def _errors(self, draws: Sequence[Tensor], looks_again: bool) -> tuple[float, float]:

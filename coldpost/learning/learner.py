@@ -26,24 +26,28 @@ from coldpost.inference.muon import kernels_of
 from coldpost.learning.collection import CROP, Collection
 from coldpost.networks.priors import PHANTOMS
 from coldpost.networks.tiles import predict
+from coldpost.noise.series import Key
+from coldpost.notices import codes
 from coldpost.settings import Settings
 
-STEPS = 600
+STEPS = 720
 _CROPS = 4
 _ROUND, _PATIENCE = 40, 4  # steps between two examinations, and how many of those may bring nothing
 _RATE, _KERNEL_RATE = 1.5e-3, 0.015
 _GENTLEST, _FULL_GAIN = 0.05, 2.0  # the least share of those rates, and the dB from which they are whole
-_VARIANCE_WEIGHT = 0.005
+_VARIANCE_WEIGHT = 0.01
+_BARRIER = 0.01  # a posterior variance, over the noise's
 _TEMPERATURES, _SCALES = (1e-9, 1e-8, 1e-7), (1.0, 0.1, 0.03)
 _LEAST_GAIN = 0.3  # dB; so much is shown by chance, and by what the fit to each image gains anyway
-_WIDENING = 1.15, 2.0
+_PREDICTABLE = 0.25  # of the noise's variance; to pass on a random grain, a network must pass on more of the noise
+_WIDENING = 1.0, 3.0
 
 
 class Crops:
     """The likelihood of a few crops of several tiles at a time."""
 
-    def __init__(self, tiles: list[Recorruption], seed: int) -> None:
-        self._tiles, self._seed, self.steps = tiles, seed, 0
+    def __init__(self, tiles: list[Recorruption], seed: int, has_references: bool) -> None:
+        self._tiles, self._seed, self._has_references, self.steps = tiles, seed, has_references, 0
 
     def draw(self) -> None:
         rng, pairs = np.random.default_rng([self._seed, self.steps]), []
@@ -53,12 +57,20 @@ class Crops:
         self._pairs, self.steps = Pairs(*map(torch.cat, zip(*pairs, strict=True))), self.steps + 1
 
     def mean_nll(self, weights: Tensor) -> Tensor:
-        """Half the squared error, and a small term whose optimum makes the network's variance the posterior's."""
+        """Half the squared error, and a small term whose optimum makes the network's variance the posterior's.
+
+        Where the noise is told too high, recorrupted pairs reward a negative Jacobian: the network would invert the
+        noise, and score well by it. No posterior has one, so that reward fades as the variance nears zero.
+        """
         pairs = self._pairs
         removed, log_variance = PHANTOMS.network.forward(weights, *pairs[:3])
         target, variance = posterior_variance(pairs, removed.detach()).repeat_interleave(2, 0), log_variance.exp()
-        miscalibration = (variance - target * log_variance) / variance.detach().mean()
-        losses = (pairs.target - removed) ** 2 / 2 + _VARIANCE_WEIGHT * miscalibration
+        miscalibration = (variance - (target + _BARRIER / 4) * log_variance) / variance.detach().mean()
+        level = variance.detach().unflatten(0, (-1, 2)).mean(1).repeat_interleave(2, 0)
+        fading = 0 if self._has_references else 0.8 * (-level / _BARRIER).exp()
+        losses = (
+            pairs.target - fading * (pairs.target - pairs.added) - removed
+        ) ** 2 / 2 + _VARIANCE_WEIGHT * miscalibration
         return (losses * pairs.mask).mean() / pairs.mask.mean().clamp(min=0.1)
 
 
@@ -82,7 +94,8 @@ class Learner:
             kernel_rate=_KERNEL_RATE,
         )
         self._method = Mfvi(self._start, self._settings, self._generator)
-        self._crops = Crops([self._likelihood(tile, CROP) for tile in collection.training], settings.seed)
+        tiles = [self._likelihood(tile, CROP) for tile in collection.training]
+        self._crops = Crops(tiles, settings.seed, collection.facts.has_references)
         self._examination = Examination([self._likelihood(tile, 2 * CROP) for tile in collection.held_out], 8)
         self._general_error = self._examination.expected(general)
         self._step = Step(self._crops, self._method, is_capturable=False)
@@ -139,10 +152,11 @@ class Learner:
     def _prior(self, offset: Tensor, gain: float, settings: Settings) -> LearntPrior:
         collection, general, noises = self._collection, self._start.prior_mean, self._collection.noises
         gain, mean = (gain, general + offset) if gain >= _LEAST_GAIN else (0.0, general)
-        if gain >= TEXTURE_GAIN:  # grain that can be predicted so much better is texture, which settles any doubt
-            noises = tuple(replace(key, noise=replace(key.noise, doubts=(), unexplained=0.0)) for key in noises)
+        error = self._examination.expected(mean)
+        if gain >= TEXTURE_GAIN and error < _PREDICTABLE:
+            noises = tuple(map(_with_grain_as_texture, noises))
         # The Jacobian knows nothing of a wrong noise model, so the error may not fall by more than the gain.
-        shortfall = self._general_error * 10 ** (-gain / 10) / self._examination.expected(mean)
+        shortfall = self._general_error * 10 ** (-gain / 10) / error
         widening, weights = float(np.clip(shortfall, *_WIDENING)), mean.half().numpy(force=True)
         return LearntPrior(
             weights, collection.pattern, noises, collection.facts, gain, widening, settings, self.progress
@@ -156,6 +170,12 @@ class Learner:
         if progress := checkpoint.restore(state := self.state(), self.progress.iterations):
             self._generator.set_state(state["generator"])
             self.progress = progress
+
+
+def _with_grain_as_texture(key: Key) -> Key:
+    if codes(key.noise.doubts) != ["grain-kept"]:
+        return key
+    return replace(key, noise=replace(key.noise, doubts=(), unexplained=0.0))
 
 
 def learnt_priors(

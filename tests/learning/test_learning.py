@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import coldpost
+from benchmarks.subjects import weave
 from coldpost.errors import PriorError, SettingsError
 from coldpost.evaluation.metrics import coverage
 from coldpost.fitting import learnt_prior
@@ -86,6 +87,17 @@ def test_references_teach_it_and_may_be_noisy():
     default, learnt = (coldpost.denoise(clean + noise, prior=each).mean for each in (None, prior))
     assert decibels(default - clean, learnt - clean) > 1
     assert prior.learnt_from.levels == pytest.approx((LEVEL, LEVEL), rel=0.05)
+
+
+def test_noise_that_follows_a_fine_texture_is_not_inverted():
+    """Its level is read as even, and so too high between the threads."""
+    rng = np.random.default_rng(0)
+    clean = [weave(rng, 128) for _ in range(9)]
+    *images, new = (rng.poisson(200 * each) / 200 for each in clean)
+    result = coldpost.denoise(new, prior=coldpost.learn(images, iterations=160))
+    between = clean[-1] < 0.35
+    assert np.corrcoef((result.mean - clean[-1])[between], (new - clean[-1])[between])[0, 1] > -0.1
+    assert coverage(result.std, result.mean - clean[-1]) > 0.84
 
 
 def test_a_fit_goes_on_under_its_own_prior_alone(prior):

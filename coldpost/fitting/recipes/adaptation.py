@@ -27,6 +27,7 @@ _ORIENTATIONS = (0, 7, 5, 2, 3, 4, 6, 1)  # each as unlike those before it as ca
 _MOST_PREDICTED = 256**2  # pixels; a larger image gets fewer predictions in proportion
 _BORNE_OUT = (0.75, 0.93)  # shares of the assumed variance that the image must show, for no fit and for a full one
 _PEAKING, _VARIANCE_FACTOR = 0.6, 0.87  # for 90% coverage on training pictures, and 70% at specks in them
+_LEAST_SHARE = 0.7  # of the variance around a pixel, under a learnt prior
 _USUAL_ERROR = 0.33  # in deviations of the noise
 _USUAL_TEMPERATURE = 1e-8
 _PRIORS: WeakKeyDictionary[LearntPrior, Prior[Pyramid]] = WeakKeyDictionary()
@@ -115,9 +116,12 @@ class _AdaptationRecipe:
         if self._inversion.neighbours:
             alone = torch.stack([mean, expected])
             mean, expected = fused(self._inversion, self._input, alone, self.start.prior_mean, self._stop)
-        expected = _calibrated(expected, deviation).mul_(self._design.widening)
-        if self._erased is not None:
-            mean, expected = mean + self._erased, expected.addcmul(self._erased, self._erased)
+        if self._erased is None:
+            expected = _calibrated(expected, deviation)
+        else:  # a Jacobian is too small wherever the noise is told too high
+            least = _LEAST_SHARE * _around(expected, deviation)
+            expected = least.maximum(expected).mul_(_VARIANCE_FACTOR * self._design.widening)
+            mean, expected = mean + self._erased, expected.addcmul_(self._erased, self._erased)
         if self._inversion.noise.correlation:  # under white noise the emphasis keeps as much, at less cost
             feedback = residual_feedback((noisy - mean).mul_(self._valid), expected, deviation)
             mean, expected = mean + feedback, expected.addcmul(feedback, feedback)
@@ -127,8 +131,12 @@ class _AdaptationRecipe:
 
 def _calibrated(variance: Tensor, deviation: Tensor) -> Tensor:
     """The network spreads its doubt about a speck over the surroundings. This gathers it at the peaks again."""
-    share = (variance / deviation**2)[None]
-    around = share
+    return (variance / _around(variance, deviation)).pow_(_PEAKING).mul_(_VARIANCE_FACTOR).mul_(variance)
+
+
+def _around(variance: Tensor, deviation: Tensor) -> Tensor:
+    """The variance, if it were the same share of the noise's as it is on average within 7 px."""
+    around = (variance / deviation**2)[None]
     for window in (15, 1), (1, 15):
         around = functional.avg_pool2d(around, window, 1, (window[0] // 2, window[1] // 2), count_include_pad=False)
-    return (share / around)[0].pow_(_PEAKING).mul_(_VARIANCE_FACTOR).mul_(variance)
+    return around[0] * deviation**2
