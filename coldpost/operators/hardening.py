@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from coldpost.deferred import Tensor, torch
 from coldpost.images.image import Array
@@ -50,6 +50,7 @@ def hardening(
         f"{loss / (1 + loss):.0%} under a thin layer's, and lowest deep inside. The error bars include that cupping, "
         f"and up to {_MOST_LOSS:.0%} of error in the common scale."
     )
+    cupping = ndimage.gaussian_filter(cupping, len(cupping) / 64)  # few views leave streaks, which the estimate lacks
     return Bias(c * peak * cupping + min(loss, _MOST_LOSS) * estimate, Notice("beam-hardening", said))
 
 
