@@ -24,6 +24,7 @@ from coldpost.settings import Settings
 from coldpost_app.state import actions, priors
 from coldpost_app.state.measuring import LesionTest
 from coldpost_app.state.session import Session
+from coldpost_app.state.setup import Setup
 from coldpost_app.views.denoise import DenoiseView
 from coldpost_app.views.learn import LearnView
 from coldpost_app.views.measure import MeasureView
@@ -148,7 +149,7 @@ def test_the_reading_of_the_images_shows_leaves_the_sidebar_free_and_can_be_stop
 @pytest.mark.parametrize(
     ("images", "mode", "said"),
     [
-        (SMALL[:1], "own", "too few images to learn from: 1"),
+        (SMALL[:1], "simulated", "too few images to learn from: 1"),
         ([*SMALL[:2], 30 * SMALL[2], 30 * SMALL[3]], "own", "protocol"),
         (SMALL, "simulated", "“Its own” noise"),
     ],
@@ -193,6 +194,8 @@ def test_the_sliders_and_the_search_work_under_it_and_its_run_outlasts_it(user):
     user.enter(iterations=1, steps=1)
     first = user.run()
     assert "Denoised under the learnt prior “lattice”." in user.reads(DenoiseView)
+    user.session.priors.rename(key_of(prior), "struts")
+    assert "Denoised under the learnt prior “struts”." in user.reads(DenoiseView)
     user.do(Session.slide, "temperature", "1e-7")
     (slid := user.session.history.jobs[-1]).done.wait()
     assert (bool(slid.run.work.origin), slid.run.outcome.prior) == (True, first.outcome.prior)
@@ -234,6 +237,8 @@ def test_a_series_and_its_lesion_test_run_under_it(user):
     result, expected = user.run("series").outcome[1], coldpost.denoise_series(images, prior=prior, iterations=1)[1]
     np.testing.assert_array_equal(result.mean, expected.mean)
     assert "under the learnt prior “lattice”" in user.reads(DenoiseView)
+
+    assert Setup.of_work(user.session.history.jobs[-1].run.work).work("denoise").problem.prior.digest == prior.digest
 
     faint = LesionTest(user.session.service, "", user.view(MeasureView)._subject, Lesion(48, 48, 6, 1e-4))
     survival = faint.future.result()

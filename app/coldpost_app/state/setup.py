@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from coldpost.caching import cached_property
 from coldpost.errors import SettingsError
 from coldpost.evaluation.comparison import Comparison
 from coldpost.evaluation.others import Other
@@ -92,11 +93,12 @@ class Setup:
 
     @property
     def problem(self) -> Problem:
-        return self.source.problem_in(self.region, self._learnt_prior)
+        is_tried = self.in_use and not self.source.file.is_blank
+        return self.typical_problem if is_tried else replace(self.source.problem, region=self.region)
 
-    @property
+    @cached_property
     def typical_problem(self) -> Problem:
-        """That which stands for the series."""
+        """That which stands for the series, under any learnt prior."""
         return self.source.typical.problem_in(self.region, self._learnt_prior)
 
     @property

@@ -23,7 +23,7 @@ class Unread:
     def of(cls, setup: Setup, is_one_series: bool, iterations: int | None) -> "Unread":
         """Of all that was uploaded, or of the series on show, at the working size."""
         source, file = setup.source, setup.source.file
-        if source.mode == "simulated":
+        if file.uploaded and source.mode == "simulated":
             raise SettingsError("A prior is learnt from images with “Its own” noise; choose that first.")
         found = [file.series] if is_one_series and file.series else file.uploaded
         images = Sample.of_series([each if source.size is None else each.shrunk(source.size) for each in found])

@@ -158,7 +158,9 @@ class DenoiseView(View):
                 of_the_fit = (each for each in shown.result.notices if each not in source.problem.image.notices)
                 yield from notes(*of_the_fit, style="caution")
             if shown.result.prior and shown.result.prior.name == LEARNT:
-                yield from notes(f"Denoised under the learnt prior {shown.card.shown[LEARNT_PRIOR]}.", style="plain")
+                saved = self.session.priors.labels().get(shown.card.prior_key)  # it may have been named since
+                name = f"“{saved.name}”" if saved else shown.card.shown[LEARNT_PRIOR]
+                yield from notes(f"Denoised under the learnt prior {name}.", style="plain")
             yield from notes(outdated(shown.card, self.session.setup), style="caution")
         yield from series.way_on(self.session)
 

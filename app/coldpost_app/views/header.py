@@ -33,7 +33,7 @@ class Header(View):
             align="center",
             margin=(0, 12, 0, 6),
         )
-        tabs = self.form(self._tabs, sizing_mode=None, width=430, margin=0)
+        tabs = self.form(self._tabs, sizing_mode=None, width=384, margin=0)
         return pn.Row(brand, task, tabs, self._status, sizing_mode="stretch_width", css_classes=["bar"])
 
     def _tabs(self) -> Iterator[Control]:

@@ -14,7 +14,7 @@ from coldpost_app.components.upload import Upload
 from coldpost_app.plots.curves import Curve, CurvePlot
 from coldpost_app.state import priors
 from coldpost_app.state.field import parse
-from coldpost_app.views.base import View, button, filling, notes
+from coldpost_app.views.base import View, button, notes
 
 _ABOUT = (
     "A prior that is learnt from the noisy images of one scanner and protocol denoises their like better, most of all "
@@ -29,12 +29,13 @@ class LearnView(View):
     def build(self) -> pn.viewable.Viewable:
         session, self._iterations = self.session, ""
         self._job: Job | None = None
-        self._curves = CurvePlot(name="held-out curve", sizing_mode="stretch_both")
-        upload = Upload(partial(priors.upload, session), session.action, label="Upload a prior", width=220)
+        self._curves = CurvePlot(name="held-out curve", sizing_mode="stretch_width", height=280)
+        self._plot = pn.Row(pn.pane.Bokeh(self._curves.figure), sizing_mode="stretch_width")
+        upload = Upload(partial(priors.upload, session), session.action, label="Upload a prior", width=220, margin=8)
         return pn.Column(
             self.form(self._start),
             self.form(self._outcome),
-            filling(pn.pane.Bokeh(self._curves.figure), least=200),
+            self._plot,
             self.form(self._saved),
             upload,
             sizing_mode="stretch_both",
@@ -45,7 +46,8 @@ class LearnView(View):
         session = self.session
         jobs = *reversed(session.history.jobs), *session.service.active(session.owner)  # or another page's
         self._job = job = next((each for each in jobs if each.run.work.kind == "learn"), None)
-        if job and not job.done.is_set():
+        self._plot.visible = job is not None
+        if self._is_learning:
             self.poll_in(1000)
         curves = [Curve("Held-out images", [job.run.outcome.progress], 0)] if job and job.run.outcome else []
         self._curves.show("Gain over the general prior, on images that are held out", "Gain (dB)", curves)
@@ -61,8 +63,9 @@ class LearnView(View):
             yield button(label, partial(self._learn, True), may_start, name="series")
         yield button("Stop learning", self._stop, self._is_learning or session.is_reading)
         typed = partial(setattr, self, "_iterations")
-        looks = {"help": _MOST, "placeholder": str(STEPS), "style": "inline short"}
-        yield Control("text", "Most iterations", typed, self._iterations, **looks)  # type: ignore[arg-type]
+        yield Control(
+            "text", "Most iterations", typed, self._iterations, style="inline short", help=_MOST, placeholder=str(STEPS)
+        )
 
     @property
     def _is_learning(self) -> bool:

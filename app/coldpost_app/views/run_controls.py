@@ -58,7 +58,7 @@ class RunControls(View):
             names.setdefault(setup.prior_key, f"{setup.in_use.name} (the run's copy)")
         if names and not setup.source.task.restores:
             use, options = partial(priors.use, session), {"": "None"} | names
-            yield Control("select", LEARNT_PRIOR, use, setup.prior_key, options, style="wide inline")
+            yield Control("select", LEARNT_PRIOR, use, setup.prior_key, options, style="inline grows")
         problem = setup.problem
         yield from notes(*problem.warnings, style="caution")
         if problem.noise is not setup.source.problem.noise:
