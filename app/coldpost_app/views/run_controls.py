@@ -32,13 +32,13 @@ class RunControls(View):
         setup = self.session.setup
         yield Control("heading", "Prior and posterior")
         yield from self.fields("prior", style="cards", kind="radio")
-        yield from self._learnt()
+        yield from (learnt := list(self._learnt()))
         rows, columns = setup.region[2:] if setup.region else setup.source.problem.image.pixels.shape
         for name, spec in _SLIDERS.items():
             mark = (-math.log10(rows * columns), "▲ 1/N") if name == "temperature" else None
             scale, slide = (*map(math.log10, spec.bounds), 0.05), partial(self.session.slide, name)
             yield from self.fields(name, style="", kind="log", scale=scale, mark=mark, act=slide)
-        yield from notes(_T_AND_SIGMA if setup.settings.method == "mfvi" else "")
+        yield from notes(_T_AND_SIGMA if setup.settings.method == "mfvi" and not learnt else "")  # no room for both
         yield self._fold.control()
         if self._fold.is_open:
             yield from self.fields(*(name for name in Settings.specs() if name not in (*_SLIDERS, "defects")))
