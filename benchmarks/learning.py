@@ -23,13 +23,18 @@ from coldpost.fitting.scores import psnr
 from coldpost.images.image import Array
 from prior.pictures import HELD_OUT_SOURCES
 
-_UNSEEN = 6
+UNSEEN = 6
 
 
-def pictures_of(name: str, rng: np.random.Generator) -> tuple[list[Array], float]:
-    """The clean pictures, and the level of their noise."""
+def pictures_of(name: str) -> tuple[list[Array], list[Array], float]:
+    """The clean pictures, the noisy ones, and the level of their noise."""
+    pictures, level = _clean(name, rng := np.random.default_rng(7))
+    return pictures, [each + rng.normal(0, level, each.shape) for each in pictures], level
+
+
+def _clean(name: str, rng: np.random.Generator) -> tuple[list[Array], float]:
     if name in SUBJECTS:
-        return [SUBJECTS[name](rng) for _ in range(30 + _UNSEEN)], 0.1
+        return [SUBJECTS[name](rng) for _ in range(30 + UNSEEN)], 0.1
     whole = (np.asarray(PIL.Image.open(path), float) for path in sorted(folder().glob(f"training/*/{name}_*.png")))
     middles = (each[tuple(slice(max(side // 2 - 128, 0), side // 2 + 128) for side in each.shape)] for each in whole)
     return [(each - each.min()) / np.ptp(each) for each in middles], 0.05
@@ -48,12 +53,10 @@ def kept(noisy: Array, without: Array, level: float, target: str, prior: coldpos
 
 
 def measure(name: str) -> pd.DataFrame:
-    rng, rows = np.random.default_rng(7), []
-    pictures, level = pictures_of(name, rng)
-    images = [each + rng.normal(0, level, each.shape) for each in pictures]
-    prior, learning = timed(coldpost.learn, images[:-_UNSEEN])
-    print(f"{name}: {prior} {prior.progress.step} steps.", flush=True)
-    for clean, noisy in zip(pictures[-_UNSEEN:], images[-_UNSEEN:], strict=True):
+    (pictures, images, level), rows = pictures_of(name), []
+    prior, learning = timed(coldpost.learn, images[:-UNSEEN])
+    print(f"{name}: {prior} {prior.progress.step} steps in {learning:.0f} s.", flush=True)
+    for clean, noisy in zip(pictures[-UNSEEN:], images[-UNSEEN:], strict=True):
         rival, unit = timed(bm3d.bm3d, noisy, level)
         rows.append({"method": "BM3D", "psnr": psnr(rival, clean, 1)})
         for method, used in ("default", None), ("learnt", prior):
