@@ -1,5 +1,6 @@
 """`coldpost.measure`."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,14 @@ from coldpost.evaluation.edges import Line
 from coldpost.evaluation.lesion import Lesion, function_lesion_test, lesion_test, repeated
 from coldpost.evaluation.measurements import Measurements
 from coldpost.evaluation.others import Function, Other, is_picture
+from coldpost.fitting.learnt_prior import LearntPrior, as_prior
 from coldpost.fitting.problem import Problem
 from coldpost.fitting.result import Result
 from coldpost.images.image import Image, Region, as_image
 from coldpost.images.series.series import Series
 from coldpost.images.spacing import Spacing, spacing_of
 from coldpost.jobs.series_result import SeriesResult
+from coldpost.noise.pattern import without_pattern
 from coldpost.settings import Spec
 
 _PIXEL_SIZE = Spec("Pixel size", "The side of a pixel in millimetres, in place of the file's.", bounds=(1e-9, 1e6))
@@ -32,6 +35,7 @@ def measure(
     lesion: tuple[float, float, float, float] | None = None,
     reference: Picture | None = None,
     pixel_size: float | None = None,
+    prior: LearntPrior | str | os.PathLike[str] | None = None,
     device: str | None = None,
 ) -> Measurements:
     """Measure an image, its result and any reference alike, in the image's units and in millimetres.
@@ -48,6 +52,7 @@ def measure(
             It takes a result of `denoise`, or a function.
         reference: A clean image, to measure beside the two.
         pixel_size: In millimetres, in place of the file's. Without either, lengths are in pixels.
+        prior: The learnt prior that `denoise` was given, if any.
         device: Where the lesion test runs.
 
     Returns:
@@ -61,7 +66,8 @@ def measure(
         raise ImageError("A series is measured one slice at a time: measure(series[index], result[index], ...).")
     if all(each is None for each in (region, background, line, lesion)):
         raise SettingsError("Give a region, a background, a line or a lesion to measure.")
-    image = as_image(image)
+    learnt = None if prior is None else as_prior(prior)
+    image = without_pattern(as_image(image), learnt.pattern if learnt else None)
     _check(image, result, has_lesion=lesion is not None)
     side = None if pixel_size is None else _PIXEL_SIZE.check("pixel_size", pixel_size)
     spacing = spacing_of(image) if side is None else Spacing(side, side, "mm", "as given")
@@ -78,7 +84,7 @@ def measure(
         found = bench.measure(problem, result, spacing, **marks)
         if disc is None:
             return found
-        fit = repeated(result, image)
+        fit = repeated(result, image, learnt)
         with runner_on(device) as runner:
             return found.with_lesion(lesion_test(fit, result.strength, disc, spacing, runner), image)
     if not callable(result):
@@ -97,7 +103,7 @@ def _check(image: Image, result: object, has_lesion: bool) -> None:
             raise ImageError("measure compares an image with its denoised copy, so it takes no restoration.")
         noisy = image.pixels if result.noisy is None else result.noisy
         if image.pixels.shape != result.mean.shape or not np.array_equal(image.pixels, noisy, equal_nan=True):
-            raise ImageError("The result is not of this image.")
+            raise ImageError("The result is not of this image. If it was made under a learnt prior, give that too.")
     elif not callable(result):
         if not is_picture(result):
             found = type(result).__name__

@@ -60,10 +60,10 @@ def repeated(result: Result, image: Image, prior: LearntPrior | None = None) -> 
     """What made `result`, for `image`: its fit, or for a slice of a series a prediction with the series' posterior."""
     if result.progress.fraction < 1:
         raise SettingsError("The lesion test repeats a whole fit, so it needs a run that has finished.")
-    if prior is None and result.prior and result.prior.name == LEARNT:
-        raise SettingsError(
-            "This result does not hold its learnt prior. For the lesion test, give a function that denoises under it."
-        )
+    if not (result.prior and result.prior.name == LEARNT):
+        prior = None
+    elif prior is None or prior.digest != result.prior.digest:
+        raise SettingsError("The lesion test needs the learnt prior that made this result; give it as prior.")
     if prior and result.noisy is not None:  # which is rid of any fixed pattern
         image = replace(image, pixels=result.noisy)
     posterior = Posterior.of(result) if result.is_predicted else None

@@ -57,11 +57,12 @@ class Examination:
         sums = []
         for pairs in self._pairs:
             removed = torch.stack([PHANTOMS.network.forward(weights, *pairs[:3])[0] for weights in draws]).mean(0)
+            returned = torch.zeros_like(removed)
             for index in (0, 1) if looks_again else ():
                 shown = NetworkInput(*(part[index, 0] for part in pairs[:3]))
                 estimate = shown.noisy - shown.deviation * removed[index, 0]
-                removed[index, 0] -= erased(shown, estimate, pairs.mask[index, 0] > 0, Event()) / shown.deviation
-            maps = (pairs.target - removed) ** 2 * pairs.mask, 2 * posterior_variance(pairs, removed), pairs.mask
-            sums.append([float(each.sum()) for each in maps])
+                returned[index, 0] = erased(shown, estimate, pairs.mask[index, 0] > 0, Event()) / shown.deviation
+            maps = (pairs.target - removed + returned) ** 2, posterior_variance(pairs, removed) + returned**2, 1
+            sums.append([float((each * pairs.mask).sum()) for each in maps])
         error, variance, count = np.sum(sums, 0).tolist()
         return error / max(count, 1), variance / max(count, 1)

@@ -1,6 +1,5 @@
 """A prior that was learnt from a collection of images, and its file."""
 
-import hashlib
 import io
 import json
 import os
@@ -17,6 +16,8 @@ from coldpost.caching import cached_property
 from coldpost.errors import PriorError, printable
 from coldpost.fitting.result import Progress
 from coldpost.images.image import MAX_PIXELS, Array
+from coldpost.networks.priors import PHANTOMS
+from coldpost.noise.model import three_digits
 from coldpost.noise.series import Key
 from coldpost.notices import Notice
 from coldpost.settings import Settings
@@ -24,7 +25,7 @@ from coldpost.settings import Settings
 FORMAT = 1
 TEXTURE_GAIN = 1.0
 """From so many dB, a prior has learnt a texture that the general one takes for noise."""
-WEIGHTS = 640_832
+WEIGHTS = PHANTOMS.network.layout.size
 MAX_PRIOR_BYTES = 2 * (WEIGHTS + MAX_PIXELS) + 2**22
 _MOST_TEXT = 2**21
 
@@ -39,20 +40,20 @@ class CollectionFacts:
 
     images: int
     used: int
-    """Of those, how many were read."""
+    """How many of those were read."""
     shape: tuple[int, int]
-    """Of the first."""
+    """The rows and columns of the first image."""
     units: str
     levels: tuple[float, float]
     """The least and the greatest typical noise, in `units`."""
     correlations: tuple[float, float]
-    """Likewise, between neighbouring pixels."""
+    """The least and the greatest correlation of the noise between neighbouring pixels."""
     has_references: bool
     digest: str
-    """Of the pixels that were read."""
+    """A hash of the pixels that were read."""
 
     def __str__(self) -> str:
-        low, high = (f"{level:.3g}" for level in self.levels)
+        low, high = map(three_digits, self.levels)
         count = f"{self.used} of {self.images}" if self.used < self.images else self.images
         return (
             f"{count} images of {self.shape[0]} × {self.shape[1]} px{' with references' * self.has_references}, "
@@ -76,13 +77,14 @@ class LearntPrior:
     widening: float
     """The factor on the variance that the network predicts."""
     settings: Settings
-    """Of the collection's posterior, with the `temperature` and `prior_scale` that the held-out images chose."""
+    """The settings of the collection's fit, with the `temperature` and `prior_scale` that the held-out images chose."""
     progress: Progress = field(repr=False)
     """Its `scores` are the held-out gain after each of its `steps`."""
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(self.mean.astype("<f2").tobytes()).hexdigest()[:16]
+        """What a result's `prior`, and its JSON file, name it by."""
+        return PHANTOMS.digest_of(self.mean)
 
     def __str__(self) -> str:
         pattern = " It holds the detector's fixed pattern." * (self.pattern is not None)
@@ -167,7 +169,7 @@ def _checked(prior: LearntPrior) -> LearntPrior:
         and prior.mean.shape == (WEIGHTS,)
         and prior.noises
         and prior.settings.temperature
-        and prior.widening >= 1
+        and prior.widening > 0
     ):
         raise ValueError("its values cannot be")
     return prior

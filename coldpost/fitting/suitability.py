@@ -16,7 +16,7 @@ from coldpost.images.image import Image
 from coldpost.networks.priors import PHANTOMS
 from coldpost.noise.estimation import estimate_noise
 from coldpost.noise.hints import Hints
-from coldpost.noise.model import Noise
+from coldpost.noise.model import Noise, three_digits
 from coldpost.noise.pattern import without_pattern
 from coldpost.noise.periodogram import refutes
 from coldpost.noise.screening import screen
@@ -60,7 +60,7 @@ def pooled_noise(prior: LearntPrior, image: Image, own: Noise) -> Noise:
 def _other_noise(prior: LearntPrior, problem: Problem) -> str | None:
     facts, level = prior.learnt_from, problem.noise_level * abs(problem.image.slope)
     if not facts.levels[0] / _LEVELS < level < facts.levels[1] * _LEVELS:
-        return f"this image's noise is {level:.3g}, and it was learnt from {facts}"
+        return f"this image's noise is {three_digits(level)}, and it was learnt from {facts}"
     low, high = facts.correlations
     if not low - _CORRELATIONS < problem.noise.correlation < high + _CORRELATIONS:
         return f"this image's noise is {'finer' if problem.noise.correlation < low else 'coarser'} than that of its own"

@@ -33,14 +33,16 @@ from coldpost.settings import Settings
 STEPS = 720
 _CROPS = 4
 _ROUND, _PATIENCE = 40, 4  # steps between two examinations, and how many of those may bring nothing
-_RATE, _KERNEL_RATE = 1.5e-3, 0.015
-_GENTLEST, _FULL_GAIN = 0.05, 2.0  # the least share of those rates, and the dB from which they are whole
+_RATE, _KERNEL_RATE = 3e-3, 0.03
+_GENTLEST, _FULL_GAIN = 0.025, 3.0  # the least share of those rates, and the dB from which they are whole
+_RECENT = 0.04  # each step's share in the running mean of the weights
 _VARIANCE_WEIGHT = 0.01
 _BARRIER = 0.01  # a posterior variance, over the noise's
 _TEMPERATURES, _SCALES = (1e-9, 1e-8, 1e-7), (1.0, 0.1, 0.03)
 _LEAST_GAIN = 0.3  # dB; so much is shown by chance, and by what the fit to each image gains anyway
+_AVERAGING = 1.2  # a result gains so many times the dB of one pass
 _PREDICTABLE = 0.25  # of the noise's variance; to pass on a random grain, a network must pass on more of the noise
-_WIDENING = 1.0, 3.0
+_WIDENING = 0.75, 3.0
 
 
 class Crops:
@@ -123,7 +125,7 @@ class Learner:
                 raise StoppedError
             self._method.set_pace(pace(index, before.iterations) * min(max(boldness, _GENTLEST), 1))
             self._step()
-            self._average.lerp_(self._method.offset.detach(), 0.08)
+            self._average.lerp_(self._method.offset.detach(), _RECENT)
         gain = self._examination.gain([self._start.prior_mean + self._average])
         if gain > max(before.scores):
             self._best.copy_(self._average)
@@ -156,7 +158,7 @@ class Learner:
         if gain >= TEXTURE_GAIN and error < _PREDICTABLE:
             noises = tuple(map(_with_grain_as_texture, noises))
         # The Jacobian knows nothing of a wrong noise model, so the error may not fall by more than the gain.
-        shortfall = self._general_error * 10 ** (-gain / 10) / error
+        shortfall = self._general_error * 10 ** (-_AVERAGING * gain / 10) / error
         widening, weights = float(np.clip(shortfall, *_WIDENING)), mean.half().numpy(force=True)
         return LearntPrior(
             weights, collection.pattern, noises, collection.facts, gain, widening, settings, self.progress

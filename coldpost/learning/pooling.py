@@ -10,7 +10,7 @@ from coldpost.fitting.problem import Problem
 from coldpost.images.image import Array, Image
 from coldpost.noise.estimation import estimate_noise
 from coldpost.noise.hints import Hints
-from coldpost.noise.model import Noise
+from coldpost.noise.model import Noise, three_digits
 from coldpost.noise.series import Key, noise_at
 
 _MIXED_LEVELS, _MIXED_CORRELATIONS = 3.0, 0.35
@@ -83,7 +83,9 @@ def check_alike(readings: Sequence[ImageNoise], believed: Sequence[ImageNoise]) 
     ends = len(believed) // 10, -1 - len(believed) // 10
     low, high = (sorted(believed, key=lambda each: each.level)[end] for end in ends)
     if high.level > _MIXED_LEVELS * low.level:
-        raise refuse(f"the noise is {low.level:.3g} in {low.name}, and {high.level:.3g} in {high.name}")
+        raise refuse(
+            "the noise is " + ", and ".join(f"{three_digits(each.level)} in {each.name}" for each in (low, high))
+        )
     low, high = (sorted(believed, key=lambda each: each.key.noise.correlation)[end] for end in ends)
     if high.key.noise.correlation > low.key.noise.correlation + _MIXED_CORRELATIONS:
         raise refuse(f"the noise is fine in {low.name}, and coarse in {high.name}")

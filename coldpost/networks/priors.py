@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from coldpost.caching import cached_property
 from coldpost.deferred import Tensor, torch
@@ -59,9 +60,12 @@ class Prior(Generic[Network_co]):
 
     @cached_property
     def id(self) -> PriorId:
-        """The digest covers the tensors' shapes and the mean, which a checkpoint's offsets are measured from."""
+        return PriorId(self.name, self.digest_of(self.mean.numpy()))
+
+    def digest_of(self, mean: NDArray[np.floating]) -> str:
+        """It covers the tensors' shapes and the mean, which a checkpoint's offsets are measured from."""
         shapes = (repr([block.shape for block in self.network.layout.blocks]) + self.revision).encode()
-        return PriorId(self.name, hashlib.sha256(shapes + self.mean.numpy().astype("<f4").tobytes()).hexdigest()[:16])
+        return hashlib.sha256(shapes + mean.astype("<f4").tobytes()).hexdigest()[:16]
 
     def _stored(self, array: str) -> Tensor:
         if self.arrays is not None:

@@ -24,6 +24,11 @@ def as_grid(values: Array) -> Grid:
     return tuple(tuple(float(f"{value:.4g}") for value in row) for row in values)
 
 
+def three_digits(level: float) -> str:
+    """Such as 2560, where the format ".3g" gives 2.56e+03."""
+    return f"{float(f'{level:.3g}'):g}"
+
+
 @dataclass(frozen=True)
 class Noise:
     """y = x + curve(x) · gain(position) · n + row and column offsets, in stored values.
@@ -124,7 +129,7 @@ class Noise:
         """In words, and in the image's units."""
 
         def amount(deviation: float) -> str:
-            return f"{float(f'{deviation * abs(image.slope):.3g}'):g}"
+            return three_digits(deviation * abs(image.slope))
 
         varying = {"brightness": len(self.levels) > 1, "position": self.gains is not None}
         causes = " and ".join(cause for cause, holds in varying.items() if holds)

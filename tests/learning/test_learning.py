@@ -100,6 +100,17 @@ def test_noise_that_follows_a_fine_texture_is_not_inverted():
     assert coverage(result.std, result.mean - clean[-1]) > 0.84
 
 
+def test_the_lesion_test_repeats_the_fit_under_the_same_prior(prior):
+    noisy, disc = sum(specimen(0)), (60, 60, 8, 0.2)
+    result = coldpost.denoise(noisy, prior=prior)
+    assert result.prior.digest == prior.digest
+    own = coldpost.measure(noisy, result, lesion=disc, prior=prior)["lesion_kept"].result
+    again = coldpost.measure(noisy, lambda pixels: coldpost.denoise(pixels, prior=prior).mean, lesion=disc)
+    assert own == pytest.approx(again["lesion_kept"].result, rel=0.01)
+    with pytest.raises(SettingsError, match="give it as prior"):
+        coldpost.measure(noisy, result, lesion=disc)
+
+
 def test_a_fit_goes_on_under_its_own_prior_alone(prior):
     noisy = sum(specimen(0))
     first = coldpost.denoise(noisy, prior=prior)

@@ -243,5 +243,5 @@ def test_a_series_and_its_lesion_test_run_under_it(user):
     faint = LesionTest(user.session.service, "", user.view(MeasureView)._subject, Lesion(48, 48, 6, 1e-4))
     survival = faint.future.result()
     np.testing.assert_allclose(survival.after, result.mean[survival.box.slices], atol=0.01)  # the general prior: 0.046
-    with pytest.raises(SettingsError, match="does not hold its learnt prior"):
+    with pytest.raises(SettingsError, match="needs the learnt prior"):
         coldpost.measure(images[1], expected, lesion=(48, 48, 6, 0.1))
