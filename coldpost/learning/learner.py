@@ -42,7 +42,7 @@ _TEMPERATURES, _SCALES = (1e-9, 1e-8, 1e-7), (1.0, 0.1, 0.03)
 _LEAST_GAIN = 0.3  # dB; so much is shown by chance, and by what the fit to each image gains anyway
 _AVERAGING = 1.2  # a result gains so many times the dB of one pass
 _PREDICTABLE = 0.25  # of the noise's variance; to pass on a random grain, a network must pass on more of the noise
-_WIDENING = 0.75, 3.0
+_WIDENING = 0.8, 3.0
 
 
 class Crops:

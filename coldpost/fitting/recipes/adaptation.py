@@ -27,7 +27,6 @@ _ORIENTATIONS = (0, 7, 5, 2, 3, 4, 6, 1)  # each as unlike those before it as ca
 _MOST_PREDICTED = 256**2  # pixels; a larger image gets fewer predictions in proportion
 _BORNE_OUT = (0.75, 0.93)  # shares of the assumed variance that the image must show, for no fit and for a full one
 _PEAKING, _VARIANCE_FACTOR = 0.6, 0.87  # for 90% coverage on training pictures, and 70% at specks in them
-_LEAST_SHARE = 0.7  # of the variance around a pixel, under a learnt prior
 _USUAL_ERROR = 0.33  # in deviations of the noise
 _USUAL_TEMPERATURE = 1e-8
 _PRIORS: WeakKeyDictionary[LearntPrior, Prior[Pyramid]] = WeakKeyDictionary()
@@ -119,8 +118,7 @@ class _AdaptationRecipe:
         if self._erased is None:
             expected = _calibrated(expected, deviation)
         else:  # a Jacobian is too small wherever the noise is told too high
-            least = _LEAST_SHARE * _around(expected, deviation)
-            expected = least.maximum(expected).mul_(_VARIANCE_FACTOR * self._design.widening)
+            expected = _around(expected, deviation).maximum(expected).mul_(_VARIANCE_FACTOR * self._design.widening)
             mean, expected = mean + self._erased, expected.addcmul_(self._erased, self._erased)
         if self._inversion.noise.correlation:  # under white noise the emphasis keeps as much, at less cost
             feedback = residual_feedback((noisy - mean).mul_(self._valid), expected, deviation)
