@@ -20,14 +20,14 @@ def shoot(page: Page, name: str, state: str) -> None:
     page.tab.screenshot(path=Path(__file__).with_name(f"{name}.png"))
 
 
+def experiment(page: Page) -> None:
+    page.click("Run the paper's experiment")
+    shoot(page, "experiment", "Comparison finished")
+
+
 def denoise(page: Page) -> None:
     page.start("Denoise")
     shoot(page, "denoise", "Denoising finished")
-
-
-def tune(page: Page) -> None:
-    page.start("Find best T, σ")
-    shoot(page, "tune", "Search finished")
 
 
 def restore(page: Page) -> None:
@@ -40,7 +40,7 @@ def restore(page: Page) -> None:
 
 
 def live(page: Page) -> None:
-    """An animation, sped up, with a longer look at each result."""
+    """An animation, sped up, with a longer look at each result, and a screenshot of its search."""
     frames: list[tuple[Image.Image, int]] = []
 
     def film(state: str, every: int = 1) -> None:
@@ -53,20 +53,23 @@ def live(page: Page) -> None:
             if is_over:
                 return
 
+    page.choose("Prior", "Deep image prior")
+    page.click("Dismiss")
     page.click("Denoise")
-    film("finished", every=3)
-    for label, power in ("Temperature T", -4), ("Temperature T", -6.5), ("Prior scale σ", -2):
+    film("finished", every=5)
+    for label, power in ("Temperature T", -4.5), ("Temperature T", -7.5), ("Prior scale σ", 0):
         page.slide(label, power)
         film("finished")
     page.start("Find best T, σ")
-    film("Search finished", every=10)
+    film("Search finished", every=20)
+    shoot(page, "tune", "Search finished")
     page.click("Apply the best")
     film("finished")
     (first, *rest), durations = zip(*frames, strict=True)
     first.save(Path(__file__).with_name("live.gif"), save_all=True, append_images=rest, duration=durations, loop=0)
 
 
-RECIPES = {recipe.__name__: recipe for recipe in (denoise, tune, restore, live)}
+RECIPES = {recipe.__name__: recipe for recipe in (experiment, denoise, restore, live)}
 
 if __name__ == "__main__":
     with (

@@ -1,4 +1,4 @@
-"""The paper's experiment under the untrained preset: search each method's settings, then compare them."""
+"""The paper's experiment under the untrained filter: search each method's settings, then compare them."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -31,12 +31,15 @@ _PUBLISHED_PAIRS = {"T₁, σ₁": (1e-4, 7e-3), "T₂, σ₂": (4e-6, 0.1), "T�
 _SCALES = (0.1, 0.3, 1.0, 3.0)
 
 
-def searched(runner: Runner, problem: Problem, method: str, search: SearchSettings) -> Study:
-    """From poor settings, near a corner of the box."""
-    settings = replace(UNTRAINED, method=method)
+def corner(settings: Settings, positions: tuple[float, float] = (0.9, 0.1)) -> dict[str, float]:
+    """Poor hyperparameters, near a corner of the box."""
     axes = (Axis(name, *bounds) for name, bounds in search_box(settings).items())
-    start = {axis.name: axis.from_unit(position) for axis, position in zip(axes, (0.9, 0.1), strict=True)}
-    return deque(Search((problem,), replace(settings, **start), search).run(runner), 1)[0]
+    return {axis.name: axis.from_unit(position) for axis, position in zip(axes, positions, strict=True)}
+
+
+def searched(runner: Runner, problem: Problem, method: str, search: SearchSettings) -> Study:
+    settings = replace(UNTRAINED, method=method)
+    return deque(Search((problem,), replace(settings, **corner(settings)), search).run(runner), 1)[0]
 
 
 def scores_of(runner: Runner, problem: Problem, variants: Sequence[Settings]) -> list[float]:

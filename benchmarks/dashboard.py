@@ -133,7 +133,7 @@ def latency(browser: Browser, server: Server) -> None:
     """Ten pages open while two of them train."""
     pages = [Page(browser).open(server.url) for _ in range(10)]
     for page in pages[:2]:
-        page.set(Preset="best", Iterations=2400)
+        page.set(Preset="best", Iterations=1500)
         page.click("Denoise")
         page.state("left")
     delays = []
@@ -162,7 +162,7 @@ def memory(browser: Browser, server: Server) -> None:
             page.state("Denoising finished")
         if opened % 10 == 0:
             report(f"after {opened} page opens and {2 * opened // 5} runs")
-    page.set(Preset="mini", Iterations=2400)
+    page.set(Preset="mini", Iterations=1500)
     page.click("Denoise")
     page.state("left")
     # A frozen browser keeps its socket open and reads nothing.

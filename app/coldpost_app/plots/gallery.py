@@ -10,7 +10,7 @@ from coldpost.fitting.result import Result
 from coldpost.images.display import Display
 from coldpost.images.image import Array, Region
 from coldpost_app.plots.maps import MAPS, grey_scale, map_scale
-from coldpost_app.plots.pictures import Picture, Viewport
+from coldpost_app.plots.pictures import LEAST_HEIGHT, Picture, Viewport
 
 GALLERY_HELP = "Each variant's first seed. Ctrl and the wheel zoom; a double click resets."
 _ABREAST = 5  # the four methods, and another's result
@@ -26,14 +26,15 @@ class Gallery:
         labels = [*table.by_variant(), *["Other result"] * len(table.others)]
         self._placed = Region(0, 0, *problem.canvas.pixels.shape)
         self.viewport.frame(self._placed, Display.of(problem.canvas))
-        sizing = "stretch_both" if live and len(labels) <= _ABREAST else "stretch_width"
+        sizing = "stretch_both" if live and map_rows and len(labels) <= _ABREAST else "stretch_width"
+        height = 240 if map_rows else LEAST_HEIGHT
         letters = _ROW // (1 + min(len(labels), _ABREAST))
         lines = max(len(textwrap.wrap(label, letters)) for label in labels)
 
         def picture(title: str) -> Picture:
             wrapped = textwrap.wrap(title, letters)
             padded = "\n".join([" "] * (lines - len(wrapped)) + wrapped)  # so that all pictures have one size
-            made = Picture(self.viewport, padded, "ctrl", name=title, sizing_mode=sizing, height=240)
+            made = Picture(self.viewport, padded, "ctrl", name=title, sizing_mode=sizing, height=height)
             made.figure.title.update(text_font_size="11px")
             return made
 

@@ -24,7 +24,7 @@ _EMPTY = (
     "Choose what to vary, and press Compare. The sidebar's image needs simulated noise or a reference.\n\n"
     f"Or press “{text.EXPERIMENT}”. {text.EXPERIMENT_HELP}"
 )
-_PARTS = {"scores": "Scores", "pictures": "Pictures"}
+_PARTS = {"scores": "Overview", "pictures": "Pictures"}
 
 
 class CompareView(View):
@@ -32,7 +32,7 @@ class CompareView(View):
 
     def build(self) -> pn.viewable.Viewable:
         self._job: Job | None = None
-        self._gallery: Gallery | None = None
+        self._galleries: dict[str, Gallery] = {}
         self._drawn: object = None
         self._part, self._map_name = "scores", "Expected error"
         self._table = TextTable(sizing_mode="stretch_width", margin=(6, 8))
@@ -41,8 +41,10 @@ class CompareView(View):
             backend="bokeh", linked_axes=False, sizing_mode="stretch_both", margin=0, styles={"flex": "0 0 36%"}
         )
         plots = pn.Row(pn.pane.Bokeh(self._curves.figure), self._diagram, sizing_mode="stretch_both", min_height=240)
-        self._help = Text()
-        self._scores = pn.Column(self._table, plots, self._help, sizing_mode="stretch_both", css_classes=["scrolls"])
+        self._help, self._estimates = Text(), pn.Column(sizing_mode="stretch_width")
+        self._scores = pn.Column(
+            plots, self._estimates, self._table, self._help, sizing_mode="stretch_both", css_classes=["scrolls"]
+        )
         self._pictures = pn.Column(sizing_mode="stretch_both", css_classes=["scrolls"])
         self._empty = Text(_EMPTY, "empty", margin=40)
         return pn.Column(
@@ -89,17 +91,18 @@ class CompareView(View):
         shown = self.session.history.latest(self.session.setup, "compare")
         job = shown[1] if shown else None
         if job is not self._job:
-            self._job, self._drawn, self._gallery = job, None, None
+            self._job, self._drawn, self._galleries = job, None, {}
             self._map_name = "Expected error"
         table: Table | None = job.run.outcome if job else None
         if self._part == "warnings" and not (table and table.warnings):
             self._part = "scores"
         self._empty.visible = table is None
         self._scores.visible, self._pictures.visible = (table is not None and self._part == part for part in _PARTS)
-        if table and self._part == "scores":
+        if job and table and self._part == "scores":
             self._show_scores(table)
+            self._show_pictures(job, table, self._estimates, [])
         elif job and table and self._part == "pictures":
-            self._show_pictures(job, table)
+            self._show_pictures(job, table, self._pictures, [self._map_name])
 
     def _show_scores(self, table: Table) -> None:
         self._table.set_rows(text.comparison_rows(table))
@@ -109,9 +112,10 @@ class CompareView(View):
         if drawn != self._drawn:
             self._diagram.object = calibration_plot(table, responsive=True)
 
-    def _show_pictures(self, job: Job, table: Table) -> None:
-        if self._gallery is None or self._gallery.others != table.others:
-            self._gallery = Gallery(job.run.work.problems[0].cropped, table)
-            self._gallery.viewport.on_move(partial(self.poll_in, SOON))
-            self._pictures.objects = [pn.pane.Bokeh(self._gallery.layout, sizing_mode="stretch_both")]
-        self._gallery.show(table, [self._map_name])
+    def _show_pictures(self, job: Job, table: Table, place: pn.Column, map_names: list[str]) -> None:
+        gallery = self._galleries.get(self._part)
+        if gallery is None or gallery.others != table.others:
+            gallery = self._galleries[self._part] = Gallery(job.run.work.problems[0].cropped, table, len(map_names))
+            gallery.viewport.on_move(partial(self.poll_in, SOON))
+            place.objects = [pn.pane.Bokeh(gallery.layout, sizing_mode=place.sizing_mode)]
+        gallery.show(table, map_names)
