@@ -51,14 +51,14 @@ def test_it_beats_a_tuned_blur_keeps_the_mean_and_its_intervals_cover(chest, kin
 
 
 def test_the_real_cases_are_as_good_as_their_peers(external):
-    for kind, most in ("real-noise", 1.02), ("photons", 1.03):
+    for kind in "real-noise", "photons":
         ratios = {
             case.name: rms((coldpost.denoise(case.noisy).mean - case.clean)[case.mask])
             / min(case.bm3d_error, case.blur_error)
             for case in real_cases(kind)
         }
         assert np.mean(list(ratios.values())) < 1
-        assert max(ratios.values()) < most, ratios
+        assert max(ratios.values()) < 1.02, ratios
 
 
 def test_faint_discs_in_a_real_liver_survive_without_false_spots(external):
@@ -78,8 +78,8 @@ def test_faint_discs_on_a_uniform_ground_keep_most_of_their_contrast():
     discs = sum(45.0 * (np.hypot(*(np.indices(head.shape) - np.reshape(each, (2, 1, 1)))) <= 3) for each in places)
     added = np.subtract(*(coldpost.denoise(each, iterations=1).mean for each in (noisy + discs, noisy)))
     kept = [faint.contrasts(added, 3)[each] / 45 for each in places]
-    assert np.mean(kept) > 0.6
-    assert min(kept) > 0.3
+    assert np.mean(kept) > 0.7
+    assert min(kept) > 0.45
 
 
 def test_a_fifth_of_a_count_a_pixel_grows_no_spots(chest):
@@ -94,7 +94,7 @@ def test_the_fit_does_no_harm_under_the_noise_that_compression_leaves(lung):
     clean = ndimage.gaussian_filter(lung, 2)
     noisy = devices.compressed(with_noise(clean, 0.03), 50)
     first, fitted = (coldpost.denoise(noisy, iterations=steps).mean for steps in (1, None))
-    assert rms(fitted - clean) < 1.02 * rms(first - clean)
+    assert rms(fitted - clean) < 1.01 * rms(first - clean)
 
 
 @pytest.mark.parametrize(("preset", "deviation", "most"), [("fast", 0.02, 1), ("best", 0.02, 1), ("best", 0.08, 0.995)])
