@@ -47,11 +47,6 @@ _ADAPTATION_BOXES: dict[str, Box] = {
     "sgld": {"step_noise": (0.03, 30), "weight_decay": (0.1, 1000)},
     "mc-dropout": {"dropout": (1e-4, 0.3), "weight_decay": (0.1, 1000)},
 }
-_RANDOM_WEIGHT_BOXES: dict[str, Box] = {
-    "mfvi": {"temperature": (1e-8, 1e-4), "prior_scale": (0.01, 10)},
-    "sgld": {"step_noise": (0.1, 30), "weight_decay": (0.01, 30)},
-    "mc-dropout": {"dropout": (1e-3, 0.5), "weight_decay": (0.01, 30)},
-}
 
 PRESETS = {
     "fast": Preset(
@@ -78,7 +73,11 @@ PRESETS = {
             "sgld": {"step_noise": 2.9, "weight_decay": 0.04},
             "mc-dropout": {"dropout": 0.14, "weight_decay": 0.03},
         },
-        boxes=_RANDOM_WEIGHT_BOXES,
+        boxes={
+            "mfvi": {"temperature": (1e-8, 1e-4), "prior_scale": (0.01, 10)},
+            "sgld": {"step_noise": (0.1, 30), "weight_decay": (0.01, 30)},
+            "mc-dropout": {"dropout": (1e-3, 0.5), "weight_decay": (0.01, 30)},
+        },
     ),
     "paper": Preset(DeepImagePrior(HOURGLASS, learning_rate=2e-3, jitter=0.1, rho=-3), 50_000),
     "mini": Preset(
@@ -89,7 +88,11 @@ PRESETS = {
             "sgld": {"step_noise": 1.2, "weight_decay": 0.04},
             "mc-dropout": {"dropout": 0.2, "weight_decay": 0.03},
         },
-        boxes=_RANDOM_WEIGHT_BOXES,
+        boxes={
+            "mfvi": {"temperature": (1e-8, 1e-4), "prior_scale": (0.01, 1)},
+            "sgld": {"step_noise": (0.1, 30), "weight_decay": (1e-3, 1)},
+            "mc-dropout": {"dropout": (1e-3, 0.5), "weight_decay": (1e-3, 1)},
+        },
     ),
 }
 

@@ -24,6 +24,8 @@ from coldpost.tuning.trials import Studies, TrialRunner
 _PAPER_POINTS = [(4e-8, 0.01), (4e-8, 0.1), (4e-6, 0.01), (4e-6, 0.1)]
 _STARTS = list(itertools.product((0.25, 0.7), (0.3, 0.75)))
 _SHORT_STARTS = [(0.2, 0.15), (0.85, 0.6)]  # on either side of the two shared fits
+_COLD = 0.25, 0.6  # a place in the box where a deep image prior fits the noise
+_APART = 0.3  # of the box's side
 _NARROWEST = 2  # the ratio of an axis's ends; trials have three digits
 _NEGLIGIBLE = 0.03  # dB, or points
 _LAST_FITS = 3  # at most: the best short trial in full, a repeat or two, and the picture
@@ -59,9 +61,18 @@ class Search:
         return has_short_trials(self.problems[0], self.settings)
 
     @property
+    def _only_warms(self) -> bool:
+        """Whether short trials all go on from the colder shared fit, which has fitted the noise.
+
+        A network that draws the image takes hundreds of steps to fit the noise, but few to forget it. A short trial
+        that cooled a warm fit would stop at the peak of its curve, and make the worst settings look best.
+        """
+        return self.continues and not trains_on_crops(self.problems[0], self.settings)
+
+    @property
     def fits(self) -> list[tuple[Problem, Settings]]:
         trials = MOST_CANDIDATES * (self.search.steps + 1)
-        full = _LAST_FITS + (2 + math.ceil(CONTINUATION * trials) if self.continues else trials)
+        full = _LAST_FITS + (2 + self._only_warms + math.ceil(CONTINUATION * trials) if self.continues else trials)
         return [(problem, self.settings) for problem in self.problems] * full
 
     def on(self, problems: tuple[Problem, ...]) -> Self:
@@ -96,7 +107,8 @@ class Search:
         regions = study.regions or [None] * len(self.problems)
         parts = [replace(each, region=each.region or part) for each, part in zip(self.problems, regions, strict=True)]
         scored = [part if part.reference else part.split(self.settings.seed) for part in parts]
-        trials = TrialRunner(runner, scored, self.settings, shows=bool(parts[0].reference and not study.region))
+        shows = bool(parts[0].reference and not study.region)
+        trials = TrialRunner(runner, scored, self.settings, shows, self._only_warms)
         if self._has_steps_left(study):
             study = yield from trials.share(study)
         while self._has_steps_left(study):
@@ -124,12 +136,15 @@ class Search:
         lead = max(trial.score or 0 for trial in study.finished) - (study.best_in_full.score or 0)
         return prior_of(self.problems[0], self.settings).learnt and lead < _NEGLIGIBLE
 
-    @staticmethod
-    def _confirm(trials: TrialRunner, study: Study) -> Studies:
+    def _confirm(self, trials: TrialRunner, study: Study) -> Studies:
         """Run in full the short trials that the verdict will rest on. A repeat takes the core that one leaves idle."""
         short = sorted((trial for trial in study.finished if trial.is_short), key=lambda trial: -(trial.score or 0))
-        chosen = [each for each in short if each.role == "current" or (each is short[0] and not study.is_settled)]
-        beside = _pending(study.repeats) if len(chosen) == 1 else []
+        leaders = [] if study.is_settled else short[:1]
+        if leaders and self._only_warms:  # too warm a trial passes the top on its way down, so it needs a rival
+            top = study.position(short[0].values)
+            leaders += [each for each in short if math.dist(study.position(each.values), top) > _APART][:1]
+        chosen = [each for each in short if each.role == "current" or each in leaders]
+        beside = _pending(study.repeats) if len(chosen) % 2 else []
         return (yield from trials.run(study, [*map(Trial.in_full, chosen), *beside]))
 
     def _first_study(self) -> Study:
@@ -157,11 +172,11 @@ class Search:
         nearest, is_inside = min(points, key=distances.__getitem__), all(0 <= each <= 1 for each in here)
         if distances[nearest] <= LEAST_DISTANCE or (is_inside and not (as_published or self.continues)):
             points = [point for point in points if point != nearest]
-        return (_with_shared_trials(study, defaults) if self.continues else study).with_points(points)
+        return (_with_shared_trials(study, defaults, self._only_warms) if self.continues else study).with_points(points)
 
 
-def _with_shared_trials(study: Study, defaults: dict[str, float]) -> Study:
-    """Add a trial at the defaults, and one far from them along the second axis.
+def _with_shared_trials(study: Study, defaults: dict[str, float], is_cold: bool) -> Study:
+    """Add a trial at the defaults, and one that `is_cold` or else far from them along the second axis.
 
     A fit follows T within a few steps, but what a wider σ lets it learn takes a whole fit. Short trials from
     the one side alone would flatter the other.
@@ -169,7 +184,8 @@ def _with_shared_trials(study: Study, defaults: dict[str, float]) -> Study:
     first, second = study.axes
     near = {axis.name: min(max(defaults[axis.name], axis.low), axis.high) for axis in (first, second)}
     far = near | {second.name: second.from_unit(0.75 if second.to_unit(near[second.name]) < 0.5 else 0.25)}
-    for values in near, far:
+    cold = {axis.name: axis.from_unit(position) for axis, position in zip(study.axes, _COLD, strict=True)}
+    for values in near, cold if is_cold else far:
         trial = study.trials[0] if study.trials[0].values == values else Trial(len(study.trials), 0, values)
         study = study.with_trial(replace(trial, is_shared=True, is_short=False))
     return study

@@ -1,4 +1,4 @@
-"""A search's trials as fits. A short trial goes on from the nearest of a few shared fits; a full one starts afresh."""
+"""A search's trials as fits. A short trial goes on from one of two shared fits; a full one starts afresh."""
 
 import math
 from collections.abc import Generator
@@ -19,10 +19,16 @@ Studies = Generator[Study, None, Study]
 
 
 class TrialRunner:
-    """A trial's score is its mean over `problems`. With `shows`, a fit of the first is a picture for the user."""
+    """A trial's score is its mean over `problems`. With `shows`, a fit of the first is a picture for the user.
 
-    def __init__(self, runner: Runner, problems: list[Problem], settings: Settings, shows: bool) -> None:
+    A short trial goes on from the nearest shared fit, or with `only_warms` from the lowest on the first axis.
+    """
+
+    def __init__(
+        self, runner: Runner, problems: list[Problem], settings: Settings, shows: bool, only_warms: bool = False
+    ) -> None:
         self._runner, self._problems, self._settings, self._shows = runner, problems, settings, shows
+        self._only_warms = only_warms
         self._shared: dict[int, dict[int, Result]] = {}
 
     def share(self, study: Study) -> Studies:
@@ -57,9 +63,13 @@ class TrialRunner:
         if not trial.is_short:
             return trial
         here = study.position(trial.values)
-        distances = {number: math.dist(here, study.position(study.trials[number].values)) for number in self._shared}
-        nearest = min(distances, key=distances.__getitem__, default=None)
-        return replace(trial, is_short=nearest is not None, parent=nearest)
+
+        def cost(number: int) -> float:
+            there = study.position(study.trials[number].values)
+            return there[0] if self._only_warms else math.dist(here, there)
+
+        parent = min(self._shared, key=cost, default=None)
+        return replace(trial, is_short=parent is not None, parent=parent)
 
     def _fit(self, trial: Trial, index: int) -> Fit:
         problem = self._problems[index]

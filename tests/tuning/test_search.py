@@ -47,6 +47,17 @@ def test_the_winner_is_a_full_fit_of_the_image_itself_and_an_interrupted_search_
     assert [trial.score for trial in resumed.trials] == [trial.score for trial in study.trials]
 
 
+def test_a_deep_image_priors_short_trials_never_cool_a_warm_fit(small, scheduler):
+    """They would stop before they had fitted the noise."""
+    *_, study = Search((small,), Settings("mini", iterations=10), SearchSettings(steps=1)).run(scheduler.runner())
+    usual, cold = (trial for trial in study.trials if trial.is_shared)
+    assert cold.temperature < usual.temperature / 10
+    assert cold.prior_scale > usual.prior_scale
+    assert {trial.parent for trial in study.trials if trial.is_short} == {cold.number}
+    one, other = (study.position(each.values) for each in study.trials if not (each.is_short or each.is_shared))
+    assert np.hypot(*np.subtract(one, other)) > 0.3
+
+
 def test_a_hopeless_short_trial_scores_what_its_whole_continuation_gives(small, scheduler):
     settings = resolve(Settings(iterations=11))
     first = next(Search((small,), settings, SearchSettings()).run(scheduler.runner()))
