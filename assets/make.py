@@ -7,22 +7,22 @@ import tempfile
 from pathlib import Path
 
 from PIL import Image
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import FloatRect, sync_playwright
 
 from tests.browser.page import CHROMIUM_FLAGS, Page
 from tests.support import COLDPOST, Server, program
 
 
-def shoot(page: Page, name: str, state: str) -> None:
+def shoot(page: Page, name: str, state: str, clip: FloatRect | None = None) -> None:
     page.tab.get_by_text(state).wait_for(timeout=900_000)
     page.tab.mouse.move(0, 0)
     page.tab.wait_for_timeout(2000)
-    page.tab.screenshot(path=Path(__file__).with_name(f"{name}.png"))
+    page.tab.screenshot(path=Path(__file__).with_name(f"{name}.png"), clip=clip)
 
 
 def experiment(page: Page) -> None:
     page.click("Run the paper's experiment")
-    shoot(page, "experiment", "Comparison finished")
+    shoot(page, "experiment", "Comparison finished", {"x": 302, "y": 213, "width": 1064, "height": 432})
 
 
 def denoise(page: Page) -> None:

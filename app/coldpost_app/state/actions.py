@@ -171,7 +171,8 @@ def _at_point(searched: Settings, values: dict[str, float], setup: Setup) -> Set
 
 def run_example(session: Session) -> None:
     if session.may_start("compare"):
-        session.change("Loading the sample", lambda _: Setup.of_work(example()), "The sidebar shows the experiment.")
+        news = "The colder MFVI is the cold posterior, and the warmer is ordinary Bayes."
+        session.change("Loading the sample", lambda _: Setup.of_work(example()), news)
         session.start("compare", ask=False)
 
 

@@ -16,9 +16,7 @@ from coldpost_app.state.setup import Setup
 from coldpost_app.views.base import Fold, View, button, notes
 
 _ALL = "The pre-trained prior is fitted once, on this slice, for all of them. The others are fitted to each."
-_T_AND_SIGMA = (
-    "A warmer posterior (T) smooths more and widens the error bars; a wider prior (σ) follows the image more closely."
-)
+_T_AND_SIGMA = "A warmer posterior (T) smooths more. A wider prior (σ) fits the image more closely."
 _SLIDERS = {name: spec for name, spec in Settings.specs().items() if spec.kind is float}
 
 
