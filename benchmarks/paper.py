@@ -1,4 +1,4 @@
-"""The paper's Figures 2 to 8 and its table, by the untrained preset on the chest sample: `paper FOLDER`."""
+"""The paper's Figures 2 to 8 and its table, by the untrained filter on the chest sample: `paper FOLDER`."""
 
 import sys
 from collections.abc import Sequence

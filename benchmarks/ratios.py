@@ -47,6 +47,8 @@ def images() -> Iterator[Row]:
         yield f"{side} px", seconds(partial(coldpost.denoise, noisy), 5), "BM3D", peer
         yield f"{side} px, first picture", median(first_picture(noisy) for _ in range(5)), "BM3D", peer
         yield f"{side} px, best", seconds(partial(coldpost.denoise, noisy, preset="best")), "BM3D", peer
+        if side == 256:
+            yield "256 px, mini", seconds(partial(coldpost.denoise, noisy, preset="mini")), "BM3D", peer
     hip = coldpost.read_image(folder() / "dicom" / "RG2_JPLL.dcm")
     peer = seconds(partial(bm3d.bm3d, hip.pixels / 1023, 7 / 1023))
     yield "A radiograph of 3.8 megapixels", seconds(partial(coldpost.denoise, hip)), "BM3D", peer

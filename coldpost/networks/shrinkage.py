@@ -1,4 +1,4 @@
-"""The network of the untrained preset: it splits an image into oriented bands, and decides how much of each to remove.
+"""The network of the untrained filter: it splits an image into oriented bands, and decides how much of each to remove.
 
 All that it learns is a share from 0 to 1 for each band and place. It can therefore neither invert an image nor draw
 into it, and it has so little to learn that seconds on one image are enough.
