@@ -28,7 +28,7 @@ UNSEEN = 6
 
 def pictures_of(name: str) -> tuple[list[Array], list[Array], float]:
     """The clean pictures, the noisy ones, and the level of their noise."""
-    pictures, level = _clean(name, rng := np.random.default_rng(7))
+    pictures, level = _clean(name, rng := np.random.default_rng(8))
     return pictures, [each + rng.normal(0, level, each.shape) for each in pictures], level
 
 

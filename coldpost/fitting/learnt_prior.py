@@ -74,8 +74,6 @@ class LearntPrior:
     learnt_from: CollectionFacts
     gain: float
     """In dB over the general prior, on images that were held out. At 0, the general prior is used in its place."""
-    widening: float
-    """The factor on the variance that the network predicts."""
     settings: Settings
     """The settings of the collection's fit, with the `temperature` and `prior_scale` that the held-out images chose."""
     progress: Progress = field(repr=False)
@@ -164,12 +162,6 @@ def _array(archive: zipfile.ZipFile, name: str, most_bytes: int) -> Array:
 def _checked(prior: LearntPrior) -> LearntPrior:
     arrays = [prior.mean] if prior.pattern is None else [prior.mean, prior.pattern]
     are_sound = all(each.dtype == np.float16 and np.isfinite(each).all() for each in arrays)
-    if not (
-        are_sound
-        and prior.mean.shape == (WEIGHTS,)
-        and prior.noises
-        and prior.settings.temperature
-        and prior.widening > 0
-    ):
+    if not (are_sound and prior.mean.shape == (WEIGHTS,) and prior.noises and prior.settings.temperature):
         raise ValueError("its values cannot be")
     return prior

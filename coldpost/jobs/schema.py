@@ -56,7 +56,7 @@ SCHEMA: dict[str, Keys] = {
     "Learning": Keys("collection settings"),
     "Collection": Keys("training held_out noises pattern facts"),
     "CollectionFacts": Keys("images used shape units levels correlations has_references digest"),
-    "LearntPrior": Keys("mean pattern noises learnt_from gain widening settings progress"),
+    "LearntPrior": Keys("mean pattern noises learnt_from gain settings progress"),
     "Search": Keys("problems settings search box"),
     "SearchSettings": Keys("acquisition steps"),
     "Study": Keys(

@@ -40,9 +40,7 @@ _VARIANCE_WEIGHT = 0.01
 _BARRIER = 0.01  # a posterior variance, over the noise's
 _TEMPERATURES, _SCALES = (1e-9, 1e-8, 1e-7), (1.0, 0.1, 0.03)
 _LEAST_GAIN = 0.3  # dB; so much is shown by chance, and by what the fit to each image gains anyway
-_AVERAGING = 1.2  # a result gains so many times the dB of one pass
 _PREDICTABLE = 0.25  # of the noise's variance; to pass on a random grain, a network must pass on more of the noise
-_WIDENING = 0.8, 3.0
 
 
 class Crops:
@@ -99,7 +97,6 @@ class Learner:
         tiles = [self._likelihood(tile, CROP) for tile in collection.training]
         self._crops = Crops(tiles, settings.seed, collection.facts.has_references)
         self._examination = Examination([self._likelihood(tile, 2 * CROP) for tile in collection.held_out], 8)
-        self._general_error = self._examination.expected(general)
         self._step = Step(self._crops, self._method, is_capturable=False)
         self._average, self._best = torch.zeros_like(general), torch.zeros_like(general)
         self.progress = Progress(settings.iterations or 1, (0,), (0.0,), time.perf_counter() - started)
@@ -154,15 +151,10 @@ class Learner:
     def _prior(self, offset: Tensor, gain: float, settings: Settings) -> LearntPrior:
         collection, general, noises = self._collection, self._start.prior_mean, self._collection.noises
         gain, mean = (gain, general + offset) if gain >= _LEAST_GAIN else (0.0, general)
-        error = self._examination.expected(mean)
-        if gain >= TEXTURE_GAIN and error < _PREDICTABLE:
+        if gain >= TEXTURE_GAIN and self._examination.expected(mean) < _PREDICTABLE:
             noises = tuple(map(_with_grain_as_texture, noises))
-        # The Jacobian knows nothing of a wrong noise model, so the error may not fall by more than the gain.
-        shortfall = self._general_error * 10 ** (-_AVERAGING * gain / 10) / error
-        widening, weights = float(np.clip(shortfall, *_WIDENING)), mean.half().numpy(force=True)
-        return LearntPrior(
-            weights, collection.pattern, noises, collection.facts, gain, widening, settings, self.progress
-        )
+        weights = mean.half().numpy(force=True)
+        return LearntPrior(weights, collection.pattern, noises, collection.facts, gain, settings, self.progress)
 
     def state(self) -> dict[str, Tensor]:
         kept = {"generator": self._generator.get_state(), "average": self._average, "best": self._best}

@@ -29,6 +29,7 @@ _BORNE_OUT = (0.75, 0.93)  # shares of the assumed variance that the image must 
 _PEAKING, _VARIANCE_FACTOR = 0.6, 0.87  # for 90% coverage on training pictures, and 70% at specks in them
 _USUAL_ERROR = 0.33  # in deviations of the noise
 _USUAL_TEMPERATURE = 1e-8
+_WIDENING = (0.3, 1.5), (1.1, 0.68)  # by a learnt prior's gain: the factor on its variance that gives 90% coverage
 _PRIORS: WeakKeyDictionary[LearntPrior, Prior[Pyramid]] = WeakKeyDictionary()
 
 
@@ -49,7 +50,8 @@ class Adaptation:
             arrays = {"mean": torch.tensor(learnt.mean).float(), "log_curvature": curvature.log()}
             _PRIORS[learnt] = replace(PHANTOMS, name=LEARNT, arrays=arrays)
         predictions = self.predictions - 1  # which pays for the second look
-        return replace(self, prior=_PRIORS[learnt], predictions=predictions, widening=learnt.widening)
+        widening = float(np.interp(learnt.gain, *_WIDENING))
+        return replace(self, prior=_PRIORS[learnt], predictions=predictions, widening=widening)
 
     def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> Recipe:
         return _AdaptationRecipe(self, inversion, generator, stop)
@@ -118,7 +120,7 @@ class _AdaptationRecipe:
         if self._erased is None:
             expected = _calibrated(expected, deviation)
         else:  # a Jacobian is too small wherever the noise is told too high
-            expected = _around(expected, deviation).maximum(expected).mul_(_VARIANCE_FACTOR * self._design.widening)
+            expected = _around(expected, deviation).maximum(expected).mul_(self._design.widening)
             mean, expected = mean + self._erased, expected.addcmul_(self._erased, self._erased)
         if self._inversion.noise.correlation:  # under white noise the emphasis keeps as much, at less cost
             feedback = residual_feedback((noisy - mean).mul_(self._valid), expected, deviation)
