@@ -5,7 +5,6 @@ from typing import Any
 
 from coldpost.api.arguments import complete
 from coldpost.fitting.learnt_prior import LearntPrior
-from coldpost.images.series.sample import Sample
 from coldpost.jobs.learning_work import Learning
 from coldpost.learning.collection import Collection
 from coldpost.settings import Settings
@@ -39,5 +38,4 @@ def learn(
         >>> result = coldpost.denoise(image, prior=prior)
     """
     settings = Settings(iterations=iterations, seed=seed)
-    collection = Collection.of(Sample.of(images), None if references is None else Sample.of(references))
-    return complete(Learning(collection, settings), device, None, progress)
+    return complete(Learning(Collection.given(images, references), settings), device, None, progress)

@@ -35,7 +35,9 @@ def under(prior: LearntPrior | None, problem: Problem) -> Problem:
     if prior is None:
         return problem
     if (image := without_pattern(problem.image, prior.pattern)) is not problem.image:
-        problem = replace(problem, image=image, noise=estimate_noise(image, problem.hints))
+        repeat = problem.hints.repeat and without_pattern(problem.hints.repeat, prior.pattern)
+        hints = replace(problem.hints, repeat=repeat)
+        problem = replace(problem, image=image, noise=estimate_noise(image, hints), hints=hints)
     noise = pooled_noise(prior, image, problem.noise) if problem.hints == Hints() else problem.noise
     tried = replace(problem, noise=noise)
     if not (objection := _other_noise(prior, tried)) and not prior.gain:

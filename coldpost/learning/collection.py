@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from coldpost.images.image import Array, Image, Region, blankness, digest
 from coldpost.images.reference import converted
 from coldpost.images.series.sample import Sample
 from coldpost.learning.pooling import ImageNoise, check_alike, pooled, read
+from coldpost.learning.references import matched
 from coldpost.noise.mosaic import find_mosaic
 from coldpost.noise.pattern import find_pattern, without_pattern
 from coldpost.noise.screening import screen
@@ -36,6 +38,13 @@ class Collection:
     facts: CollectionFacts
 
     @classmethod
+    def given(cls, images: Any, references: Any = None) -> "Collection":
+        """From whatever `Sample.of` takes."""
+        if references is None:
+            return cls.of(Sample.of(images))
+        return cls.of(Sample.of(images, is_paired=True), Sample.of(references, is_paired=True))
+
+    @classmethod
     def of(
         cls,
         images: Sample,
@@ -45,8 +54,6 @@ class Collection:
         """Reads one image at a time. `check_stop` may raise between two."""
         if references is not None and references.total != images.total:
             raise ImageError(f"There are {images.total} images but {references.total} references; give one for each.")
-        if references is not None and len(references.readers) != len(images.readers):
-            raise ImageError("Give the references in the same form as the images, such as two lists or two folders.")
         _check_enough(images.total)
 
         def image_at(index: int) -> Image:
@@ -63,7 +70,8 @@ class Collection:
             _check_usable(image, name := _name(image, index))
             reference = None if references is None else converted(references.readers[index](), image)
             read_so_far.append(key + (digest(reference.pixels) if reference else ""))
-            image, reference = without_pattern(image, pattern), reference and without_pattern(reference, pattern)
+            image = without_pattern(image, pattern)
+            reference = reference and matched(without_pattern(reference, pattern), image, name)
             reading = read(name, image, reference)
             if tiles := _tiles(Problem(image, reading.key.noise, reference), -(-_TILES // len(chosen)), index):
                 found[key] = reading, tiles

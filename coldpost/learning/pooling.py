@@ -7,14 +7,13 @@ import numpy as np
 
 from coldpost.errors import ImageError
 from coldpost.fitting.problem import Problem
-from coldpost.images.image import Array, Image
+from coldpost.images.image import Image
+from coldpost.learning.references import measured_noise
 from coldpost.noise.estimation import estimate_noise
-from coldpost.noise.hints import Hints
-from coldpost.noise.model import Noise, three_digits
+from coldpost.noise.model import three_digits
 from coldpost.noise.series import Key, noise_at
 
 _MIXED_LEVELS, _MIXED_CORRELATIONS = 3.0, 0.35
-_MOST_OVER_OWN = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,31 +32,10 @@ class ImageNoise:
 
 
 def read(name: str, image: Image, reference: Image | None) -> ImageNoise:
-    noise = estimate_noise(image)
-    if reference is not None:
-        most, noise = np.hypot(noise.typical(image), noise.unexplained), _measured(image, reference, name)
-        if noise.typical(image) > _MOST_OVER_OWN * most:
-            raise ImageError(
-                f"The reference of {name} differs from it by far more than its noise. Are they in the same order, "
-                "and aligned?"
-            )
+    noise = estimate_noise(image) if reference is None else measured_noise(image, reference, name)
     rows, columns = image.pixels.shape
     level = noise.typical(image) * abs(image.slope)
     return ImageNoise(name, (rows, columns), image.units, level, Key.of(0, image, noise))
-
-
-def _measured(image: Image, reference: Image, name: str) -> Noise:
-    """The part of y − r that is y's own noise has the variance cov(y − r, y), however noisy the reference r is."""
-
-    def finest(values: Array) -> Array:
-        return np.nan_to_num(np.diff(np.diff(values, axis=0), axis=1), posinf=0, neginf=0)
-
-    difference = image.pixels.astype(float) - reference.pixels
-    if not (apart := finest(difference)).any():
-        raise ImageError(f"The reference of {name} is the image itself.")
-    share = np.clip(np.vdot(apart, finest(image.pixels.astype(float))) / np.vdot(apart, apart), 0.05, 1)
-    repeat = replace(image, pixels=image.pixels - np.sqrt(2 * share) * np.nan_to_num(difference, posinf=0, neginf=0))
-    return replace(estimate_noise(image, Hints(repeat=repeat)), doubts=(), unexplained=0.0)
 
 
 def pooled(readings: Sequence[ImageNoise]) -> list[ImageNoise]:

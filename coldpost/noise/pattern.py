@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from coldpost.images.image import Array, Image
-from coldpost.noise.filters import robust_deviation
+from coldpost.noise.filters import robust_deviation, stretched
 from coldpost.noise.screening import screen
 from coldpost.notices import Notice
 
@@ -16,6 +16,7 @@ _FEWEST = 16  # images; in a mean of fewer, their own edges would show
 _CELL = 16
 _LEAST_SHARE = 0.05  # of the grain's variance
 _MOST_SHARED_SCENE = 0.3  # a correlation
+_OUTSTANDING = 3  # times the power that is usual within 26 px
 _SUBTRACTED = Notice("pattern-subtracted", "The fixed pattern that the prior has learnt was subtracted.")
 
 
@@ -42,7 +43,17 @@ def find_pattern(images: Iterable[Image], count: int) -> Array | None:
     is_everywhere = np.quantile(ndimage.uniform_filter(finest, _CELL), 0.3) > _LEAST_SHARE / 2
     if finest.mean() < _LEAST_SHARE or not is_everywhere or np.mean(early_scene * late_scene) > _MOST_SHARED_SCENE:
         return None
-    return ((early + late) / 2).astype(np.float16)
+    shared = (early + late) / 2
+    return np.where(_objects(shared), 0, shared).astype(np.float16)
+
+
+def _objects(shared: Array) -> Array:
+    """Where more than grain is shared, such as a marker or a holder's edge. To subtract that would draw its ghost."""
+    found = np.zeros(shared.shape, bool)
+    for width in 0.7, 1.4:
+        power = ndimage.gaussian_filter(ndimage.gaussian_filter(shared, width) ** 2, 3 * width)
+        found |= power > _OUTSTANDING * stretched(ndimage.median_filter(power[::4, ::4], 13), shared.shape)
+    return np.asarray(ndimage.maximum_filter(found, 2 * _WIDTH + 1))
 
 
 def without_pattern(image: Image, pattern: Array | None) -> Image:

@@ -15,6 +15,7 @@ from coldpost.noise.estimation import estimate_noise
 from coldpost.noise.pattern import find_pattern, without_pattern
 from tests.learning.conftest import LEVEL, collection, specimen
 from tests.support import rms, with_noise
+from tests.test_series import write_series
 
 RNG = np.random.default_rng(0)
 SCENES = 2 + 20 * ndimage.gaussian_filter(RNG.standard_normal((25, 96, 96)), (0, 5, 5)) / 4
@@ -55,6 +56,28 @@ def test_fine_and_coarse_noise_are_two_protocols():
 def test_bad_references_get_their_cause(references, cause):
     with pytest.raises(ImageError, match=cause):
         coldpost.learn(exposures(SCENES[:4]), references)
+
+
+def test_a_reference_that_lies_a_pixel_off_is_refused():
+    with pytest.raises(ImageError, match="fits better when it is moved"):
+        coldpost.learn(collection(4), [np.roll(specimen(seed)[0], 1, 1) for seed in range(100, 104)])
+
+
+@pytest.mark.parametrize("level", [0, LEVEL])
+def test_a_references_holes_gain_and_offset_reach_neither_the_noise_nor_the_target(level):
+    clean = [specimen(seed)[0] for seed in range(100, 104)]
+    references = [np.where(np.arange(128) < 60, np.nan, 1.2 * with_noise(each, level) - 0.03) for each in clean]
+    found = Collection.given(collection(4), references)
+    assert found.facts.levels == pytest.approx((LEVEL, LEVEL), rel=0.06)
+    line = np.polyfit(clean[0][:, 60:].ravel(), found.training[0].reference.pixels[:, 60:].ravel(), 1)
+    assert line == pytest.approx((1, 0), abs=0.03)
+
+
+def test_paired_samples_take_the_same_places_whatever_their_form_and_names(tmp_path):
+    slices = (np.arange(100)[:, None, None] + np.eye(16)).astype(np.int16)
+    forms = slices, list(slices), iter(slices), write_series(tmp_path, slices=slices)
+    first, *others = ([read().pixels.min() for read in Sample.of(each, is_paired=True).readers] for each in forms)
+    assert (others, len(first)) == ([first] * 3, MOST_SAMPLED)
 
 
 def test_of_any_number_of_images_few_are_held_and_they_span_the_collection():
@@ -111,12 +134,26 @@ def test_a_fixed_pattern_is_learnt_and_taken_from_images_that_hold_it_alone(kind
     assert without_pattern(other := exposures(SCENES)[-1], pattern) is other
 
 
+@pytest.mark.parametrize("contrast", [0.1, 0.4])
+def test_a_marker_in_every_image_is_no_part_of_the_pattern(contrast):
+    marker = np.zeros((96, 96))
+    marker[30:50, 60:63] = marker[47:50, 60:72] = contrast
+    pattern = find_pattern(exposures(SCENES[:24] / 4 + PATTERN + marker), 24)
+    new = exposures(SCENES / 4 + PATTERN)[-1]
+    left = without_pattern(new, pattern).pixels - new.pixels + PATTERN
+    assert abs(left[marker > 0].mean()) < 0.01
+    assert rms(left[:, :40]) < 0.4 * rms(PATTERN)
+
+
 def test_a_pattern_reaches_the_result():
     scenes = np.array([foam(np.random.default_rng(seed), 96) for seed in range(17)])
     *images, new = exposures(scenes + 2 * PATTERN)
-    default, learnt = (coldpost.denoise(new, prior=each) for each in (None, coldpost.learn(images, iterations=1)))
+    prior = coldpost.learn(images, iterations=1)
+    default, learnt = (coldpost.denoise(new, prior=each) for each in (None, prior))
     assert rms(learnt.mean - scenes[-1]) < 0.85 * rms(default.mean - scenes[-1])
     assert [each.code for each in learnt.notices] == ["pattern-subtracted"]
+    repeated = coldpost.denoise(new, prior=prior, noise_from=with_noise(scenes[-1] + 2 * PATTERN, 0.05, 99))
+    assert repeated.noise.typical(new) == pytest.approx(0.05, rel=0.15)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from coldpost.errors import SettingsError
 from coldpost.export.folder import Description, FileSet
 from coldpost.export.outputs import Output, Runs
 from coldpost.fitting.learnt_prior import as_prior, decode_prior
-from coldpost.images.series.sample import Sample
 from coldpost.jobs.learning_work import Learning
 from coldpost.jobs.service import Service
 from coldpost.jobs.work import Work
@@ -51,7 +50,7 @@ def learn(
 ) -> None:
     if output.suffix != ".npz":
         raise SettingsError(f"-o names the prior's file, which ends in .npz, such as {output / 'protocol.npz'}.")
-    collection = Collection.of(Sample.of(files), Sample.of(references) if references else None)
+    collection = Collection.given(files, references or None)
     courier = Courier(service, overwrite, [*files, *references])
     if not courier.complete(PriorOutput(Learning(collection, settings), output), output.parent, keeps_runs=False):
         say(f"{output}: already finished.")

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,47 +29,50 @@ class Sample:
     """How many images it stands for. A file that was not opened counts as one."""
 
     @classmethod
-    def of(cls, source: Any) -> "Sample":
-        """From a series, a 3-D array, the path of a folder or a stack, or any number of arrays, images or paths."""
+    def of(cls, source: Any, is_paired: bool = False) -> "Sample":
+        """From a series, a 3-D array, the path of a folder or a stack, or any number of arrays, images or paths.
+
+        Two that are paired, and of one total, take the same places. For that every file is opened, as names need not
+        be in the order of the slices.
+        """
         if isinstance(source, Series) or getattr(source, "ndim", 0) == 3:
             return cls.of_series([as_series(source)])
         if isinstance(source, str | os.PathLike | Image) or getattr(source, "ndim", 0) == 2:
             source = [source]
         if not isinstance(source, Iterable):
             raise ImageError(f"Give arrays, images, a series or a folder, not a {type(source).__name__}.")
-        items, total = _thinned(source)
-        if items and all(isinstance(each, str | os.PathLike) for each in items):
-            sample = cls.of_files([file for each in items for file in files_at(Path(each))])
-            return cls(sample.readers, sample.total + total - len(items))
-        if items and all(isinstance(each, Series) for each in items):
+        first = list(islice(rest := iter(source), 1))
+        if not (first and isinstance(first[0], str | os.PathLike | Series)):
+            return cls(*_spread(partial(as_image, each) for each in chain(first, rest)))
+        items = [*first, *rest]
+        if all(isinstance(each, Series) for each in items):
             return cls.of_series(items)
-        return cls([partial(as_image, each) for each in _spread(items)], total)
+        if not all(isinstance(each, str | os.PathLike) for each in items):
+            raise ImageError("Give either paths, or series, or arrays and images.")
+        return cls.of_files([file for each in items for file in files_at(Path(each))], is_paired)
 
     @classmethod
-    def of_files(cls, files: Sequence[SeriesFile]) -> "Sample":
+    def of_files(cls, files: Sequence[SeriesFile], is_paired: bool = False) -> "Sample":
         """What is no image is left out."""
-        opened = _spread(natsorted(files, key=lambda file: file.path or file.name))
+        named = natsorted(files, key=lambda file: file.path or file.name)
+        opened = named if is_paired else _spread(named)[0]
         found = natsorted(series_among(opened)[0], key=lambda series: series.files[0].path or series.name)
         sample = cls.of_series(found)
         return cls(sample.readers, sample.total + len(files) - len(opened))
 
     @classmethod
     def of_series(cls, found: Sequence[Series]) -> "Sample":
-        readers = [partial(series.__getitem__, index) for series in found for index in range(len(series))]
-        return cls(_spread(readers), len(readers))
+        return cls(*_spread(partial(series.__getitem__, index) for series in found for index in range(len(series))))
 
 
-def _spread(items: Sequence[Item]) -> list[Item]:
-    return [items[index] for index in np.linspace(0, len(items) - 1, min(len(items), MOST_SAMPLED)).round().astype(int)]
-
-
-def _thinned(source: Iterable[Item]) -> tuple[list[Item], int]:
-    """Every first, second, fourth... item, whichever leaves few enough, and how many there were."""
+def _spread(source: Iterable[Item]) -> tuple[list[Item], int]:
+    """Some items, whose places depend on their count alone, and that count. Few more are held at any time."""
     kept: list[Item] = []
     stride, count = 1, 0
     for count, item in enumerate(source, 1):
         if (count - 1) % stride == 0:
             kept.append(item)
-        if len(kept) > 3 * MOST_SAMPLED // 2:
+        if len(kept) > 2 * MOST_SAMPLED - 8:
             kept, stride = kept[::2], 2 * stride
-    return kept, count
+    places = np.linspace(0, len(kept) - 1, min(len(kept), MOST_SAMPLED)).round().astype(int)
+    return [kept[place] for place in places], count
