@@ -55,6 +55,14 @@ def test_what_every_image_had_does_not_appear_in_one_that_lacks_it(prior):
     assert abs(np.mean(errors, 0)[MARK > 0].mean()) < 0.05 * MARK.max()
 
 
+def test_a_part_that_is_unlike_the_collection_is_left_to_the_general_prior(prior, chest):
+    clean, noise = specimen(0)
+    clean[:, 88:] = 0.2 + 0.6 * chest[64:192, 60:100]
+    default, learnt = (coldpost.denoise(clean + noise, prior=each).mean - clean for each in (None, prior))
+    assert decibels(default[:, :80], learnt[:, :80]) > 2
+    assert decibels(default[:, 104:], learnt[:, 104:]) > -1
+
+
 @pytest.mark.parametrize(("level", "cause"), [(LEVEL, "does not gain here"), (0.02, "this image's noise is 0.0")])
 def test_on_another_protocol_it_says_so_and_is_the_default(prior, chest, level, cause):
     noisy = with_noise(chest[:128, :128], level)

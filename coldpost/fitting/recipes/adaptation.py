@@ -13,6 +13,7 @@ import numpy as np
 from coldpost.deferred import Tensor, functional, torch
 from coldpost.fitting.learnt_prior import LearntPrior
 from coldpost.fitting.recipes.base import Prediction, Recipe, spaced_steps
+from coldpost.fitting.recipes.fallback import fallback
 from coldpost.fitting.recipes.feedback import lost_flux, residual_feedback
 from coldpost.fitting.recipes.neighbours import first_pass, fused
 from coldpost.fitting.recipes.pretrained import PredictedMoments, start_at
@@ -41,6 +42,8 @@ class Adaptation:
     predictions: int
     """At most. Each takes a pass for every draw of the weights."""
     widening: float = 1.0
+    gain: float = 0.0
+    """These two are a learnt prior's."""
 
     def under(self, learnt: LearntPrior) -> Adaptation:
         """The collection's posterior as the prior: at the usual T, the weights spread as they did under its own."""
@@ -51,7 +54,7 @@ class Adaptation:
             _PRIORS[learnt] = replace(PHANTOMS, name=LEARNT, arrays=arrays)
         predictions = self.predictions - 1  # which pays for the second look
         widening = float(np.interp(learnt.gain, *_WIDENING))
-        return replace(self, prior=_PRIORS[learnt], predictions=predictions, widening=widening)
+        return replace(self, prior=_PRIORS[learnt], predictions=predictions, widening=widening, gain=learnt.gain)
 
     def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> Recipe:
         return _AdaptationRecipe(self, inversion, generator, stop)
@@ -73,7 +76,14 @@ class _AdaptationRecipe:
             mean, expected = self._output(weights, 0)
         self.state = PredictedMoments.of(mean, expected)
         self._valid = torch.from_numpy(measurement.valid).to(device)
-        self._erased = erased(self._input, mean, self._valid, stop) if prior.name == LEARNT else None
+        self._erased, self._fallback = None, None
+        if prior.name == LEARNT:
+            self._erased = back = erased(self._input, mean, self._valid, stop)
+            self._fallback = fallback(self._input, mean + back, expected + back**2, self._valid, design.gain, stop)
+            if self._fallback:
+                general, share = self._fallback
+                general[1] *= _VARIANCE_FACTOR / design.widening  # which is not for the general prior's variance
+                back *= 1 - share
         self._likelihood = Recorruption(prior.network, self._input, measurement, design.crop, 8, mean)
         self.mean_nll = self._likelihood.mean_nll
         self.start = replace(start_at(prior, device, design.learning_rate, self._reach()), anneals=True)
@@ -114,6 +124,8 @@ class _AdaptationRecipe:
         """Given the weights, the error is what the network expects, and the noise that the feedback returns."""
         state, (noisy, deviation, _) = self.state, self._input
         mean, expected = state.mean, state.expected
+        if self._fallback:
+            mean, expected = torch.stack([mean, expected]).lerp_(*self._fallback)
         if self._inversion.neighbours:
             alone = torch.stack([mean, expected])
             mean, expected = fused(self._inversion, self._input, alone, self.start.prior_mean, self._stop)
