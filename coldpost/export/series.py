@@ -83,7 +83,9 @@ class SeriesFiles:
     def _pair(self, index: int) -> tuple[Result, Image]:
         result, image, region = self._result[index], self._series[index], self._result.region
         image = image.cropped(region) if region else image
-        if result.noisy is None or not np.array_equal(result.noisy, image.pixels, equal_nan=True):
+        is_same = result.noisy is not None and np.array_equal(result.noisy, image.pixels, equal_nan=True)
+        # A slice that lost a learnt prior's fixed pattern has other pixels, so it is known by the series' digest.
+        if not (is_same or (result.mean.shape == image.pixels.shape and self._series.digest == self._result.digest)):
             raise ImageError(f"The result is not of this series: slice {index} of {self._series.name} differs.")
         return result.blended(self._strength), image
 

@@ -145,7 +145,7 @@ def test_a_marker_in_every_image_is_no_part_of_the_pattern(contrast):
     assert rms(left[:, :40]) < 0.4 * rms(PATTERN)
 
 
-def test_a_pattern_reaches_the_result():
+def test_a_pattern_reaches_the_result(tmp_path):
     scenes = np.array([foam(np.random.default_rng(seed), 96) for seed in range(17)])
     *images, new = exposures(scenes + 2 * PATTERN)
     prior = coldpost.learn(images, iterations=1)
@@ -154,6 +154,8 @@ def test_a_pattern_reaches_the_result():
     assert [each.code for each in learnt.notices] == ["pattern-subtracted"]
     repeated = coldpost.denoise(new, prior=prior, noise_from=with_noise(scenes[-1] + 2 * PATTERN, 0.05, 99))
     assert repeated.noise.typical(new) == pytest.approx(0.05, rel=0.15)
+    stack = np.array([each.pixels for each in images[:2]])
+    assert coldpost.save_series(coldpost.denoise_series(stack, prior=prior), stack, tmp_path)
 
 
 @pytest.mark.parametrize(
