@@ -59,6 +59,14 @@ def test_settings_act_alike_on_a_region_and_on_the_whole(chest):
     assert rms(region) == pytest.approx(rms(whole[part]), rel=0.15)
 
 
+def test_a_result_that_fits_the_noise_has_error_bars_that_hold_it(chest):
+    clean = chest[60:108, 30:78]
+    noisy = with_noise(clean, 0.1)
+    result = coldpost.denoise(noisy, preset="mini", method="dip")
+    assert rms(result.mean - clean) > 1.5 * rms(coldpost.denoise(noisy, iterations=2).mean - clean)
+    assert rms(result.std) > 0.7 * rms(result.mean - clean)
+
+
 def test_the_papers_experiment_shows_the_cold_posterior_effect():
     problem, variants = example().problem, [each for each in example().variants if each.method in ("mfvi", "dip")]
     table = coldpost.compare(problem.image, reference=problem.reference, variants=variants, seeds=1)
