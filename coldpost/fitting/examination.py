@@ -45,6 +45,10 @@ class Examination:
         least = max(variance if error < general else general_variance, 1e-3)
         return float(np.sign(general - error) * 10 * np.log10(1 + abs(general - error) / least))
 
+    def error(self, draws: Sequence[Tensor]) -> float:
+        """Their squared error, up to a constant. It ranks weights more surely than `gain`, whose divisor is noisy."""
+        return self._errors(draws, looks_again=True)[0]
+
     @no_grad()
     def expected(self, weights: Tensor) -> float:
         """The mean squared error that a network of these `weights` expects of itself, over the noise's variance."""

@@ -138,15 +138,17 @@ class Learner:
     def _chosen(self) -> LearntPrior:
         """Under the σ, and then the T, whose posterior predicts the held-out images best."""
 
-        def tried(settings: Settings) -> LearntPrior:
-            generator = torch.Generator(self._best.device).manual_seed(settings.seed)
-            posterior = Mfvi(self._start, settings, generator)
-            posterior.resume(Weights(self._best.numpy(force=True)), self._settings)
-            return self._prior(posterior.offset.detach(), self._examination.gain(posterior.ensemble()), settings)
+        def posterior(settings: Settings) -> Mfvi:
+            method = Mfvi(self._start, settings, torch.Generator(self._best.device).manual_seed(settings.seed))
+            method.resume(Weights(self._best.numpy(force=True)), self._settings)
+            return method
 
-        best = max((tried(replace(self._settings, prior_scale=each)) for each in _SCALES), key=lambda each: each.gain)
-        warmer = (replace(best.settings, temperature=each) for each in _TEMPERATURES[1:])
-        return max((best, *map(tried, warmer)), key=lambda each: each.gain)
+        best = self._settings
+        for name, values in ("prior_scale", _SCALES), ("temperature", _TEMPERATURES):
+            candidates = [Settings.of(vars(best) | {name: value}) for value in values]
+            best = min(candidates, key=lambda each: self._examination.error(posterior(each).ensemble()))
+        chosen = posterior(best)
+        return self._prior(chosen.offset.detach(), self._examination.gain(chosen.ensemble()), best)
 
     def _prior(self, offset: Tensor, gain: float, settings: Settings) -> LearntPrior:
         collection, general, noises = self._collection, self._start.prior_mean, self._collection.noises
