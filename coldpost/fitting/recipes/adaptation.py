@@ -41,9 +41,13 @@ class Adaptation:
     learning_rate: float
     predictions: int
     """At most. Each takes a pass for every draw of the weights."""
-    widening: float = 1.0
     gain: float = 0.0
-    """These two are a learnt prior's."""
+    """A learnt prior's, in dB."""
+
+    @property
+    def widening(self) -> float:
+        """The factor on the variance that a learnt prior predicts."""
+        return float(np.interp(self.gain, *_WIDENING))
 
     def under(self, learnt: LearntPrior) -> Adaptation:
         """The collection's posterior as the prior: at the usual T, the weights spread as they did under its own."""
@@ -52,9 +56,8 @@ class Adaptation:
             curvature = PHANTOMS.curvature * _USUAL_TEMPERATURE / (learnt.settings.temperature or _USUAL_TEMPERATURE)
             arrays = {"mean": torch.tensor(learnt.mean).float(), "log_curvature": curvature.log()}
             _PRIORS[learnt] = replace(PHANTOMS, name=LEARNT, arrays=arrays)
-        predictions = self.predictions - 1  # which pays for the second look
-        widening = float(np.interp(learnt.gain, *_WIDENING))
-        return replace(self, prior=_PRIORS[learnt], predictions=predictions, widening=widening, gain=learnt.gain)
+        predictions = self.predictions - 1  # which pays in part for the second look and the fallback
+        return replace(self, prior=_PRIORS[learnt], predictions=predictions, gain=learnt.gain)
 
     def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> Recipe:
         return _AdaptationRecipe(self, inversion, generator, stop)
