@@ -46,6 +46,12 @@ def directional_filters(down: Array, across: Array, count: int) -> Array:
     return lobes / lobes.sum(0)
 
 
+def at_fft_frequencies(spectrum: Array, shape: tuple[int, ...]) -> Array:
+    """On the grid of `fft2` for an image of that shape."""
+    rows, columns = (abs(fft.fftfreq(side)[:, None] - ACROSS[0]).argmin(1) for side in shape)
+    return spectrum[np.ix_(rows, columns)]
+
+
 def kernel_of(gain: Array) -> Array:
     """The filter, (SIDE, SIDE), with this gain at each frequency of the grid."""
     return fft.fftshift(fft.ifft2(fft.ifftshift(gain)).real)

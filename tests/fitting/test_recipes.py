@@ -116,3 +116,14 @@ def test_mini_counts_the_noise_that_its_estimate_has_kept(gain):
     kept = gain * ndimage.gaussian_filter(measurement.values - measurement.values.mean(), 0.8, mode="wrap")
     recipe.state.mean.copy_(torch.tensor(measurement.values.mean() + kept))
     assert rms(recipe.estimate().conditional ** 0.5) == pytest.approx(rms(kept), abs=0.03)  # chance gives 0.02
+
+
+def test_the_papers_network_counts_the_noise_that_its_estimate_has_kept(monkeypatch):
+    """The residual is still 0.9 of the noise, which is all that plain DIP shows at 3 dB under its peak."""
+    noise = np.random.default_rng(0).normal(0, 0.1, (96, 96))
+    recipe, measurement = begun("paper", 0.5 + noise, Noise((0,), (0.1,)))
+    kept = ndimage.gaussian_filter(noise, 1, mode="wrap")
+    drawn = torch.tensor(0.5 + kept, dtype=torch.float32)
+    monkeypatch.setattr(Hourglass, "forward", lambda *_: drawn.expand(1, 2, 96, 96))
+    recipe.mean_nll(recipe.start.offset)
+    assert measurement.unit * rms(recipe.estimate().conditional ** 0.5) == pytest.approx(rms(kept), rel=0.1)

@@ -8,14 +8,12 @@ from dataclasses import dataclass, replace
 from threading import Event
 from typing import NamedTuple
 
-import numpy as np
-
 from coldpost.deferred import Tensor, torch
 from coldpost.fitting.recipes.base import Prediction, Recipe
+from coldpost.fitting.recipes.kept_noise import kept_variance
 from coldpost.inference.base import Start
 from coldpost.networks.hourglass import Hourglass
 from coldpost.networks.priors import Prior
-from coldpost.noise.measurement import Measurement
 from coldpost.operators.solver.inversion import Inversion
 
 _WINDOW = 25  # outputs that the variances are taken over
@@ -30,7 +28,7 @@ class DeepImagePrior:
     rho: float
 
     def begin(self, inversion: Inversion, learns_noise: bool, generator: torch.Generator, stop: Event) -> Recipe:
-        return _HourglassRecipe(self, inversion.data, learns_noise, generator)
+        return _HourglassRecipe(self, inversion, learns_noise, generator)
 
 
 class _RecentOutputs(NamedTuple):
@@ -44,10 +42,10 @@ class _HourglassRecipe:
     """Fits the image scaled to [0, 1]. The estimate is a moving average of the training outputs."""
 
     def __init__(
-        self, design: DeepImagePrior, measurement: Measurement, learns_noise: bool, generator: torch.Generator
+        self, design: DeepImagePrior, inversion: Inversion, learns_noise: bool, generator: torch.Generator
     ) -> None:
-        self._design, self._measurement, self._generator = design, measurement, generator
-        valid, device = measurement.valid, generator.device
+        self._design, self._inversion, self._generator = design, inversion, generator
+        measurement, valid, device = inversion.data, inversion.data.valid, generator.device
         self._network = network = replace(design.prior.network, outputs=1 + learns_noise)
         limits = map(measurement.working, measurement.image.limits)
         self._black, white = measurement.bounds if measurement.defects.any() else limits  # a zinger is not white
@@ -106,4 +104,4 @@ class _HourglassRecipe:
             self._span * each.cpu().numpy() for each in (self.state.average.clamp(0, 1), epistemic, aleatoric)
         )
         mean += self._black
-        return Prediction(mean, spread**2, np.zeros_like(mean), noise)
+        return Prediction(mean, spread**2, kept_variance(self._inversion, mean), noise)
