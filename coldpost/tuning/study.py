@@ -216,7 +216,7 @@ class Study:
             return f"{value:.2f} {self.unit}".strip()
 
         settled = ["A whole step found nothing better, so the search stopped early."] * self.is_settled
-        seeds = "" if spread is None else f"; under those, seeds alone differ by ±{amount(spread)}"
+        seeds = f"; under those, seeds alone differ by ±{amount(spread)}" if spread and spread >= _LEAST_GAIN else ""
         if self.current and not all(0 <= each <= 1 for each in self.position(self.current.values)):
             current += ", which lie outside the box"
         if gain <= max(2 * (spread or 0), _LEAST_GAIN):

@@ -127,6 +127,7 @@ def test_the_surface_agrees_with_the_table_at_every_trial_even_beside_a_cliff(pu
             (29.9, 30.1),
             ["The best trial gains 0.50 dB over the defaults; under those, seeds alone differ by ±0.10 dB."],
         ),
+        (30.5, 1e-6, (30.001,), ["The best trial gains 0.50 dB over the defaults."]),
         (29.0, 1e-6, (), ["The best trial is no better than the defaults: it gains 0.00 dB."]),
         (
             31.0,
