@@ -145,7 +145,8 @@ def test_tune_once_and_apply(scan, tmp_path):
 
     run_id = json.loads(tuned.stdout)["run"]
     assert run_id in run("runs").stdout
-    assert run("runs", "export", run_id, "-o", tmp_path / "again").returncode == 0
+    exported = run("runs", "export", run_id, "-o", tmp_path / "again")
+    assert (exported.returncode, "unfinished" in exported.stderr) == (0, False)
     with (tmp_path / "again" / "[red]é scan.tune.csv").open() as file:
         full = [row for row in csv.DictReader(file) if row["fit"] == "full"]
     assert max(float(row["Held-out noise removed (%)"]) for row in full) == best["score"]
@@ -174,6 +175,7 @@ def test_the_same_command_continues_an_interrupted_run(scan, tmp_path, data_dir,
     assert process.wait(60) == {signal.SIGKILL: -9, signal.SIGINT: 130}[ending]
     if ending == signal.SIGINT:
         assert not json.loads((tmp_path / "[red]é scan.json").read_text())["finished"]
+        assert "is unfinished" in run("runs", "export", coldpost.list_runs()[0].id, "-o", tmp_path / "early").stderr
 
     # A mark in the checkpoint's curve shows that the run went on from there.
     (path,) = data_dir.glob("runs/*/checkpoint.npz")

@@ -6,7 +6,7 @@ from coldpost.errors import RunError
 from coldpost.export.folder import write_files
 from coldpost.export.runs import pictures_of
 from coldpost.jobs.store import Store
-from coldpost_app.cli.terminal import say
+from coldpost_app.cli.terminal import say, warn
 
 
 def export(run_id: str, data_dir: Path | None, folder: Path, overwrite: bool) -> None:
@@ -19,3 +19,5 @@ def export(run_id: str, data_dir: Path | None, folder: Path, overwrite: bool) ->
         raise RunError(f"Run {run_id} has no result yet.")
     for path in write_files(folder, {name: make() for name, make in files.items()}, overwrite):
         say(f"Wrote {path}")
+    if run.record.state != "finished":
+        warn([f"Run {run_id} is unfinished: this is what it had reached at {min(run.fraction, 0.99):.0%}."])
