@@ -1,7 +1,7 @@
 """From any number of images to a bounded sample of tiles, with the noise that the whole collection bears out."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
@@ -62,40 +62,26 @@ class Collection:
 
         chosen = range(len(images.readers))
         pattern = find_pattern(map(image_at, chosen), len(chosen))
-        found: dict[str, tuple[ImageNoise, list[Problem]]] = {}  # a copy would be both learnt from and held out
-        read_so_far = []
-        for index in chosen:
-            if blankness(image := image_at(index)) or (key := digest(image.pixels)) in found:
-                continue
-            _check_usable(image, name := _name(image, index))
-            reference = None if references is None else converted(references.readers[index](), image)
-            read_so_far.append(key + (digest(reference.pixels) if reference else ""))
-            image = without_pattern(image, pattern)
-            reference = reference and matched(without_pattern(reference, pattern), image, name)
-            reading = read(name, image, reference)
-            if tiles := _tiles(Problem(image, reading.key.noise, reference), -(-_TILES // len(chosen)), index):
-                found[key] = reading, tiles
-        _check_enough(len(found), ", without blank ones and copies")
-        readings, tiles_of = zip(*found.values(), strict=True)
+        readings, tiles_of, fingerprint = _read_each(map(image_at, chosen), len(chosen), references, pattern)
         believed = pooled(readings)
         check_alike(readings, believed)
-        tiles_of = tuple(
+        tiles_of = [
             [reading.settled(tile, believed) for tile in tiles]
             for reading, tiles in zip(readings, tiles_of, strict=True)
-        )
+        ]
         # One block is held out, as neighbouring slices share their anatomy, and may share their noise.
-        first, count = 3 * len(found) // 5, max(len(found) // 6, 1)
+        first, count = 3 * len(readings) // 5, max(len(readings) // 6, 1)
         held = [tile for tiles in tiles_of[first : first + count] for tile in tiles]
         levels, correlations = zip(*((each.level, each.key.noise.correlation) for each in believed), strict=True)
         facts = CollectionFacts(
             images.total,
-            len(found),
+            len(readings),
             readings[0].shape,
             readings[0].units,
             (min(levels), max(levels)),
             (min(correlations), max(correlations)),
             references is not None,
-            hashlib.sha256("".join(read_so_far).encode()).hexdigest()[:16],
+            fingerprint,
         )
         return cls(
             tuple(tile for tiles in tiles_of[:first] + tiles_of[first + count :] for tile in tiles),
@@ -104,6 +90,27 @@ class Collection:
             pattern,
             facts,
         )
+
+
+def _read_each(
+    images: Iterable[Image], count: int, references: Sample | None, pattern: Array | None
+) -> tuple[list[ImageNoise], list[list[Problem]], str]:
+    """The noise and the tiles of each usable one of `count` images, and a digest of all that was read."""
+    found: dict[str, tuple[ImageNoise, list[Problem]]] = {}  # a copy would be both learnt from and held out
+    seen = hashlib.sha256()
+    for index, image in enumerate(images):
+        if blankness(image) or (key := digest(image.pixels)) in found:
+            continue
+        _check_usable(image, name := _name(image, index))
+        reference = None if references is None else converted(references.readers[index](), image)
+        seen.update((key + (digest(reference.pixels) if reference else "")).encode())
+        even = without_pattern(image, pattern)
+        reference = reference and matched(without_pattern(reference, pattern), even, name)
+        reading = read(name, even, reference)
+        if tiles := _tiles(Problem(even, reading.key.noise, reference), -(-_TILES // count), index):
+            found[key] = reading, tiles
+    _check_enough(len(found), ", without blank ones and copies")
+    return [reading for reading, _ in found.values()], [tiles for _, tiles in found.values()], seen.hexdigest()[:16]
 
 
 def _name(image: Image, index: int) -> str:
