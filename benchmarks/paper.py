@@ -19,6 +19,7 @@ from coldpost.tuning.study import Study
 
 Runs = dict[str, list[Entry]]
 
+STYLE = {"figure.constrained_layout.use": True, "savefig.dpi": 80, "axes.titlesize": 10}
 _BAYESIAN = ("SGLD", "MC dropout", "T*, σ*")
 _TEMPERED = ("T₁, σ₁", "T₂, σ₂", "T₃, σ₃", "T = 1/N", "T*, σ*")
 
@@ -76,7 +77,8 @@ def estimates(problem: Problem, runs: Runs) -> Figure:
 
 def calibrations(runs: Runs) -> Figure:
     """Figure 5, of the first seed."""
-    figure, grid = plt.subplots(2, 4, figsize=(11, 5.8))
+    rows = len(runs) // 4
+    figure, grid = plt.subplots(rows, 4, figsize=(11, 0.4 + 2.7 * rows))
     for axes, (name, (entry, *_)) in zip(grid.flat, runs.items(), strict=True):
         bins = entry.scores.calibration
         axes.axline((0.01, 0.01), slope=1, color="grey", linestyle="--")
@@ -108,7 +110,7 @@ def _show(axes: Axes, title: str, pixels: Array, limits: tuple[float, float], co
 
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    plt.rcParams.update({"figure.constrained_layout.use": True, "savefig.dpi": 80, "axes.titlesize": 10})
+    plt.rcParams.update(STYLE)
     problem = example().problem
     with remembering() as runner:
         names, table = contest(runner, problem)
