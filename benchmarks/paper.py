@@ -78,7 +78,7 @@ def estimates(problem: Problem, runs: Runs) -> Figure:
 def calibrations(runs: Runs) -> Figure:
     """Figure 5, of the first seed."""
     rows = len(runs) // 4
-    figure, grid = plt.subplots(rows, 4, figsize=(11, 0.4 + 2.7 * rows))
+    figure, grid = plt.subplots(rows, 4, figsize=(11, 1.4 + 2.2 * rows))
     for axes, (name, (entry, *_)) in zip(grid.flat, runs.items(), strict=True):
         bins = entry.scores.calibration
         axes.axline((0.01, 0.01), slope=1, color="grey", linestyle="--")
@@ -91,14 +91,14 @@ def calibrations(runs: Runs) -> Figure:
     return figure
 
 
-def uncertainties(problem: Problem, runs: Runs) -> Figure:
-    """Figure 6: `std` above the true error, as shares of the image's range."""
+def uncertainties(problem: Problem, runs: Runs, most: float) -> Figure:
+    """Figure 6: `std` above the true error, as shares of the image's range, up to `most`."""
     figure, grid = plt.subplots(2, 3, figsize=(11, 7.4))
     clean = problem.reference
     for name, (upper, lower) in zip(_BAYESIAN, grid.T, strict=True):
         result = runs[name][0].result
-        _show(upper, f"{name}: std", result.std / clean.span, (0, 0.06), "magma")
-        _show(lower, f"{name}: error", abs(result.mean - clean.pixels) / clean.span, (0, 0.06), "magma")
+        _show(upper, f"{name}: std", result.std / clean.span, (0, most), "magma")
+        _show(lower, f"{name}: error", abs(result.mean - clean.pixels) / clean.span, (0, most), "magma")
     figure.colorbar(grid[0, 0].images[0], ax=grid, shrink=0.6)
     return figure
 
@@ -121,7 +121,7 @@ def main(folder: Path) -> None:
         3: curves(runs),
         4: estimates(problem, runs),
         5: calibrations(runs),
-        6: uncertainties(problem, runs),
+        6: uncertainties(problem, runs, 0.06),
         7: surfaces(ei, (0, 1, 2, 3, last)),
         8: surfaces(ucb, (0, 1, 2, 3, last)),
     }

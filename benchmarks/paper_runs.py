@@ -60,7 +60,7 @@ def main(folder: Path, methods: list[str]) -> None:
     print(pd.DataFrame.from_dict(rows, orient="index").round(5).to_string())
     if not methods:
         plt.rcParams.update(STYLE)
-        figures = curves(runs), estimates(problem, runs), calibrations(runs), uncertainties(problem, runs)
+        figures = curves(runs), estimates(problem, runs), calibrations(runs), uncertainties(problem, runs, 0.12)
         for number, figure in enumerate(figures, 3):
             figure.savefig(folder / f"hourglass-{number}.png")
 
