@@ -9,6 +9,7 @@ from scipy import ndimage, stats
 
 from coldpost.fitting.presets import PRESETS
 from coldpost.fitting.recipes.decoding import Decoding
+from coldpost.fitting.recipes.kept_noise import kept_variance
 from coldpost.images.image import as_image
 from coldpost.inference.muon import orthogonalised
 from coldpost.networks.hourglass import Hourglass
@@ -119,7 +120,6 @@ def test_mini_counts_the_noise_that_its_estimate_has_kept(gain):
 
 
 def test_the_papers_network_counts_the_noise_that_its_estimate_has_kept(monkeypatch):
-    """The residual is still 0.9 of the noise, which is all that plain DIP shows at 3 dB under its peak."""
     noise = np.random.default_rng(0).normal(0, 0.1, (96, 96))
     recipe, measurement = begun("paper", 0.5 + noise, Noise((0,), (0.1,)))
     kept = ndimage.gaussian_filter(noise, 1, mode="wrap")
@@ -127,3 +127,16 @@ def test_the_papers_network_counts_the_noise_that_its_estimate_has_kept(monkeypa
     monkeypatch.setattr(Hourglass, "forward", lambda *_: drawn.expand(1, 2, 96, 96))
     recipe.mean_nll(recipe.start.offset)
     assert measurement.unit * rms(recipe.estimate().conditional ** 0.5) == pytest.approx(rms(kept), rel=0.1)
+
+
+@pytest.mark.parametrize("correlation", [0, 0.5])
+def test_kept_noise_follows_the_level_and_the_spectrum_and_skips_what_is_missing(correlation):
+    clean, noise = np.tile(np.linspace(0, 1, 128), (128, 1)), Noise((0, 1), (0.02, 0.1), correlation)
+    drawn = noise.draw(clean, np.random.default_rng(0))
+    pixels = clean + drawn
+    pixels[:48] = np.nan
+    inversion = Identity.inversion_type(as_image(pixels), noise, Identity())
+    data = inversion.data
+    kept = kept_variance(inversion, (clean + 0.4 * drawn - data.origin) / data.unit) ** 0.5 * data.unit
+    for columns in np.s_[8:32], np.s_[-32:-8]:
+        assert rms(kept[48:, columns]) == pytest.approx(0.4 * rms(noise.deviation(clean)[:, columns]), rel=0.08)

@@ -19,5 +19,7 @@ def export(run_id: str, data_dir: Path | None, folder: Path, overwrite: bool) ->
         raise RunError(f"Run {run_id} has no result yet.")
     for path in write_files(folder, {name: make() for name, make in files.items()}, overwrite):
         say(f"Wrote {path}")
-    if run.record.state != "finished":
-        warn([f"Run {run_id} is unfinished: this is what it had reached at {min(run.fraction, 0.99):.0%}."])
+    if run.record.state == "failed":
+        warn([f"Run {run_id} failed: {run.record.summary}"])
+    if run.fraction < 1:
+        warn([f"Run {run_id} is unfinished: this is what it had reached at {int(100 * run.fraction)}%."])
