@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from coldpost.images.image import Array
-from coldpost.noise.spectrum import SIDE
+from coldpost.noise.spectrum import at_fft_frequencies
 
 _EDGES = (0.02, 0.045, 0.09, 0.18, 0.36)  # between bands, in cycles a pixel
 _MARGIN = 32  # keeps opposite borders from sharing their errors
@@ -19,11 +19,9 @@ def error_fields(std: Array, deviation: Array, spectrum: Array, rng: np.random.G
     Each pixel's variance is therefore spent on the noise's own bands from the lowest upwards. A
     region's mean then varies as much as the noise makes it, which independent errors would hide.
     """
-    shape = [fft.next_fast_len(side + _MARGIN, real=True) for side in std.shape]
+    shape = tuple(fft.next_fast_len(side + _MARGIN, real=True) for side in std.shape)
     down, across = fft.fftfreq(shape[0])[:, None], fft.fftfreq(shape[1])
-    power = spectrum[
-        tuple(np.rint(axis * SIDE).astype(int).clip(-(SIDE // 2), SIDE // 2) + SIDE // 2 for axis in (down, across))
-    ]
+    power = at_fft_frequencies(spectrum, shape)
     band = np.digitize(np.hypot(down, across), _EDGES)
     variances = np.bincount(band.ravel(), power.ravel(), len(_EDGES) + 1) / power.sum()
     share = (std / np.maximum(deviation, std / 100 + 1e-30)) ** 2

@@ -48,7 +48,7 @@ def directional_filters(down: Array, across: Array, count: int) -> Array:
 
 def at_fft_frequencies(spectrum: Array, shape: tuple[int, ...]) -> Array:
     """On the grid of `fft2` for an image of that shape."""
-    rows, columns = (abs(fft.fftfreq(side)[:, None] - ACROSS[0]).argmin(1) for side in shape)
+    rows, columns = (np.rint(fft.fftfreq(side) * SIDE).astype(int).clip(-RADIUS, RADIUS) + RADIUS for side in shape)
     return spectrum[np.ix_(rows, columns)]
 
 

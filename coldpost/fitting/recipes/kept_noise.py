@@ -15,7 +15,7 @@ def kept_variance(inversion: Inversion, estimate: Array) -> Array:
     In each ring of frequencies, the noise that stayed is at least the noise's size less the residual's.
     """
     data, deviation = inversion.data, inversion.deviation
-    residual = (data.completed(data.blurred()) - estimate) * data.valid / deviation
+    residual = (inversion.completed - estimate) * data.valid / deviation
     down, across = map(np.fft.fftfreq, residual.shape)
     rings = (np.hypot(down[:, None], across) / _RING).astype(int).ravel()
     powers = (

@@ -129,6 +129,11 @@ class Inversion:
         return self.data.deviation(self.data.blurred())
 
     @cached_property
+    def completed(self) -> Array:
+        """The data, with what was clipped or does not count replaced by its expectation given their blur."""
+        return self.data.completed(self.data.blurred())
+
+    @cached_property
     def gap_depth(self) -> Array:
         """Each pixel's distance from the nearest that the data touch. Padding is no gap."""
         probe = np.random.default_rng(0).uniform(1, 2, self.data.values.shape) * self.data.valid
@@ -157,7 +162,7 @@ class Inversion:
     def system(self, device: torch.device, where: Array | None = None, slack: float = 1) -> System:
         """Of all the data that count, or of those `where`, as if their noise were `slack` times as large."""
         data = self.data
-        parts = data.completed(data.blurred()), (data.valid if where is None else where) / (slack * self.deviation)
+        parts = self.completed, (data.valid if where is None else where) / (slack * self.deviation)
         values, weights = (torch.tensor(part, dtype=torch.float32, device=device) for part in parts)
         return System(self.operator.on(self.shape, device), self.shape, values, weights, data.noise.power)
 
