@@ -11,6 +11,7 @@ import pydicom
 import pytest
 import tifffile
 from playwright.sync_api import expect
+from scipy import ndimage
 
 from coldpost.images.image import MAX_BYTES
 from tests.browser.page import Page
@@ -258,3 +259,33 @@ def test_a_nifti_slice_has_its_front_at_the_top_and_a_reload_keeps_the_strength_
     expect(dashboard.field("Strength")).to_have_value("0.5")
     dashboard.view("Measure")
     expect(dashboard.field("At")).to_have_value("2, 3, 10, 12")
+
+
+def lines_under(page, name):
+    """How many lines are drawn under a picture. A whole colour bar has three: its units, colours and numbers."""
+    identifier, bottom = page.figure(name, "[plot.id, Bokeh.index.get_one(plot).frame.bbox.bottom]")
+    shot = PIL.Image.open(io.BytesIO(page.tab.locator(f"[data-picture='{identifier}']").screenshot()))
+    return ndimage.label(np.ptp(np.array(shot.convert("L"))[round(bottom) + 3 :], axis=1) > 20)[1]
+
+
+def test_a_result_that_arrives_while_its_view_is_being_built_gets_its_whole_colour_bar(dashboard, tmp_path):
+    np.save(tmp_path / "a.npy", scene(0))
+    dashboard.upload(tmp_path / "a.npy")
+    dashboard.shows("a.npy")
+    dashboard.until(lambda: [lines_under(dashboard, name) for name in ("input", "denoised")] == [3, 0])
+    dashboard.tab.evaluate(  # Measure's pictures will be built, but not laid out until its table's code has loaded
+        """() => {
+            const load = importShim, held = new Promise((resolve) => { window.release = resolve })
+            window.importShim = Object.assign((url) => held.then(() => load(url)), load)
+        }"""
+    )
+    dashboard.view("Measure")
+    dashboard.until(lambda: dashboard.figure("measured denoised", "plot.id"))
+    dashboard.click("Denoise")
+    dashboard.state("Denoising finished")
+    dashboard.view("Measure")
+    dashboard.until(lambda: dashboard.picture("measured denoised"))
+    expect(dashboard.field("At")).to_have_count(0)
+    dashboard.tab.evaluate("release()")
+    expect(dashboard.field("At")).to_be_visible()
+    dashboard.until(lambda: lines_under(dashboard, "measured denoised") == 3)

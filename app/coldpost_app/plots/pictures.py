@@ -26,7 +26,7 @@ from bokeh.plotting import figure
 from coldpost.images.display import Display
 from coldpost.images.image import Array, Region
 from coldpost_app.plots.maps import Scale
-from coldpost_app.plots.theme import COLOUR_BAR, MISSING, SERIES, SURFACE, style, text_style
+from coldpost_app.plots.theme import BACKGROUND, COLOUR_BAR, MISSING, MUTED, SERIES, SURFACE, style, text_style
 
 LEAST_HEIGHT = 190  # pixels, with the title and the colour bar; a view with less room scrolls
 _SENT_WHOLE = 512  # an image with no longer side needs no resampling on zoom
@@ -57,6 +57,7 @@ return `${index(special_vars.y, top)}, ${index(special_vars.x, left)}`;
 """
 # Bokeh's own 1.500e+5 and 2.000e-4 run into one another under a narrow picture.
 _TICK = """
+if (!source.data.image.length) return " ";
 const value = Number(tick.toPrecision(12)), size = Math.abs(value);
 return (size && (size < 1e-3 || size >= 1e7) ? value.toExponential() : String(value)).replaceAll("-", "−");
 """
@@ -146,7 +147,7 @@ class Picture:
         self._bar = ColorBar(
             color_mapper=self.colours, title=" ", height=8, ticker=BasicTicker(desired_num_ticks=3), **COLOUR_BAR
         )
-        self._bar.formatter = CustomJSTickFormatter(code=_TICK)
+        self._bar.formatter = CustomJSTickFormatter(args={"source": self.source}, code=_TICK)
         self._hint = Label(x=14, y=14, x_units="screen", y_units="screen", text="", **text_style("text", size=13))
         plot.add_layout(self._bar, "below")
         plot.add_layout(self._hint)
@@ -200,12 +201,15 @@ class Picture:
         self.source.data = {"image": [sent], "x": [left], "y": [top], "dw": [width], "dh": [height * aspect]}
 
     def _set_hint(self, hint: str) -> None:
-        """An empty picture's colour bar keeps its place, so that the pictures stay one size."""
-        self._hint.text, alpha = hint, 0 if hint else 1
+        """An empty picture's colour bar keeps its place, so that the pictures stay one size.
+
+        `_TICK` hides its numbers: if their style changes before a bar is laid out, Bokeh never updates that bar again.
+        """
+        self._hint.text = hint
         sides = "" if hint else self._viewport.sides
         for index, label in enumerate(self._letters):
             label.update(text=sides[index : index + 1], visible=bool(sides))
-        self._bar.update(scale_alpha=alpha, major_label_text_alpha=alpha, title_text_alpha=alpha)
+        self._bar.update(scale_alpha=0 if hint else 1, title_text_color=BACKGROUND if hint else MUTED)
 
     def _screen_side(self) -> int:
         reported = self.figure.properties_with_values(include_defaults=False, include_undefined=True)
