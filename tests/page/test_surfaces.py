@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 from bokeh import palettes
 
+import coldpost
 from coldpost.figures.scales import log_ticks
 from coldpost.jobs.record import Record
 from coldpost.jobs.run import Run
 from coldpost.settings import SearchSettings, Settings
 from coldpost.tuning.search import Search
 from coldpost.tuning.study import Axis, Study
+from coldpost_app.plots.curves import trial_curves
 from coldpost_app.plots.surfaces import colour_scale, surface_plot
 from coldpost_app.reports import files_of
 from coldpost_app.text import trial_rows
@@ -48,3 +50,13 @@ def test_after_a_stop_within_a_step_the_marks_the_table_and_the_csv_agree(small)
     assert marks["plus"] == pytest.approx([trial.temperature for trial in study.trials[3:]])
     assert plot.x_range.start < -10
     assert "Best: trial 2, MFVI T=" in next(iter(files_of(run).values()))().decode()
+
+
+def test_a_short_trials_curve_begins_where_its_shared_fit_ends(small):
+    study = coldpost.tune(small.image, reference=small.reference, steps=1, iterations=10)
+    assert {trial.is_short for trial in study.trials} == {True, False}
+    drawn = {curve.label: curve.runs[0] for step in (0, 1) for curve in trial_curves(study, step)}
+    for trial in study.trials:
+        curve = drawn[f"Trial {trial.number}"]
+        assert curve.steps[0] == (10 if trial.is_short else trial.progress.steps[0]) < curve.steps[-1]
+        assert (curve.steps[-1], curve.scores[-1]) == (trial.progress.step, trial.progress.scores[-1])

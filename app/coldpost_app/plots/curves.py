@@ -1,6 +1,7 @@
 """Scores over iterations. Only the data changes, so the user's zoom survives."""
 
 import textwrap
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from coldpost.fitting.result import Progress
 from coldpost.fitting.scores import HELD_OUT, HELD_OUT_DATA, PSNR, RESIDUAL
 from coldpost.fitting.stages import stages_of
 from coldpost.settings import Settings
+from coldpost.tuning.study import Study
 from coldpost_app.plots.theme import MUTED, SERIES, SURFACE, style
 
 _AXIS_LABELS = {HELD_OUT: "Removed (%)", HELD_OUT_DATA: PSNR, RESIDUAL: "Ratio"}  # the axis is short
@@ -37,6 +39,18 @@ def changes_in(settings: Settings) -> list[tuple[int, str]]:
         (after.first_step, " ".join(word for word in label_of(after).split() if word not in label_of(before).split()))
         for (before, _), (after, _) in pairwise(stages_of(settings))
     ]
+
+
+def trial_curves(study: Study, step: int) -> list[Curve]:
+    """A short trial's curve begins at the end of its shared fit, whose rise would dwarf it."""
+    curves = []
+    for colour, trial in enumerate(each for each in study.trials if each.step == step):
+        if (own := trial.progress) is not None:
+            shared = None if trial.parent is None else study.trials[trial.parent].progress
+            first = bisect_left(own.steps, shared.step) if shared else 0
+            own = Progress(own.iterations, own.steps[first:], own.scores[first:])
+            curves.append(Curve(f"Trial {trial.number}", [own], colour))
+    return curves
 
 
 def comparison_curves(table: Table) -> list[Curve]:

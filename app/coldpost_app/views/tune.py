@@ -16,7 +16,7 @@ from coldpost.tuning.study import Study
 from coldpost_app import text
 from coldpost_app.components.form import Control
 from coldpost_app.components.table import TextTable
-from coldpost_app.plots.curves import Curve, CurvePlot
+from coldpost_app.plots.curves import CurvePlot, trial_curves
 from coldpost_app.plots.locator import locator
 from coldpost_app.plots.surfaces import LAYERS, LEGEND, SURFACES_HELP, surface_plot
 from coldpost_app.state import actions
@@ -130,13 +130,7 @@ class TuneView(View):
         self._trials.set_rows(text.trial_rows(study, running))
         begun = max((trial.step for trial in study.trials if trial.progress), default=0)
         drawn = begun if self._replayed is None else step
-        trials = [trial for trial in study.trials if trial.step == drawn]
-        curves = [
-            Curve(f"Trial {trial.number}", [trial.progress], index)
-            for index, trial in enumerate(trials)
-            if trial.progress
-        ]
-        self._curves.show(f"The trials of step {drawn}", study.score_name, curves)
+        self._curves.show(f"The trials of step {drawn}", study.score_name, trial_curves(study, drawn))
 
     def _show_surfaces(self, study: Study, step: int) -> None:
         drawn, self._drawn = self._drawn, (step, study.landscape(step).marks)
