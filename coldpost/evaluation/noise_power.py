@@ -10,7 +10,7 @@ from scipy import fft, ndimage
 
 from coldpost.images.image import Array
 from coldpost.images.spacing import Spacing
-from coldpost.noise.spectrum import RADIUS, SIDE
+from coldpost.noise.spectrum import interpolated
 
 LEAST_SIDE = 16
 _MOST_SIDE = 64
@@ -37,9 +37,7 @@ class Rings:
 
     def assumed(self, spectrum: Array, variance: float) -> Array:
         """The noise power spectrum of this variance, with a `spectrum` on the grid of `noise.spectrum`."""
-        places = fft.fftfreq(self._side) * SIDE + RADIUS
-        power = ndimage.map_coordinates(spectrum, np.meshgrid(places, places, indexing="ij"), order=1, mode="grid-wrap")
-        return self._averaged(power) * self._area * variance
+        return self._averaged(interpolated(spectrum, self._ring.shape)) * self._area * variance
 
     def peak(self, power: Array) -> float:
         return float(self.frequencies[power.argmax()])

@@ -6,7 +6,7 @@ from scipy import fft, ndimage
 from coldpost.images.image import Array
 from coldpost.noise.model import Noise
 from coldpost.noise.screening import Screened
-from coldpost.noise.spectrum import RADIUS, SIDE
+from coldpost.noise.spectrum import interpolated
 
 _WINDOW = 256
 _LOWEST = 0.08  # cycles a pixel; below, any picture outweighs its noise
@@ -26,8 +26,7 @@ def refutes(image: Screened, usable: Array, noise: Noise) -> bool:
         return False
     detail = (values - ndimage.gaussian_filter(values, 6)) / np.maximum(deviation, 0.1 * np.median(deviation))
     power = abs(fft.fft2(taper * detail)) ** 2 / (taper**2).sum()
-    frequencies = np.array(np.meshgrid(*map(fft.fftfreq, values.shape), indexing="ij"))
-    model = ndimage.map_coordinates(noise.power, frequencies * SIDE + RADIUS, order=1, mode="grid-wrap") + 1e-9
-    fine = np.hypot(*frequencies) > _LOWEST
+    model = interpolated(noise.power, values.shape) + 1e-9
+    fine = np.hypot(*np.ix_(*map(fft.fftfreq, values.shape))) > _LOWEST
     median = np.quantile((power / model)[fine], 0.5, weights=model[fine], method="inverted_cdf")
     return bool(median / np.log(2) < _LEAST_SHARE - 6 / count**0.5)

@@ -6,7 +6,7 @@ spectrum flips and turns exactly as its image does.
 
 import numpy as np
 import scipy
-from scipy import fft
+from scipy import fft, ndimage
 
 from coldpost.images.image import Array
 
@@ -50,6 +50,12 @@ def at_fft_frequencies(spectrum: Array, shape: tuple[int, ...]) -> Array:
     """On the grid of `fft2` for an image of that shape."""
     rows, columns = (np.rint(fft.fftfreq(side) * SIDE).astype(int).clip(-RADIUS, RADIUS) + RADIUS for side in shape)
     return spectrum[np.ix_(rows, columns)]
+
+
+def interpolated(spectrum: Array, shape: tuple[int, ...]) -> Array:
+    """As `at_fft_frequencies`, but bilinear, to compare with a periodogram."""
+    places = np.meshgrid(*(fft.fftfreq(side) * SIDE + RADIUS for side in shape), indexing="ij")
+    return np.asarray(ndimage.map_coordinates(spectrum, places, order=1, mode="grid-wrap"))
 
 
 def kernel_of(gain: Array) -> Array:
