@@ -1,5 +1,6 @@
-"""`coldpost runs`, `runs prune` and `--quota`."""
+"""`coldpost runs`, `runs export`, `runs prune` and `--quota`."""
 
+import json
 import shutil
 
 import pytest
@@ -38,3 +39,15 @@ def test_a_full_quota_refuses_a_new_run_and_deletes_nothing(command, tmp_path):
     done = command("denoise", "sample:leg", "--size", 32, "-o", tmp_path / "out", "--quota", "1kB")
     assert (done.returncode, states()) == (1, before)
     assert "quota" in done.stderr
+
+
+def test_a_failed_run_is_exported_with_its_cause(command, data_dir, tmp_path):
+    record = next(each for each in coldpost.list_runs() if (each.kind, each.state) == ("denoise", "finished"))
+    assert "failed:" not in command("runs", "export", record.id, "-o", tmp_path / "whole").stderr
+    path = data_dir / "runs" / record.id / "run.json"
+    saved = json.loads(path.read_text())
+    saved["record"] |= {"state": "failed", "summary": "No space left on device"}
+    path.write_text(json.dumps(saved))
+    done = command("runs", "export", record.id, "-o", tmp_path / "failed")
+    assert "failed: No space left on device" in done.stderr
+    assert list((tmp_path / "failed").iterdir())

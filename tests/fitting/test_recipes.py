@@ -129,6 +129,15 @@ def test_the_papers_network_counts_the_noise_that_its_estimate_has_kept(monkeypa
     assert measurement.unit * rms(recipe.estimate().conditional ** 0.5) == pytest.approx(rms(kept), rel=0.1)
 
 
+def test_noise_that_was_kept_where_it_is_weak_is_not_hidden_by_its_removal_where_it_is_strong():
+    clean, noise = np.tile(np.repeat([0.0, 1.0], 64), (128, 1)), Noise((0, 1), (0.01, 0.1))
+    drawn = noise.draw(clean, np.random.default_rng(0))
+    inversion = Identity.inversion_type(as_image(clean + drawn), noise, Identity())
+    data = inversion.data
+    kept = kept_variance(inversion, (clean + drawn * (clean == 0) - data.origin) / data.unit) ** 0.5 * data.unit
+    assert rms(kept[:, :48]) == pytest.approx(0.01 * (1 - 0.5**0.5), rel=0.1)  # half of the whitened power is gone
+
+
 @pytest.mark.parametrize("correlation", [0, 0.5])
 def test_kept_noise_follows_the_level_and_the_spectrum_and_skips_what_is_missing(correlation):
     clean, noise = np.tile(np.linspace(0, 1, 128), (128, 1)), Noise((0, 1), (0.02, 0.1), correlation)
