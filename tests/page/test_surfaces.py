@@ -1,5 +1,6 @@
 import csv
 import io
+from dataclasses import replace
 
 import holoviews as hv
 import numpy as np
@@ -8,6 +9,7 @@ from bokeh import palettes
 
 import coldpost
 from coldpost.figures.scales import log_ticks
+from coldpost.fitting.result import Progress
 from coldpost.jobs.record import Record
 from coldpost.jobs.run import Run
 from coldpost.settings import SearchSettings, Settings
@@ -55,6 +57,8 @@ def test_after_a_stop_within_a_step_the_marks_the_table_and_the_csv_agree(small)
 def test_a_short_trials_curve_begins_where_its_shared_fit_ends(small):
     study = coldpost.tune(small.image, reference=small.reference, steps=1, iterations=10)
     assert {trial.is_short for trial in study.trials} == {True, False}
+    for shared in (trial for trial in study.trials if trial.is_shared):  # as when a resumed search runs them again
+        study = study.with_trial(replace(shared, progress=Progress(10, (1, 2), (20, 21))))
     drawn = {curve.label: curve.runs[0] for step in (0, 1) for curve in trial_curves(study, step)}
     for trial in study.trials:
         curve = drawn[f"Trial {trial.number}"]

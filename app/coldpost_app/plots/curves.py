@@ -47,7 +47,7 @@ def trial_curves(study: Study, step: int) -> list[Curve]:
     for colour, trial in enumerate(each for each in study.trials if each.step == step):
         if (own := trial.progress) is not None:
             shared = None if trial.parent is None else study.trials[trial.parent].progress
-            first = bisect_left(own.steps, shared.step) if shared else 0
+            first = bisect_left(own.steps, shared.iterations) if shared else 0
             own = Progress(own.iterations, own.steps[first:], own.scores[first:])
             curves.append(Curve(f"Trial {trial.number}", [own], colour))
     return curves
